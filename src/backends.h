@@ -1,0 +1,25 @@
+// Chooses a back end. The only place that knows both.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/backend.h"
+#include "cuda/backend.h"
+
+namespace warpknn {
+
+enum class DeviceKind { automatic, cpu, cuda };
+
+struct DeviceRequest {
+  DeviceKind kind = DeviceKind::automatic;
+  cuda::Settings cuda;
+  std::optional<std::string> simd_level;
+};
+
+/// An automatic request gets a GPU if there is one and the data is large enough to repay starting
+/// it. A request for CUDA gets that device or throws DeviceError.
+std::unique_ptr<Backend> open_backend(const DeviceRequest& request, Shape data);
+
+}  // namespace warpknn

@@ -1,0 +1,117 @@
+// The seam: the primitives that a back end supplies and that the routes in core/ compose.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/frame.h"
+#include "core/neighbours.h"
+#include "core/scan_plan.h"
+#include "core/source.h"
+#include "core/types.h"
+#include "core/workers.h"
+
+namespace warpknn {
+
+/// What the routes need to know of a kind of device. Never depends on the number of threads.
+struct DeviceTraits {
+  /// The mean size of a cell that scans efficiently.
+  std::size_t cell_rows = 0;
+  /// The most queries in a ScanTask.
+  std::size_t task_rows = 0;
+  /// A scanned pair costs its columns plus this many. That sum is the unit of the costs below.
+  double pair_overhead = 0;
+  /// One round of NN-descent costs each row as much as scanning this many pairs.
+  double round_pairs = 0;
+  /// What an approximate route costs at any size, in columns: launches and round trips.
+  double fixed_cost = 0;
+};
+
+/// The k-means that orders the rows.
+struct Clustering {
+  std::size_t cells = 1;          ///< at most 65,535, and at most `training_rows`
+  std::size_t training_rows = 1;  ///< a Draw from all rows; the first centres are a Draw from these
+  std::size_t iterations = 0;
+  std::size_t probes = 1;  ///< the nearest cells to remember for each row; at most `cells`
+  std::uint64_t seed = 0;
+};
+
+/// One data set on one device, while its graph is built.
+///
+/// Each row has a *list*, of its lowest-scoring Candidates so far, and an *answer*, of
+/// `GraphOutput::others()` Neighbours. Both are sorted, and neither holds the row itself or any
+/// row twice. Rows are named by their position in cell order, and vectors of them are ascending.
+///
+/// Every result is a function of the data and the arguments alone, whatever the threads do. Every
+/// call is finished when it returns, and reports progress often enough to be cancelled promptly.
+class GraphEngine {
+ public:
+  virtual ~GraphEngine() = default;
+
+  /// Puts the rows in order of nearest centre, and returns `CellMap::starts`. Called once, first.
+  virtual std::vector<Row> cluster(const Clustering& clustering) = 0;
+
+  /// Gives every row an empty list of `width` slots, where others() <= width < rows.
+  virtual void reset_lists(std::size_t width) = 0;
+
+  /// Offers each list the rows of that row's `rank`-th nearest cell; rank 0 is its own. Called at
+  /// most once per rank after a reset, and before any descent, so no pair is offered twice.
+  virtual void probe(std::size_t rank) = 0;
+
+  /// Fills each empty list with a Draw from the other rows, scored.
+  virtual void fill_randomly(std::uint64_t seed) = 0;
+
+  /// One round of NN-descent: joins each row with a sample of its neighbours and of the rows that
+  /// list it, and offers every pair with a new member to both lists. Reads the lists as they were
+  /// when it began. Returns the number of entries that are new after it.
+  virtual std::size_t descend(std::uint64_t seed) = 0;
+
+  /// `CellMap::needs`, from `ErrorModel::reach` of each list's entry number others().
+  virtual std::vector<std::uint8_t> needed_cells() = 0;
+
+  /// Answers `rows` from the first `depth` entries of their lists, where others() <= depth <=
+  /// width. Only entries that the error model cannot rule out are computed in double. Returns the
+  /// rows whose answer is unusable: the list is too short, or `ErrorModel::blurs` it.
+  virtual std::vector<Row> answer_from_lists(const std::vector<Row>& rows, std::size_t depth) = 0;
+
+  /// Answers the plan's queries from scratch lists of `width` >= others() slots, filled by a
+  /// filter scan. The rows' own lists stay as they are and give the scan its first thresholds.
+  /// Returns the rows that `ErrorModel::certifies` does not; the other answers are exact.
+  virtual std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) = 0;
+
+  /// Answers the plan's queries exactly, computing every pair in double.
+  virtual void answer_directly(const ScanPlan& plan) = 0;
+
+  /// The distances in the latest answers of `rows`: others() for each row in turn.
+  virtual std::vector<double> distances(const std::vector<Row>& rows) = 0;
+
+  /// Completes the output, self column included. Every row has an answer by now, unless
+  /// others() is 0, in which case this is the only call.
+  virtual void finish() = 0;
+};
+
+/// Everything that an engine works on. All of it outlives the engine.
+struct GraphJob {
+  const Source& source;
+  const Preview& preview;
+  GraphOutput output;
+  Workers& workers;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// "cpu", or "cuda:" and the device's number.
+  virtual std::string name() const = 0;
+
+  virtual DeviceTraits traits() const = 0;
+
+  /// Reads the source. Bad values are reported through `make_frame` and `reject_directionless`.
+  virtual std::unique_ptr<GraphEngine> load(const GraphJob& job) = 0;
+};
+
+}  // namespace warpknn

@@ -1,0 +1,86 @@
+// What a filter score proves about a true distance. Everything here is in filter units.
+//
+// A score approximates the squared distance between two rounded rows x' and y', as
+// |x'|^2 + |y'|^2 - 2 x'.y' in float. Two errors separate it from the true distance |x - y|:
+// rounding moves each row by its residual, and accumulation moves the score.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+
+#include "core/neighbours.h"
+#include "core/types.h"
+
+namespace warpknn {
+
+/// What rounding left of one row.
+struct RowNorm {
+  float squared = 0;   ///< |x'|^2
+  float residual = 0;  ///< at least |x - x'|
+};
+
+/// A back end's arithmetic on one data set.
+struct ErrorModel {
+  /// Every residual is at most relative * |x| + absolute, and at most `largest_residual`.
+  double relative = 0;
+  double absolute = 0;
+  double largest_residual = 0;
+  /// A score is within accumulation * (|x'|^2 + |y'|^2) of |x' - y'|^2.
+  double accumulation = 0;
+
+  /// Covers the rounding of the bounds themselves, in double and then to float.
+  static constexpr double kSlack = 1 + 1e-5;
+  /// Covers products that underflow in float.
+  static constexpr double kUnderflow = 1e-28;
+
+  /// The largest residual of a row whose norm, before or after rounding, is at most `norm`.
+  /// Depending on the norm keeps one far outlier from loosening every other row's bounds.
+  WARPKNN_SHARED double residual(double norm) const {
+    return fmin(largest_residual, (relative * norm + absolute) * (1 + 2 * relative));
+  }
+
+  /// No row within `distance` of `query` scores above this.
+  WARPKNN_SHARED double ceiling(RowNorm query, double distance) const {
+    const double norm = sqrt(double{query.squared}) + query.residual + distance;
+    const double moved = residual(norm);
+    const double apart = distance + query.residual + moved;
+    const double norms = query.squared + (norm + moved) * (norm + moved);
+    return (apart * apart + accumulation * norms) * kSlack + kUnderflow;
+  }
+
+  /// No row that scores at most `candidate` is further from `query` than this. Infinite if the
+  /// candidate does not exist.
+  WARPKNN_SHARED double reach(RowNorm query, Candidate candidate) const {
+    if (!candidate.exists() || accumulation > 0.25) return HUGE_VAL;
+    // With a = |x' - y'|: |y'|^2 <= 2 |x'|^2 + 2 a^2, which bounds the accumulation error.
+    const double apart = sqrt((candidate.score() + 3 * accumulation * query.squared + kUnderflow) /
+                              (1 - 2 * accumulation));
+    return (apart + query.residual + residual(sqrt(double{query.squared}) + apart)) * kSlack;
+  }
+
+  /// The certificate. A list holds the lowest scores of a scan, `last` is its last slot, and its
+  /// re-ranked entries reach `distance`. True if no row left out can be as near as that.
+  WARPKNN_SHARED bool certifies(RowNorm query, Candidate last, double distance) const {
+    return !last.exists() || last.score() > ceiling(query, distance);
+  }
+
+  /// True if the filter is too coarse to rank such a list: its error covers the whole list and is
+  /// large beside the distances, as when neighbours are far closer than the data is wide.
+  WARPKNN_SHARED bool blurs(RowNorm query, Candidate last, double distance) const {
+    return distance > 0 && !certifies(query, last, distance) &&
+           ceiling(query, distance) > 1.1 * distance * distance;
+  }
+};
+
+/// How far a cell extends from its centre, rounded outward.
+struct CellExtent {
+  float radius = 0;  ///< holds the cell's rows
+  float reach = 0;   ///< holds their nearest neighbours too
+
+  /// False only if `other`, whose centre is at least `apart` away, has none of those neighbours.
+  WARPKNN_SHARED bool may_need(CellExtent other, double apart) const {
+    return apart <= (double{reach} + other.radius) * ErrorModel::kSlack;
+  }
+};
+
+}  // namespace warpknn

@@ -1,0 +1,103 @@
+// The three forms of a row, and the checks that make them safe to compute.
+//
+// stored:  the user's values, as float where that is lossless.
+// mapped:  RowMap applied to those, in double. Every metric is a function of the Euclidean
+//          distance between mapped rows, which is what answers are computed from.
+// filter:  mapped, centred, scaled to at most 2^15 and rounded to the back end's fast type.
+//          Filter rows only ever choose which pairs are worth computing in double.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <limits>
+#include <vector>
+
+#include "core/source.h"
+#include "core/types.h"
+#include "core/workers.h"
+
+namespace warpknn {
+
+/// Euclidean: no shift, and `Frame::gain`. Cosine and correlation: gives the row unit length.
+struct RowMap {
+  double shift = 0;
+  double gain = 1;
+
+  /// Never fused with a following subtraction on the GPU, so copies differ by exactly zero.
+  WARPKNN_SHARED double operator()(double stored) const {
+#ifdef __CUDA_ARCH__
+    return __dmul_rn(stored - shift, gain);
+#else
+    return (stored - shift) * gain;
+#endif
+  }
+};
+
+/// A row has a direction if its largest value, or for correlation its range, is in these limits.
+constexpr double kLeastExtent = 1e-290;
+constexpr double kGreatestValue = 1e290;
+
+/// The map of one finite row under cosine or correlation. Its gain is 0 if it has no direction.
+RowMap unit_map(const double* row, std::size_t cols, Metric metric);
+
+/// What a few rows tell about a source, before it is loaded.
+struct Preview {
+  Metric metric = Metric::euclidean;
+  /// Near the middle of the rows: in stored units for Euclidean, otherwise in mapped units.
+  std::vector<double> centre;
+  /// Every sampled value is a float. A back end must check the rest as it loads them.
+  bool fits_float = true;
+  /// The largest magnitude within the smallest sampled row that is not zero.
+  double smallest_row = std::numeric_limits<double>::infinity();
+  /// Some row is repeated several times in the sample.
+  bool has_copies = false;
+};
+
+/// Tolerates values that are not finite, which loading then reports.
+Preview preview(const Source& source, Metric metric, Workers& workers);
+
+/// What a back end learns from reading every value once.
+struct Survey {
+  /// The largest magnitude, or infinity if any value is not finite.
+  double largest = 0;
+  /// The largest |value - centre[col]|. Used for Euclidean only.
+  double spread = 0;
+};
+
+/// The powers of two that take a data set between its forms.
+struct Frame {
+  Metric metric = Metric::euclidean;
+  /// Euclidean: keeps squared differences clear of overflow and underflow. Otherwise 1.
+  double gain = 1;
+  /// Filter units per mapped unit.
+  double scale = 1;
+
+  /// One value of a filter row, before rounding. `centre` is its column's `Preview::centre`.
+  WARPKNN_SHARED double to_filter(double mapped, double centre) const {
+    return (mapped - centre * gain) * scale;
+  }
+
+  /// The metric's distance, from the sum of squared differences of two mapped rows.
+  WARPKNN_SHARED double distance(double squared) const {
+    if (metric == Metric::euclidean) return sqrt(squared) / gain;
+    return squared < 4 ? squared / 2 : 2;
+  }
+
+  /// The Euclidean distance between two mapped rows, from the metric's distance.
+  WARPKNN_SHARED double mapped_distance(double distance) const {
+    return metric == Metric::euclidean ? distance * gain : sqrt(2 * distance);
+  }
+
+  /// The same in filter units.
+  WARPKNN_SHARED double filter_distance(double distance) const {
+    return mapped_distance(distance) * scale;
+  }
+};
+
+/// Throws InputError, naming the first such value, if one is not finite or is too large.
+Frame make_frame(const Source& source, const Preview& preview, Survey survey, Workers& workers);
+
+/// Throws InputError naming the rows, of which there is at least one, that have no direction.
+[[noreturn]] void reject_directionless(const Source& source, Metric metric, Workers& workers);
+
+}  // namespace warpknn

@@ -1,0 +1,48 @@
+// The vocabulary that every layer shares.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Marks a function that kernels call too, so that both back ends share one definition.
+#ifdef __CUDACC__
+#define WARPKNN_SHARED __host__ __device__
+#else
+#define WARPKNN_SHARED
+#endif
+
+namespace warpknn {
+
+/// A 0-based row number, or a row's position in cell order.
+using Row = std::uint32_t;
+
+/// A candidate packs a row and a flag into 31 bits.
+constexpr std::size_t kMaxRows = (std::size_t{1} << 30) - 1;
+
+/// Kernels count columns, padding included, in 32 bits.
+constexpr std::size_t kMaxCols = std::size_t{1} << 30;
+
+enum class Metric { euclidean, cosine, correlation };
+
+struct Shape {
+  std::size_t rows = 0;
+  std::size_t cols = 0;
+};
+
+/// The half-open interval [begin, end).
+struct Range {
+  std::uint32_t begin = 0;
+  std::uint32_t end = 0;
+
+  WARPKNN_SHARED constexpr std::uint32_t size() const { return end - begin; }
+};
+
+WARPKNN_SHARED constexpr std::size_t ceil_div(std::size_t count, std::size_t step) {
+  return (count + step - 1) / step;
+}
+
+WARPKNN_SHARED constexpr std::size_t round_up(std::size_t count, std::size_t step) {
+  return ceil_div(count, step) * step;
+}
+
+}  // namespace warpknn

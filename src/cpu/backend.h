@@ -1,0 +1,20 @@
+// The CPU back end.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/backend.h"
+
+namespace warpknn::cpu {
+
+/// The SIMD levels that this build can run on this machine, narrowest first: "baseline", then
+/// any of "avx2" and "avx512".
+std::vector<std::string> simd_levels();
+
+/// Uses the named level, or the widest. Throws DeviceError for a level not in `simd_levels()`.
+std::unique_ptr<Backend> open(const std::optional<std::string>& simd_level);
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,48 @@
+// The CUDA back end as plain C++. Without a toolkit, absent.cpp implements this header.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/backend.h"
+
+namespace warpknn::cuda {
+
+enum class Status { available, not_built, no_driver, no_device, forked, failed };
+
+struct DeviceInfo {
+  std::string name;
+  int major = 0;  ///< compute capability
+  int minor = 0;
+  std::size_t memory = 0;
+  std::size_t shared_default = 0;  ///< bytes per block
+  std::size_t shared_opt_in = 0;
+};
+
+struct Inventory {
+  Status status = Status::not_built;
+  /// Unless available: the cause and the cure, as whole sentences.
+  std::string reason;
+  /// In order of device number. Not empty if available.
+  std::vector<DeviceInfo> devices;
+};
+
+/// Asks the driver. Never throws for want of a GPU, and makes no CUDA call in a child that was
+/// forked after its parent had made one.
+Inventory inventory();
+
+struct Settings {
+  int device = 0;
+  /// The most device memory that one call may hold, in bytes.
+  std::optional<std::size_t> memory_limit;
+  /// Lowers the device's shared memory per block, so that tests can stand in for smaller cards.
+  std::optional<std::size_t> shared_limit;
+};
+
+/// Throws DeviceError if that device cannot be used.
+std::unique_ptr<Backend> open(const Settings& settings);
+
+}  // namespace warpknn::cuda
