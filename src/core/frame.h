@@ -37,6 +37,21 @@ struct RowMap {
 constexpr double kLeastExtent = 1e-290;
 constexpr double kGreatestValue = 1e290;
 
+struct RowSummary {
+  double mean = 0;
+  double low = 0;
+  double high = 0;
+};
+
+/// The first step to a unit row: gives it a length whose square is safe to compute, by a power of
+/// two. The gain is 0 if the row has no direction.
+WARPKNN_SHARED inline RowMap rough_unit_map(RowSummary row, Metric metric) {
+  const bool centred = metric == Metric::correlation;
+  const double extent = centred ? row.high - row.low : fmax(row.high, -row.low);
+  if (!(extent >= kLeastExtent)) return {0, 0};
+  return {centred ? row.mean : 0, ldexp(1.0, -ilogb(extent))};
+}
+
 /// The map of one finite row under cosine or correlation. Its gain is 0 if it has no direction.
 RowMap unit_map(const double* row, std::size_t cols, Metric metric);
 

@@ -1,0 +1,41 @@
+// Large groups of identical rows, which no filter can tell apart.
+//
+// Ties go to the lowest row, so only the first others() + 1 rows of a group can be anyone's
+// neighbour. The rest are surplus: they are left out of the search and answered afterwards.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "core/neighbours.h"
+#include "core/source.h"
+#include "core/workers.h"
+
+namespace warpknn {
+
+/// A source without its surplus rows.
+class WithoutCopies final : public Source {
+ public:
+  /// `source` must outlive this.
+  WithoutCopies(const Source& source, GraphOutput output, Workers& workers);
+
+  Shape shape() const override { return {kept_.size(), source_.shape().cols}; }
+  Layout layout() const override { return source_.layout(); }
+  const double* read(Run run, double* scratch) const override;
+
+  /// Turns the graph of this source, which fills the front of the output, into the whole graph.
+  void expand(Progress& progress) const;
+
+ private:
+  static constexpr Row kKept = ~Row{0};
+
+  const Source& source_;
+  GraphOutput output_;
+  std::vector<Row> kept_;
+  /// Every row, with identical ones side by side and ascending.
+  std::vector<Row> grouped_;
+  /// For each row: kKept, or where its group starts in `grouped_`.
+  std::vector<Row> group_;
+};
+
+}  // namespace warpknn

@@ -1,0 +1,208 @@
+#include "core/descent.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/hash.h"
+#include "core/recall.h"
+
+namespace warpknn {
+namespace {
+
+constexpr std::size_t kSteeringRows = 512;
+constexpr std::size_t kAuditRows = 1024;
+constexpr std::size_t kAttempts = 3;
+constexpr std::size_t kMaxRounds = 40;
+/// Descent has converged when this share of the entries is new.
+constexpr double kConverged = 0.002;
+
+/// Data has no structure to exploit if this many cells hold under this share of the neighbours.
+constexpr std::size_t kPilotProbes = 4;
+constexpr double kPilotRecall = 0.3;
+/// On such data, descent costs about this many times the usual.
+constexpr double kStructurelessCost = 30;
+
+/// One pass from empty lists to converged ones.
+struct Attempt {
+  std::size_t width = 0;
+  std::size_t depth = 0;
+  double start_recall = 0;  ///< cells are scanned until the lists reach this
+};
+
+class Descent {
+ public:
+  Descent(Problem& problem, const GraphRequest& request)
+      : problem_(problem), request_(request), rows_(static_cast<double>(problem.shape.rows)) {}
+
+  std::optional<GraphReport> run() {
+    bool reached = false;
+    for (std::size_t number = 0; number < (fixed() ? 1 : kAttempts) && !reached; ++number) {
+      attempt_ = plan_attempt(number);
+      if (!start()) return std::nullopt;
+      reached = refine();
+      if (!reached && over_budget()) return std::nullopt;
+    }
+    if (!reached && automatic()) return std::nullopt;
+    if (!reached && fixed()) report_.recall = audit().second.mean;
+    answer(reached || fixed());
+    return report_;
+  }
+
+ private:
+  bool automatic() const { return request_.method == Method::automatic; }
+
+  bool fixed() const {
+    const DescentSettings& user = request_.descent;
+    return user.degree || user.intermediate_degree || user.max_iterations;
+  }
+
+  bool over_budget() const { return automatic() && spent_pairs_ > exact_pairs_; }
+
+  std::uint64_t next_seed() { return mix(mix(request_.seed, 1), draws_++); }
+
+  /// A join samples a few dozen neighbours, so it finds the near ones: the longer the lists, the
+  /// more is left to the start. A later attempt doubles the lists and leaves it everything.
+  Attempt plan_attempt(std::size_t number) const {
+    const DescentSettings& user = request_.descent;
+    const std::size_t others = problem_.others;
+    const std::size_t usual = std::max<std::size_t>(others + others / 4 + 4, 24) << number;
+    const std::size_t width =
+        std::min(user.intermediate_degree.value_or(std::max(usual, user.degree.value_or(0))),
+                 problem_.shape.rows - 1);
+    const double gain = number > 0 ? 1 : std::clamp(150 / static_cast<double>(others), 1.0, 8.0);
+    return {width, std::min(user.degree.value_or(width), width), 1 - gain * (1 - request_.recall)};
+  }
+
+  /// Returns false to give up.
+  bool start() {
+    problem_.progress.enter("starting lists");
+    problem_.engine.reset_lists(attempt_.width);
+    report_.probes = 0;
+    if (request_.descent.start == Start::random) {
+      problem_.engine.fill_randomly(next_seed());
+    } else {
+      probe();
+    }
+    if (!steering_) {
+      problem_.progress.enter("pruning cells");
+      problem_.prune();
+      exact_pairs_ = problem_.cells.pairs();
+      if (exact_within(1)) return false;
+      steering_.emplace(problem_, kSteeringRows, next_seed());
+    }
+    while (report_.probes > 0 && report_.probes < problem_.probes) {
+      const double recall = steering_->measure(attempt_.depth).mean;
+      if (recall >= attempt_.start_recall) break;
+      const bool structureless = report_.probes == kPilotProbes && recall < kPilotRecall;
+      if (structureless && exact_within(kStructurelessCost)) return false;
+      probe();
+    }
+    return true;
+  }
+
+  /// True if the route is ours to choose and exact search costs under `times` the usual descent.
+  bool exact_within(double times) const {
+    return automatic() &&
+           scan_cost(exact_pairs_, problem_.shape, problem_.traits) <
+               times * descent_cost(problem_.shape, problem_.cells.count(), problem_.traits);
+  }
+
+  void probe() {
+    problem_.progress.enter("starting lists");
+    problem_.engine.probe(report_.probes++);
+    spent_pairs_ += rows_ * rows_ / static_cast<double>(problem_.cells.count());
+  }
+
+  /// Runs at least one round. Returns true if the audited recall reached the target.
+  bool refine() {
+    const std::size_t rounds = request_.descent.max_iterations.value_or(kMaxRounds);
+    for (report_.iterations = 1;; ++report_.iterations) {
+      problem_.progress.enter("descending");
+      const auto fresh = static_cast<double>(problem_.engine.descend(next_seed()));
+      spent_pairs_ += rows_ * problem_.traits.round_pairs;
+      const bool last = report_.iterations == rounds || over_budget() ||
+                        fresh <= kConverged * rows_ * static_cast<double>(attempt_.width);
+      // A margin makes it unlikely that the audit disagrees.
+      const Recall steered = steering_->measure(attempt_.depth);
+      if (steered.mean - (last ? 0 : 1.5 * steered.error) >= request_.recall && passes_audit()) {
+        return true;
+      }
+      if (last) return false;
+    }
+  }
+
+  /// An audit that fails has steered the work, so it replaces the steering sample and the next
+  /// audit draws afresh.
+  bool passes_audit() {
+    auto [sample, recall] = audit();
+    report_.recall = recall.mean;
+    if (recall.mean >= request_.recall) return true;
+    steering_ = std::move(sample);
+    return false;
+  }
+
+  /// Measures on a fresh sample, large enough that four standard errors fit the promised
+  /// tolerance: 0.005 near full recall and 0.02 below.
+  std::pair<RecallSample, Recall> audit() {
+    for (std::size_t size = kAuditRows;;) {
+      RecallSample sample(problem_, size, next_seed());
+      const Recall recall = sample.measure(attempt_.depth);
+      const double excess = 4 * recall.error / (recall.mean > 0.98 ? 0.005 : 0.02);
+      if (excess <= 1) return {std::move(sample), recall};
+      size = static_cast<std::size_t>(1.5 * excess * excess * static_cast<double>(size));
+    }
+  }
+
+  void answer(bool from_lists) {
+    problem_.progress.enter("re-ranking");
+    std::vector<Row> left = problem_.all_rows();
+    if (from_lists) {
+      left = problem_.engine.answer_from_lists(left, attempt_.depth);
+    } else {
+      report_.recall = 1;
+    }
+    report_.method = Method::descent;
+    report_.degree = attempt_.depth;
+    report_.intermediate_degree = attempt_.width;
+    report_.exact_rows = left.size();
+    if (left.empty()) return;
+
+    problem_.progress.enter("scanning");
+    problem_.prune();
+    const Fallbacks fallbacks = solve_exactly(problem_, std::move(left));
+    report_.rescanned_rows = fallbacks.rescanned;
+    report_.direct_rows = fallbacks.direct;
+  }
+
+  Problem& problem_;
+  const GraphRequest& request_;
+  double rows_;
+  Attempt attempt_;
+  GraphReport report_;
+  std::optional<RecallSample> steering_;
+  std::uint64_t draws_ = 0;
+  double spent_pairs_ = 0;
+  double exact_pairs_ = 0;
+};
+
+}  // namespace
+
+double scan_cost(double pairs, Shape shape, const DeviceTraits& traits) {
+  return pairs * (static_cast<double>(shape.cols) + traits.pair_overhead);
+}
+
+double descent_cost(Shape shape, std::size_t cells, const DeviceTraits& traits) {
+  constexpr double kUsualProbes = 4;
+  constexpr double kUsualRounds = 2;
+  const auto rows = static_cast<double>(shape.rows);
+  const double per_row = kUsualProbes * rows / static_cast<double>(cells) +
+                         kUsualRounds * traits.round_pairs + kSteeringRows + kAuditRows;
+  return scan_cost(rows * per_row, shape, traits) + traits.fixed_cost;
+}
+
+std::optional<GraphReport> solve_by_descent(Problem& problem, const GraphRequest& request) {
+  return Descent(problem, request).run();
+}
+
+}  // namespace warpknn

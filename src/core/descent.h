@@ -1,0 +1,22 @@
+// The approximate route: a start, rounds of NN-descent (Dong, Charikar and Li, 2011), and an
+// audit of the recall.
+#pragma once
+
+#include <optional>
+
+#include "core/exact.h"
+#include "core/graph.h"
+
+namespace warpknn {
+
+/// What comparing `pairs` pairs costs, in the unit of DeviceTraits.
+double scan_cost(double pairs, Shape shape, const DeviceTraits& traits);
+
+/// What the approximate route costs on data with the usual amount of structure, in that unit.
+double descent_cost(Shape shape, std::size_t cells, const DeviceTraits& traits);
+
+/// Answers every row. Under Method::automatic it gives up, and returns nothing, once exact search
+/// looks cheaper than going on; the cells are then pruned and ready for that.
+std::optional<GraphReport> solve_by_descent(Problem& problem, const GraphRequest& request);
+
+}  // namespace warpknn
