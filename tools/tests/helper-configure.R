@@ -1,0 +1,106 @@
+repository <- normalizePath("../..")
+
+# The toolkit that configure would find, or a skip.
+real_nvcc <- function() {
+  found <- Sys.which(c(
+    Sys.getenv("NVCC"), file.path(Sys.getenv("CUDA_HOME", "/usr/local/cuda"), "bin", "nvcc"), "nvcc"
+  ))
+  testthat::skip_if_not(any(nzchar(found)), "no CUDA toolkit")
+  found[nzchar(found)][[1]]
+}
+
+# A folder of links to every program on PATH but nvcc, which may share /usr/bin with the rest.
+path_without_nvcc <- local({
+  programs <- list.files(strsplit(Sys.getenv("PATH"), ":")[[1]], full.names = TRUE)
+  programs <- programs[!duplicated(basename(programs)) & basename(programs) != "nvcc"]
+  folder <- tempfile("path")
+  dir.create(folder)
+  file.symlink(programs, folder)
+  folder
+})
+
+write_script <- function(path, lines) {
+  dir.create(dirname(path), recursive = TRUE, showWarnings = FALSE)
+  writeLines(c("#!/bin/sh", lines), path)
+  Sys.chmod(path, "755")
+  path
+}
+
+# The path of an nvcc that lists only `archs`, runs the shell lines `before`, and hands over to the
+# real one. It is bin/nvcc in a folder that holds nothing else of a toolkit.
+mock_nvcc <- function(archs = c(75, 90), before = NULL) {
+  archs <- paste(archs, collapse = " ")
+  write_script(file.path(tempfile("cuda home"), "bin", "nvcc"), c(
+    paste('[ "$1" = --list-gpu-arch ] && exec printf "compute_%s\\n"', archs),
+    before,
+    paste("exec", shQuote(real_nvcc()), '"$@"')
+  ))
+}
+
+# Shell lines for mock_nvcc() that fail, saying `message`, if an argument contains `text`.
+rejecting <- function(text, message) {
+  sprintf('case "$*" in *%s*) echo %s >&2; exit 1 ;; esac', text, shQuote(message))
+}
+
+# Shell lines for mock_nvcc() under which programs see the GPUs in `...`, each made by card().
+showing <- function(...) {
+  cards <- paste(..., sep = ", ")
+  header <- file.path(repository, "tools", "tests", "mock-devices.cuh")
+  list_file <- tempfile(fileext = ".h")
+  writeLines(paste("#define MOCK_CARDS", cards), list_file)
+  sprintf('set -- -include %s -include %s "$@"', shQuote(list_file), shQuote(header))
+}
+
+card <- function(name, major, minor, opt_in) {
+  sprintf('{"%s", %d, %d, 49152, %d}', name, major, minor, opt_in)
+}
+
+# Runs configure over a miniature src/, on a machine that has no GPU and no toolkit but what the
+# environment variables in `...` name. `default_home` stands in for /usr/local/cuda.
+configure <- function(..., default_home = "/nonexistent", script = "configure") {
+  dir <- tempfile("package")
+  dir.create(file.path(dir, "src", "cuda", "runtime"), recursive = TRUE)
+  file.copy(file.path(repository, c("configure.win", "cleanup")), dir)
+  file.copy(file.path(repository, "src", "Makevars.in"), file.path(dir, "src"))
+  sources <- c("glue.cpp", "seam.h", "cuda/absent.cpp", "cuda/tuning.cuh", "cuda/runtime/stream.cu")
+  file.create(file.path(dir, "src", sources))
+  lines <- readLines(file.path(repository, "configure"))
+  lines <- sub("^(default_cuda_home=).*", paste0("\\1", shQuote(default_home)), lines)
+  writeLines(lines, file.path(dir, "configure"))
+
+  env <- c(..., PATH = path_without_nvcc, R_HOME = R.home(), CUDA_VISIBLE_DEVICES = "")
+  run <- processx::run(
+    "sh", script,
+    wd = dir, env = env[!duplicated(names(env))], error_on_status = FALSE, stderr_to_stdout = TRUE
+  )
+  list(status = run$status, output = run$stdout, dir = dir)
+}
+
+makevars <- function(run, name) {
+  lines <- readLines(file.path(run$dir, "src", "Makevars"))
+  value <- sub("^[^=]*=", "", lines[startsWith(lines, paste(name, "="))])
+  scan(text = value, what = "", quiet = TRUE)
+}
+
+# What nvcc is told to emit: sm_* is machine code, compute_* is PTX.
+targets <- function(run) {
+  sub(".*,code=", "", grep("^arch=", makevars(run, "CUDA_COMPILE"), value = TRUE))
+}
+
+expect_cpu_build <- function(run, reason) {
+  testthat::expect_equal(run$status, 0)
+  testthat::expect_match(run$output, paste0("building for the CPU only: .*", reason))
+  testthat::expect_setequal(makevars(run, "OBJECTS"), c("glue.o", "cuda/absent.o"))
+  testthat::expect_equal(makevars(run, "PKG_LIBS"), "-pthread")
+}
+
+expect_gpu_build <- function(run) {
+  testthat::expect_equal(run$status, 0)
+  testthat::expect_setequal(makevars(run, "OBJECTS"), c("glue.o", "cuda/runtime/stream.o"))
+}
+
+expect_refusal <- function(run, message) {
+  testthat::expect_equal(run$status, 1)
+  testthat::expect_match(run$output, paste0("error: .*", message))
+  testthat::expect_false(file.exists(file.path(run$dir, "src", "Makevars")))
+}
