@@ -1,0 +1,20 @@
+# Runs the testthat files in the folders given as arguments against the installed warpknn, and
+# closes with one count of all their test_that() blocks.
+
+# Snapshot tests are skipped without it.
+Sys.setenv(NOT_CRAN = "true")
+
+run_folder <- function(path) {
+  results <- testthat::test_dir(
+    path,
+    package = "warpknn", load_package = "installed", reporter = "summary", stop_on_failure = FALSE
+  )
+  as.data.frame(results)[c("failed", "error", "skipped")]
+}
+
+tests <- do.call(rbind, lapply(commandArgs(trailingOnly = TRUE), run_folder))
+failed <- tests$failed > 0 | tests$error
+skipped <- tests$skipped & !failed
+passed <- !failed & !skipped
+cat(sprintf("%d passed, %d failed, %d skipped\n", sum(passed), sum(failed), sum(skipped)))
+quit(status = as.integer(any(failed)))

@@ -1,0 +1,42 @@
+# The installed package, in a process that inherits none of the shell's CUDA settings, as under
+# RStudio or a scheduler.
+
+readelf <- function(option) {
+  library <- system.file("libs", "warpknn.so", package = "warpknn", mustWork = TRUE)
+  processx::run("readelf", c(option, "--wide", library))$stdout
+}
+
+# Calls `f` in a new R process that has warpknn attached and sees no GPU.
+in_bare_process <- function(f) {
+  withr::local_envvar(LD_LIBRARY_PATH = NA, CUDA_HOME = NA, CUDA_VISIBLE_DEVICES = "-1")
+  environment(f) <- globalenv()
+  callr::r(args = list(f), function(f) {
+    library(warpknn)
+    f()
+  })
+}
+
+test_that("no CUDA library is needed at load time", {
+  dynamic_section <- readelf("--dynamic")
+  expect_match(dynamic_section, "NEEDED")
+  expect_no_match(dynamic_section, "libcuda")
+})
+
+test_that("the package loads, and searches on the CPU", {
+  nn <- in_bare_process(function() knn_graph(cbind(c(0, 1, 3, 7)), k = 2, threads = 1))
+  expect_equal(nn$idx, cbind(1:4, c(2, 1, 2, 3)))
+})
+
+test_that("a request for the GPU fails, and knn_devices() says what is missing", {
+  error <- in_bare_process(function() {
+    tryCatch(knn_graph(cbind(1:4), k = 2, device = "cuda"), error = identity)
+  })
+  expect_s3_class(error, "warpknn_error_device")
+
+  has_kernels <- grepl(".nv_fatbin", readelf("--sections"), fixed = TRUE)
+  has_driver <- grepl("libcuda.so.1", processx::run("/sbin/ldconfig", "-p")$stdout, fixed = TRUE)
+  # A driver that is older than the toolkit counts as none.
+  expected <- if (has_kernels) c("no driver", if (has_driver) "no device") else "not built"
+  status <- in_bare_process(function() attr(knn_devices(), "status"))
+  expect_true(status %in% expected, label = status)
+})
