@@ -1,0 +1,71 @@
+// Large arrays, whose pages are first touched by the threads that fill them.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <type_traits>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+namespace warpknn::cpu {
+
+constexpr std::size_t kCacheLine = 64;
+
+/// An array that is aligned to a cache line and starts with no particular contents.
+template <class T>
+class Buffer {
+  static_assert(std::is_trivially_destructible_v<T>);
+
+ public:
+  Buffer() = default;
+  explicit Buffer(std::size_t size) : data_(allocate(size * sizeof(T))), size_(size) {}
+
+  T* data() const { return data_.get(); }
+  std::size_t size() const { return size_; }
+  T& operator[](std::size_t i) const { return data_.get()[i]; }
+
+  /// Makes room for `size` elements. The contents are lost if it has to grow.
+  T* reserve(std::size_t size) {
+    if (size > size_) {
+      data_.reset();
+      size_ = 0;
+      *this = Buffer(size);
+    }
+    return data();
+  }
+
+ private:
+  static constexpr std::size_t kHugePage = std::size_t{1} << 21;
+
+  struct Release {
+    std::align_val_t alignment{};
+    void operator()(T* data) const { ::operator delete(data, alignment); }
+  };
+  using Owner = std::unique_ptr<T, Release>;
+
+  /// Huge pages spare most page faults, and most misses of the TLB while rows are gathered.
+  static Owner allocate(std::size_t bytes) {
+    const bool huge = bytes >= 2 * kHugePage;
+    const std::align_val_t alignment{huge ? kHugePage : kCacheLine};
+    void* data = ::operator new(bytes, alignment);
+#ifdef MADV_HUGEPAGE
+    if (huge) madvise(data, bytes, MADV_HUGEPAGE);
+#endif
+    return Owner(static_cast<T*>(data), Release{alignment});
+  }
+
+  Owner data_{nullptr, Release{std::align_val_t{kCacheLine}}};
+  std::size_t size_ = 0;
+};
+
+/// Starts to move `count` elements into the cache.
+template <class T>
+inline void prefetch(const T* data, std::size_t count) {
+  const char* bytes = reinterpret_cast<const char*>(data);
+  for (std::size_t i = 0; i < count * sizeof(T); i += kCacheLine) __builtin_prefetch(bytes + i);
+}
+
+}  // namespace warpknn::cpu

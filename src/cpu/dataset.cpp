@@ -1,0 +1,140 @@
+#include "cpu/dataset.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "cpu/load.h"
+#include "cpu/parallel.h"
+#include "cpu/tuning.h"
+
+namespace warpknn::cpu {
+namespace {
+
+constexpr double kFloatRounding = 0x1p-24;
+
+/// The errors of the kernels in simd/, for rows of `cols` columns.
+ErrorModel error_model(std::size_t cols, const Frame& frame) {
+  ErrorModel errors;
+  // A filter value is rounded once to float, after at most one rounding in double.
+  errors.relative = kFloatRounding * ErrorModel::kSlack;
+  errors.absolute = std::sqrt(static_cast<double>(cols)) * 0x1p-126;
+  errors.largest_residual = HUGE_VAL;
+  if (frame.metric == Metric::euclidean) {
+    // Mapping is exact unless it underflows.
+    errors.absolute += std::sqrt(static_cast<double>(cols)) * 0x1p-1022 * frame.scale;
+  }
+  // A term of x.y is rounded as a product, at each later column of its slab and at each later slab,
+  // and 2 |x|.|y| <= |x|^2 + |y|^2. The norms, their sum and the last subtraction add 4 more.
+  const std::size_t roundings = 1 + std::min(cols, kSlabCols) + ceil_div(cols, kSlabCols) + 4;
+  const double linear = static_cast<double>(roundings + 1) * kFloatRounding;
+  errors.accumulation = linear / (1 - linear);
+  return errors;
+}
+
+template <class T>
+Buffer<T> padded_matrix(Shape shape) {
+  Buffer<T> values(shape.rows * shape.cols + kMaxLanes);
+  std::fill_n(&values[shape.rows * shape.cols], kMaxLanes, T{0});
+  return values;
+}
+
+/// In place, since the Table points into `values`.
+template <class T>
+void permute(std::vector<T>& values, const std::vector<Row>& order) {
+  const std::vector<T> before = values;
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = before[order[i]];
+}
+
+}  // namespace
+
+Dataset::Dataset(const GraphJob& job, const Kernels& kernels)
+    : job_(job), kernels_(kernels), shape_(job.source.shape()), order_(shape_.rows) {
+  std::iota(order_.begin(), order_.end(), Row{0});
+  table_.cols = shape_.cols;
+  const Survey survey = read();
+  frame_ = make_frame(job.source, job.preview, survey, job.workers);
+  errors_ = error_model(shape_.cols, frame_);
+  table_.common_map = {0, frame_.gain};
+  if (frame_.metric != Metric::euclidean) find_maps();
+  choose_filter(survey);
+  find_norms();
+}
+
+// Reading the source again costs less than permuting in place, and needs no more memory.
+void Dataset::reorder(std::vector<Row> order) {
+  if (order == order_) return;
+  order_ = std::move(order);
+  std::vector<Row> positions(rows());
+  for (Row position = 0; position < rows(); ++position) positions[order_[position]] = position;
+  if (table_.floats != nullptr) {
+    load_in_order(job_, positions, floats_.data());
+  } else {
+    load_in_order(job_, positions, doubles_.data());
+  }
+  permute(maps_, order_);
+  permute(norms_, order_);
+}
+
+RowNorm Dataset::norm(Row position) const {
+  const float squared = norms_[position];
+  const double length = std::sqrt(squared + ErrorModel::kUnderflow);
+  return {squared, static_cast<float>(errors_.residual(length) * ErrorModel::kSlack)};
+}
+
+Survey Dataset::read() {
+  if (job_.preview.fits_float) {
+    floats_ = padded_matrix<float>(shape_);
+    if (const auto survey = load_and_survey(job_, floats_.data())) {
+      table_.floats = floats_.data();
+      return *survey;
+    }
+    floats_ = {};
+  }
+  doubles_ = padded_matrix<double>(shape_);
+  table_.doubles = doubles_.data();
+  return *load_and_survey(job_, doubles_.data());
+}
+
+void Dataset::find_maps() {
+  maps_.resize(rows());
+  PerWorker<Buffer<double>> scratch(workers());
+  for_each_row(workers(), Pieces(rows(), rows_per_item(cols())), [&](Row row, Worker worker) {
+    // The table's map is still the identity, so this only widens the row.
+    double* const values = scratch[worker].reserve(cols());
+    kernels_.map_row(table_, row, values);
+    maps_[row] = unit_map(values, cols(), frame_.metric);
+  });
+  if (std::any_of(maps_.begin(), maps_.end(), [](RowMap map) { return map.gain == 0; })) {
+    reject_directionless(job_.source, frame_.metric, workers());
+  }
+  table_.maps = maps_.data();
+}
+
+// Any centre keeps distances. The float nearest to the preview's is no further from it than any
+// stored value is, so filter values at most double.
+void Dataset::choose_filter(Survey survey) {
+  const std::vector<double>& centre = job_.preview.centre;
+  const double factor = frame_.gain * frame_.scale;
+  const bool in_range = survey.largest < 0x1p100 && factor > 0x1p-100 && factor < 0x1p100;
+  if (table_.floats != nullptr && frame_.metric == Metric::euclidean && in_range) {
+    float_centre_.resize(cols() + kMaxLanes);
+    std::copy(centre.begin(), centre.end(), float_centre_.begin());
+    table_.float_filter = {float_centre_.data(), static_cast<float>(factor)};
+  } else {
+    double_centre_.resize(cols() + kMaxLanes);
+    for (std::size_t col = 0; col < cols(); ++col) double_centre_[col] = centre[col] * frame_.gain;
+    table_.double_filter = {double_centre_.data(), frame_.scale};
+  }
+}
+
+void Dataset::find_norms() {
+  norms_.resize(rows());
+  for_each_row(workers(), Pieces(rows(), rows_per_item(cols())), [&](Row row, Worker) {
+    norms_[row] = static_cast<float>(kernels_.squared_norm(table_, row));
+  });
+  table_.norms = norms_.data();
+}
+
+}  // namespace warpknn::cpu

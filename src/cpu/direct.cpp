@@ -1,0 +1,76 @@
+#include "cpu/direct.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "cpu/scan.h"
+#include "cpu/tuning.h"
+
+namespace warpknn::cpu {
+namespace {
+
+/// The nearest neighbours of one query so far, as a heap with the furthest on top.
+class Nearest {
+ public:
+  Nearest(std::size_t count, const Frame& frame) : heap_(count, Neighbour::none()), frame_(frame) {}
+
+  /// False only if a row at this sum of squared differences is too far, which spares its root.
+  bool may_take(double squared) const { return squared <= limit_; }
+
+  void offer(Neighbour neighbour) {
+    if (!(neighbour < heap_.front())) return;
+    std::pop_heap(heap_.begin(), heap_.end());
+    heap_.back() = neighbour;
+    std::push_heap(heap_.begin(), heap_.end());
+    if (!heap_.front().exists()) return;
+    // The next distance up covers ties, even among distances too small to have full precision.
+    const double reach = frame_.mapped_distance(std::nextafter(heap_.front().distance, HUGE_VAL));
+    limit_ = reach * reach * ErrorModel::kSlack;
+  }
+
+  /// Ends the search.
+  const Neighbour* sorted() {
+    std::sort_heap(heap_.begin(), heap_.end());
+    return heap_.data();
+  }
+
+ private:
+  std::vector<Neighbour> heap_;
+  Frame frame_;
+  double limit_ = HUGE_VAL;
+};
+
+void offer_block(Ruler& ruler, Row query, Rows targets, Nearest& nearest) {
+  ruler.start_from(query);
+  const double* const squared = ruler.squared(targets);
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    if (nearest.may_take(squared[i]) && targets[i] != query) {
+      nearest.offer(ruler.neighbour(targets[i], squared[i]));
+    }
+  }
+}
+
+}  // namespace
+
+void answer_directly(GraphState& state, const ScanPlan& plan) {
+  const std::size_t others = state.answers.others();
+  const std::size_t block = std::clamp(kDirectValues / state.data.cols(), kMaxLanes, kBlockRows);
+  const std::vector<ScanItem> items = divide(plan, others, state.workers);
+  for_each_item(state.workers, items, [&](const ScanItem& item, Worker worker) {
+    const Rows queries = item.queries;
+    Ruler ruler(state.data);
+    std::vector<Nearest> nearest(queries.size(), Nearest(others, state.data.frame()));
+    item.for_each_block(block, [&](Rows targets) {
+      for (std::size_t i = 0; i < queries.size(); ++i) {
+        if (i % kMaxLanes == 0) worker.checkpoint();
+        offer_block(ruler, queries[i], targets, nearest[i]);
+      }
+    });
+    for (std::size_t i = 0; i < queries.size(); ++i) {
+      state.answers.write(queries[i], nearest[i].sorted());
+    }
+  });
+}
+
+}  // namespace warpknn::cpu

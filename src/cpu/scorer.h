@@ -1,0 +1,81 @@
+// Blocks of filter scores: the one product behind k-means, scans and joins.
+#pragma once
+
+#include <cstddef>
+
+#include "cpu/buffer.h"
+#include "cpu/parallel.h"
+#include "cpu/simd/kernels.h"
+#include "cpu/tuning.h"
+
+namespace warpknn::cpu {
+
+/// Between 1 and `kBlockRows` rows of a table.
+struct Block {
+  const Table& table;
+  Rows rows;
+};
+
+/// Consecutive row numbers, written out for a Block.
+class Sequence {
+ public:
+  /// `range` has at most `kBlockRows` rows.
+  explicit Sequence(Range range) { append(range); }
+  Sequence() = default;
+
+  void append(Range range) {
+    for (Row row = range.begin; row < range.end; ++row) rows_[size_++] = row;
+  }
+  void clear() { size_ = 0; }
+
+  const Row* data() const { return rows_; }
+  std::size_t size() const { return size_; }
+
+ private:
+  Row rows_[kBlockRows];
+  std::size_t size_ = 0;
+};
+
+/// Cuts a range into pieces for Blocks, which fill whole tiles where they can.
+inline Pieces blocks_of(Range range) { return {range, kBlockRows, kTileVectors * kMaxLanes}; }
+inline Pieces blocks_of(std::size_t count) { return blocks_of(Range{0, static_cast<Row>(count)}); }
+
+/// One thread's working memory, whose size does not depend on the width of the rows. Each call
+/// overwrites the scores of the one before, and may throw if `worker` is cancelled.
+class Scorer {
+ public:
+  explicit Scorer(const Kernels& kernels) : kernels_(&kernels) {}
+
+  /// A line for each of `left`, with a score for each of `right`.
+  Scores cross(Block left, Block right, Worker worker);
+
+  /// The scores among `members`, with infinity on the diagonal. Only the first `leaders` lines are
+  /// complete. The others have the scores of the leaders alone.
+  Scores within(Block members, std::size_t leaders, Worker worker);
+
+  /// A copy of the latest scores, which stay valid.
+  Scores transposed(const Scores& scores);
+
+ private:
+  /// One side of the product.
+  class Operand {
+   public:
+    Panels prepare(Block block);
+    void pack(const Kernels& kernels, Block block, Range cols);
+
+   private:
+    Buffer<float> values_;
+    float norms_[kBlockRows + kMaxLanes] = {};
+  };
+
+  template <class Pack>
+  Scores multiply(Product product, std::size_t cols, Worker worker, Pack pack);
+
+  const Kernels* kernels_;
+  Operand left_;
+  Operand right_;
+  Buffer<float> scores_;
+  Buffer<float> transposed_;
+};
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,66 @@
+#include "cpu/simd/kernels.h"
+
+#include "cpu/simd/product.h"
+#include "cpu/simd/rows.h"
+#include "cpu/simd/select.h"
+#include "cpu/simd/vector.h"
+
+// MinGW can spill wide registers to a misaligned stack (GCC bug 54412), so Windows stays narrow.
+#if defined(__x86_64__) && !defined(_WIN32)
+#define WARPKNN_WIDE_LEVELS
+#endif
+
+namespace warpknn::cpu {
+namespace {
+
+using namespace simd;
+
+// An attribute cannot be a template argument, so a macro compiles the templates for each target.
+#define WARPKNN_DEFINE_LEVEL(level, W, target)                                                  \
+  namespace level {                                                                             \
+  target double squared_norm(const Table& table, Row row) {                                     \
+    return with_filter_row<W, SquaredNorm>(table, row);                                         \
+  }                                                                                             \
+  target void add_rows(const Table& table, Rows rows, float* sums) {                            \
+    with_filter_row<W, AddRows>(table, rows, sums);                                             \
+  }                                                                                             \
+  target void pack(const Slab& slab, float* out) {                                              \
+    with_filter_row<W, Pack>(slab.table, slab.rows, slab.cols, out);                            \
+  }                                                                                             \
+  target void multiply(const Product& product) { simd::multiply<W>(product); }                  \
+  target void transpose(const Scores& from, const Scores& to) { simd::transpose<W>(from, to); } \
+  target std::size_t select(const Line& line, Candidate* out) {                                 \
+    return Select<W>::run(line, out);                                                           \
+  }                                                                                             \
+  target void map_row(const Table& table, Row row, double* out) {                               \
+    with_stored_type<W, WriteMappedRow>(table, row, out);                                       \
+  }                                                                                             \
+  target void distances(const Table& table, const double* mapped, Rows rows, double* out) {     \
+    with_stored_type<W, Distances>(table, mapped, rows, out);                                   \
+  }                                                                                             \
+  constexpr Kernels kKernels = {#level,   W::kLanes, squared_norm, add_rows, pack,              \
+                                multiply, transpose, select,       map_row,  distances};        \
+  }
+
+WARPKNN_DEFINE_LEVEL(baseline, Bits128, )
+#ifdef WARPKNN_WIDE_LEVELS
+WARPKNN_DEFINE_LEVEL(avx2, Bits256, __attribute__((target("avx2,fma"))))
+WARPKNN_DEFINE_LEVEL(avx512, Bits512, __attribute__((target("avx512f,avx512dq,avx2,fma"))))
+#endif
+
+}  // namespace
+
+std::vector<const Kernels*> usable_kernels() {
+  std::vector<const Kernels*> usable = {&baseline::kKernels};
+#ifdef WARPKNN_WIDE_LEVELS
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    usable.push_back(&avx2::kKernels);
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) {
+      usable.push_back(&avx512::kKernels);
+    }
+  }
+#endif
+  return usable;
+}
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,137 @@
+// The vectorised loops, as a table of functions for each instruction set.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <vector>
+
+#include "core/frame.h"
+#include "core/neighbours.h"
+#include "core/types.h"
+#include "cpu/span.h"
+
+namespace warpknn::cpu {
+
+/// The floats in the widest vector. Kernels read and write whole vectors, so an array that is
+/// called *padded* has room for this many elements after its last.
+constexpr std::size_t kMaxLanes = 16;
+
+using Rows = Span<const Row>;
+
+/// Filter values as (stored - centre) * factor, which rounds once even in float.
+struct FloatFilter {
+  const float* centre = nullptr;  ///< padded
+  float factor = 1;               ///< a power of two
+};
+
+/// Filter values as (mapped - centre) * factor in double, rounded to float.
+struct DoubleFilter {
+  const double* centre = nullptr;  ///< padded
+  double factor = 1;               ///< a power of two
+};
+
+/// Row-major stored values, and how to take them to their other forms.
+struct Table {
+  const float* floats = nullptr;    ///< padded; null if the values are doubles
+  const double* doubles = nullptr;  ///< padded; null if the values are floats
+  std::size_t cols = 0;
+  const RowMap* maps = nullptr;  ///< one for each row, or null if all have `common_map`
+  RowMap common_map;
+  FloatFilter float_filter;  ///< used if it has a centre, which needs `floats`
+  DoubleFilter double_filter;
+  const float* norms = nullptr;  ///< `RowNorm::squared` of each row
+
+  RowMap map(Row row) const { return maps != nullptr ? maps[row] : common_map; }
+
+  /// T is the stored type.
+  template <class T>
+  const T* row(Row row) const {
+    if constexpr (std::is_same_v<T, float>) {
+      return floats + row * cols;
+    } else {
+      return doubles + row * cols;
+    }
+  }
+};
+
+/// Some columns of some filter rows.
+struct Slab {
+  const Table& table;
+  Rows rows;
+  Range cols;
+};
+
+/// A Slab in the order that the product reads it: for each `Kernels::lanes` rows a panel, which
+/// holds a vector for each column. Rows and columns are both rounded up to whole vectors.
+struct Panels {
+  const float* values = nullptr;
+  const float* norms = nullptr;  ///< of the whole rows; padded
+  std::size_t rows = 0;
+};
+
+/// A row-major matrix with room for whole vectors in both directions.
+struct Scores {
+  float* values = nullptr;
+  std::size_t stride = 0;
+  Shape shape;
+
+  Span<float> line(std::size_t row) const { return {values + row * stride, shape.cols}; }
+};
+
+/// One slab's share of the scores of `left` against `right`. Between the first slab and the last,
+/// `scores` holds partial dot products.
+struct Product {
+  Panels left;
+  Panels right;
+  std::size_t depth = 0;  ///< the slab's columns
+  Scores scores;
+  bool first = true;
+  bool last = true;
+  /// `right` is the start of `left`. Only the lower triangle is multiplied, and the last slab
+  /// mirrors it, so the lines of `right`'s rows have a score for every row of `left`.
+  bool symmetric = false;
+};
+
+/// The scores of one row against `rows`, of which its list can take the lowest `width` that are
+/// at most `limit`. The limit is finite and not negative.
+struct Line {
+  Span<float> scores;  ///< padded, and the padding may be overwritten
+  const Row* rows = nullptr;
+  float limit = 0;
+  std::size_t width = 0;
+};
+
+/// A pair's score and its distance have the same bits whichever row comes first and whatever else
+/// is computed with them.
+struct Kernels {
+  const char* level;
+  std::size_t lanes;
+
+  /// The squared norm of a filter row.
+  double (*squared_norm)(const Table& table, Row row);
+
+  /// Adds filter rows to a padded array.
+  void (*add_rows)(const Table& table, Rows rows, float* sums);
+
+  /// Writes `Panels::values`.
+  void (*pack)(const Slab& slab, float* out);
+
+  void (*multiply)(const Product& product);
+
+  void (*transpose)(const Scores& from, const Scores& to);
+
+  /// Writes the candidates that the list can take, and perhaps a few more under the limit, to a
+  /// padded array. Returns their number. They are sorted, and differ if the line's rows do.
+  std::size_t (*select)(const Line& line, Candidate* out);
+
+  /// Writes a mapped row.
+  void (*map_row)(const Table& table, Row row, double* out);
+
+  /// Writes the sum of squared differences between a mapped row and each of `rows`, mapped.
+  void (*distances)(const Table& table, const double* mapped, Rows rows, double* out);
+};
+
+/// The tables that this machine can run, narrowest first.
+std::vector<const Kernels*> usable_kernels();
+
+}  // namespace warpknn::cpu

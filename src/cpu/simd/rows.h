@@ -1,0 +1,228 @@
+// Kernels that read stored rows: as filter rows for the product, and as mapped rows for answers.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "cpu/buffer.h"
+#include "cpu/simd/kernels.h"
+#include "cpu/simd/vector.h"
+
+namespace warpknn::cpu::simd {
+
+/// One stored row, read in mapped form.
+template <class W, class T>
+class MappedRow {
+ public:
+  MappedRow() = default;
+  WARPKNN_INLINE MappedRow(const Table& table, Row row)
+      : stored_(table.row<T>(row)), map_(table.map(row)) {}
+
+  // Adding zero gives the product something to fuse with. It is then rounded before any later
+  // subtraction, so copies of a row differ by exactly zero.
+  WARPKNN_INLINE void read(typename W::Doubles& to, std::size_t col) const {
+    widen(to, stored_ + col);
+    to = (to - map_.shift) * map_.gain + 0.0;
+  }
+  WARPKNN_INLINE void read(double& to, std::size_t col) const { to = map_(stored_[col]) + 0.0; }
+
+ private:
+  const T* stored_ = nullptr;
+  RowMap map_;
+};
+
+/// One stored row, read through `Table::double_filter`.
+template <class W, class T>
+class DoubleFilterRow {
+ public:
+  using Stored = T;
+
+  DoubleFilterRow() = default;
+  WARPKNN_INLINE DoubleFilterRow(const Table& table, Row row) : mapped_(table, row) {}
+
+  WARPKNN_INLINE void read(typename W::Floats& to, const Table& table, std::size_t col) const {
+    typename W::Doubles halves[2];
+    WARPKNN_UNROLL
+    for (std::size_t half = 0; half < 2; ++half) {
+      typename W::Doubles centre;
+      load(centre, table.double_filter.centre + col + half * W::kHalf);
+      mapped_.read(halves[half], col + half * W::kHalf);
+      halves[half] = (halves[half] - centre) * table.double_filter.factor;
+    }
+    narrow(to, halves);
+  }
+
+ private:
+  MappedRow<W, T> mapped_;
+};
+
+/// One stored row, read through `Table::float_filter`.
+template <class W>
+class FloatFilterRow {
+ public:
+  using Stored = float;
+
+  FloatFilterRow() = default;
+  WARPKNN_INLINE FloatFilterRow(const Table& table, Row row) : stored_(table.row<float>(row)) {}
+
+  WARPKNN_INLINE void read(typename W::Floats& to, const Table& table, std::size_t col) const {
+    typename W::Floats centre;
+    load(centre, table.float_filter.centre + col);
+    load(to, stored_ + col);
+    to = (to - centre) * table.float_filter.factor;
+  }
+
+ private:
+  const float* stored_ = nullptr;
+};
+
+/// Runs `Kernel<W, FilterRow>` with the FilterRow that reads `table`.
+template <class W, template <class, class> class Kernel, class... Arguments>
+WARPKNN_INLINE auto with_filter_row(const Table& table, const Arguments&... arguments) {
+  if (table.float_filter.centre != nullptr) {
+    return Kernel<W, FloatFilterRow<W>>::run(table, arguments...);
+  }
+  if (table.floats != nullptr) {
+    return Kernel<W, DoubleFilterRow<W, float>>::run(table, arguments...);
+  }
+  return Kernel<W, DoubleFilterRow<W, double>>::run(table, arguments...);
+}
+
+/// Runs `Kernel<W, T>` with the T that `table` stores.
+template <class W, template <class, class> class Kernel, class... Arguments>
+WARPKNN_INLINE auto with_stored_type(const Table& table, const Arguments&... arguments) {
+  if (table.floats != nullptr) return Kernel<W, float>::run(table, arguments...);
+  return Kernel<W, double>::run(table, arguments...);
+}
+
+template <class W, class FilterRow>
+struct SquaredNorm {
+  static WARPKNN_INLINE double run(const Table& table, Row row) {
+    const FilterRow reader(table, row);
+    typename W::Doubles squares[2] = {};
+    for (std::size_t col = 0; col < table.cols; col += W::kLanes) {
+      typename W::Floats values;
+      reader.read(values, table, col);
+      if (col + W::kLanes > table.cols) keep_lanes(values, table.cols - col, 0.0F);
+      float lanes[W::kLanes];
+      store(lanes, values);
+      WARPKNN_UNROLL
+      for (std::size_t half = 0; half < 2; ++half) {
+        typename W::Doubles wide;
+        widen(wide, lanes + half * W::kHalf);
+        squares[half] += wide * wide;
+      }
+    }
+    return sum(squares[0] + squares[1]);
+  }
+};
+
+template <class W, class FilterRow>
+struct AddRows {
+  static WARPKNN_INLINE void run(const Table table, Rows rows, float* sums) {
+    for (const Row row : rows) {
+      const FilterRow reader(table, row);
+      for (std::size_t col = 0; col < table.cols; col += W::kLanes) {
+        typename W::Floats values;
+        typename W::Floats before;
+        reader.read(values, table, col);
+        load(before, sums + col);
+        store(sums + col, before + values);
+      }
+    }
+  }
+};
+
+template <class W, class FilterRow>
+struct Pack {
+  using Stored = typename FilterRow::Stored;
+
+  /// The table is a copy, so that no store to `out` can seem to change it.
+  static WARPKNN_INLINE void run(const Table table, Rows rows, Range cols, float* out) {
+    const std::size_t panel_size = round_up(cols.size(), W::kLanes) * W::kLanes;
+    for (std::size_t first = 0; first < rows.size(); first += W::kLanes, out += panel_size) {
+      panel(table, rows.slice(first, 2 * W::kLanes), cols, out);
+    }
+  }
+
+  /// Packs the first rows and prefetches the rest. The last row fills any lanes left over.
+  static WARPKNN_INLINE void panel(const Table& table, Rows rows, Range cols, float* out) {
+    FilterRow readers[W::kLanes];
+    const Stored* next[W::kLanes];
+    WARPKNN_UNROLL
+    for (std::size_t i = 0; i < W::kLanes; ++i) {
+      readers[i] = FilterRow(table, rows[std::min(i, rows.size() - 1)]);
+      next[i] = table.row<Stored>(rows[std::min(i + W::kLanes, rows.size() - 1)]);
+    }
+    for (std::size_t col = cols.begin; col < cols.end; col += W::kLanes) {
+      typename W::Floats square[W::kLanes];
+      WARPKNN_UNROLL
+      for (std::size_t i = 0; i < W::kLanes; ++i) {
+        prefetch(next[i] + col, W::kLanes);
+        readers[i].read(square[i], table, col);
+      }
+      store_transposed(out + (col - cols.begin) * W::kLanes, W::kLanes, square);
+    }
+  }
+};
+
+template <class W, class T>
+struct WriteMappedRow {
+  static WARPKNN_INLINE void run(const Table& table, Row row, double* out) {
+    const MappedRow<W, T> reader(table, row);
+    std::size_t col = 0;
+    for (; col + W::kHalf <= table.cols; col += W::kHalf) {
+      typename W::Doubles values;
+      reader.read(values, col);
+      store(out + col, values);
+    }
+    for (; col < table.cols; ++col) reader.read(out[col], col);
+  }
+};
+
+template <class W, class T>
+struct Distances {
+  /// Rows measured together, so that their sums and their cache misses overlap.
+  static constexpr std::size_t kGroup = 4;
+
+  static WARPKNN_INLINE void run(const Table& table, const double* mapped, Rows rows, double* out) {
+    for (std::size_t first = 0; first < rows.size(); first += kGroup) {
+      group(table, mapped, rows.slice(first, kGroup), out + first);
+    }
+  }
+
+  static WARPKNN_INLINE void group(const Table& table, const double* mapped, Rows rows,
+                                   double* out) {
+    MappedRow<W, T> readers[kGroup];
+    WARPKNN_UNROLL
+    for (std::size_t i = 0; i < kGroup; ++i) {
+      readers[i] = MappedRow<W, T>(table, rows[std::min(i, rows.size() - 1)]);
+    }
+    typename W::Doubles lanes[kGroup] = {};
+    std::size_t col = 0;
+    for (; col + W::kHalf <= table.cols; col += W::kHalf) add_squares(lanes, readers, mapped, col);
+    double totals[kGroup];
+    WARPKNN_UNROLL
+    for (std::size_t i = 0; i < kGroup; ++i) totals[i] = sum(lanes[i]);
+    for (; col < table.cols; ++col) add_squares(totals, readers, mapped, col);
+    WARPKNN_UNROLL
+    for (std::size_t i = 0; i < kGroup; ++i) out[std::min(i, rows.size() - 1)] = totals[i];
+  }
+
+  /// `Value` is a vector of columns or a single one.
+  template <class Value>
+  static WARPKNN_INLINE void add_squares(Value (&sums)[kGroup], const MappedRow<W, T>* readers,
+                                         const double* mapped, std::size_t col) {
+    Value query;
+    load(query, mapped + col);
+    WARPKNN_UNROLL
+    for (std::size_t i = 0; i < kGroup; ++i) {
+      Value difference;
+      readers[i].read(difference, col);
+      difference -= query;
+      sums[i] += difference * difference;
+    }
+  }
+};
+
+}  // namespace warpknn::cpu::simd

@@ -1,0 +1,51 @@
+// Every size that trades speed for speed. None of them changes what a call promises.
+#pragma once
+
+#include <cstddef>
+
+#include "core/backend.h"
+
+namespace warpknn::cpu {
+
+constexpr DeviceTraits kTraits = {
+    /*cell_rows=*/256,
+    /*task_rows=*/384,
+    /*pair_overhead=*/16,
+    /*round_pairs=*/2500,
+    /*fixed_cost=*/1e8,
+};
+
+/// The register tile is this many rows by this many vectors: 12 accumulators of 16 registers.
+constexpr std::size_t kTileRows = 4;
+constexpr std::size_t kTileVectors = 3;
+
+/// The most columns packed at once, so that a tile's vectors stay in the first-level cache.
+constexpr std::size_t kSlabCols = 208;
+
+/// The most rows on either side of a block of scores. Packing costs in inverse proportion to it.
+constexpr std::size_t kBlockRows = 384;
+
+/// A scan is never divided among threads into groups of fewer queries than this.
+constexpr std::size_t kLeastQueries = 32;
+
+/// The most candidates that one thread holds in scratch lists, unless `kLeastQueries` needs more.
+constexpr std::size_t kScratchCandidates = std::size_t{1} << 17;
+
+/// Up to this many candidates are sorted by counting, which is quadratic but has no branches.
+constexpr std::size_t kCountingSortLimit = 128;
+
+/// The most entries of a row's list, and the most rows that list it, in the row's join.
+constexpr std::size_t kJoinForward = 24;
+constexpr std::size_t kJoinReverse = 23;
+
+/// Loading transposes tiles of this shape, which fit the second-level cache.
+constexpr std::size_t kLoadRows = 512;
+constexpr std::size_t kLoadCols = 16;
+
+/// The values that a direct scan keeps in cache while a group of queries passes over them.
+constexpr std::size_t kDirectValues = std::size_t{1} << 15;
+
+/// The values that a thread touches per item of work, where each is touched about once.
+constexpr std::size_t kItemValues = std::size_t{1} << 18;
+
+}  // namespace warpknn::cpu
