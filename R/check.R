@@ -1,0 +1,90 @@
+# Argument checks. Each returns the argument in its plain form, or raises an input error against
+# the user's call. None formats anything unless it fails, since calls can be very short.
+
+is_number <- function(x) {
+  is_numeric_storage(x) && !is.logical(x) && length(x) == 1 && !is.na(x)
+}
+
+is_whole_number <- function(x, min, max) {
+  is_number(x) && x >= min && x <= max && x == trunc(x)
+}
+
+stop_must_be <- function(x, what, arg, call) {
+  stop_input("{.arg {arg}} must be {what}, not {describe(x)}.", call)
+}
+
+check_supplied <- function(x, arg = caller_arg(x), call = caller_env()) {
+  if (missing(x)) {
+    stop_input("{.arg {arg}} is absent but must be supplied.", call)
+  }
+}
+
+# Takes the frame that owns the dots, so that no stray argument can be mistaken for one of its own.
+check_no_dots <- function(call = caller_env()) {
+  if (eval(quote(...length()), call) == 0) {
+    return(invisible())
+  }
+  given <- eval(quote(...names()), call) %||% ""
+  unknown <- given[!is.na(given) & nzchar(given)]
+  stop_input(
+    c(
+      "{.arg ...} must be empty.",
+      x = if (length(unknown) > 0) "Unknown argument{?s}: {.arg {unknown}}.",
+      x = if (length(unknown) < length(given)) "An argument has no name.",
+      i = "Arguments after {.arg ...} must be named in full."
+    ),
+    call
+  )
+}
+
+check_flag <- function(x, arg = caller_arg(x), call = caller_env()) {
+  if (!rlang::is_bool(x)) {
+    stop_must_be(x, "TRUE or FALSE", arg, call)
+  }
+  as.vector(x)
+}
+
+check_count <- function(x, max = .Machine$integer.max, arg = caller_arg(x), call = caller_env()) {
+  if (!is_whole_number(x, 1, max)) {
+    stop_must_be(x, paste("a whole number from 1 to", format_count(max)), arg, call)
+  }
+  as.integer(x)
+}
+
+check_optional_count <- function(x, arg = caller_arg(x), call = caller_env()) {
+  if (!is.null(x)) check_count(x, arg = arg, call = call)
+}
+
+check_choice <- function(x, choices, arg = caller_arg(x), call = caller_env()) {
+  if (!rlang::is_string(x, choices)) {
+    stop_must_be(x, or_list(encodeString(choices, quote = "\"")), arg, call)
+  }
+  as.vector(x)
+}
+
+or_list <- function(words) {
+  last <- length(words)
+  paste(paste(words[-last], collapse = ", "), "or", words[[last]])
+}
+
+check_metric <- function(metric, call = caller_env()) {
+  metrics <- c("euclidean", "cosine", "correlation")
+  if (rlang::is_string(metric) && tolower(metric) %in% metrics) {
+    metric <- tolower(metric)
+  }
+  check_choice(metric, metrics, "metric", call)
+}
+
+check_recall <- function(recall, call = caller_env()) {
+  if (!is_number(recall) || recall <= 0 || recall > 1) {
+    stop_must_be(recall, "a number above 0 and at most 1", "recall", call)
+  }
+  as.double(recall)
+}
+
+check_seed <- function(seed, call = caller_env()) {
+  if (!is_whole_number(seed, -2^53, 2^53)) {
+    stop_must_be(seed, "a whole number between -2^53 and 2^53", "seed", call)
+  }
+  as.double(seed)
+}

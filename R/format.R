@@ -1,0 +1,34 @@
+format_count <- function(x) {
+  format(x, big.mark = ",", decimal.mark = ".", scientific = FALSE, trim = TRUE)
+}
+
+# Rounds down, so that a shortfall never prints as the target or as 1.
+format_recall <- function(x) {
+  sprintf("%.4f", floor(x * 1e4 + 1e-9) / 1e4)
+}
+
+format_seconds <- function(x) {
+  ifelse(x < 0.9995, sprintf("%.3g ms", x * 1000), sprintf("%.2f s", x))
+}
+
+# What a wrong argument is, to complete "must be ..., not ...".
+describe <- function(x) {
+  if (is.null(x)) {
+    return("NULL")
+  }
+  if (is.object(x) || !is.atomic(x)) {
+    return(sprintf("an object of class <%s>", class(x)[[1]]))
+  }
+  if (length(x) == 1 && is.null(dim(x))) {
+    return(if (is.character(x)) encodeString(x, quote = "\"") else format(x, digits = 15))
+  }
+  article <- if (is.integer(x)) "an" else "a"
+  shape <- if (is.matrix(x)) {
+    "matrix"
+  } else if (is.array(x)) {
+    sprintf("array of %d dimensions", length(dim(x)))
+  } else {
+    paste("vector of length", format_count(length(x)))
+  }
+  paste(article, typeof(x), shape)
+}

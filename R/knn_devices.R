@@ -1,0 +1,59 @@
+#' List the GPUs
+#'
+#' `knn_devices()` asks the CUDA driver which GPUs this process can use. If there are none, printing
+#' the result says why, and what to do about it. The CPU is always available and is not listed.
+#'
+#' @return A data frame of class `warpknn_devices`, with a row per GPU and these columns:
+#'   * `device`: the value to give as the `device` argument, such as `"cuda:0"`.
+#'   * `name`: the model.
+#'   * `compute_capability`: a string such as `"9.0"`.
+#'   * `memory`: the total memory, in bytes.
+#'   * `shared_default`, `shared_opt_in`: the bytes of shared memory that a block of threads gets by
+#'     default, and the most that it can ask for.
+#'
+#'   The attribute `status` is one of:
+#'   * `"available"`: there is at least one row.
+#'   * `"not built"`: warpknn was installed without CUDA.
+#'   * `"no driver"`: the NVIDIA driver is missing or too old.
+#'   * `"no device"`: the driver shows this process no GPU.
+#'   * `"forked"`: this process was forked, as by [parallel::mclapply()], after its parent had used
+#'     CUDA. Listing the devices counts as using it.
+#'   * `"failed"`: CUDA reported some other error.
+#'
+#'   Unless a GPU is available, the attribute `reason` holds the explanation that is printed.
+#' @export
+#' @examples
+#' knn_devices()
+#'
+#' has_gpu <- nrow(knn_devices()) > 0
+knn_devices <- function() {
+  new_devices(value_or_abort(cpp_inventory()))
+}
+
+new_devices <- function(inventory) {
+  devices <- data.frame(
+    device = sprintf("cuda:%d", seq_along(inventory$name) - 1L),
+    name = inventory$name,
+    compute_capability = sprintf("%d.%d", inventory$major, inventory$minor),
+    memory = inventory$memory,
+    shared_default = inventory$shared_default,
+    shared_opt_in = inventory$shared_opt_in
+  )
+  structure(
+    devices,
+    status = inventory$status,
+    reason = if (inventory$status != "available") inventory$reason,
+    class = c("warpknn_devices", "data.frame")
+  )
+}
+
+#' @export
+print.warpknn_devices <- function(x, ...) {
+  reason <- attr(x, "reason")
+  if (is.null(reason)) {
+    print(format(as.data.frame(x), big.mark = ",", scientific = FALSE), ...)
+  } else {
+    writeLines(c(sprintf("No GPU is available (%s).", attr(x, "status")), strwrap(reason)))
+  }
+  invisible(x)
+}

@@ -1,0 +1,173 @@
+#' Find the nearest neighbours of every row
+#'
+#' `knn_graph()` builds the k-nearest-neighbour graph of a data set, on a GPU if there is one. By
+#' default it takes the cheapest route to a recall of 0.99, and reports the recall that it measured.
+#'
+#' @section Guarantees:
+#' * Every index is in range and appears once in its row. Distances are finite and ascending.
+#' * Equal distances are ordered by row number, and where a tie crosses the last column the lowest
+#'   rows are the exact answer. With `self = TRUE` a row comes first in its own list, even among
+#'   copies of it.
+#' * Distances are computed in double precision from your values, by every method. Each is within a
+#'   relative 1e-6 of the direct calculation (for cosine and correlation, that or an absolute
+#'   1e-12).
+#' * Exact search returns the neighbours that a double-precision brute force would, whatever the
+#'   offset and scale of the data. Exact results therefore agree between devices; only pairs that
+#'   tie within double rounding may swap.
+#' * One `seed` gives identical results at any number of threads, for one version of the package
+#'   and one model of GPU or set of CPU vector instructions. Approximate results need not agree
+#'   between devices.
+#' * Recall is measured on a sample of rows that is solved exactly and does not steer the work. It
+#'   is within 0.005 of the truth at 0.99 and above, and within 0.02 below.
+#'
+#' @section Limits:
+#' * There may be up to 1,073,741,823 (`2^30 - 1`) observations and `2^30` variables.
+#' * Values must be finite, not missing, and at most 1e290 in magnitude. For Euclidean distance, a
+#'   value above 1e150 is refused if it is also over 1e250 times the smallest rows.
+#' * Cosine distance is undefined for a row of zeros, and correlation for a constant row.
+#'
+#' Data outside these limits gives an error that names the row; see [warpknn-conditions].
+#'
+#' @param data One observation a row: a double, integer or logical matrix, or a data frame or tibble
+#'   of such columns. A plain vector is one column. `data` is read where it lies and never modified.
+#' @param k The number of columns to return, counting the row itself if `self = TRUE`. It can be
+#'   anything up to the number of observations (one fewer if `self = FALSE`).
+#' @param ... Must be empty. The arguments that follow must be named in full.
+#' @param metric The distance, in any letter case:
+#'   * `"euclidean"`, not squared.
+#'   * `"cosine"`, one minus the cosine of the angle between two rows.
+#'   * `"correlation"`, one minus Pearson's correlation of two rows.
+#' @param self If `TRUE`, column 1 is the row itself at distance 0. If `FALSE`, the row is left out
+#'   by number, so its copies are still found.
+#' @param method `"auto"`, `"exact"`, `"nndescent"`, or settings from [nn_descent()]. `"auto"`
+#'   chooses from the data and the kind of device, never from timings or the number of threads.
+#' @param recall The target share of true neighbours, above 0 and at most 1. `1` means exact search,
+#'   and is an error with NN-descent. Falling short of the target is a warning. Numbers fixed in
+#'   [nn_descent()] win over the target, and then only a `recall` that you gave can cause a warning.
+#' @param seed A whole number that fixes approximate results. R's random number stream is neither
+#'   read nor moved.
+#' @param transposed If `TRUE`, `data` has one observation a column.
+#' @param device `"auto"`, `"cpu"`, `"cuda"`, or a GPU from [knn_devices()] such as `"cuda:1"`.
+#'   `"auto"` uses the first GPU if there is one, but leaves small jobs on the CPU. A request for a
+#'   GPU never runs on the CPU. `NULL` is the option `warpknn.device`, or else `"auto"`.
+#' @param threads The number of CPU threads, at most 1,024. `NULL` is the option `warpknn.threads`,
+#'   or else the number of cores that this process may use.
+#' @param progress Whether to show a progress bar. `NULL` shows one in an interactive session once
+#'   the work has taken two seconds. The work can be interrupted either way.
+#'
+#' @return A [warpknn_result]: a list of the matrices `idx` and `dist`, with a row per observation
+#'   and `k` columns, and `info`, which says what ran. It can be passed as it is to
+#'   `uwot::umap(nn_method = )`.
+#' @seealso [knn_trim()] to reuse one graph at a smaller `k`, [as_rtsne()] for t-SNE, and
+#'   [warpknn-package] for the options.
+#' @export
+#' @examples
+#' nn <- knn_graph(iris[1:4], k = 5, threads = 2)
+#' nn
+#' head(nn$idx)
+#' head(nn$dist)
+#'
+#' # Observations in columns, and only other observations as neighbours
+#' knn_graph(t(mtcars), k = 3, metric = "correlation", self = FALSE, transposed = TRUE, threads = 2)
+knn_graph <- function(data,
+                      k = 15,
+                      ...,
+                      metric = "euclidean",
+                      self = TRUE,
+                      method = "auto",
+                      recall = 0.99,
+                      seed = 0,
+                      transposed = FALSE,
+                      device = NULL,
+                      threads = NULL,
+                      progress = NULL) {
+  check_no_dots()
+  check_supplied(data)
+  transposed <- check_flag(transposed)
+  source <- as_source(data, transposed, "data")
+  started <- now()
+
+  self <- check_flag(self)
+  k <- check_graph_k(k, source$rows, self)
+  job <- list(
+    k = k,
+    self = self,
+    metric = check_metric(metric),
+    recall = check_recall(recall),
+    seed = check_seed(seed)
+  )
+  job <- c(job, graph_method(method, job))
+  runtime <- runtime_settings(device, threads, progress)
+
+  graph <- value_or_abort(cpp_knn_graph(source, job, runtime), source)
+
+  fixed <- fixes_numbers(job$descent)
+  if (graph$recall < job$recall && (!fixed || !missing(recall))) {
+    cure <- if (fixed) "Raise or drop the numbers in {.fn nn_descent}" else "Raise {.arg recall}"
+    warn_recall(graph$recall, job$recall, paste0(cure, ', or use {.code method = "exact"}.'))
+  }
+  new_result(graph$idx, graph$dist, graph_info(graph, job, runtime, now() - started))
+}
+
+check_graph_k <- function(k, rows, self, call = caller_env()) {
+  most <- if (self) rows else rows - 1
+  if (is_whole_number(k, 1, most)) {
+    return(as.integer(k))
+  }
+  if (!is_whole_number(k, 1, Inf)) {
+    stop_must_be(k, "a whole number of at least 1", "k", call)
+  }
+  stop_input(
+    c(
+      "{.arg k} must be at most {format_count(most)}, not {format_count(k)}.",
+      i = "{.arg data} has {format_count(rows)} {cli::qty(rows)}observation{?s}.",
+      i = if (!self) "With {.code self = FALSE}, an observation is not its own neighbour."
+    ),
+    call
+  )
+}
+
+# The fields `method` and `descent` of a job.
+graph_method <- function(method, job, call = caller_env()) {
+  if (rlang::is_string(method, c("auto", "exact"))) {
+    return(list(method = if (job$recall == 1) "exact" else method, descent = NULL))
+  }
+  if (rlang::is_string(method, "nndescent")) {
+    method <- nn_descent()
+  }
+  if (!inherits(method, "warpknn_nn_descent")) {
+    stop_must_be(method, '"auto", "exact", "nndescent" or a call to `nn_descent()`', "method", call)
+  }
+  if (job$recall == 1) {
+    stop_input(
+      c(
+        "{.code recall = 1} asks for exact search, but {.arg method} is approximate.",
+        i = 'Use {.code method = "exact"}, or a {.arg recall} below 1.'
+      ),
+      call
+    )
+  }
+  list(method = "nndescent", descent = check_descent(method, job$k - job$self, call))
+}
+
+graph_info <- function(graph, job, runtime, seconds) {
+  c(
+    list(
+      kind = "graph",
+      n_reference = nrow(graph$idx),
+      method = graph$method,
+      device = graph$device,
+      metric = job$metric,
+      self = job$self,
+      recall = graph$recall,
+      seconds = seconds,
+      searched_k = job$k,
+      target = job$recall,
+      seed = job$seed,
+      threads = runtime$threads,
+      start = if (graph$method == "exact") NA_character_ else job$descent$start %||% "cells"
+    ),
+    graph$settings,
+    list(phases = graph$phases)
+  )
+}

@@ -1,0 +1,108 @@
+#' Measure recall against the true neighbours
+#'
+#' `knn_recall()` gives the share of the neighbours in `x` that are right. A neighbour is right if
+#' its index is in the same row of `truth`, or if its distance is at most the last of that row plus
+#' a relative 1e-6, so that either side of a tie counts. A row is not counted as its own neighbour.
+#'
+#' @param x A [warpknn_result].
+#' @param truth The true neighbours, nearest first: a result, or a matrix of row numbers. It may
+#'   include each row itself or not, and may be wider than `x`, in which case only its nearest
+#'   columns count. A matrix has no distances, so only its indices can match.
+#'
+#' @return A number from 0 to 1. It is 1 if `x` has no neighbours besides the rows themselves.
+#' @export
+#' @examples
+#' x <- matrix(rnorm(2000 * 10), ncol = 10)
+#' truth <- knn_graph(x, method = "exact", threads = 2)
+#' rough <- knn_graph(x, method = nn_descent(max_iterations = 1, start = "random"), threads = 2)
+#' knn_recall(rough, truth)
+knn_recall <- function(x, truth) {
+  check_result(x)
+  check_supplied(truth)
+  truth <- if (is_result(truth)) truth_from_result(truth, x) else truth_from_matrix(truth, x)
+  if (n_others(x) == 0) {
+    return(1)
+  }
+
+  found <- nearest_others(x)
+  hits <- in_same_row(found$idx, truth$idx)
+  if (!is.null(truth$dist)) {
+    last <- truth$dist[, n_others(x)]
+    hits <- hits | found$dist <= last + 1e-6 * abs(last)
+  }
+  mean(hits)
+}
+
+truth_from_result <- function(truth, x, call = caller_env()) {
+  check_same_rows(truth$idx, x, call)
+  if (truth$info$metric != x$info$metric) {
+    stop_input(
+      "{.arg truth} must use the metric of {.arg x}, {.val {x$info$metric}}, not
+       {.val {truth$info$metric}}.",
+      call
+    )
+  }
+  check_width(truth, n_others(x), "truth", call)
+  nearest_others(truth, n_others(x))
+}
+
+truth_from_matrix <- function(truth, x, call = caller_env()) {
+  if (!is.matrix(truth) || !is.numeric(truth)) {
+    stop_must_be(truth, "a result or a matrix of row numbers", "truth", call)
+  }
+  check_same_rows(truth, x, call)
+  n <- x$info$n_reference
+  if (anyNA(truth) || any(truth < 1 | truth > n | truth != trunc(truth))) {
+    stop_input("{.arg truth} must hold whole row numbers from 1 to {format_count(n)}.", call)
+  }
+  truth <- drop_self(truth)
+  if (ncol(truth) < n_others(x)) {
+    stop_input(
+      c(
+        "{.arg truth} must have {n_others(x)} neighbour{?s} besides the row itself, not
+         {ncol(truth)}.",
+        i = "Use {.fn knn_trim} to compare fewer columns of {.arg x}."
+      ),
+      call
+    )
+  }
+  list(idx = truth[, seq_len(n_others(x)), drop = FALSE])
+}
+
+check_same_rows <- function(truth, x, call) {
+  if (nrow(truth) != nrow(x$idx)) {
+    stop_input(
+      "{.arg truth} must have as many rows as {.arg x}, {format_count(nrow(x$idx))}, not
+       {format_count(nrow(truth))}.",
+      call
+    )
+  }
+}
+
+# Other software may put a row anywhere among its copies, or let them push it out of its own list.
+# If any row lists itself, each row loses itself or else its last entry.
+drop_self <- function(idx) {
+  is_self <- idx == seq_len(nrow(idx))
+  if (!any(is_self)) {
+    return(idx)
+  }
+  is_self[, ncol(idx)] <- TRUE
+  position <- max.col(is_self, ties.method = "first")
+  kept <- idx[, -ncol(idx), drop = FALSE]
+  moved <- col(kept) >= position
+  kept[moved] <- idx[, -1, drop = FALSE][moved]
+  kept
+}
+
+# For each entry of `found`, whether the same row of `truth` holds it. Blocks of rows keep the hash
+# table small and its keys exact.
+in_same_row <- function(found, truth) {
+  hits <- matrix(FALSE, nrow(found), ncol(found))
+  block <- ceiling(1e5 / ncol(found))
+  for (first in seq(1, nrow(found), by = block)) {
+    rows <- first:min(first + block - 1, nrow(found))
+    offset <- seq_along(rows) * (max_observations + 1)
+    hits[rows, ] <- (found[rows, ] + offset) %in% (truth[rows, ] + offset)
+  }
+  hits
+}

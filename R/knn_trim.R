@@ -1,0 +1,54 @@
+#' Keep the nearest columns of a result
+#'
+#' One search at the largest `k` that you need can serve every later step. `knn_trim()` keeps the
+#' nearest `k` columns, and can add or drop the column that holds the row itself.
+#'
+#' @param x A [warpknn_result].
+#' @param k The number of columns to return, counting the row itself if it is included.
+#' @param self Whether column 1 is to be the row itself. `NULL` keeps it as it is in `x`.
+#' @inheritParams knn_graph
+#'
+#' @return A [warpknn_result] of `k` columns. Its `info$recall` is still the figure measured for the
+#'   whole search.
+#' @export
+#' @examples
+#' nn <- knn_graph(iris[1:4], k = 31, threads = 2)
+#' knn_trim(nn, 15)
+#' head(knn_trim(nn, 3, self = FALSE)$idx)
+knn_trim <- function(x, k, ..., self = NULL) {
+  check_no_dots()
+  check_result(x)
+  check_supplied(k)
+  k <- check_count(k)
+  self <- check_flag(self %||% x$info$self, "self")
+  check_width(x, k - self)
+
+  info <- x$info
+  info$self <- self
+  if (self && !x$info$self) {
+    others <- nearest_others(x, k - 1)
+    return(new_result(cbind(seq_len(nrow(x$idx)), others$idx), cbind(0, others$dist), info))
+  }
+  columns <- seq_len(k) + (x$info$self && !self)
+  new_result(x$idx[, columns, drop = FALSE], x$dist[, columns, drop = FALSE], info)
+}
+
+# Checks that a result has `others` neighbours besides the row itself.
+check_width <- function(x, others, arg = caller_arg(x), call = caller_env()) {
+  if (others <= n_others(x)) {
+    return(invisible())
+  }
+  cure <- if (others < x$info$n_reference) {
+    "Search again with {.code k = {format(others + x$info$self, scientific = FALSE)}}."
+  } else {
+    "There are only {format_count(x$info$n_reference)} observations, so ask for fewer."
+  }
+  stop_input(
+    c(
+      "{.arg {arg}} must have {format_count(others)} {cli::qty(others)}neighbour{?s} besides the row
+       itself, not {format_count(n_others(x))}.",
+      i = cure
+    ),
+    call
+  )
+}

@@ -1,0 +1,58 @@
+# Where and how a call runs: the arguments that every searching verb shares.
+
+max_threads <- 1024L
+
+# `call` is the frame of the verb, which also owns the progress bar.
+runtime_settings <- function(device, threads, progress, call = caller_env()) {
+  list(
+    device = device_request(device, call),
+    threads = thread_count(threads, call),
+    reporter = progress_reporter(progress, call)
+  )
+}
+
+# The options `warpknn.test.*` let the tests stand in for other hardware.
+device_request <- function(device, call = caller_env()) {
+  arg <- if (is.null(device)) "options(warpknn.device)" else "device"
+  device <- device %||% getOption("warpknn.device", "auto")
+  number <- 0L
+  if (!rlang::is_string(device, c("auto", "cpu", "cuda"))) {
+    if (!rlang::is_string(device) || !grepl("^cuda:[0-9]{1,9}$", device)) {
+      stop_must_be(device, '"auto", "cpu", "cuda" or a numbered GPU such as "cuda:1"', arg, call)
+    }
+    number <- as.integer(substring(device, 6))
+    device <- "cuda"
+  }
+  list(
+    kind = device,
+    number = number,
+    memory_limit = gpu_memory_limit(call),
+    shared_limit = getOption("warpknn.test.shared_memory"),
+    simd_level = getOption("warpknn.test.simd")
+  )
+}
+
+gpu_memory_limit <- function(call) {
+  limit <- getOption("warpknn.gpu_memory", Inf)
+  if (!is_number(limit) || limit < 1) {
+    stop_must_be(limit, "a positive number of bytes", "options(warpknn.gpu_memory)", call)
+  }
+  if (limit < 2^53) floor(limit)
+}
+
+thread_count <- function(threads, call = caller_env()) {
+  arg <- if (is.null(threads)) "options(warpknn.threads)" else "threads"
+  threads <- threads %||% getOption("warpknn.threads") %||% min(available_cores(), max_threads)
+  check_count(threads, max_threads, arg, call)
+}
+
+# Counting cores reads files and runs a program, which takes longer than a small search. The count
+# is kept until the process forks or `mc.cores` changes.
+available_cores <- function() {
+  key <- list(Sys.getpid(), getOption("mc.cores"))
+  if (!identical(the$cores_key, key)) {
+    the$cores <- availableCores()
+    the$cores_key <- key
+  }
+  the$cores
+}

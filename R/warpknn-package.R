@@ -1,0 +1,18 @@
+#' @section Options:
+#' * `warpknn.device`: the default `device`, such as `"cpu"` or `"cuda:1"`. If unset, `"auto"`.
+#' * `warpknn.threads`: the default number of CPU threads. If unset, the cores that this process
+#'   may use according to [parallelly::availableCores()], which respects affinity, cgroup and
+#'   scheduler limits and the option `mc.cores`.
+#' * `warpknn.gpu_memory`: the most GPU memory that one call may hold, in bytes. If unset, all
+#'   that is free.
+#'
+#' @seealso [knn_graph()] to begin with, and [warpknn-conditions] for the classes of errors.
+#' @keywords internal
+#' @useDynLib warpknn, .registration = TRUE
+#' @importFrom parallelly availableCores
+#' @importFrom Rcpp evalCpp
+#' @importFrom rlang %||% caller_arg caller_env
+"_PACKAGE"
+
+# What the package remembers between calls.
+the <- new.env(parent = emptyenv())

@@ -1,0 +1,34 @@
+// Ctrl-C and progress bars.
+#pragma once
+
+#include <Rcpp/Lightest>
+
+#include <string>
+
+#include "core/progress.h"
+
+namespace warpknn::r {
+
+/// Lets R handle interrupts and time limits, then calls `reporter(phase, fraction)` unless that is
+/// NULL. If R leaves by a long jump, the work is cancelled and unwound before the jump goes on.
+class SessionMonitor final : public Monitor {
+ public:
+  /// `reporter` must outlive the monitor.
+  explicit SessionMonitor(SEXP reporter) : reporter_(reporter) {}
+
+  void report(const std::string& phase, double fraction) override {
+    // Rcpp::checkUserInterrupt() would turn the error of a time limit into an interrupt.
+    Rcpp::unwindProtect([] {
+      R_CheckUserInterrupt();
+      return R_NilValue;
+    });
+    if (Rf_isNull(reporter_)) return;
+    const Rcpp::Function reporter(reporter_);
+    reporter(phase, fraction);
+  }
+
+ private:
+  SEXP reporter_;
+};
+
+}  // namespace warpknn::r

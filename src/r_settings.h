@@ -1,0 +1,57 @@
+// Reads the settings that R has checked into the core's option structs.
+#pragma once
+
+#include <Rcpp/Lightest>
+
+#include <cstddef>
+#include <initializer_list>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "backends.h"
+#include "core/types.h"
+
+namespace warpknn::r {
+
+/// The field `name`, which may be NULL.
+template <class T>
+std::optional<T> optional_field(const Rcpp::List& list, const char* name) {
+  const SEXP value = list[name];
+  if (Rf_isNull(value)) return std::nullopt;
+  return Rcpp::as<T>(value);
+}
+
+/// The choice that the string in the field `name` stands for.
+template <class T>
+T choice_field(const Rcpp::List& list, const char* name,
+               std::initializer_list<std::pair<const char*, T>> choices) {
+  const auto chosen = Rcpp::as<std::string>(list[name]);
+  for (const auto& [label, value] : choices) {
+    if (chosen == label) return value;
+  }
+  throw std::invalid_argument("Unknown " + std::string(name) + " \"" + chosen + "\".");
+}
+
+inline Metric metric_field(const Rcpp::List& list) {
+  return choice_field<Metric>(list, "metric",
+                              {{"euclidean", Metric::euclidean},
+                               {"cosine", Metric::cosine},
+                               {"correlation", Metric::correlation}});
+}
+
+/// `device` comes from `device_request()` in R.
+inline DeviceRequest as_device_request(const Rcpp::List& device) {
+  DeviceRequest request;
+  request.kind = choice_field<DeviceKind>(
+      device, "kind",
+      {{"auto", DeviceKind::automatic}, {"cpu", DeviceKind::cpu}, {"cuda", DeviceKind::cuda}});
+  request.cuda.device = Rcpp::as<int>(device["number"]);
+  request.cuda.memory_limit = optional_field<std::size_t>(device, "memory_limit");
+  request.cuda.shared_limit = optional_field<std::size_t>(device, "shared_limit");
+  request.simd_level = optional_field<std::string>(device, "simd_level");
+  return request;
+}
+
+}  // namespace warpknn::r
