@@ -1,0 +1,35 @@
+// A reduction over the threads that share a row.
+#pragma once
+
+#include "cuda/warp/lanes.cuh"
+
+namespace warpknn::cuda {
+
+/// Combines a value along x, in a fixed order, for a block that is either one warp wide or one row
+/// high. Every thread calls this and gets the result. `scratch` has an entry per warp.
+template <typename T, typename Op>
+__device__ inline T block_reduce(T value, Op op, T* scratch) {
+  value = warp_reduce(value, op);
+  if (blockDim.x == kWarp) return value;
+  __syncthreads();
+  if (lane() == 0) scratch[threadIdx.x / kWarp] = value;
+  __syncthreads();
+  value = scratch[0];
+  for (unsigned warp = 1; warp < blockDim.x / kWarp; ++warp) value = op(value, scratch[warp]);
+  return value;
+}
+
+/// Raises `*target` to `value`. Neither is negative or NaN, so their bits order as integers.
+__device__ inline void atomic_raise(float* target, float value) {
+  if (value > *static_cast<volatile float*>(target)) {
+    atomicMax(reinterpret_cast<int*>(target), __float_as_int(value));
+  }
+}
+
+__device__ inline void atomic_raise(double* target, double value) {
+  if (value > *static_cast<volatile double*>(target)) {
+    atomicMax(reinterpret_cast<long long*>(target), __double_as_longlong(value));
+  }
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,55 @@
+// A set of rows, by open addressing with linear probing.
+#pragma once
+
+#include <cstdint>
+
+#include "core/types.h"
+
+namespace warpknn::cuda {
+
+/// A view of 2^bits slots in shared memory that the caller owns. A row keeps its slot, so a caller
+/// may keep values in an array beside the table. At least one slot must stay empty.
+class TableView {
+ public:
+  static constexpr std::uint32_t kAbsent = ~std::uint32_t{0};
+
+  struct Inserted {
+    std::uint32_t slot;
+    bool is_first;  ///< true for exactly one of the threads that insert a row
+  };
+
+  __device__ TableView(Row* slots, unsigned bits) : slots_(slots), bits_(bits) {}
+
+  /// All threads of the block call this, and pass a barrier before they use the table.
+  __device__ void clear() const {
+    for (std::uint32_t slot = threadIdx.x; slot <= mask(); slot += blockDim.x) {
+      slots_[slot] = kAbsent;
+    }
+  }
+
+  /// May run beside other inserts.
+  __device__ Inserted insert(Row row) const {
+    for (std::uint32_t slot = home(row);; slot = (slot + 1) & mask()) {
+      const Row held = atomicCAS(&slots_[slot], kAbsent, row);
+      if (held == kAbsent || held == row) return {slot, held == kAbsent};
+    }
+  }
+
+  /// The row's slot, or kAbsent. A barrier must separate this from any insert.
+  __device__ std::uint32_t find(Row row) const {
+    for (std::uint32_t slot = home(row);; slot = (slot + 1) & mask()) {
+      const Row held = slots_[slot];
+      if (held == kAbsent) return kAbsent;
+      if (held == row) return slot;
+    }
+  }
+
+ private:
+  __device__ std::uint32_t mask() const { return (1U << bits_) - 1; }
+  __device__ std::uint32_t home(Row row) const { return row * 0x9E3779B1U >> (32 - bits_); }
+
+  Row* slots_;
+  unsigned bits_;
+};
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,95 @@
+#include "cuda/dataset.cuh"
+
+#include <cmath>
+
+#include "cuda/norms.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/upload.cuh"
+#include "cuda/warp/distance.cuh"
+#include "cuda/warp/product.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+void end_bias(const Queue& queue, FilterRows rows) {
+  for_each(queue, "end_bias", 1, [=] __device__(std::size_t) { rows.bias[rows.rows] = -INFINITY; });
+}
+
+/// Returns false, and keeps nothing, if T would change a value.
+template <typename T>
+bool store_as(Context& context, const GraphJob& job, const double* centre, Dataset& data) {
+  Buffer<T> values(context, data.shape.rows * data.shape.cols);
+  const std::optional<Survey> survey = upload_rows(context, job, centre, values.data());
+  if (!survey) return false;
+  data.frame = make_frame(job.source, job.preview, *survey, job.workers);
+  data.stored = std::move(values);
+  return true;
+}
+
+}  // namespace
+
+FilterBuffer::FilterBuffer(Context& context, Shape shape)
+    : values_(context, shape.rows * round_up(shape.cols, kPanelCols)),
+      bias_(context, shape.rows + 1),
+      view_{values_.data(), bias_.data(), static_cast<Row>(shape.rows),
+            static_cast<std::uint32_t>(round_up(shape.cols, kPanelCols))} {
+  end_bias(context.queue(), view_);
+}
+
+Dataset load_dataset(Context& context, const GraphJob& job) {
+  Dataset data;
+  data.shape = job.source.shape();
+  const Buffer<double> centre(context, job.preview.centre);
+  if (!job.preview.fits_float || !store_as<float>(context, job, centre.data(), data)) {
+    store_as<double>(context, job, centre.data(), data);
+  }
+
+  data.maps = Buffer<RowMap>(context, data.shape.rows);
+  data.filter = FilterBuffer(context, data.shape);
+  data.norms = Buffer<RowNorm>(context, data.shape.rows);
+  data.source_rows = count_up(context, data.shape.rows);
+  const Rounding rounding = round_rows(context, data, centre.data());
+  if (rounding.directionless != 0) reject_directionless(job.source, data.frame.metric, job.workers);
+
+  // Half precision has 11 significant bits, and steps of 2^-24 near zero.
+  data.error.relative = 0x1p-11;
+  data.error.absolute = std::sqrt(static_cast<double>(data.shape.cols)) * 0x1p-25;
+  data.error.largest_residual = rounding.largest_residual;
+  data.error.accumulation = tensor_accumulation(data.shape.cols);
+  return data;
+}
+
+void reorder(Context& context, Dataset& data, const Row* order) {
+  FilterBuffer filter(context, data.shape);
+  Buffer<RowNorm> norms(context, data.shape.rows);
+  Buffer<Row> source_rows(context, data.shape.rows);
+  for_each<kTeam>(context.queue(), "reorder_rows", data.shape.rows,
+                  [order, from = data.filter.view(), to = filter.view()] __device__(std::size_t i) {
+                    const auto* source = reinterpret_cast<const uint4*>(from.row(order[i]));
+                    auto* target = reinterpret_cast<uint4*>(to.row(i));
+                    for (auto piece = lane() % kTeam; piece < from.stride / kPieceCols;
+                         piece += kTeam) {
+                      target[piece] = source[piece];
+                    }
+                    if (lane() % kTeam == 0) to.bias[i] = from.bias[order[i]];
+                  });
+  for_each(context.queue(), "reorder_facts", data.shape.rows,
+           [order, old_norms = data.norms.data(), new_norms = norms.data(),
+            old_rows = data.source_rows.data(),
+            new_rows = source_rows.data()] __device__(std::size_t i) {
+             new_norms[i] = old_norms[order[i]];
+             new_rows[i] = old_rows[order[i]];
+           });
+  data.filter = std::move(filter);
+  data.norms = std::move(norms);
+  data.source_rows = std::move(source_rows);
+}
+
+Buffer<Row> count_up(Context& context, std::size_t count) {
+  Buffer<Row> numbers(context, count);
+  for_each(context.queue(), "count_up", count,
+           [out = numbers.data()] __device__(std::size_t i) { out[i] = i; });
+  return numbers;
+}
+
+}  // namespace warpknn::cuda

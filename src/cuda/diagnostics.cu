@@ -1,0 +1,72 @@
+#include "cuda/diagnostics.h"
+
+#include <cmath>
+
+#include "cuda/dataset.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/scan.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+struct TwinJob {
+  std::uint32_t words;
+  unsigned* sum;
+};
+
+template <unsigned Value>
+__global__ void twin_kernel(TwinJob job) {
+  extern __shared__ unsigned words[];
+  for (std::uint32_t i = threadIdx.x; i < job.words; i += blockDim.x) words[i] = Value;
+  __syncthreads();
+  unsigned sum = 0;
+  for (std::uint32_t i = threadIdx.x; i < job.words; i += blockDim.x)
+    sum += words[job.words - 1 - i];
+  atomicAdd(job.sum, sum);
+}
+
+}  // namespace
+
+std::size_t run_twin(const Settings& settings, int twin, std::size_t shared_bytes) {
+  Context context(settings);
+  const Buffer<unsigned> sum = zeros<unsigned>(context, 1);
+  Kernel("twin", twin == 0 ? twin_kernel<1> : twin_kernel<2>)
+      .launch(context.queue(), {1, 256, shared_bytes},
+              {static_cast<std::uint32_t>(shared_bytes / 4), sum.data()});
+  return sum.to_host()[0];
+}
+
+double accumulation_error(const Settings& settings, const std::vector<double>& x,
+                          const std::vector<double>& y) {
+  const auto stride = static_cast<std::uint32_t>(round_up(x.size(), 64));
+  std::vector<__half> values(2 * std::size_t{stride}, __float2half(0));
+  double x_squared = 0;
+  double y_squared = 0;
+  double truth = 0;
+  for (std::size_t col = 0; col < x.size(); ++col) {
+    const double a = __half2float(values[col] = __double2half(x[col]));
+    const double b = __half2float(values[stride + col] = __double2half(y[col]));
+    x_squared += a * a;
+    y_squared += b * b;
+    truth += (a - b) * (a - b);
+  }
+
+  Context context(settings);
+  const Buffer<__half> halves(context, values);
+  const Buffer<float> bias(context,
+                           std::vector<float>{static_cast<float>(-x_squared / 2),
+                                              static_cast<float>(-y_squared / 2), -INFINITY});
+  const Buffer<Row> query = zeros<Row>(context, 1);
+  const Buffer<Candidate> list(context, std::vector<Candidate>{Candidate::none()});
+  const FilterRows rows{halves.data(), bias.data(), 2, stride};
+  TaskList work;
+  work.add_product({0, 1}, {0, 2});
+  scan(context, {rows, rows, query.data(), {list.data(), 1}}, work);
+  const double allowed =
+      tensor_accumulation(x.size()) * (x_squared + y_squared) + ErrorModel::kUnderflow;
+  return std::abs(list.to_host()[0].score() - truth) / allowed;
+}
+
+std::size_t bytes_in_use(const Settings& settings) { return Context(settings).pool_bytes_in_use(); }
+
+}  // namespace warpknn::cuda

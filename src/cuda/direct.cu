@@ -1,0 +1,136 @@
+#include "cuda/direct.cuh"
+
+#include "cuda/runtime/launch.cuh"
+#include "cuda/tuning.cuh"
+#include "cuda/warp/select.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+constexpr unsigned kWarps = 8;
+constexpr unsigned kWarpQueries = 4;
+constexpr unsigned kLaneTargets = 2;
+constexpr unsigned kQueries = kWarps * kWarpQueries;
+constexpr unsigned kTargets = kLaneTargets * kWarp;
+constexpr unsigned kCols = kWarp;
+constexpr unsigned kBlocksPerTask = tuning::kScanTile / kQueries;
+
+template <typename T>
+struct DirectJob {
+  DirectScan scan;
+  StoredRows<T> stored;
+  const Row* source_rows;
+  Frame frame;
+  const BlockTask* tasks;
+  const Range* targets;
+};
+
+/// Mapped values. The padding puts the lanes' targets in different banks.
+struct Tile {
+  double queries[kQueries][kCols];
+  double targets[kTargets][kCols + 1];
+};
+
+using Sums = double[kWarpQueries][kLaneTargets];
+
+/// Sums the squared differences of this thread's queries and of its targets from `rows.begin`.
+/// Queries and targets past the end repeat the last. All threads call this.
+template <typename T>
+__device__ __forceinline__ void sum_tile(const DirectJob<T>& job,
+                                         const Row (&queries)[kWarpQueries], Range rows, Tile& tile,
+                                         Sums& sums) {
+  const unsigned warp = threadIdx.x / kWarp;
+  const StoredRows<T>& stored = job.stored;
+  for (std::uint32_t first = 0; first < stored.cols; first += kCols) {
+    const std::uint32_t cols = min(kCols, stored.cols - first);
+    const auto mapped = [&](Row row) { return stored.maps[row](stored.row(row)[first + lane()]); };
+    __syncthreads();
+    if (lane() < cols) {
+#pragma unroll
+      for (unsigned q = 0; q < kWarpQueries; ++q)
+        tile.queries[warp * kWarpQueries + q][lane()] = mapped(queries[q]);
+#pragma unroll
+      for (unsigned i = 0; i < kTargets / kWarps; ++i) {
+        const unsigned t = i * kWarps + warp;
+        tile.targets[t][lane()] = mapped(job.source_rows[min(rows.begin + t, rows.end - 1)]);
+      }
+    }
+    __syncthreads();
+    for (std::uint32_t col = 0; col < cols; ++col) {
+#pragma unroll
+      for (unsigned q = 0; q < kWarpQueries; ++q) {
+#pragma unroll
+        for (unsigned t = 0; t < kLaneTargets; ++t) {
+          const double difference =
+              tile.queries[warp * kWarpQueries + q][col] - tile.targets[t * kWarp + lane()][col];
+          sums[q][t] = fma(difference, difference, sums[q][t]);
+        }
+      }
+    }
+  }
+}
+
+/// Offers one target a lane, and returns the list's last entry. Out of line, since it is rare.
+__device__ __noinline__ Neighbour offer(WarpList<Neighbour> list, Frame frame, double squared,
+                                        Row row) {
+  list.insert(row == Neighbour::none().row ? Neighbour::none()
+                                           : Neighbour{frame.distance(squared), row});
+  return list.last();
+}
+
+template <typename T>
+__global__ __launch_bounds__(kWarps* kWarp) void direct_kernel(DirectJob<T> job) {
+  __shared__ Tile tile;
+  const BlockTask task = job.tasks[blockIdx.x / kBlocksPerTask];
+  const std::uint32_t block_slot = task.queries.begin + blockIdx.x % kBlocksPerTask * kQueries;
+  if (block_slot >= task.queries.end) return;
+  const std::uint32_t first_slot = block_slot + threadIdx.x / kWarp * kWarpQueries;
+
+  Row queries[kWarpQueries];
+  Neighbour last[kWarpQueries];
+#pragma unroll
+  for (unsigned q = 0; q < kWarpQueries; ++q) {
+    queries[q] = job.source_rows[job.scan.query_rows[min(first_slot + q, task.queries.end - 1)]];
+    last[q] = Neighbour::none();
+  }
+  // No sum above a query's limit can enter its list, which spares most pairs a square root.
+  double limits[kWarpQueries] = {HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL};
+
+  for (std::uint32_t target = task.targets.begin; target < task.targets.end; ++target) {
+    for (Range rows = job.targets[target]; rows.begin < rows.end; rows.begin += kTargets) {
+      Sums sums = {};
+      sum_tile(job, queries, rows, tile, sums);
+#pragma unroll
+      for (unsigned t = 0; t < kLaneTargets; ++t) {
+        const Row position = rows.begin + t * kWarp + lane();
+        const Row row = job.source_rows[min(position, rows.end - 1)];
+#pragma unroll
+        for (unsigned q = 0; q < kWarpQueries; ++q) {
+          const bool near = first_slot + q < task.queries.end && position < rows.end &&
+                            row != queries[q] && sums[q][t] <= limits[q];
+          if (!__any_sync(kAllLanes, near)) continue;
+          const Lists<Neighbour>& lists = job.scan.lists;
+          last[q] = offer({lists[task.first_list + first_slot + q], lists.width, last[q]},
+                          job.frame, sums[q][t], near ? row : Neighbour::none().row);
+          const double reach = job.frame.mapped_distance(last[q].distance);
+          if (last[q].exists()) limits[q] = reach * reach * ErrorModel::kSlack;
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void scan_directly(Context& context, const Dataset& data, const DirectScan& scan,
+                   const TaskList& work) {
+  const Buffer<BlockTask> tasks(context, work.tasks);
+  const Buffer<Range> targets(context, work.targets);
+  data.with_stored([&](auto stored) {
+    Kernel("direct", direct_kernel<typename decltype(stored)::Value>)
+        .launch(context.queue(), {tasks.size() * kBlocksPerTask, kWarps * kWarp},
+                {scan, stored, data.source_rows.data(), data.frame, tasks.data(), targets.data()});
+  });
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,20 @@
+// The scan of last resort: every pair by direct differences, in double.
+#pragma once
+
+#include "cuda/dataset.cuh"
+#include "cuda/tasks.cuh"
+
+namespace warpknn::cuda {
+
+struct DirectScan {
+  /// The position in each slot.
+  const Row* query_rows = nullptr;
+  /// Empty at first. Afterwards each holds its query's nearest targets, less the query itself.
+  Lists<Neighbour> lists;
+};
+
+/// Does not wait.
+void scan_directly(Context& context, const Dataset& data, const DirectScan& scan,
+                   const TaskList& work);
+
+}  // namespace warpknn::cuda

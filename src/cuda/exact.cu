@@ -1,0 +1,106 @@
+#include "cuda/exact.cuh"
+
+#include "cuda/direct.cuh"
+#include "cuda/rerank.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/scan.cuh"
+#include "cuda/tuning.cuh"
+#include "cuda/warp/select.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+/// What one launch may spend, and the size of each of its lists.
+struct LaunchBudget {
+  double cost;
+  std::size_t list_bytes;
+};
+
+/// Calls `run(batch, queries)` for each batch of the plan, with its queries on the device.
+template <typename Run>
+void for_each_batch(const ExactJob& job, LaunchBudget budget, Run run) {
+  BatchLimits limits;
+  limits.pairs =
+      budget.cost / (static_cast<double>(job.data.shape.cols) + tuning::traits().pair_overhead);
+  limits.lists = tuning::kLaunchListBytes / budget.list_bytes;
+  limits.resident_blocks = job.context.queue().processors * tuning::kScanBlocksPerProcessor;
+  for (std::size_t task = 0; task < job.plan.tasks.size();) {
+    const Batch batch = next_batch(job.plan, task, limits);
+    run(batch,
+        Buffer<Row>(job.context, &job.plan.queries[batch.queries.begin], batch.queries.size()));
+    job.context.wait();
+    job.progress.update(static_cast<double>(task) / static_cast<double>(job.plan.tasks.size()));
+  }
+}
+
+/// Merges each slot's lists into the one of its first part.
+template <typename Key>
+void merge_parts(const Queue& queue, const Batch& batch, Lists<Key> lists) {
+  const std::size_t slots = batch.queries.size();
+  const std::uint32_t parts = batch.parts;
+  for_each<kWarp>(queue, "merge_parts", parts > 1 ? slots : 0, [=] __device__(std::size_t slot) {
+    WarpList<Key> list(lists[slot], lists.width, lists.last(slot));
+    for (std::uint32_t part = 1; part < parts; ++part) list.merge(lists[part * slots + slot]);
+  });
+}
+
+/// For each query, the highest score that one of its true neighbours can have.
+Buffer<float> seed_ceilings(const ExactJob& job, const Buffer<Row>& queries,
+                            Lists<Candidate> seeds) {
+  Buffer<float> ceilings(job.context, queries.size());
+  for_each(
+      job.context.queue(), "seed_ceilings", queries.size(),
+      [seeds, others = job.answers.width, error = job.data.error, norms = job.data.norms.data(),
+       rows = queries.data(), out = ceilings.data()] __device__(std::size_t slot) {
+        const RowNorm norm = norms[rows[slot]];
+        out[slot] = __double2float_ru(
+            error.ceiling(norm, error.reach(norm, seeds[rows[slot]][others - 1])));
+      });
+  return ceilings;
+}
+
+void run_direct_batch(const ExactJob& job, const Batch& batch, const Buffer<Row>& queries) {
+  const Queue& queue = job.context.queue();
+  const Buffer<Neighbour> entries(job.context, queries.size() * batch.parts * job.answers.width);
+  const Lists<Neighbour> lists{entries.data(), job.answers.width};
+  for_each(queue, "empty_answers", entries.size(),
+           [lists] __device__(std::size_t i) { lists.entries[i] = Neighbour::none(); });
+  scan_directly(job.context, job.data, {queries.data(), lists}, batch.work);
+  merge_parts(queue, batch, lists);
+  for_each(queue, "keep_answers", queries.size() * lists.width,
+           [lists, answers = job.answers, source_rows = job.data.source_rows.data(),
+            rows = queries.data()] __device__(std::size_t i) {
+             answers[source_rows[rows[i / lists.width]]][i % lists.width] = lists.entries[i];
+           });
+}
+
+}  // namespace
+
+std::vector<Row> answer_by_scan(const ExactJob& job, Lists<Candidate> seeds, std::size_t width) {
+  std::vector<Row> uncertified;
+  const LaunchBudget budget{tuning::kScanLaunchCost, width * sizeof(Candidate)};
+  for_each_batch(job, budget, [&](const Batch& batch, const Buffer<Row>& queries) {
+    const CandidateLists lists(job.context, {queries.size() * batch.parts, width});
+    const Buffer<float> ceilings = seed_ceilings(job, queries, seeds);
+    Scan filter{job.data.filter.view(), job.data.filter.view(), queries.data(), lists.view()};
+    filter.ceilings = ceilings.data();
+    scan(job.context, filter, batch.work);
+    merge_parts(job.context.queue(), batch, lists.view());
+
+    Rerank check{queries.data(), batch.queries.size(), lists.view()};
+    check.depth = width;
+    check.answers = job.answers;
+    const std::vector<Row> failed = rerank(job.context, job.data, check);
+    uncertified.insert(uncertified.end(), failed.begin(), failed.end());
+  });
+  return uncertified;
+}
+
+void answer_directly(const ExactJob& job) {
+  for_each_batch(job, {tuning::kDirectLaunchCost, job.answers.width * sizeof(Neighbour)},
+                 [&](const Batch& batch, const Buffer<Row>& queries) {
+                   run_direct_batch(job, batch, queries);
+                 });
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,25 @@
+// Runs a ScanPlan, in launches short enough to be interrupted between.
+#pragma once
+
+#include <vector>
+
+#include "cuda/dataset.cuh"
+
+namespace warpknn::cuda {
+
+struct ExactJob {
+  Context& context;
+  Progress& progress;
+  const Dataset& data;
+  const ScanPlan& plan;
+  /// Numbered by the source's rows.
+  Lists<Neighbour> answers;
+};
+
+/// `GraphEngine::answer_by_scan`. `seeds` are the rows' own lists.
+std::vector<Row> answer_by_scan(const ExactJob& job, Lists<Candidate> seeds, std::size_t width);
+
+/// `GraphEngine::answer_directly`.
+void answer_directly(const ExactJob& job);
+
+}  // namespace warpknn::cuda

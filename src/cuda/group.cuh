@@ -1,0 +1,23 @@
+// Rows sorted by cell.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/types.h"
+#include "cuda/runtime/buffer.cuh"
+
+namespace warpknn::cuda {
+
+using Cell = std::uint16_t;
+
+struct Groups {
+  Buffer<Row> rows;    ///< by cell, and within a cell in the order given
+  Buffer<Row> starts;  ///< where each cell begins in `rows`, and then its size
+};
+
+/// `labels` has the cell, below `cells`, of each of `rows`.
+Groups group_by_cell(Context& context, const Buffer<Row>& rows, const Cell* labels,
+                     std::size_t cells);
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,171 @@
+#include "cuda/join.cuh"
+
+#include <algorithm>
+
+#include "cuda/block/pipeline.cuh"
+#include "cuda/block/table.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/tuning.cuh"
+#include "cuda/warp/product.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+using JoinProduct = WarpProduct<1, kJoinRows>;
+
+/// Each warp proposes to this many of the members.
+constexpr unsigned kBand = 16;
+constexpr unsigned kThreads = kJoinRows / kBand * kWarp;
+constexpr unsigned kPanelBytes = kJoinRows * kPanelRowBytes;
+constexpr unsigned kTableBits = 8;
+
+struct JoinJob {
+  Join join;
+  std::uint32_t stage_panels;
+  Pipeline pipeline;
+};
+
+/// The distinct members of one join, numbered in no fixed order.
+struct Roster {
+  Row table[1 << kTableBits];
+  std::uint8_t number_in_slot[1 << kTableBits];
+  Row positions[kJoinRows];
+  alignas(8) float bias[kJoinRows];
+  std::uint32_t fresh[2];  ///< a bit for each member that is new
+  std::uint32_t count;
+
+  __device__ TableView view() { return {table, kTableBits}; }
+};
+
+/// Returns false if no member is new. All threads call this.
+__device__ bool enrol(const Join& join, Roster& roster) {
+  Member member = Member::none();
+  if (threadIdx.x < kJoinRows) {
+    member = join.members[blockIdx.x][threadIdx.x].scrambled(join.seed);
+    roster.bias[threadIdx.x] = 0;
+  }
+  roster.view().clear();
+  if (threadIdx.x == 0) roster.count = roster.fresh[0] = roster.fresh[1] = 0;
+  if (__syncthreads_or(member.exists() && member.is_new()) == 0) return false;
+
+  TableView::Inserted place{};
+  if (member.exists()) place = roster.view().insert(member.position());
+  if (place.is_first) {
+    const std::uint32_t number = atomicAdd(&roster.count, 1);
+    roster.number_in_slot[place.slot] = number;
+    roster.positions[number] = member.position();
+    roster.bias[number] = join.rows.bias[member.position()];
+  }
+  __syncthreads();
+  if (member.exists() && member.is_new()) {
+    const unsigned number = roster.number_in_slot[place.slot];
+    atomicOr(&roster.fresh[number / 32], 1U << number % 32);
+  }
+  return true;
+}
+
+/// Starts copying the members' panels from `first_panel` on. Rows past the last member keep
+/// whatever was there, which only reaches products that nobody reads.
+__device__ void load_panels(const JoinJob& job, const Roster& roster, std::uint32_t first_panel,
+                            unsigned char* stage) {
+  const FilterRows& rows = job.join.rows;
+  const std::uint32_t panels = min(job.stage_panels, rows.stride / kPanelCols - first_panel);
+  const unsigned piece = threadIdx.x % kPanelPieces;
+  for (unsigned row = threadIdx.x / kPanelPieces; row < roster.count;
+       row += kThreads / kPanelPieces) {
+    const __half* from =
+        rows.row(roster.positions[row]) + first_panel * kPanelCols + piece * kPieceCols;
+    for (std::uint32_t panel = 0; panel < panels; ++panel) {
+      copy_async<16>(stage + panel * kPanelBytes + panel_offset(row, piece),
+                     from + panel * kPanelCols);
+    }
+  }
+}
+
+/// A bit for each member that `position` lists already. A quad calls this together.
+__device__ std::uint64_t listed_members(const Join& join, Roster& roster, Row position) {
+  const Candidate* list = join.lists[position];
+  std::uint64_t listed = 0;
+#pragma unroll 4
+  for (std::uint32_t i = lane() % 4; i < join.lists.width; i += 4) {
+    const std::uint32_t slot = roster.view().find(list[i].position());
+    if (slot != TableView::kAbsent) listed |= std::uint64_t{1} << roster.number_in_slot[slot];
+  }
+  return warp_reduce<4>(listed, [](std::uint64_t a, std::uint64_t b) { return a | b; });
+}
+
+/// Proposes to one member each other member that it should list and does not.
+__device__ __forceinline__ void propose(const Join& join, Roster& roster, JoinProduct& tile,
+                                        unsigned slot) {
+  const unsigned number = threadIdx.x / kWarp * kBand + JoinProduct::row_of(slot);
+  if (number >= roster.count) return;
+  const Row position = roster.positions[number];
+  const Candidate last = join.lists.last(position);
+  const float limit = last.exists() ? last.score() : INFINITY;
+  const float squared = -2 * roster.bias[number];
+
+  const std::uint64_t self = std::uint64_t{1} << number;
+  const std::uint64_t fresh = std::uint64_t{roster.fresh[1]} << 32 | roster.fresh[0];
+  const std::uint64_t partners =
+      (fresh & self) != 0 ? ~std::uint64_t{0} >> (64 - roster.count) : fresh;
+  // Shifted so that this lane's columns are at bits known to the compiler.
+  const std::uint64_t open =
+      (partners & ~self & ~listed_members(join, roster, position)) >> JoinProduct::col_of(0);
+
+#pragma unroll
+  for (unsigned value = 0; value < JoinProduct::kValues; ++value) {
+    const float score = fmaf(-2, tile.at(slot, value), squared);
+    if ((open >> (value / 2 * 8 + value % 2) & 1) == 0 || score >= limit) continue;
+    const Row other = roster.positions[JoinProduct::col_of(value)];
+    Candidate* proposal =
+        join.proposals[position] + hashed_slot(other, join.seed, join.proposals.width);
+    atomicMin(reinterpret_cast<unsigned long long*>(proposal), Candidate::make(score, other).bits);
+  }
+}
+
+/// A block for each row.
+__global__ __launch_bounds__(kThreads) void join_kernel(JoinJob job) {
+  extern __shared__ __align__(128) unsigned char stages[];
+  __shared__ Roster roster;
+  if (!enrol(job.join, roster)) return;
+
+  const unsigned first_member = threadIdx.x / kWarp * kBand;
+  const std::uint32_t panels = job.join.rows.stride / kPanelCols;
+  const std::uint32_t stage_bytes = job.stage_panels * kPanelBytes;
+  JoinProduct tile;
+  tile.start(roster.bias);
+  std::uint32_t loaded = 0;
+  std::uint32_t used = 0;
+  block_pipeline(
+      job.pipeline,
+      [&](unsigned stage) {
+        load_panels(job, roster, loaded, stages + stage * stage_bytes);
+        loaded += job.stage_panels;
+      },
+      [&](unsigned stage) {
+        const unsigned char* panel = stages + stage * stage_bytes;
+        for (const auto end = min(used + job.stage_panels, panels); used < end;
+             ++used, panel += kPanelBytes) {
+          if (first_member < roster.count) tile.add(panel + first_member * kPanelRowBytes, panel);
+        }
+      });
+
+#pragma unroll
+  for (unsigned slot = 0; slot < JoinProduct::kSlots; ++slot) propose(job.join, roster, tile, slot);
+}
+
+}  // namespace
+
+void join(const Queue& queue, const Join& join) {
+  const Kernel kernel("join", join_kernel);
+  const std::uint32_t panels = join.rows.stride / kPanelCols;
+  const std::uint32_t stages = std::min(panels, 2U);
+  const auto room = static_cast<std::uint32_t>(kernel.shared_room(queue) / (stages * kPanelBytes));
+  const std::uint32_t stage_panels =
+      std::max(std::min({panels / tuning::kJoinPanelsPerStep, tuning::kJoinMaxPanels, room}), 1U);
+  const auto steps = static_cast<std::uint32_t>(ceil_div(panels, stage_panels));
+  kernel.launch(queue, {join.rows.rows, kThreads, std::size_t{stages} * stage_panels * kPanelBytes},
+                {join, stage_panels, {steps, stages}});
+}
+
+}  // namespace warpknn::cuda

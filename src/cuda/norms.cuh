@@ -1,0 +1,16 @@
+// The L2-norm kernel, which makes filter rows from stored ones.
+#pragma once
+
+#include "cuda/dataset.cuh"
+
+namespace warpknn::cuda {
+
+struct Rounding {
+  float largest_residual;
+  int directionless;  ///< not 0 if some row has no direction
+};
+
+/// Fills the maps, filter rows and norms of `data`. `centre` is on the device. Waits.
+Rounding round_rows(Context& context, const Dataset& data, const double* centre);
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,93 @@
+#include "cuda/rerank.cuh"
+
+#include <algorithm>
+
+#include "cuda/runtime/launch.cuh"
+#include "cuda/warp/distance.cuh"
+#include "cuda/warp/select.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+constexpr unsigned kWarps = 4;
+
+template <typename T>
+struct RerankJob {
+  Rerank rerank;
+  StoredRows<T> stored;
+  const Row* source_rows;
+  const RowNorm* norms;
+  Frame frame;
+  ErrorModel error;
+  Row* unusable;
+  std::uint32_t* unusable_count;
+};
+
+/// Fills a row's answer from its list, and returns the answer's last entry. The first entries that
+/// could fill it fix a distance; later ones are computed only while they might be within that.
+template <typename T>
+__device__ Neighbour answer_row(const RerankJob<T>& job, Row position, const Candidate* list) {
+  const Lists<Neighbour>& answers = job.rerank.answers;
+  const Row row = job.source_rows[position];
+  auto answer = WarpList<Neighbour>::emptied(answers[row], answers.width);
+  std::uint32_t end = answers.width;
+  double ceiling = HUGE_VAL;
+  for (std::uint32_t done = 0;;) {
+    const Candidate entry = done + lane() < end ? list[done + lane()] : Candidate::none();
+    const unsigned count = warp_tally(entry.exists() && entry.score() <= ceiling).total;
+    if (count == 0) return answer.last();
+
+    const Row other = lane() < count ? job.source_rows[entry.position()] : 0;
+    const double squared = warp_by_teams(
+        count, other, [&](Row target) { return team_squared(job.stored, row, target); });
+    answer.insert(lane() < count ? Neighbour{job.frame.distance(squared), other}
+                                 : Neighbour::none());
+    done += count;
+    if (done >= answers.width) {
+      end = job.rerank.depth;
+      ceiling =
+          job.error.ceiling(job.norms[position], job.frame.filter_distance(answer.last().distance));
+    }
+  }
+}
+
+/// A warp for each row.
+template <typename T>
+__global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<T> job) {
+  const Rerank& rerank = job.rerank;
+  const std::uint32_t slot = blockIdx.x * kWarps + threadIdx.x / kWarp;
+  if (slot >= rerank.count) return;
+  const Row position = rerank.rows[slot];
+  const std::size_t list = rerank.lists_by_row ? position : slot;
+  const Neighbour furthest = answer_row(job, position, rerank.lists[list]);
+  if (lane() != 0) return;
+
+  if (furthest.exists()) {
+    const RowNorm norm = job.norms[position];
+    const Candidate last = rerank.lists.last(list);
+    const double distance = job.frame.filter_distance(furthest.distance);
+    if (rerank.doubt == Doubt::blurred ? !job.error.blurs(norm, last, distance)
+                                       : job.error.certifies(norm, last, distance)) {
+      return;
+    }
+  }
+  job.unusable[atomicAdd(job.unusable_count, 1)] = position;
+}
+
+}  // namespace
+
+std::vector<Row> rerank(Context& context, const Dataset& data, const Rerank& rerank) {
+  const Buffer<Row> unusable(context, rerank.count);
+  const Buffer<std::uint32_t> count = zeros<std::uint32_t>(context, 1);
+  data.with_stored([&](auto stored) {
+    Kernel("rerank", rerank_kernel<typename decltype(stored)::Value>)
+        .launch(context.queue(), {ceil_div(rerank.count, kWarps), kWarps * kWarp},
+                {rerank, stored, data.source_rows.data(), data.norms.data(), data.frame, data.error,
+                 unusable.data(), count.data()});
+  });
+  std::vector<Row> positions = unusable.to_host(count.to_host()[0]);
+  std::sort(positions.begin(), positions.end());
+  return positions;
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,110 @@
+#include "cuda/runtime/context.cuh"
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <mutex>
+
+#include "cuda/runtime/status.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+/// What a pool keeps between calls, so that small jobs never wait for the driver.
+constexpr std::size_t kKeptBytes = std::size_t{256} << 20;
+
+/// The package's own pool, whose settings cannot disturb another library's. Never destroyed: at
+/// exit the driver may be gone, or this may be a forked child.
+cudaMemPool_t pool_of(int device) {
+  static std::mutex mutex;
+  static std::map<int, cudaMemPool_t> pools;
+  const std::lock_guard<std::mutex> lock(mutex);
+  cudaMemPool_t& pool = pools[device];
+  if (pool == nullptr) {
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    properties.location.id = device;
+    check(cudaMemPoolCreate(&pool, &properties), "create a memory pool");
+    std::uint64_t never = UINT64_MAX;
+    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &never),
+          "configure a memory pool");
+  }
+  return pool;
+}
+
+[[noreturn]] void run_out(std::size_t needed, std::size_t free, const char* cure) {
+  throw MemoryError("The GPU needs at least " + with_commas(needed) + " bytes for this job, but " +
+                    with_commas(free) + " bytes are free" + cure + ", or use device = \"cpu\".");
+}
+
+}  // namespace
+
+Stream make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  return Stream(stream);
+}
+
+DeviceInfo require_device(int device) {
+  const Inventory found = inventory();
+  if (found.status != Status::available) throw DeviceError(found.reason);
+  if (device < 0 || static_cast<std::size_t>(device) >= found.devices.size()) {
+    throw DeviceError("There is no device cuda:" + std::to_string(device) + "; the last is cuda:" +
+                      std::to_string(found.devices.size() - 1) + ". See knn_devices().");
+  }
+  return found.devices[device];
+}
+
+Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
+  const std::size_t opt_in = require_device(settings.device).shared_opt_in;
+  check(cudaSetDevice(settings.device), "open the device");
+  int processors = 0;
+  check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, settings.device),
+        "count multiprocessors");
+  pool_ = pool_of(settings.device);
+  stream_ = make_stream();
+  queue_ = {stream_.get(), settings.device, static_cast<unsigned>(processors),
+            std::min(opt_in, settings.shared_limit.value_or(opt_in))};
+}
+
+Context::~Context() {
+  // A failure here has been thrown already, or will be by the next call.
+  static_cast<void>(cudaStreamSynchronize(queue_.stream));
+  static_cast<void>(cudaMemPoolTrimTo(pool_, kKeptBytes));
+}
+
+void* Context::allocate(std::size_t bytes) {
+  if (limit_ && held_ + bytes > *limit_) {
+    run_out(held_ + bytes, *limit_, " under the option warpknn.gpu_memory. Raise it");
+  }
+  void* memory = nullptr;
+  const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, pool_, queue_.stream);
+  if (status == cudaErrorMemoryAllocation) {
+    static_cast<void>(cudaGetLastError());
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "read the free memory");
+    run_out(held_ + bytes, held_ + free, ". Close other programs on the GPU");
+  }
+  check(status, "allocate memory");
+  held_ += bytes;
+  return memory;
+}
+
+void Context::release(void* memory, std::size_t bytes) noexcept {
+  // This fails only on a broken device, which the next wait() reports.
+  static_cast<void>(cudaFreeAsync(memory, queue_.stream));
+  held_ -= bytes;
+}
+
+void Context::wait() const { check(cudaStreamSynchronize(queue_.stream), "run a kernel"); }
+
+std::size_t Context::pool_bytes_in_use() const {
+  std::uint64_t bytes = 0;
+  check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrUsedMemCurrent, &bytes),
+        "read a memory pool");
+  return bytes;
+}
+
+}  // namespace warpknn::cuda

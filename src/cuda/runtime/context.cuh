@@ -1,0 +1,62 @@
+// The stream and the memory of one call on one device.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstddef>
+#include <memory>
+
+#include "cuda/backend.h"
+
+namespace warpknn::cuda {
+
+/// Where a kernel is launched. A view: it owns nothing.
+struct Queue {
+  cudaStream_t stream = nullptr;
+  int device = 0;
+  unsigned processors = 0;
+  std::size_t shared_limit = 0;  ///< bytes per block, static and dynamic together
+};
+
+struct StreamDeleter {
+  void operator()(cudaStream_t stream) const { static_cast<void>(cudaStreamDestroy(stream)); }
+};
+using Stream = std::unique_ptr<CUstream_st, StreamDeleter>;
+
+/// A stream of the current device that never waits for the default stream.
+Stream make_stream();
+
+/// Throws DeviceError, with the reason, unless this process can use `device`.
+DeviceInfo require_device(int device);
+
+/// Used by one thread at a time. Any number of contexts may share a device.
+class Context {
+ public:
+  /// Makes the device current on this thread.
+  explicit Context(const Settings& settings);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  /// Waits for the stream, and gives the driver back what the pool need not keep.
+  ~Context();
+
+  const Queue& queue() const { return queue_; }
+
+  /// Both are ordered on the stream. Throws MemoryError with the bytes needed and free.
+  void* allocate(std::size_t bytes);
+  void release(void* memory, std::size_t bytes) noexcept;
+
+  /// Blocks until the stream is idle, and throws if any of its work failed.
+  void wait() const;
+
+  /// What all contexts together hold of this device's pool.
+  std::size_t pool_bytes_in_use() const;
+
+ private:
+  Stream stream_;
+  Queue queue_;
+  cudaMemPool_t pool_ = nullptr;
+  std::optional<std::size_t> limit_;
+  std::size_t held_ = 0;
+};
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,69 @@
+#include "cuda/runtime/launch.cuh"
+
+#include <climits>
+
+#include "cuda/diagnostics.h"
+#include "cuda/runtime/grants.h"
+#include "cuda/runtime/status.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+GrantTable grants;
+
+cudaFuncAttributes attributes_of(const void* address) {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, address), "load a kernel");
+  return attributes;
+}
+
+GrantTable::Entry& entry_of(const Queue& queue, detail::ErasedKernel kernel) {
+  return grants.find({kernel.address, queue.device}, [&] {
+    const cudaFuncAttributes attributes = attributes_of(kernel.address);
+    return KernelFacts{kernel.name, attributes.sharedSizeBytes,
+                       static_cast<std::size_t>(attributes.maxDynamicSharedSizeBytes)};
+  });
+}
+
+}  // namespace
+
+std::size_t detail::shared_room(const Queue& queue, ErasedKernel kernel) {
+  const std::size_t fixed = entry_of(queue, kernel).facts.static_bytes;
+  return queue.shared_limit - std::min(fixed, queue.shared_limit);
+}
+
+void detail::launch(const Queue& queue, ErasedKernel kernel, Grid grid, void* job) {
+  if (grid.blocks == 0) return;
+  GrantTable::Entry& entry = entry_of(queue, kernel);
+  const std::size_t needed = entry.facts.static_bytes + grid.shared_bytes;
+  if (needed > queue.shared_limit) {
+    throw DeviceError(std::string("The ") + kernel.name + " kernel needs " + with_commas(needed) +
+                      " bytes of shared memory per block, but the device allows " +
+                      with_commas(queue.shared_limit) + ". Use another GPU, or device = \"cpu\".");
+  }
+  if (grid.blocks > INT_MAX) check(cudaErrorInvalidConfiguration, "launch a kernel");
+  grants.raise(entry, grid.shared_bytes, [&] {
+    check(cudaFuncSetAttribute(kernel.address, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               static_cast<int>(grid.shared_bytes)),
+          "opt in to shared memory");
+  });
+  check(cudaLaunchKernel(kernel.address, static_cast<unsigned>(grid.blocks), grid.threads, &job,
+                         grid.shared_bytes, queue.stream),
+        "launch a kernel");
+  if (grid.shared_bytes > 0) entry.launched.store(grid.shared_bytes, std::memory_order_relaxed);
+}
+
+std::vector<LaunchRecord> launch_records() {
+  std::vector<LaunchRecord> records;
+  grants.for_each([&](const GrantTable::Entry& entry) {
+    if (entry.launched == 0) return;
+    require_device(entry.key.device);
+    check(cudaSetDevice(entry.key.device), "open the device");
+    const int granted = attributes_of(entry.key.address).maxDynamicSharedSizeBytes;
+    records.push_back(
+        {entry.facts.name, entry.key.device, static_cast<std::size_t>(granted), entry.launched});
+  });
+  return records;
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,32 @@
+// Turns CUDA statuses into exceptions.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <string>
+
+#include "core/errors.h"
+
+namespace warpknn::cuda {
+
+inline std::string describe(cudaError_t status) {
+  return std::string(cudaGetErrorString(status)) + " (" + cudaGetErrorName(status) + ")";
+}
+
+/// Throws unless `status` is success. `action` completes "CUDA failed to ...".
+inline void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  // Otherwise CUB would read this status again, as the outcome of its own next launch.
+  static_cast<void>(cudaGetLastError());
+  const std::string cause =
+      std::string("CUDA failed to ") + action + ": " + describe(status) + ". ";
+  if (status == cudaErrorMemoryAllocation) {
+    throw MemoryError(cause + "Free some of the GPU's memory, or use device = \"cpu\".");
+  }
+  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
+    throw DeviceError(cause + "Reinstall warpknn with this GPU in WARPKNN_CUDA_ARCH.");
+  }
+  throw DeviceError(cause + "Use device = \"cpu\", or restart R if this persists.");
+}
+
+}  // namespace warpknn::cuda

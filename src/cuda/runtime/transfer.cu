@@ -1,0 +1,159 @@
+#include "cuda/runtime/transfer.cuh"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "cuda/runtime/buffer.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+/// This many threads fill the bus; more would only pin more memory.
+constexpr std::size_t kMaxLanes = 16;
+
+/// One packet of pinned memory, and the event that tells when its latest copy is done.
+class Slot {
+ public:
+  Slot() {
+    void* host = nullptr;
+    check(cudaMallocHost(&host, kPacketBytes), "pin host memory");
+    host_.reset(host);
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
+    copied_.reset(event);
+  }
+
+  void send(void* device, std::size_t bytes, cudaStream_t stream) {
+    copy({device, host_.get(), bytes}, stream);
+  }
+
+  void receive(const void* device, std::size_t bytes, cudaStream_t stream) {
+    copy({host_.get(), device, bytes}, stream);
+  }
+
+  /// The host memory, once no copy is using it.
+  void* await() {
+    check(cudaEventSynchronize(copied_.get()), "finish a copy");
+    return host_.get();
+  }
+
+ private:
+  struct Copy {
+    void* to;
+    const void* from;
+    std::size_t bytes;
+  };
+
+  void copy(Copy copy, cudaStream_t stream) {
+    check(cudaMemcpyAsync(copy.to, copy.from, copy.bytes, cudaMemcpyDefault, stream),
+          "start a copy");
+    check(cudaEventRecord(copied_.get(), stream), "record an event");
+  }
+
+  std::unique_ptr<void, cudaError_t (*)(void*)> host_{nullptr, cudaFreeHost};
+  std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)> copied_{nullptr, cudaEventDestroy};
+};
+
+/// A thread works on one slot while the other is being copied.
+struct Lane {
+  Stream stream = make_stream();
+  std::array<Slot, 2> slots;
+};
+
+/// Pinning is slow, so lanes wait here between calls. Never destroyed: at exit the driver may be
+/// gone, or this may be a forked child.
+struct Shelf {
+  std::mutex mutex;
+  std::multimap<int, std::unique_ptr<Lane>> idle;
+};
+
+Shelf& shelf() {
+  static Shelf& instance = *new Shelf;
+  return instance;
+}
+
+/// One thread's use of a lane.
+class Lease {
+ public:
+  explicit Lease(const Queue& parent) : queue_(parent) {
+    check(cudaSetDevice(parent.device), "open the device");
+    {
+      const std::lock_guard<std::mutex> lock(shelf().mutex);
+      node_ = shelf().idle.extract(parent.device);
+    }
+    if (node_.empty()) {
+      Lanes fresh;
+      node_ = fresh.extract(fresh.emplace(parent.device, std::make_unique<Lane>()));
+    }
+    queue_.stream = node_.mapped()->stream.get();
+  }
+
+  ~Lease() {
+    // After an exception, copies may still be using memory that is about to be freed.
+    static_cast<void>(cudaStreamSynchronize(queue_.stream));
+    const std::lock_guard<std::mutex> lock(shelf().mutex);
+    shelf().idle.insert(std::move(node_));
+  }
+
+  const Queue& queue() const { return queue_; }
+  Slot& slot(std::size_t turn) { return node_.mapped()->slots[turn % 2]; }
+
+ private:
+  using Lanes = decltype(Shelf::idle);
+
+  Queue queue_;
+  Lanes::node_type node_;  ///< a node, so that giving it back allocates nothing
+};
+
+/// Calls `body(lease, device, next)` once per lane. `device` has room for a packet, and `next()`
+/// claims a packet, if any is left.
+template <typename Body>
+void run_lanes(Context& context, Workers& workers, std::size_t packets, Body body) {
+  const std::size_t lanes = std::min({packets, std::size_t{workers.size()}, kMaxLanes});
+  const Buffer<unsigned char> staging(context, lanes * kPacketBytes);
+  context.wait();
+  std::atomic<std::size_t> claimed{0};
+  workers.for_each(lanes, [&](std::size_t lane, unsigned worker) {
+    Lease lease(context.queue());
+    body(lease, staging.data() + lane * kPacketBytes, [&]() -> std::optional<std::size_t> {
+      workers.checkpoint(worker);
+      const std::size_t packet = claimed++;
+      return packet < packets ? std::optional(packet) : std::nullopt;
+    });
+    check(cudaStreamSynchronize(lease.queue().stream), "finish a transfer");
+  });
+}
+
+}  // namespace
+
+void transfer(Context& context, Workers& workers, const Upload& upload) {
+  run_lanes(context, workers, upload.packets, [&](Lease& lease, void* device, auto next) {
+    for (std::size_t turn = 0; const auto packet = next(); ++turn) {
+      Slot& slot = lease.slot(turn);
+      slot.send(device, upload.fill(*packet, slot.await()), lease.queue().stream);
+      upload.place(*packet, device, lease.queue());
+    }
+  });
+}
+
+void transfer(Context& context, Workers& workers, const Download& download) {
+  run_lanes(context, workers, download.packets, [&](Lease& lease, void* device, auto next) {
+    std::optional<std::size_t> arriving;
+    for (std::size_t turn = 0; turn == 0 || arriving; ++turn) {
+      const auto packet = next();
+      if (packet) {
+        const std::size_t bytes = download.pack(*packet, device, lease.queue());
+        lease.slot(turn).receive(device, bytes, lease.queue().stream);
+      }
+      if (arriving) download.unpack(*arriving, lease.slot(turn + 1).await());
+      arriving = packet;
+    }
+  });
+}
+
+}  // namespace warpknn::cuda

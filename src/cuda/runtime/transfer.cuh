@@ -1,0 +1,37 @@
+// Large copies. Several threads each pass packets through pinned memory, so that converting on
+// the host, copying and converting on the device all overlap.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "core/workers.h"
+#include "cuda/runtime/context.cuh"
+
+namespace warpknn::cuda {
+
+/// The most that a packet holds.
+constexpr std::size_t kPacketBytes = std::size_t{2} << 20;
+
+/// The callbacks run on any worker, for packets in any order.
+struct Upload {
+  std::size_t packets = 0;
+  /// Writes a packet to `host` and returns its bytes.
+  std::function<std::size_t(std::size_t packet, void* host)> fill;
+  /// Launches, on `queue`, the kernel that takes the packet from `device`.
+  std::function<void(std::size_t packet, const void* device, const Queue& queue)> place;
+};
+
+struct Download {
+  std::size_t packets = 0;
+  /// Launches, on `queue`, the kernel that writes a packet to `device`, and returns its bytes.
+  std::function<std::size_t(std::size_t packet, void* device, const Queue& queue)> pack;
+  /// Takes the packet from `host`.
+  std::function<void(std::size_t packet, const void* host)> unpack;
+};
+
+/// Both start after the context's earlier work, and leave none running when they return or throw.
+void transfer(Context& context, Workers& workers, const Upload& upload);
+void transfer(Context& context, Workers& workers, const Download& download);
+
+}  // namespace warpknn::cuda

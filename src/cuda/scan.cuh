@@ -1,0 +1,44 @@
+// The fused scanner: multiplies tiles on the tensor cores, and keeps only the products that beat
+// a row's threshold. It serves k-means, the start of NN-descent and exact search.
+#pragma once
+
+#include "cuda/runtime/buffer.cuh"
+#include "cuda/tasks.cuh"
+#include "cuda/views.cuh"
+
+namespace warpknn::cuda {
+
+struct Scan {
+  FilterRows queries;
+  /// A query skips itself if these are the same rows.
+  FilterRows targets;
+  /// The query in each slot.
+  const Row* query_rows = nullptr;
+  /// Sorted already. Afterwards each holds the lowest of its old entries and its query's targets.
+  Lists<Candidate> lists;
+  /// A query's list is numbered by its row, not by its slot.
+  bool lists_by_row = false;
+  /// If given, a target that scores above its slot's ceiling may be left out.
+  const float* ceilings = nullptr;
+};
+
+/// No two tasks may share a list. Does not wait.
+void scan(Context& context, const Scan& scan, const TaskList& work);
+
+/// Owns lists of Candidates, which start empty.
+class CandidateLists {
+ public:
+  CandidateLists() = default;
+  CandidateLists(Context& context, Shape shape)
+      : entries_(context, shape.rows * shape.cols), width_(shape.cols) {
+    entries_.fill_bytes(0xFF);
+  }
+
+  Lists<Candidate> view() const { return {entries_.data(), width_}; }
+
+ private:
+  Buffer<Candidate> entries_;
+  std::uint32_t width_ = 0;
+};
+
+}  // namespace warpknn::cuda
