@@ -5,6 +5,7 @@
 #include "cpu/descent.h"
 #include "cpu/direct.h"
 #include "cpu/graph_state.h"
+#include "cpu/probe.h"
 #include "cpu/scan.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/tuning.h"
@@ -46,7 +47,7 @@ class CpuEngine final : public GraphEngine {
   }
 
   std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) override {
-    return cpu::answer_by_scan(state_, plan, width);
+    return cpu::answer_by_scan(state_, *cells_, plan, width);
   }
 
   void answer_directly(const ScanPlan& plan) override { cpu::answer_directly(state_, plan); }

@@ -61,9 +61,10 @@ class Buffer {
   std::size_t size_ = 0;
 };
 
-/// Starts to move `count` elements into the cache.
+/// Starts to move `count` elements into the cache. Always inlined, since GCC drops a call to a
+/// function that does nothing else.
 template <class T>
-inline void prefetch(const T* data, std::size_t count) {
+inline __attribute__((always_inline)) void prefetch(const T* data, std::size_t count) {
   const char* bytes = reinterpret_cast<const char*>(data);
   for (std::size_t i = 0; i < count * sizeof(T); i += kCacheLine) __builtin_prefetch(bytes + i);
 }

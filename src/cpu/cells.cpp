@@ -89,16 +89,10 @@ Cells::Cells(Dataset& data, const Clustering& clustering, PerWorker<Scorer>& sco
     : data_(data),
       scorers_(scorers),
       centres_({clustering.cells, data.cols()}),
-      nearest_(clustering.probes * data.rows()),
+      probes_(clustering.probes),
       own_centre_(data.rows()) {
   train(clustering);
-  const std::size_t rows = data.rows();
-  find_nearest(drawn({0, rows, rows}), clustering.probes, [&](Row row, Span<Candidate> centres) {
-    own_centre_[row] = centres[0];
-    for (std::size_t rank = 0; rank < centres.size(); ++rank) {
-      nearest_[rank * rows + row] = static_cast<Cell>(centres[rank].position());
-    }
-  });
+  rank_cells(std::min(probes_, kUsualProbes));
   Groups cells = visitors(0);
   starts_ = std::move(cells.starts);
   data.reorder(std::move(cells.members));
@@ -123,7 +117,21 @@ void Cells::train(const Clustering& clustering) {
   }
 }
 
-Groups Cells::visitors(std::size_t rank) const {
+void Cells::rank_cells(std::size_t count) {
+  const std::size_t rows = data_.rows();
+  Cell* const nearest = nearest_.reserve(count * rows);
+  find_nearest(drawn({0, rows, rows}), count, [&](Row position, Span<Candidate> centres) {
+    const Row row = data_.source_row(position);
+    own_centre_[row] = centres[0];
+    for (std::size_t rank = 0; rank < count; ++rank) {
+      nearest[rank * rows + row] = static_cast<Cell>(centres[rank].position());
+    }
+  });
+  ranked_ = count;
+}
+
+Groups Cells::visitors(std::size_t rank) {
+  if (rank >= ranked_) rank_cells(probes_);
   const Cell* const cells = &nearest_[rank * data_.rows()];
   return group({data_.rows(), size()}, [&](Row row) { return cells[data_.source_row(row)]; });
 }
@@ -135,7 +143,7 @@ std::vector<CellExtent> Cells::extents(const Lists& lists, std::size_t last) con
     double reach = 0;
     for (Row row = range(cell).begin; row < range(cell).end; ++row) {
       const RowNorm norm = data_.norm(row);
-      const double out = data_.errors().reach(norm, own_centre_[data_.source_row(row)]);
+      const double out = data_.errors().reach(norm, own_centre(row));
       radius = std::max(radius, out);
       reach = std::max(reach, out + data_.errors().reach(norm, lists[row][last]));
     }

@@ -51,9 +51,14 @@ class Cells {
   std::size_t size() const { return centres_.size(); }
   const std::vector<Row>& starts() const { return starts_; }
   Range range(std::size_t cell) const { return {starts_[cell], starts_[cell + 1]}; }
+  const Dataset& data() const { return data_; }
+  const Table& centres() const { return centres_.table(); }
+
+  /// A row's cell, with the score of its centre. No other centre scores less.
+  Candidate own_centre(Row position) const { return own_centre_[data_.source_row(position)]; }
 
   /// Positions, grouped by their `rank`-th nearest cell.
-  Groups visitors(std::size_t rank) const;
+  Groups visitors(std::size_t rank);
 
   /// `CellMap::needs`, where each row's neighbours are as near as its list's entry `last`.
   std::vector<std::uint8_t> needs(const Lists& lists, std::size_t last) const;
@@ -63,12 +68,15 @@ class Cells {
   void find_nearest(Rows rows, std::size_t count, Visit visit) const;
 
   void train(const Clustering& clustering);
+  void rank_cells(std::size_t count);
   std::vector<CellExtent> extents(const Lists& lists, std::size_t last) const;
 
   const Dataset& data_;
   PerWorker<Scorer>& scorers_;
   Centres centres_;
   std::vector<Row> starts_;
+  std::size_t probes_;
+  std::size_t ranked_ = 0;  ///< the ranks in `nearest_`
   /// By source row: for each rank in turn its cell, and the score of its own centre.
   Buffer<Cell> nearest_;
   std::vector<Candidate> own_centre_;

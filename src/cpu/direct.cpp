@@ -41,12 +41,16 @@ class Nearest {
   double limit_ = HUGE_VAL;
 };
 
-void offer_block(Ruler& ruler, Row query, Rows targets, Nearest& nearest) {
-  ruler.start_from(query);
-  const double* const squared = ruler.squared(targets);
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    if (nearest.may_take(squared[i]) && targets[i] != query) {
-      nearest.offer(ruler.neighbour(targets[i], squared[i]));
+/// Offers `targets` to the Nearest of each query.
+void offer_block(Ruler& ruler, Rows queries, const Sequence& targets, Span<Nearest> nearest) {
+  const Rows rows = targets;
+  for (std::size_t i = 0; i < queries.size(); ++i) {
+    ruler.start_from(queries[i]);
+    const double* const squared = ruler.squared(rows);
+    for (std::size_t j = 0; j < rows.size(); ++j) {
+      if (nearest[i].may_take(squared[j]) && rows[j] != queries[i]) {
+        nearest[i].offer(ruler.neighbour(rows[j], squared[j]));
+      }
     }
   }
 }
@@ -55,18 +59,20 @@ void offer_block(Ruler& ruler, Row query, Rows targets, Nearest& nearest) {
 
 void answer_directly(GraphState& state, const ScanPlan& plan) {
   const std::size_t others = state.answers.others();
-  const std::size_t block = std::clamp(kDirectValues / state.data.cols(), kMaxLanes, kBlockRows);
+  const std::size_t block =
+      std::clamp(kDirectValues / state.data.cols(), kDistanceRows, kBlockRows);
   const std::vector<ScanItem> items = divide(plan, others, state.workers);
   for_each_item(state.workers, items, [&](const ScanItem& item, Worker worker) {
     const Rows queries = item.queries;
     Ruler ruler(state.data);
     std::vector<Nearest> nearest(queries.size(), Nearest(others, state.data.frame()));
-    item.for_each_block(block, [&](Rows targets) {
-      for (std::size_t i = 0; i < queries.size(); ++i) {
-        if (i % kMaxLanes == 0) worker.checkpoint();
-        offer_block(ruler, queries[i], targets, nearest[i]);
+    for (const Range range : item.targets) {
+      const Pieces blocks(range, block);
+      for (std::size_t i = 0; i < blocks.size(); ++i) {
+        worker.checkpoint();
+        offer_block(ruler, queries, Sequence(blocks[i]), nearest);
       }
-    });
+    }
     for (std::size_t i = 0; i < queries.size(); ++i) {
       state.answers.write(queries[i], nearest[i].sorted());
     }

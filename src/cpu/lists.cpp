@@ -57,7 +57,7 @@ void Lists::clear(std::size_t list, float limit) {
 
 void Lists::offer(std::size_t list, Span<float> scores, const Row* rows) {
   Gate& gate = gates_[list];
-  Candidate offers[kBlockRows + kMaxLanes];
+  Candidate offers[kBlockRows];
   // A stale limit is only too high, and the merge decides.
   const Line line = {scores, rows, gate.limit.load(std::memory_order_relaxed), width_};
   const std::size_t count = kernels_->select(line, offers);
@@ -72,7 +72,7 @@ void Lists::offer(std::size_t list, Span<float> scores, const Row* rows) {
 
 void Lists::prefetch(std::size_t list) const {
   cpu::prefetch(&gates_[list], 1);
-  cpu::prefetch((*this)[list].data(), std::min(width_, kCountingSortLimit));
+  cpu::prefetch((*this)[list].data(), std::min(width_, kPrefetchedEntries));
 }
 
 }  // namespace warpknn::cpu

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstddef>
-#include <limits>
 
 #include "core/neighbours.h"
 #include "cpu/buffer.h"
@@ -11,9 +10,6 @@
 #include "cpu/span.h"
 
 namespace warpknn::cpu {
-
-/// Lets every real score pass. A score of infinity marks a pair that must not be listed.
-constexpr float kNoLimit = std::numeric_limits<float>::max();
 
 /// Each list holds the lowest of all the candidates ever offered to it. A pair always has the same
 /// score, so that set does not depend on the order of the offers, and a repeat is easy to see.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/parallel.h"
+#include "cpu/tuning.h"
 
 namespace warpknn::cpu {
 
@@ -15,6 +16,14 @@ void Answers::write(Row position, const Neighbour* sorted) const {
   for (std::size_t i = 0; i < others(); ++i, at += data_.rows()) {
     output_.idx[at] = static_cast<int>(sorted[i].row + 1);
     output_.dist[at] = sorted[i].distance;
+  }
+}
+
+void Answers::prefetch(Row position) const {
+  std::size_t at = offset(position);
+  for (std::size_t i = 0; i < std::min(others(), kPrefetchedEntries); ++i, at += data_.rows()) {
+    cpu::prefetch(output_.idx + at, 1);
+    cpu::prefetch(output_.dist + at, 1);
   }
 }
 
@@ -47,6 +56,7 @@ const double* Ruler::squared(Rows rows) {
 
 double Reranker::answer(Row query, Span<Candidate> list) {
   const std::size_t others = answers_->others();
+  answers_->prefetch(query);
   ruler_.start_from(query);
   found_.clear();
   double distance = add(list.slice(0, others));

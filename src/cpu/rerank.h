@@ -21,6 +21,9 @@ class Answers {
   /// Stores the first others() of `sorted`.
   void write(Row position, const Neighbour* sorted) const;
 
+  /// Makes a later `write` less likely to wait for memory: each of its values is in another line.
+  void prefetch(Row position) const;
+
   /// See `GraphEngine::distances`.
   std::vector<double> distances(Rows positions) const;
 

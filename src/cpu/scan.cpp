@@ -3,34 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cpu/sieve.h"
 #include "cpu/tuning.h"
 
 namespace warpknn::cpu {
 namespace {
-
-/// Keeps a row out of its own list. `targets` are ascending.
-void hide_self(Span<float> line, Rows targets, Row query) {
-  if (query < targets[0] || query > targets.back()) return;
-  const Row* const found = std::lower_bound(targets.begin(), targets.end(), query);
-  if (*found == query) line[found - targets.begin()] = HUGE_VALF;
-}
-
-/// Some of the rows that probe a cell.
-struct Visit {
-  Rows queries;
-  Range cell;
-};
-
-std::vector<Visit> plan_visits(const Groups& visitors, const Cells& cells) {
-  std::vector<Visit> visits;
-  for (std::size_t cell = 0; cell < cells.size(); ++cell) {
-    const Pieces blocks = blocks_of(visitors.range(cell));
-    for (std::size_t i = 0; i < blocks.size(); ++i) {
-      visits.push_back({visitors.rows(blocks[i]), cells.range(cell)});
-    }
-  }
-  return visits;
-}
 
 /// No row that belongs in the query's answer scores above this, judging by its own list.
 float first_limit(const GraphState& state, Row query) {
@@ -40,48 +17,71 @@ float first_limit(const GraphState& state, Row query) {
   return static_cast<float>(std::fmin(errors.ceiling(norm, reach), kNoLimit));
 }
 
-/// Fills list i of `found` with the lowest scores of query i.
-void scan(GraphState& state, const ScanItem& item, Lists& found, Worker worker) {
-  const Table& table = state.data.table();
-  const Rows queries = item.queries;
-  for (std::size_t i = 0; i < queries.size(); ++i) found.clear(i, first_limit(state, queries[i]));
-  item.for_each_block(kBlockRows, [&](Rows targets) {
-    const Scores scores = state.scorers[worker].cross({table, queries}, {table, targets}, worker);
-    for (std::size_t i = 0; i < queries.size(); ++i) {
-      hide_self(scores.line(i), targets, queries[i]);
-      found.offer(i, scores.line(i), targets.data());
+std::vector<CellPart> cut_by_cell(Span<const Range> targets, const std::vector<Row>& starts) {
+  std::vector<CellPart> parts;
+  for (Range rest : targets) {
+    while (rest.size() > 0) {
+      const auto next = std::upper_bound(starts.begin(), starts.end(), rest.begin);
+      const auto cell = static_cast<Row>(next - starts.begin() - 1);
+      parts.push_back({cell, {rest.begin, std::min(*next, rest.end)}});
+      rest.begin = parts.back().rows.end;
     }
-  });
+  }
+  return parts;
 }
+
+/// One thread's scan of one item.
+struct Scan {
+  GraphState& state;
+  ScanItem item;
+  Lists& found;  ///< one for each of the item's queries
+  Worker worker;
+
+  void run(const Cells& cells) const {
+    std::vector<Sieve::Query> queries;
+    for (const Row query : item.queries) queries.push_back({query, first_limit(state, query)});
+    for (std::size_t i = 0; i < queries.size(); ++i) found.clear(i, queries[i].ceiling);
+
+    const Sieve sieve(cells, queries, state.scorers[worker], worker);
+    const std::vector<CellPart> parts = cut_by_cell(item.targets, cells.starts());
+    for (std::size_t first = 0; first < parts.size(); first += kBlockRows) {
+      const auto batch = Span<const CellPart>(parts).slice(first, kBlockRows);
+      const Groups needy = sieve.sift(batch);
+      for (std::size_t i = 0; i < batch.size(); ++i) {
+        if (needy.range(i).size() > 0) offer(needy.rows(needy.range(i)), batch[i].rows);
+      }
+    }
+  }
+
+  /// Offers `targets` to the queries with these numbers.
+  void offer(Rows numbers, Range targets) const {
+    Row queries[kBlockRows];
+    for (std::size_t i = 0; i < numbers.size(); ++i) queries[i] = item.queries[numbers[i]];
+    const Block left = {state.data.table(), {queries, numbers.size()}};
+    const Pieces blocks = blocks_of(targets);
+    for (std::size_t block = 0; block < blocks.size(); ++block) {
+      const Sequence rows(blocks[block]);
+      const Scores scores = state.scorers[worker].cross(left, {left.table, rows}, worker);
+      for (std::size_t i = 0; i < numbers.size(); ++i) {
+        const Row self = queries[i] - rows.data()[0];
+        if (self < rows.size()) scores.line(i)[self] = HUGE_VALF;
+        found.offer(numbers[i], scores.line(i), rows.data());
+      }
+    }
+  }
+};
 
 }  // namespace
 
-void probe(GraphState& state, const Cells& cells, std::size_t rank) {
-  const Table& table = state.data.table();
-  const Groups visitors = cells.visitors(rank);
-  for_each_item(state.workers, plan_visits(visitors, cells), [&](Visit visit, Worker worker) {
-    const Rows queries = visit.queries;
-    const Pieces blocks = blocks_of(visit.cell);
-    for (std::size_t block = 0; block < blocks.size(); ++block) {
-      const Sequence targets(blocks[block]);
-      const Scores scores = state.scorers[worker].cross({table, queries}, {table, targets}, worker);
-      for (std::size_t i = 0; i < queries.size(); ++i) {
-        if (i + 2 < queries.size()) state.lists.prefetch(queries[i + 2]);
-        hide_self(scores.line(i), targets, queries[i]);
-        state.lists.offer(queries[i], scores.line(i), targets.data());
-      }
-    }
-  });
-}
-
-std::vector<Row> answer_by_scan(GraphState& state, const ScanPlan& plan, std::size_t width) {
+std::vector<Row> answer_by_scan(GraphState& state, const Cells& cells, const ScanPlan& plan,
+                                std::size_t width) {
   PerWorker<Lists> scratch(state.workers, state.data.kernels());
   PerWorker<std::vector<Row>> failed(state.workers);
   const std::vector<ScanItem> items = divide(plan, width, state.workers);
   for_each_item(state.workers, items, [&](const ScanItem& item, Worker worker) {
     Lists& found = scratch[worker];
     found.reshape({item.queries.size(), width});
-    scan(state, item, found, worker);
+    Scan{state, item, found, worker}.run(cells);
     for (std::size_t i = 0; i < item.queries.size(); ++i) {
       worker.checkpoint();
       const Row query = item.queries[i];

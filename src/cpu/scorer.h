@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <numeric>
 
 #include "cpu/buffer.h"
 #include "cpu/parallel.h"
@@ -20,20 +21,16 @@ struct Block {
 class Sequence {
  public:
   /// `range` has at most `kBlockRows` rows.
-  explicit Sequence(Range range) { append(range); }
-  Sequence() = default;
-
-  void append(Range range) {
-    for (Row row = range.begin; row < range.end; ++row) rows_[size_++] = row;
+  explicit Sequence(Range range) : size_(range.size()) {
+    std::iota(rows_, rows_ + size_, range.begin);
   }
-  void clear() { size_ = 0; }
 
   const Row* data() const { return rows_; }
   std::size_t size() const { return size_; }
 
  private:
   Row rows_[kBlockRows];
-  std::size_t size_ = 0;
+  std::size_t size_;
 };
 
 /// Cuts a range into pieces for Blocks, which fill whole tiles where they can.

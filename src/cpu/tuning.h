@@ -25,6 +25,21 @@ constexpr std::size_t kSlabCols = 208;
 /// The most rows on either side of a block of scores. Packing costs in inverse proportion to it.
 constexpr std::size_t kBlockRows = 384;
 
+/// The rows whose distances are computed together, so that their sums and cache misses overlap.
+constexpr std::size_t kDistanceRows = 4;
+
+/// How many offers ahead a list is prefetched.
+constexpr std::size_t kListsAhead = 3;
+
+/// The most entries of a list or of an answer that are prefetched.
+constexpr std::size_t kPrefetchedEntries = 64;
+
+/// The nearest cells found for each row at first. The rest are found if a probe asks for them.
+constexpr std::size_t kUsualProbes = 14;
+
+/// Measuring a cell's margins costs about as much as scanning it for half this many queries.
+constexpr std::size_t kMarginQueries = 48;
+
 /// A scan is never divided among threads into groups of fewer queries than this.
 constexpr std::size_t kLeastQueries = 32;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <type_traits>
 #include <vector>
 
@@ -92,6 +93,9 @@ struct Product {
   bool symmetric = false;
 };
 
+/// Lets every real score pass. A score of infinity marks a pair that must not be listed.
+constexpr float kNoLimit = std::numeric_limits<float>::max();
+
 /// The scores of one row against `rows`, of which its list can take the lowest `width` that are
 /// at most `limit`. The limit is finite and not negative.
 struct Line {
@@ -120,8 +124,8 @@ struct Kernels {
 
   void (*transpose)(const Scores& from, const Scores& to);
 
-  /// Writes the candidates that the list can take, and perhaps a few more under the limit, to a
-  /// padded array. Returns their number. They are sorted, and differ if the line's rows do.
+  /// Writes the candidates that the list can take, and perhaps a few more under the limit, in
+  /// order. Returns their number. The line has at most `kBlockRows` scores.
   std::size_t (*select)(const Line& line, Candidate* out);
 
   /// Writes a mapped row.

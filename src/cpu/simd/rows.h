@@ -7,6 +7,7 @@
 #include "cpu/buffer.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/simd/vector.h"
+#include "cpu/tuning.h"
 
 namespace warpknn::cpu::simd {
 
@@ -182,41 +183,39 @@ struct WriteMappedRow {
 
 template <class W, class T>
 struct Distances {
-  /// Rows measured together, so that their sums and their cache misses overlap.
-  static constexpr std::size_t kGroup = 4;
-
   static WARPKNN_INLINE void run(const Table& table, const double* mapped, Rows rows, double* out) {
-    for (std::size_t first = 0; first < rows.size(); first += kGroup) {
-      group(table, mapped, rows.slice(first, kGroup), out + first);
+    for (std::size_t first = 0; first < rows.size(); first += kDistanceRows) {
+      group(table, mapped, rows.slice(first, kDistanceRows), out + first);
     }
   }
 
   static WARPKNN_INLINE void group(const Table& table, const double* mapped, Rows rows,
                                    double* out) {
-    MappedRow<W, T> readers[kGroup];
+    MappedRow<W, T> readers[kDistanceRows];
     WARPKNN_UNROLL
-    for (std::size_t i = 0; i < kGroup; ++i) {
+    for (std::size_t i = 0; i < kDistanceRows; ++i) {
       readers[i] = MappedRow<W, T>(table, rows[std::min(i, rows.size() - 1)]);
     }
-    typename W::Doubles lanes[kGroup] = {};
+    typename W::Doubles lanes[kDistanceRows] = {};
     std::size_t col = 0;
     for (; col + W::kHalf <= table.cols; col += W::kHalf) add_squares(lanes, readers, mapped, col);
-    double totals[kGroup];
+    double totals[kDistanceRows];
     WARPKNN_UNROLL
-    for (std::size_t i = 0; i < kGroup; ++i) totals[i] = sum(lanes[i]);
+    for (std::size_t i = 0; i < kDistanceRows; ++i) totals[i] = sum(lanes[i]);
     for (; col < table.cols; ++col) add_squares(totals, readers, mapped, col);
     WARPKNN_UNROLL
-    for (std::size_t i = 0; i < kGroup; ++i) out[std::min(i, rows.size() - 1)] = totals[i];
+    for (std::size_t i = 0; i < kDistanceRows; ++i) out[std::min(i, rows.size() - 1)] = totals[i];
   }
 
   /// `Value` is a vector of columns or a single one.
   template <class Value>
-  static WARPKNN_INLINE void add_squares(Value (&sums)[kGroup], const MappedRow<W, T>* readers,
-                                         const double* mapped, std::size_t col) {
+  static WARPKNN_INLINE void add_squares(Value (&sums)[kDistanceRows],
+                                         const MappedRow<W, T>* readers, const double* mapped,
+                                         std::size_t col) {
     Value query;
     load(query, mapped + col);
     WARPKNN_UNROLL
-    for (std::size_t i = 0; i < kGroup; ++i) {
+    for (std::size_t i = 0; i < kDistanceRows; ++i) {
       Value difference;
       readers[i].read(difference, col);
       difference -= query;

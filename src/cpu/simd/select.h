@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <utility>
 
 #include "cpu/simd/kernels.h"
 #include "cpu/simd/vector.h"
@@ -16,21 +17,22 @@ template <class W>
 class Select {
   using Floats = typename W::Floats;
   using Ints = typename W::Ints;
-  using Longs = typename W::Longs;
+  using Words = typename W::Words;
 
  public:
   static WARPKNN_INLINE std::size_t run(const Line& line, Candidate* out) {
     pad(line.scores);
-    const std::size_t passing = count(line.scores, line.limit);
-    if (passing == 0) return 0;
-    const float limit = passing > tolerated(line) ? tighten(line) : line.limit;
+    std::uint32_t passing[kBlockRows];
+    // A list with no limit yet would take every score.
+    const bool crowded = line.limit == kNoLimit && line.scores.size() > tolerated(line);
+    std::size_t size = crowded ? line.scores.size() : collect(line.scores, line.limit, passing);
+    if (size == 0) return 0;
+    if (size > tolerated(line)) size = collect(line.scores, tighten(line), passing);
 
-    Candidate found[kBlockRows + kMaxLanes];
-    const std::size_t size = collect(line, limit, found);
-    if (size <= kCountingSortLimit) {
-      sort_by_counting({found, size}, out);
-    } else {
-      std::sort(out, std::copy_n(found, size, out));
+    const Span<const std::uint32_t> columns(passing, size);
+    if (size > kCountingSortLimit || !sort_by_counting(line, columns, out)) {
+      for (std::size_t i = 0; i < size; ++i) out[i] = candidate(line, columns[i]);
+      std::sort(out, out + size);
     }
     return size;
   }
@@ -98,44 +100,58 @@ class Select {
     return high;
   }
 
-  /// A bit for each of up to `kMaskBits` scores, set if it is within the limit.
-  static WARPKNN_INLINE std::uint32_t mask(Span<float> scores, float limit) {
-    Ints bits;
-    number_lanes(bits, LanesOf<Ints>{});
-    bits = (Ints{} + 1) << bits;
-    Ints passing = {};
-    for (std::size_t i = 0; i < scores.size(); i += W::kLanes, bits <<= W::kLanes) {
-      Floats values;
-      load(values, &scores[i]);
-      passing |= (values <= limit) & bits;
-    }
-    return static_cast<std::uint32_t>(sum(passing));
-  }
-
-  static WARPKNN_INLINE std::size_t collect(const Line& line, float limit, Candidate* found) {
+  /// Writes the columns whose scores are within the limit, in no order, and returns their number.
+  /// Each lane gathers one bit from each vector, so that nothing moves between lanes.
+  static WARPKNN_INLINE std::size_t collect(Span<float> scores, float limit, std::uint32_t* out) {
     std::size_t size = 0;
-    for (std::size_t first = 0; first < line.scores.size(); first += kMaskBits) {
-      std::uint32_t bits = mask(line.scores.slice(first, kMaskBits), limit);
-      for (; bits != 0; bits &= bits - 1) {
-        const std::size_t i = first + __builtin_ctz(bits);
-        found[size++] = Candidate::make(line.scores[i], line.rows[i]);
+    for (std::size_t first = 0; first < scores.size(); first += kMaskBits * W::kLanes) {
+      const Span<float> part = scores.slice(first, kMaskBits * W::kLanes);
+      Words masks = {};
+      for (std::size_t i = ceil_div(part.size(), W::kLanes); i-- > 0;) {
+        Floats values;
+        load(values, &part[i * W::kLanes]);
+        masks = masks + masks - reinterpret_cast<Words>(values <= limit);
+      }
+      WARPKNN_UNROLL
+      for (std::size_t lane = 0; lane < W::kLanes; lane += 2) {
+        std::uint64_t bits = masks[lane] | std::uint64_t{masks[lane + 1]} << kMaskBits;
+        for (; bits != 0; bits &= bits - 1) {
+          const unsigned bit = __builtin_ctzll(bits);
+          out[size++] = first + bit % kMaskBits * W::kLanes + lane + bit / kMaskBits;
+        }
       }
     }
     return size;
   }
 
-  /// Puts each candidate after as many as are below it. Real candidates have no sign bit.
-  static WARPKNN_INLINE void sort_by_counting(Span<Candidate> found, Candidate* out) {
-    for (std::size_t first = 0; first < found.size(); first += W::kHalf) {
-      Longs keys;
-      Longs ranks = {};
-      load(keys, &found[first]);
-      for (const Candidate other : found) ranks -= keys > static_cast<std::int64_t>(other.bits);
-      std::int64_t places[W::kHalf];
-      store(places, ranks);
-      const Span<Candidate> group = found.slice(first, W::kHalf);
-      for (std::size_t i = 0; i < group.size(); ++i) out[places[i]] = group[i];
+  static WARPKNN_INLINE Candidate candidate(const Line& line, std::size_t column) {
+    return Candidate::make(line.scores[column], line.rows[column]);
+  }
+
+  /// Puts each candidate after as many as score less. Fails if two scores tie.
+  static WARPKNN_INLINE bool sort_by_counting(const Line& line, Span<const std::uint32_t> columns,
+                                              Candidate* out) {
+    const std::size_t size = columns.size();
+    Candidate found[kCountingSortLimit];
+    float scores[kCountingSortLimit + kMaxLanes];
+    for (std::size_t i = 0; i < size; ++i) {
+      found[i] = candidate(line, columns[i]);
+      scores[i] = found[i].score();
     }
+    std::int32_t places[kCountingSortLimit + kMaxLanes];
+    for (std::size_t first = 0; first < size; first += W::kLanes) {
+      Floats keys;
+      Ints below = {};
+      load(keys, scores + first);
+      for (std::size_t i = 0; i < size; ++i) below -= keys > scores[i];
+      store(places + first, below);
+    }
+    std::size_t total = 0;
+    for (std::size_t i = 0; i < size; ++i) {
+      out[places[i]] = found[i];
+      total += places[i];
+    }
+    return 2 * total == size * (size - 1);
   }
 };
 

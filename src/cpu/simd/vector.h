@@ -16,14 +16,15 @@
 
 namespace warpknn::cpu::simd {
 
-#define WARPKNN_DEFINE_WIDTH(Name, bytes)                           \
-  struct Name {                                                     \
-    using Floats = float __attribute__((vector_size(bytes)));       \
-    using Doubles = double __attribute__((vector_size(bytes)));     \
-    using Ints = std::int32_t __attribute__((vector_size(bytes)));  \
-    using Longs = std::int64_t __attribute__((vector_size(bytes))); \
-    static constexpr std::size_t kLanes = (bytes) / sizeof(float);  \
-    static constexpr std::size_t kHalf = kLanes / 2;                \
+#define WARPKNN_DEFINE_WIDTH(Name, bytes)                            \
+  struct Name {                                                      \
+    using Floats = float __attribute__((vector_size(bytes)));        \
+    using Doubles = double __attribute__((vector_size(bytes)));      \
+    using Ints = std::int32_t __attribute__((vector_size(bytes)));   \
+    using Words = std::uint32_t __attribute__((vector_size(bytes))); \
+    using Longs = std::int64_t __attribute__((vector_size(bytes)));  \
+    static constexpr std::size_t kLanes = (bytes) / sizeof(float);   \
+    static constexpr std::size_t kHalf = kLanes / 2;                 \
   }
 
 WARPKNN_DEFINE_WIDTH(Bits128, 16);
@@ -38,14 +39,18 @@ constexpr std::size_t kLanesOf = sizeof(Vector) / sizeof(std::declval<Vector>()[
 template <class Vector>
 using LanesOf = std::make_index_sequence<kLanesOf<Vector>>;
 
+/// Unaligned. The copy is a local, so that `to` never needs an address.
 template <class Vector, class T>
 WARPKNN_INLINE void load(Vector& to, const T* from) {
-  std::memcpy(&to, from, sizeof to);
+  Vector copy;
+  std::memcpy(&copy, from, sizeof copy);
+  to = copy;
 }
 
 template <class Vector, class T>
 WARPKNN_INLINE void store(T* to, const Vector& from) {
-  std::memcpy(static_cast<void*>(to), &from, sizeof from);
+  const Vector copy = from;
+  std::memcpy(to, &copy, sizeof copy);
 }
 
 template <class Doubles, class T, std::size_t... I>

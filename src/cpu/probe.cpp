@@ -1,0 +1,67 @@
+#include "cpu/probe.h"
+
+#include <vector>
+
+#include "cpu/tuning.h"
+
+namespace warpknn::cpu {
+namespace {
+
+/// A block of the rows that probe a cell.
+struct Visit {
+  Rows queries;
+  Range cell;
+};
+
+std::vector<Visit> plan_visits(const Groups& visitors, const Cells& cells) {
+  std::vector<Visit> visits;
+  for (std::size_t cell = 0; cell < cells.size(); ++cell) {
+    const Pieces blocks = blocks_of(visitors.range(cell));
+    for (std::size_t i = 0; i < blocks.size(); ++i) {
+      visits.push_back({visitors.rows(blocks[i]), cells.range(cell)});
+    }
+  }
+  return visits;
+}
+
+/// Offers line i to the list of `owners[i]`, as the scores of `offered`.
+void offer_lines(Lists& lists, Rows owners, const Scores& scores, const Row* offered) {
+  for (std::size_t i = 0; i < owners.size(); ++i) {
+    if (i + kListsAhead < owners.size()) lists.prefetch(owners[i + kListsAhead]);
+    lists.offer(owners[i], scores.line(i), offered);
+  }
+}
+
+void join_within(GraphState& state, Rows rows, Worker worker) {
+  const Scores scores =
+      state.scorers[worker].within({state.data.table(), rows}, rows.size(), worker);
+  offer_lines(state.lists, rows, scores, rows.data());
+}
+
+/// The two blocks have no row in common.
+void join_across(GraphState& state, Rows left, Rows right, Worker worker) {
+  Scorer& scorer = state.scorers[worker];
+  const Table& table = state.data.table();
+  const Scores scores = scorer.cross({table, left}, {table, right}, worker);
+  offer_lines(state.lists, left, scores, right.data());
+  offer_lines(state.lists, right, scorer.transposed(scores), left.data());
+}
+
+}  // namespace
+
+void probe(GraphState& state, Cells& cells, std::size_t rank) {
+  const Groups visitors = cells.visitors(rank);
+  for_each_item(state.workers, plan_visits(visitors, cells), [&](Visit visit, Worker worker) {
+    // In its own cell a block leaves the later blocks to their own visits.
+    if (rank == 0) {
+      join_within(state, visit.queries, worker);
+      visit.cell.end = visit.queries[0];
+    }
+    const Pieces blocks = blocks_of(visit.cell);
+    for (std::size_t block = 0; block < blocks.size(); ++block) {
+      join_across(state, visit.queries, Sequence(blocks[block]), worker);
+    }
+  });
+}
+
+}  // namespace warpknn::cpu

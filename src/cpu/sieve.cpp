@@ -1,0 +1,95 @@
+// For a query q with centre a, and a row t with centre b, let f(x) = |x - b|^2 - |x - a|^2. It is
+// linear, so f(q) - f(t) <= 2 |a - b| |q - t|. If t is a neighbour, then
+//
+//   -f(t) <= 2 |a - b| reach - f(q).
+//
+// The right side is the query's *room* in b. The least left side among b's rows is b's *margin*
+// from a, which is never negative. Both values of f are known only as differences of scores, and
+// the room includes the accumulation errors of all four.
+#include "cpu/sieve.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/tuning.h"
+
+namespace warpknn::cpu {
+
+Sieve::Sieve(const Cells& cells, Span<const Query> queries, Scorer& scorer, Worker worker)
+    : cells_(cells), scorer_(scorer), worker_(worker) {
+  const Dataset& data = cells.data();
+  for (const Query query : queries) {
+    const Candidate home = cells.own_centre(query.position);
+    const double reach = std::sqrt(double{query.ceiling});
+    const double own = data.table().norms[query.position];
+    const double neighbour = std::sqrt(own) + reach;
+    const double norms = own + neighbour * neighbour + cells.centres().norms[home.position()];
+    const double error = 2 * data.errors().accumulation * norms + 4 * ErrorModel::kUnderflow;
+    if (homes_.empty() || homes_.back() != home.position()) homes_.push_back(home.position());
+    positions_.push_back(query.position);
+    bounds_.push_back({homes_.size() - 1, reach, home.score() + error});
+  }
+}
+
+/// For each cell in turn, the room of each query.
+std::vector<double> Sieve::rooms(Rows cells) const {
+  const Table& centres = cells_.centres();
+  const double accumulation = cells_.data().errors().accumulation;
+  std::vector<double> rooms;
+  rooms.reserve(cells.size() * bounds_.size());
+  const Scores between = scorer_.cross({centres, cells}, {centres, homes_}, worker_);
+  for (std::size_t c = 0; c < cells.size(); ++c) {
+    const double error = accumulation * centres.norms[cells[c]] + ErrorModel::kUnderflow;
+    for (const Bound& bound : bounds_) {
+      const double apart = std::sqrt(std::fabs(between.line(c)[bound.home]) + error +
+                                     accumulation * centres.norms[homes_[bound.home]]);
+      rooms.push_back((bound.base + 2 * error + 2 * apart * bound.reach) * ErrorModel::kSlack);
+    }
+  }
+  const Scores own = scorer_.cross({centres, cells}, {cells_.data().table(), positions_}, worker_);
+  for (std::size_t c = 0; c < cells.size(); ++c) {
+    for (std::size_t i = 0; i < bounds_.size(); ++i)
+      rooms[c * bounds_.size() + i] -= own.line(c)[i];
+  }
+  return rooms;
+}
+
+/// The part's margin from each home.
+std::vector<double> Sieve::margins(CellPart part) const {
+  std::vector<double> margins(homes_.size(), HUGE_VAL);
+  const Pieces blocks = blocks_of(part.rows);
+  for (std::size_t block = 0; block < blocks.size(); ++block) {
+    const Sequence rows(blocks[block]);
+    const Scores scores =
+        scorer_.cross({cells_.centres(), homes_}, {cells_.data().table(), rows}, worker_);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const double own = cells_.own_centre(rows.data()[i]).score();
+      for (std::size_t h = 0; h < homes_.size(); ++h) {
+        margins[h] = std::min(margins[h], scores.line(h)[i] - own);
+      }
+    }
+  }
+  return margins;
+}
+
+Groups Sieve::sift(Span<const CellPart> parts) const {
+  std::vector<Row> cells;
+  for (const CellPart part : parts) cells.push_back(part.cell);
+  const std::vector<double> all_rooms = rooms(cells);
+  const std::vector<double> no_margins(homes_.size());
+
+  Groups needy = {{0}, {}};
+  for (std::size_t p = 0; p < parts.size(); ++p) {
+    const Span<const double> room(&all_rooms[p * bounds_.size()], bounds_.size());
+    const std::size_t left =
+        std::count_if(room.begin(), room.end(), [](double r) { return r >= 0; });
+    const auto margin = left > kMarginQueries + 2 * homes_.size() ? margins(parts[p]) : no_margins;
+    for (Row i = 0; i < room.size(); ++i) {
+      if (room[i] >= margin[bounds_[i].home]) needy.members.push_back(i);
+    }
+    needy.starts.push_back(static_cast<Row>(needy.members.size()));
+  }
+  return needy;
+}
+
+}  // namespace warpknn::cpu

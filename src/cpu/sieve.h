@@ -1,0 +1,55 @@
+// Which cells a single query can skip.
+//
+// Every row lies on its own centre's side of the plane that bisects that centre and any other. So
+// a query that is further from the plane than from its neighbours has none of them behind it. With
+// many columns this rules out most cells, where the triangle inequality rules out almost none.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "cpu/cells.h"
+#include "cpu/dataset.h"
+#include "cpu/scorer.h"
+
+namespace warpknn::cpu {
+
+/// Rows of one cell.
+struct CellPart {
+  Row cell = 0;
+  Range rows;
+};
+
+class Sieve {
+ public:
+  /// One query, and the `ErrorModel::ceiling` of its neighbours.
+  struct Query {
+    Row position = 0;
+    float ceiling = 0;
+  };
+
+  /// Takes between 1 and `kBlockRows` ascending queries.
+  Sieve(const Cells& cells, Span<const Query> queries, Scorer& scorer, Worker worker);
+
+  /// For each of up to `kBlockRows` parts, the numbers of the queries that may need it.
+  Groups sift(Span<const CellPart> parts) const;
+
+ private:
+  struct Bound {
+    std::size_t home;  ///< its cell, as an entry of `homes_`
+    double reach;      ///< no neighbour's filter row is further than this from the query's
+    double base;       ///< the score of its own centre, plus the errors that no other cell affects
+  };
+
+  std::vector<double> rooms(Rows cells) const;
+  std::vector<double> margins(CellPart part) const;
+
+  const Cells& cells_;
+  Scorer& scorer_;
+  Worker worker_;
+  std::vector<Row> positions_;
+  std::vector<Row> homes_;  ///< the different cells of the queries
+  std::vector<Bound> bounds_;
+};
+
+}  // namespace warpknn::cpu
