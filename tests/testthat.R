@@ -1,0 +1,4 @@
+library(testthat)
+library(warpknn)
+
+test_check("warpknn")

@@ -1,0 +1,90 @@
+# The suite runs on the CPU at each SIMD level, and on the GPU if there is one.
+#
+# WARPKNN_TEST_DEVICES  "cpu", "cuda" or "cpu,cuda" narrows the devices.
+# WARPKNN_TEST_GPU      "true" makes a missing GPU a failure, where it is otherwise skipped.
+# WARPKNN_TEST_HUGE     "true" adds runs that need about 40 GB of memory.
+
+is_switched_on <- function(variable) {
+  isTRUE(as.logical(Sys.getenv(variable)))
+}
+
+tested_devices <- function() {
+  devices <- strsplit(Sys.getenv("WARPKNN_TEST_DEVICES"), "[, ]+")[[1]]
+  stopifnot(devices %in% c("cpu", "cuda"))
+  if (length(devices) == 0) c("cpu", "cuda") else devices
+}
+
+tests_gpu <- function() {
+  if (!"cuda" %in% tested_devices()) {
+    return(FALSE)
+  }
+  devices <- knn_devices()
+  if (nrow(devices) == 0 && is_switched_on("WARPKNN_TEST_GPU")) {
+    stop("WARPKNN_TEST_GPU is set, but there is no GPU: ", attr(devices, "reason"))
+  }
+  nrow(devices) > 0
+}
+
+skip_without_gpu <- function() {
+  testthat::skip_if_not(tests_gpu(), "no GPU")
+}
+
+skip_without_cpu <- function() {
+  testthat::skip_if_not("cpu" %in% tested_devices(), "the CPU is not being tested")
+}
+
+# The options that select each back end, by its name.
+backends <- function() {
+  levels <- if ("cpu" %in% tested_devices()) simd_levels() else character()
+  all <- lapply(levels, function(level) list(warpknn.device = "cpu", warpknn.test.simd = level))
+  names(all) <- sprintf("cpu/%s", levels)
+  if (tests_gpu()) {
+    all$cuda <- list(warpknn.device = "cuda:0")
+  }
+  testthat::skip_if(length(all) == 0, "no device")
+  all
+}
+
+# Calls `f(name)` with each back end as the default device.
+for_each_backend <- function(f) {
+  all <- backends()
+  invisible(lapply(names(all), function(name) withr::with_options(all[[name]], f(name))))
+}
+
+graph_methods <- function() {
+  list(
+    exact = "exact",
+    auto = "auto",
+    cells = "nndescent",
+    random = nn_descent(start = "random")
+  )
+}
+
+# Calls `f(method, label)` for every method on every back end.
+for_each_route <- function(f, methods = graph_methods()) {
+  for_each_backend(function(backend) {
+    for (name in names(methods)) f(methods[[name]], paste(name, "on", backend))
+  })
+}
+
+# Calls `f(...)` in a new R process that has the package attached.
+in_new_process <- function(f, ..., env = character()) {
+  testthat::skip_if_not_installed("callr")
+  environment(f) <- globalenv()
+  callr::r(
+    function(f, args) {
+      library(warpknn)
+      options(warpknn.threads = 2)
+      do.call(f, args)
+    },
+    args = list(f, list(...)),
+    env = c(callr::rcmd_safe_env(), env),
+    timeout = 300
+  )
+}
+
+# The numbers in a message, which may be written with commas.
+numbers_in <- function(cnd) {
+  text <- conditionMessage(cnd)
+  as.numeric(gsub(",", "", regmatches(text, gregexpr("[0-9]+(,[0-9]{3})*", text))[[1]]))
+}

@@ -1,0 +1,32 @@
+gaussian_rows <- function(n, d) {
+  matrix(stats::rnorm(n * d), n, d)
+}
+
+# Rows near a subspace of few dimensions, where approximate search pays.
+flat_rows <- function(n, d, rank = 6) {
+  gaussian_rows(n, rank) %*% gaussian_rows(rank, d) + 0.05 * gaussian_rows(n, d)
+}
+
+clustered_rows <- function(n, d, clusters, spread, radius = 1) {
+  centres <- spread * gaussian_rows(clusters, d)
+  centres[sample(clusters, n, replace = TRUE), , drop = FALSE] + radius * gaussian_rows(n, d)
+}
+
+# Quick to make at any size, and self-contained so that a new process can make the same.
+wide_rows <- function(n, d, fits_float) {
+  set.seed(1)
+  x <- stats::runif(n * d)
+  x <- if (fits_float) floor(x * 4096) / 4096 else x / 3
+  dim(x) <- c(n, d)
+  x
+}
+environment(wide_rows) <- globalenv()
+
+# A result with known contents, from points on a line.
+line_graph <- function(points = c(a = 0, b = 1, c = 3, d = 7, e = 15), k = 3, ...) {
+  knn_graph(points, k = k, ..., device = "cpu")
+}
+
+hide_seconds <- function(lines) {
+  sub("in [0-9.e+-]+ m?s$", "in <time>", lines)
+}

@@ -1,0 +1,20 @@
+test_that("each kind of failure in the core becomes a classed error, with its text intact", {
+  classes <- list(
+    input = "warpknn_error_input",
+    device = "warpknn_error_device",
+    memory = "warpknn_error_memory",
+    system = NULL,
+    internal = NULL
+  )
+  for (kind in names(classes)) {
+    failure <- structure(list(kind = kind, message = "A {cause}."), class = "warpknn_failure")
+    verb <- function() value_or_abort(failure)
+    cnd <- expect_error(verb(), "A {cause}.", fixed = TRUE)
+    expect_equal(grep("^warpknn", class(cnd), value = TRUE), c(classes[[kind]], "warpknn_error"))
+    expect_equal(cnd$call, quote(verb()))
+  }
+})
+
+test_that("a shortfall never prints as the target", {
+  expect_warning(warn_recall(0.98999, 0.99, "Cure."), "0.9899, below the target of 0.99")
+})

@@ -1,0 +1,69 @@
+test_that("the tensor cores accumulate within the error that the certificate allows", {
+  skip_without_gpu()
+  withr::local_seed(1)
+  top <- 2^15
+  for (d in c(1, 2, 15, 16, 17, 63, 64, 65, 127, 784, 1025, 4096, 16384, 33001, 100000)) {
+    odd <- rep(top - 16, d)
+    signs <- rep_len(c(1, -1), d)
+    halves <- ifelse(seq_len(d) <= d / 2, 1, -1)
+    # Small terms after a large one lose the most to truncation.
+    spike <- c(top, rep(7.996, d - 1))
+    uniform <- runif(d, 0, top)
+    spread <- sample(signs) * 2^runif(d, -24, 15)
+    pairs <- list(
+      "equal full mantissas" = list(odd, odd),
+      "opposite" = list(odd, -odd),
+      "alternating signs" = list(odd, signs * odd),
+      "late cancellation" = list(odd, halves * odd),
+      "a leading spike" = list(spike, spike),
+      "a trailing spike" = list(rev(spike), rev(spike)),
+      "subnormal" = list(runif(d, 2^-24, 2^-14), runif(d, 2^-24, 2^-14)),
+      "unequal lengths" = list(uniform, runif(d)),
+      "near twins" = list(uniform, uniform * runif(d, 0.999, 1)),
+      "random" = list(runif(d, -top, top), runif(d, -top, top)),
+      "all magnitudes" = list(spread, rev(spread))
+    )
+    for (name in names(pairs)) {
+      error <- accumulation_error(pairs[[name]][[1]], pairs[[name]][[2]])
+      expect_lt(abs(error), 1, label = sprintf("The error for %s at length %d", name, d))
+    }
+  }
+})
+
+test_that("no GPU memory is held after a result or an error", {
+  skip_without_gpu()
+  withr::local_seed(1)
+  x <- gaussian_rows(5000, 32)
+  for (method in graph_methods()) {
+    nn <- knn_graph(x, method = method, device = "cuda")
+    expect_equal(bytes_in_use(), 0)
+  }
+  expect_input_error(knn_graph(replace(x, length(x), NA), device = "cuda"))
+  expect_equal(bytes_in_use(), 0)
+  expect_input_error(knn_graph(rbind(x, 0), metric = "cosine", device = "cuda"))
+  expect_equal(bytes_in_use(), 0)
+  expect_same_graph(knn_graph(x, method = method, device = "cuda"), nn)
+})
+
+test_that("a cap on GPU memory either fits the work or is a memory error, and leaks nothing", {
+  skip_without_gpu()
+  withr::local_seed(1)
+  x <- gaussian_rows(20000, 16)
+  search <- function(method, cap) {
+    withr::local_options(warpknn.gpu_memory = cap)
+    knn_graph(x, method = method, device = "cuda")
+  }
+  for (method in c("exact", "nndescent")) {
+    expected <- search(method, Inf)
+    cnd <- expect_error(search(method, 1e4), "bytes", class = "warpknn_error_memory")
+    expect_gt(max(numbers_in(cnd)), 1e4)
+
+    # Successive caps run out at different allocations.
+    for (cap in 2^seq(19, 27, by = 0.5)) {
+      nn <- tryCatch(search(method, cap), warpknn_error_memory = function(cnd) NULL)
+      expect_true(is.null(nn) || true_recall(nn, expected) > 0.98)
+      expect_equal(bytes_in_use(), 0)
+    }
+    expect_same_graph(search(method, 2^32), expected)
+  }
+})

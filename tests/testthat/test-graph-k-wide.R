@@ -1,0 +1,6 @@
+test_that("k may be as large as t-SNE needs", {
+  withr::local_seed(1)
+  x <- gaussian_rows(8000, 20)
+  truth <- oracle(x)
+  for (k in c(90, 129, 300)) expect_solved(x, k, truth = truth)
+})

@@ -1,0 +1,58 @@
+test_that("the norm kernel opts in to the shared memory that 16,384 columns need", {
+  skip_without_gpu()
+  withr::local_preserve_seed()
+  # On the smallest cards, the limit leaves no room beside the row, which is then tiled.
+  skip_if(knn_devices()$shared_opt_in[[1]] <= 65536, "too little shared memory")
+  for (fits_float in c(TRUE, FALSE)) {
+    run <- search_under_caps(c(1440, 16384), fits_float, caps = Inf, list(one_round()))[[1]]
+    truth <- oracle(wide_rows(1440, 16384, fits_float))
+    expect_no_faults(graph_faults(run$nn, truth, k = 10), "one round")
+    expect_equal(run$nn$info[c("method", "iterations")], list(method = "nndescent", iterations = 1))
+
+    norms <- run$records[run$records$kernel == "l2_norm", ]
+    expect_true(any(norms$granted >= 65536 & norms$launched >= 65536))
+    expect_true("join" %in% run$records$kernel)
+    expect_true(all(run$records$granted >= run$records$launched))
+  }
+})
+
+test_that("16,384 columns are searched on the CPU too", {
+  skip_without_cpu()
+  withr::local_preserve_seed()
+  x <- wide_rows(1440, 16384, fits_float = TRUE)
+  nn <- knn_graph(x, k = 10, method = one_round(), device = "cpu")
+  expect_no_faults(graph_faults(nn, oracle(x), k = 10), "one round")
+})
+
+test_that("a limit too low for any tile is an error that gives both sizes", {
+  skip_without_gpu()
+  withr::local_preserve_seed()
+  x <- wide_rows(1440, 16384, fits_float = TRUE)
+  cnd <- expect_error(
+    withr::with_options(
+      list(warpknn.test.shared_memory = 4096),
+      knn_graph(x, k = 10, method = one_round(), device = "cuda")
+    ),
+    "4,096",
+    class = "warpknn_error_device"
+  )
+  expect_gt(max(numbers_in(cnd)), 4096)
+  expect_equal(bytes_in_use(), 0)
+  expect_equal(knn_graph(c(0, 1, 3), 2, device = "cuda")$idx[, 2], c(2, 1, 2))
+})
+
+test_that("two kernels of one type each get their shared memory, as it grows and shrinks", {
+  skip_without_gpu()
+  limit <- knn_devices()$shared_opt_in[[1]]
+  sizes <- pmin(1024 * c(50, 60, 52, 96, 56, 200, 49, 226, 64), limit - 1024)
+  for (i in seq_along(sizes)) {
+    expect_equal(run_twin(0, sizes[[i]]), sizes[[i]] / 4)
+    expect_equal(run_twin(1, sizes[[i]]), sizes[[i]] / 2)
+    expect_equal(run_twin(0, rev(sizes)[[i]]), rev(sizes)[[i]] / 4)
+    expect_equal(run_twin(1, 49 * 1024), 49 * 1024 / 2)
+  }
+  cnd <- expect_error(run_twin(1, limit + 4096), class = "warpknn_error_device")
+  expect_true(limit %in% numbers_in(cnd))
+  expect_gte(max(numbers_in(cnd)), limit + 4096)
+  expect_equal(run_twin(1, sizes[[1]]), sizes[[1]] / 2)
+})
