@@ -22,6 +22,10 @@ describe <- function(x) {
   if (length(x) == 1 && is.null(dim(x))) {
     return(if (is.character(x)) encodeString(x, quote = "\"") else format(x, digits = 15))
   }
+  describe_shape(x)
+}
+
+describe_shape <- function(x) {
   article <- if (is.integer(x)) "an" else "a"
   shape <- if (is.matrix(x)) {
     "matrix"
