@@ -65,8 +65,8 @@ class GraphEngine {
   virtual void fill_randomly(std::uint64_t seed) = 0;
 
   /// One round of NN-descent: joins each row with a sample of its neighbours and of the rows that
-  /// list it, and offers every pair with a new member to both lists. Reads the lists as they were
-  /// when it began. Returns the number of entries that are new after it.
+  /// list it, and offers at least the pairs with a new member to both lists. Reads the lists as
+  /// they were when it began. Returns the number of entries that are new after it.
   virtual std::size_t descend(std::uint64_t seed) = 0;
 
   /// `CellMap::needs`, from `ErrorModel::reach` of each list's entry number others().

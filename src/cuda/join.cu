@@ -31,7 +31,6 @@ struct Roster {
   std::uint8_t number_in_slot[1 << kTableBits];
   Row positions[kJoinRows];
   alignas(8) float bias[kJoinRows];
-  std::uint32_t fresh[2];  ///< a bit for each member that is new
   std::uint32_t count;
 
   __device__ TableView view() { return {table, kTableBits}; }
@@ -45,7 +44,7 @@ __device__ bool enrol(const Join& join, Roster& roster) {
     roster.bias[threadIdx.x] = 0;
   }
   roster.view().clear();
-  if (threadIdx.x == 0) roster.count = roster.fresh[0] = roster.fresh[1] = 0;
+  if (threadIdx.x == 0) roster.count = 0;
   if (__syncthreads_or(member.exists() && member.is_new()) == 0) return false;
 
   TableView::Inserted place{};
@@ -57,10 +56,6 @@ __device__ bool enrol(const Join& join, Roster& roster) {
     roster.bias[number] = join.rows.bias[member.position()];
   }
   __syncthreads();
-  if (member.exists() && member.is_new()) {
-    const unsigned number = roster.number_in_slot[place.slot];
-    atomicOr(&roster.fresh[number / 32], 1U << number % 32);
-  }
   return true;
 }
 
@@ -94,7 +89,8 @@ __device__ std::uint64_t listed_members(const Join& join, Roster& roster, Row po
   return warp_reduce<4>(listed, [](std::uint64_t a, std::uint64_t b) { return a | b; });
 }
 
-/// Proposes to one member each other member that it should list and does not.
+/// Proposes to one member each other member that it should list and does not. Two old members
+/// count too: their product is there anyway, and they may never have been sampled together.
 __device__ __forceinline__ void propose(const Join& join, Roster& roster, JoinProduct& tile,
                                         unsigned slot) {
   const unsigned number = threadIdx.x / kWarp * kBand + JoinProduct::row_of(slot);
@@ -104,13 +100,11 @@ __device__ __forceinline__ void propose(const Join& join, Roster& roster, JoinPr
   const float limit = last.exists() ? last.score() : INFINITY;
   const float squared = -2 * roster.bias[number];
 
-  const std::uint64_t self = std::uint64_t{1} << number;
-  const std::uint64_t fresh = std::uint64_t{roster.fresh[1]} << 32 | roster.fresh[0];
   const std::uint64_t partners =
-      (fresh & self) != 0 ? ~std::uint64_t{0} >> (64 - roster.count) : fresh;
+      (~std::uint64_t{0} >> (64 - roster.count)) ^ (std::uint64_t{1} << number);
   // Shifted so that this lane's columns are at bits known to the compiler.
   const std::uint64_t open =
-      (partners & ~self & ~listed_members(join, roster, position)) >> JoinProduct::col_of(0);
+      (partners & ~listed_members(join, roster, position)) >> JoinProduct::col_of(0);
 
 #pragma unroll
   for (unsigned value = 0; value < JoinProduct::kValues; ++value) {
