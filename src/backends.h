@@ -18,8 +18,10 @@ struct DeviceRequest {
   std::optional<std::string> simd_level;
 };
 
-/// An automatic request gets a GPU if there is one and the data is large enough to repay starting
-/// it. A request for CUDA gets that device or throws DeviceError.
-std::unique_ptr<Backend> open_backend(const DeviceRequest& request, Shape data);
+/// An automatic request gets a GPU if there is one and searching `data` for `queries` rows would
+/// repay starting it. A graph or an index counts its own rows as the queries. A request for CUDA
+/// gets that device or throws DeviceError.
+std::unique_ptr<Backend> open_backend(const DeviceRequest& request, Shape data,
+                                      std::size_t queries);
 
 }  // namespace warpknn

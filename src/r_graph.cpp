@@ -57,7 +57,8 @@ Rcpp::List graph(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List
   Workers workers(Rcpp::as<unsigned>(runtime["threads"]), monitor);
   workers.progress().enter("open");
   const auto source = open_source(data);
-  const auto backend = open_backend(as_device_request(runtime["device"]), source->shape());
+  const auto backend =
+      open_backend(as_device_request(runtime["device"]), source->shape(), source->shape().rows);
 
   const auto k = Rcpp::as<std::size_t>(job["k"]);
   const ResultMatrices result({source->shape().rows, k}, data["names"]);

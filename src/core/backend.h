@@ -28,6 +28,8 @@ struct DeviceTraits {
   double round_pairs = 0;
   /// What an approximate route costs at any size, in columns: launches and round trips.
   double fixed_cost = 0;
+  /// A walk costs as much as scanning this many pairs for each entry of its list.
+  double walk_pairs = 0;
 };
 
 /// The k-means that orders the rows.
@@ -39,35 +41,26 @@ struct Clustering {
   std::uint64_t seed = 0;
 };
 
-/// One data set on one device, while its graph is built.
+/// Some queries and the target rows that they are searched among, on one device. In a graph the
+/// two are the same rows, and a row is never its own neighbour.
 ///
-/// Each row has a *list*, of its lowest-scoring Candidates so far, and an *answer*, of
-/// `GraphOutput::others()` Neighbours. Both are sorted, and neither holds the row itself or any
-/// row twice. Rows are named by their position in cell order, and vectors of them are ascending.
+/// Each query has a *list*, of its lowest-scoring Candidates so far, and an *answer*, of
+/// `GraphOutput::others()` Neighbours. Both are sorted, and neither holds a row twice. Queries and
+/// targets are named by their position in cell order, and vectors of them are ascending.
 ///
 /// Every result is a function of the data and the arguments alone, whatever the threads do. Every
 /// call is finished when it returns, and reports progress often enough to be cancelled promptly.
-class GraphEngine {
+class ScanEngine {
  public:
-  virtual ~GraphEngine() = default;
+  virtual ~ScanEngine() = default;
 
-  /// Puts the rows in order of nearest centre, and returns `CellMap::starts`. Called once, first.
-  virtual std::vector<Row> cluster(const Clustering& clustering) = 0;
-
-  /// Gives every row an empty list of `width` slots, where others() <= width < rows.
+  /// Gives every query an empty list of `width` >= others() slots; in a graph, fewer than the rows.
   virtual void reset_lists(std::size_t width) = 0;
 
-  /// Offers each list the rows of that row's `rank`-th nearest cell; rank 0 is its own. Called at
-  /// most once per rank after a reset, and before any descent, so no pair is offered twice.
+  /// Offers each list the targets of that query's `rank`-th nearest cell, where rank 0 is its own,
+  /// and in a graph perhaps the same pairs the other way round. Called at most once per rank after
+  /// a reset, and before any descent.
   virtual void probe(std::size_t rank) = 0;
-
-  /// Fills each empty list with a Draw from the other rows, scored.
-  virtual void fill_randomly(std::uint64_t seed) = 0;
-
-  /// One round of NN-descent: joins each row with a sample of its neighbours and of the rows that
-  /// list it, and offers at least the pairs with a new member to both lists. Reads the lists as
-  /// they were when it began. Returns the number of entries that are new after it.
-  virtual std::size_t descend(std::uint64_t seed) = 0;
 
   /// `CellMap::needs`, from `ErrorModel::reach` of each list's entry number others().
   virtual std::vector<std::uint8_t> needed_cells() = 0;
@@ -93,6 +86,25 @@ class GraphEngine {
   virtual void finish() = 0;
 };
 
+/// A data set searched among itself.
+class GraphEngine : public ScanEngine {
+ public:
+  /// Puts the rows in order of nearest centre, and returns `CellMap::starts`. Called once, first.
+  virtual std::vector<Row> cluster(const Clustering& clustering) = 0;
+
+  /// Fills each empty list with a Draw from the other rows, scored.
+  virtual void fill_randomly(std::uint64_t seed) = 0;
+
+  /// One round of NN-descent: joins each row with a sample of its neighbours and of the rows that
+  /// list it, and offers at least the pairs with a new member to both lists. Reads the lists as
+  /// they were when it began. Returns the number of entries that are new after it.
+  virtual std::size_t descend(std::uint64_t seed) = 0;
+
+  /// Turns the lists into a search graph, as link.h describes, and returns its entries. `edges` is
+  /// host memory, and both are numbered by the source's rows. Takes the place of `finish`.
+  virtual std::vector<Row> link(ListView<Row> edges) = 0;
+};
+
 /// Everything that an engine works on. All of it outlives the engine.
 struct GraphJob {
   const Source& source;
@@ -100,6 +112,9 @@ struct GraphJob {
   GraphOutput output;
   Workers& workers;
 };
+
+class Reference;
+struct ReferenceJob;
 
 class Backend {
  public:
@@ -112,6 +127,9 @@ class Backend {
 
   /// Reads the source. Bad values are reported through `make_frame` and `reject_directionless`.
   virtual std::unique_ptr<GraphEngine> load(const GraphJob& job) = 0;
+
+  /// The same, for rows that will be searched. The result may outlive the back end.
+  virtual std::unique_ptr<Reference> load(const ReferenceJob& job) = 0;
 };
 
 }  // namespace warpknn

@@ -10,8 +10,6 @@
 namespace warpknn {
 namespace {
 
-constexpr std::size_t kSteeringRows = 512;
-constexpr std::size_t kAuditRows = 1024;
 constexpr std::size_t kAttempts = 3;
 constexpr std::size_t kMaxRounds = 40;
 /// Descent has converged when this share of the entries is new.
@@ -32,21 +30,31 @@ struct Attempt {
 
 class Descent {
  public:
-  Descent(Problem& problem, const GraphRequest& request)
-      : problem_(problem), request_(request), rows_(static_cast<double>(problem.shape.rows)) {}
+  Descent(GraphEngine& engine, Problem& problem, const GraphRequest& request)
+      : engine_(engine),
+        problem_(problem),
+        request_(request),
+        rows_(static_cast<double>(problem.shape.rows)) {}
 
   std::optional<GraphReport> run() {
     bool reached = false;
     for (std::size_t number = 0; number < (fixed() ? 1 : kAttempts) && !reached; ++number) {
       attempt_ = plan_attempt(number);
       if (!start()) return std::nullopt;
-      reached = refine();
+      reached = refine([&] { return passes_audit(); });
       if (!reached && over_budget()) return std::nullopt;
     }
     if (!reached && automatic()) return std::nullopt;
-    if (!reached && fixed()) report_.recall = audit().second.mean;
+    if (!reached && fixed())
+      report_.recall = audit_lists(problem_, attempt_.depth, next_seed()).second.mean;
     answer(reached || fixed());
     return report_;
+  }
+
+  void settle() {
+    attempt_ = plan_attempt(0);
+    start();
+    refine([] { return true; });
   }
 
  private:
@@ -77,10 +85,10 @@ class Descent {
   /// Returns false to give up.
   bool start() {
     problem_.progress.enter("starting lists");
-    problem_.engine.reset_lists(attempt_.width);
+    engine_.reset_lists(attempt_.width);
     report_.probes = 0;
     if (request_.descent.start == Start::random) {
-      problem_.engine.fill_randomly(next_seed());
+      engine_.fill_randomly(next_seed());
     } else {
       probe();
     }
@@ -110,22 +118,24 @@ class Descent {
 
   void probe() {
     problem_.progress.enter("starting lists");
-    problem_.engine.probe(report_.probes++);
+    engine_.probe(report_.probes++);
     spent_pairs_ += rows_ * rows_ / static_cast<double>(problem_.cells.count());
   }
 
-  /// Runs at least one round. Returns true if the audited recall reached the target.
-  bool refine() {
+  /// Runs at least one round. Returns true once the steering sample has reached the target and
+  /// `confirm()` agrees.
+  template <typename Confirm>
+  bool refine(Confirm confirm) {
     const std::size_t rounds = request_.descent.max_iterations.value_or(kMaxRounds);
     for (report_.iterations = 1;; ++report_.iterations) {
       problem_.progress.enter("descending");
-      const auto fresh = static_cast<double>(problem_.engine.descend(next_seed()));
+      const auto fresh = static_cast<double>(engine_.descend(next_seed()));
       spent_pairs_ += rows_ * problem_.traits.round_pairs;
       const bool last = report_.iterations == rounds || over_budget() ||
                         fresh <= kConverged * rows_ * static_cast<double>(attempt_.width);
       // A margin makes it unlikely that the audit disagrees.
       const Recall steered = steering_->measure(attempt_.depth);
-      if (steered.mean - (last ? 0 : 1.5 * steered.error) >= request_.recall && passes_audit()) {
+      if (steered.mean - (last ? 0 : 1.5 * steered.error) >= request_.recall && confirm()) {
         return true;
       }
       if (last) return false;
@@ -135,30 +145,18 @@ class Descent {
   /// An audit that fails has steered the work, so it replaces the steering sample and the next
   /// audit draws afresh.
   bool passes_audit() {
-    auto [sample, recall] = audit();
+    auto [sample, recall] = audit_lists(problem_, attempt_.depth, next_seed());
     report_.recall = recall.mean;
     if (recall.mean >= request_.recall) return true;
     steering_ = std::move(sample);
     return false;
   }
 
-  /// Measures on a fresh sample, large enough that four standard errors fit the promised
-  /// tolerance: 0.005 near full recall and 0.02 below.
-  std::pair<RecallSample, Recall> audit() {
-    for (std::size_t size = kAuditRows;;) {
-      RecallSample sample(problem_, size, next_seed());
-      const Recall recall = sample.measure(attempt_.depth);
-      const double excess = 4 * recall.error / (recall.mean > 0.98 ? 0.005 : 0.02);
-      if (excess <= 1) return {std::move(sample), recall};
-      size = static_cast<std::size_t>(1.5 * excess * excess * static_cast<double>(size));
-    }
-  }
-
   void answer(bool from_lists) {
     problem_.progress.enter("re-ranking");
     std::vector<Row> left = problem_.all_rows();
     if (from_lists) {
-      left = problem_.engine.answer_from_lists(left, attempt_.depth);
+      left = engine_.answer_from_lists(left, attempt_.depth);
     } else {
       report_.recall = 1;
     }
@@ -175,6 +173,7 @@ class Descent {
     report_.direct_rows = fallbacks.direct;
   }
 
+  GraphEngine& engine_;
   Problem& problem_;
   const GraphRequest& request_;
   double rows_;
@@ -201,8 +200,13 @@ double descent_cost(Shape shape, std::size_t cells, const DeviceTraits& traits) 
   return scan_cost(rows * per_row, shape, traits) + traits.fixed_cost;
 }
 
-std::optional<GraphReport> solve_by_descent(Problem& problem, const GraphRequest& request) {
-  return Descent(problem, request).run();
+std::optional<GraphReport> solve_by_descent(GraphEngine& engine, Problem& problem,
+                                            const GraphRequest& request) {
+  return Descent(engine, problem, request).run();
+}
+
+void settle_lists(GraphEngine& engine, Problem& problem, const GraphRequest& request) {
+  Descent(engine, problem, request).settle();
 }
 
 }  // namespace warpknn

@@ -17,6 +17,10 @@ double descent_cost(Shape shape, std::size_t cells, const DeviceTraits& traits);
 
 /// Answers every row. Under Method::automatic it gives up, and returns nothing, once exact search
 /// looks cheaper than going on; the cells are then pruned and ready for that.
-std::optional<GraphReport> solve_by_descent(Problem& problem, const GraphRequest& request);
+std::optional<GraphReport> solve_by_descent(GraphEngine& engine, Problem& problem,
+                                            const GraphRequest& request);
+
+/// Makes one attempt under Method::descent, and leaves its lists unanswered and unaudited.
+void settle_lists(GraphEngine& engine, Problem& problem, const GraphRequest& request);
 
 }  // namespace warpknn

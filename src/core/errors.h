@@ -25,6 +25,12 @@ class MemoryError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A stored index is damaged.
+class FormatError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 /// Writes a count with thousands separators, as in "65,536".
 inline std::string with_commas(std::size_t count) {
   std::string digits = std::to_string(count);

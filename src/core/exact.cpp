@@ -7,18 +7,30 @@
 namespace warpknn {
 
 std::vector<Row> Problem::all_rows() const {
-  std::vector<Row> rows(shape.rows);
+  std::vector<Row> rows(queries());
   std::iota(rows.begin(), rows.end(), 0);
   return rows;
+}
+
+void seed_thresholds(Problem& problem) {
+  problem.progress.enter("starting lists");
+  problem.engine.reset_lists(problem.others);
+  // With one cell, a probe would be the whole scan.
+  if (problem.cells.count() > 1) {
+    for (std::size_t rank = 0; rank < problem.probes; ++rank) problem.engine.probe(rank);
+  }
+  problem.progress.enter("pruning cells");
+  problem.prune();
 }
 
 Fallbacks solve_exactly(Problem& problem, std::vector<Row> rows) {
   const auto plan = [&] {
     return plan_scan(std::move(rows), problem.cells, problem.traits.task_rows);
   };
-  // A list with a slot for every row is never full, and so is always certified.
+  // A list with more slots than there are rows is never full, and so is always certified.
   const auto width = [&](std::size_t spare) {
-    return std::min(round_up(problem.others + problem.others / 8 + spare, 32), problem.shape.rows);
+    return std::min(round_up(problem.others + problem.others / 8 + spare, 32),
+                    problem.shape.rows + 1);
   };
 
   Fallbacks fallbacks;

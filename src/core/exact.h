@@ -11,24 +11,34 @@ namespace warpknn {
 
 /// A clustered data set, as the routes see it.
 struct Problem {
-  GraphEngine& engine;
+  ScanEngine& engine;
   Progress& progress;
   DeviceTraits traits;
-  Shape shape;
+  Shape shape;         ///< of the targets
   std::size_t others;  ///< neighbours to find for each row; at least 1
   std::size_t probes;  ///< `Clustering::probes`
   CellMap cells;
 
   /// Rules out the cells that the rows' current lists allow. Needed before any exact solve.
-  void prune() { cells.needs = engine.needed_cells(); }
+  void prune() {
+    cells.needs = cells.count() > 1 ? engine.needed_cells() : std::vector<std::uint8_t>{1};
+  }
+
+  std::size_t queries() const { return cells.query_starts.back(); }
 
   std::vector<Row> all_rows() const;
 };
 
+/// An exact scan takes its first thresholds from this many cells.
+constexpr std::size_t kSeedProbes = 2;
+
+/// Fills the lists from the remembered cells and prunes, for a problem that is solved exactly.
+void seed_thresholds(Problem& problem);
+
 /// How many rows each fallback took.
 struct Fallbacks {
-  std::size_t rescanned = 0;
-  std::size_t direct = 0;
+  std::size_t rescanned = 0;  ///< failed their first certificate
+  std::size_t direct = 0;     ///< needed a scan in double
 };
 
 /// Gives ascending `rows` their exact answers.

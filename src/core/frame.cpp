@@ -11,8 +11,8 @@
 namespace warpknn {
 namespace {
 
-/// Mapped Euclidean values stay below 2^this, so that 2^30 squared differences cannot overflow.
-constexpr int kMappedExponent = 480;
+/// A data set is mapped to below 2^this, which leaves its queries room up to kGreatestMapped.
+constexpr int kMappedExponent = 400;
 /// Filter values stay below 2^this, inside the range of half precision.
 constexpr int kFilterExponent = 15;
 
@@ -57,30 +57,6 @@ std::string rows_are(const Offenders& rows) {
   return text + " are";
 }
 
-/// Names the first value that is missing or whose magnitude is above `limit`.
-[[noreturn]] void reject_value(const Source& source, double limit, Workers& workers) {
-  const auto bad = [&](double value) { return !(std::abs(value) <= limit); };
-  const std::size_t cols = source.shape().cols;
-  const auto any_bad = [&](const double* values) {
-    return std::any_of(values, values + cols, bad);
-  };
-  const std::size_t row = *find_rows(source, workers, any_bad).first.begin();
-  std::size_t col = 0;
-  while (!bad(source.at(row, col))) ++col;
-
-  const double value = source.at(row, col);
-  const std::string place =
-      "Row " + std::to_string(row + 1) + ", column " + std::to_string(col + 1);
-  if (std::isnan(value)) throw InputError(place + " is NA or NaN. Remove or impute such values.");
-  if (std::isinf(value)) throw InputError(place + " is infinite. Remove or replace such values.");
-  if (std::abs(value) > kGreatestValue) {
-    throw InputError(place + " is too large: the limit is 1e290. Rescale the data.");
-  }
-  throw InputError(place +
-                   " is too large: it is over 1e250 times the size of other rows, so their "
-                   "distances would underflow. Remove or replace such values.");
-}
-
 }  // namespace
 
 RowMap unit_map(const double* row, std::size_t cols, Metric metric) {
@@ -100,11 +76,38 @@ RowMap unit_map(const double* row, std::size_t cols, Metric metric) {
   return map;
 }
 
+void reject_value(const Source& source, ValueLimit limit, Workers& workers) {
+  const auto bad = [&](double value) { return !(std::abs(value) <= limit.limit); };
+  const std::size_t cols = source.shape().cols;
+  const auto any_bad = [&](const double* values) {
+    return std::any_of(values, values + cols, bad);
+  };
+  const std::size_t row = *find_rows(source, workers, any_bad).first.begin();
+  std::size_t col = 0;
+  while (!bad(source.at(row, col))) ++col;
+
+  const double value = source.at(row, col);
+  const std::string place =
+      "Row " + std::to_string(row + 1) + ", column " + std::to_string(col + 1);
+  if (std::isnan(value)) throw InputError(place + " is NA or NaN. Remove or impute such values.");
+  if (std::isinf(value)) throw InputError(place + " is infinite. Remove or replace such values.");
+  if (std::abs(value) > kGreatestValue) {
+    throw InputError(place + " is too large: the limit is 1e290. Rescale the data.");
+  }
+  throw InputError(place + " is too large: " + limit.reason + ". Remove or replace such values.");
+}
+
 Frame make_frame(const Source& source, const Preview& preview, Survey survey, Workers& workers) {
   const bool euclidean = preview.metric == Metric::euclidean;
   const double limit =
       euclidean ? std::clamp(preview.smallest_row * 1e250, 1e150, kGreatestValue) : kGreatestValue;
-  if (!(survey.largest <= limit)) reject_value(source, limit, workers);
+  if (!(survey.largest <= limit)) {
+    reject_value(
+        source,
+        {limit,
+         "it is over 1e250 times the size of other rows, so their distances would underflow"},
+        workers);
+  }
   // Unit rows, and so their centre, have values within [-1, 1].
   if (!euclidean) return {preview.metric, 1, power_towards(2, kFilterExponent)};
   const double gain = power_towards(survey.largest, kMappedExponent);

@@ -112,6 +112,18 @@ struct Frame {
 /// Throws InputError, naming the first such value, if one is not finite or is too large.
 Frame make_frame(const Source& source, const Preview& preview, Survey survey, Workers& workers);
 
+/// Mapped Euclidean values must stay below this, so that 2^30 squared differences cannot overflow.
+constexpr double kGreatestMapped = 0x1p480;
+
+/// The largest magnitude allowed, and why a finite value above it is too large.
+struct ValueLimit {
+  double limit;
+  const char* reason;
+};
+
+/// Throws InputError naming the first value, of at least one, that is missing or over the limit.
+[[noreturn]] void reject_value(const Source& source, ValueLimit limit, Workers& workers);
+
 /// Throws InputError naming the rows, of which there is at least one, that have no direction.
 [[noreturn]] void reject_directionless(const Source& source, Metric metric, Workers& workers);
 

@@ -1,33 +1,15 @@
 #include "core/graph.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "core/clustering.h"
 #include "core/copies.h"
 #include "core/descent.h"
 #include "core/errors.h"
 #include "core/exact.h"
-#include "core/hash.h"
 
 namespace warpknn {
 namespace {
-
-constexpr std::size_t kMinCells = 4;
-/// The table of which cell needs which grows with the square of this.
-constexpr std::size_t kMaxCells = 8192;
-constexpr std::size_t kTrainingRowsPerCell = 32;
-constexpr std::size_t kClusteringIterations = 4;
-/// An exact scan takes its first thresholds from this many cells.
-constexpr std::size_t kSeedProbes = 2;
-
-/// Assigning rows to cells costs rows * cells pairs and a probe rows^2 / cells, so beyond the
-/// device's favourite size the count grows as the root of the rows.
-std::size_t count_cells(std::size_t rows, std::size_t others, const DeviceTraits& traits) {
-  const auto balanced = static_cast<std::size_t>(2 * std::sqrt(static_cast<double>(rows)));
-  const std::size_t cells =
-      std::min({rows / std::max(traits.cell_rows, 4 * others), balanced, kMaxCells});
-  return cells < kMinCells ? 1 : cells;
-}
 
 bool starts_exact(const GraphCall& call, std::size_t cells, const DeviceTraits& traits) {
   if (call.request.method != Method::automatic) return call.request.method == Method::exact;
@@ -37,39 +19,23 @@ bool starts_exact(const GraphCall& call, std::size_t cells, const DeviceTraits& 
          scan_cost(pairs, shape, traits) < descent_cost(shape, cells, traits);
 }
 
-void seed_thresholds(Problem& problem) {
-  problem.progress.enter("starting lists");
-  problem.engine.reset_lists(problem.others);
-  // With one cell, a probe would be the whole scan.
-  if (problem.cells.count() > 1) {
-    for (std::size_t rank = 0; rank < problem.probes; ++rank) problem.engine.probe(rank);
-  }
-  problem.progress.enter("pruning cells");
-  problem.prune();
-}
-
 GraphReport answer_rows(GraphEngine& engine, const GraphCall& call, const DeviceTraits& traits) {
   const Shape shape = call.source.shape();
   const std::size_t others = call.output.others();
-  Clustering clustering;
-  clustering.cells = count_cells(shape.rows, others, traits);
+  Clustering clustering = plan_clustering(shape.rows, others, traits, call.request.seed);
   const bool exact = starts_exact(call, clustering.cells, traits);
-  const std::size_t most_probes = others <= 32 ? 32 : 64;
-  clustering.probes = std::min(exact ? kSeedProbes : most_probes, clustering.cells);
-  clustering.training_rows = std::min(clustering.cells * kTrainingRowsPerCell, shape.rows);
-  clustering.iterations = clustering.cells > 1 ? kClusteringIterations : 0;
-  clustering.seed = mix(call.request.seed, 0);
+  if (exact) clustering.probes = std::min(kSeedProbes, clustering.cells);
 
   Progress& progress = call.workers.progress();
   progress.enter("clustering");
-  Problem problem{
-      engine, progress, traits, shape, others, clustering.probes, {engine.cluster(clustering), {}}};
+  const std::vector<Row> starts = engine.cluster(clustering);
+  Problem problem{engine, progress, traits, shape, others, clustering.probes, {starts, starts, {}}};
 
   std::optional<GraphReport> report;
   if (exact) {
     seed_thresholds(problem);
   } else {
-    report = solve_by_descent(problem, call.request);
+    report = solve_by_descent(engine, problem, call.request);
   }
   if (!report) {
     progress.enter("scanning");
@@ -83,7 +49,7 @@ GraphReport answer_rows(GraphEngine& engine, const GraphCall& call, const Device
 }
 
 GraphReport solve(Backend& backend, const GraphCall& call, const Preview& seen) {
-  const auto engine = backend.load({call.source, seen, call.output, call.workers});
+  const auto engine = backend.load(GraphJob{call.source, seen, call.output, call.workers});
   GraphReport report;
   if (call.output.others() > 0) report = answer_rows(*engine, call, backend.traits());
   call.workers.progress().enter("writing the result");

@@ -66,6 +66,12 @@ struct GraphOutput {
 
   /// The neighbours to be found for each row.
   WARPKNN_SHARED constexpr std::size_t others() const { return self ? k - 1 : k; }
+
+  /// `Neighbour::none()` gives index 0.
+  void set(std::size_t entry, Neighbour neighbour) const {
+    idx[entry] = static_cast<int>(neighbour.row + 1);
+    dist[entry] = neighbour.distance;
+  }
 };
 
 }  // namespace warpknn

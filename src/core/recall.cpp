@@ -2,16 +2,41 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "core/hash.h"
 
 namespace warpknn {
 
+std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint64_t seed) {
+  std::vector<Row> rows(std::min(size, population));
+  const Draw draw{seed, rows.size(), population};
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = draw[i];
+  return rows;
+}
+
+double row_recall(const double* found, std::size_t count, double last_true) {
+  const double* misses = std::upper_bound(found, found + count, last_true * (1 + 1e-6));
+  return static_cast<double>(misses - found) / static_cast<double>(count);
+}
+
+Recall summarise(const std::vector<double>& recalls, std::size_t population) {
+  double sum = 0;
+  double squares = 0;
+  for (const double recall : recalls) {
+    sum += recall;
+    squares += recall * recall;
+  }
+  const auto count = static_cast<double>(recalls.size());
+  const double mean = sum / count;
+  const double variance = std::max(squares / count - mean * mean, 0.0);
+  const double unsampled = 1 - count / static_cast<double>(population);
+  return {mean, std::sqrt(variance / count * unsampled)};
+}
+
 RecallSample::RecallSample(Problem& problem, std::size_t size, std::uint64_t seed)
-    : problem_(&problem), rows_(std::min(size, problem.shape.rows)), limits_(rows_.size()) {
+    : problem_(&problem), rows_(draw_sample(size, problem.queries(), seed)), limits_(rows_.size()) {
   problem.progress.enter("measuring recall");
-  const Draw draw{seed, rows_.size(), problem.shape.rows};
-  for (std::size_t i = 0; i < rows_.size(); ++i) rows_[i] = draw[i];
   solve_exactly(problem, rows_);
   const std::vector<double> truth = problem.engine.distances(rows_);
   for (std::size_t i = 0; i < rows_.size(); ++i) limits_[i] = truth[(i + 1) * problem.others - 1];
@@ -22,24 +47,21 @@ Recall RecallSample::measure(std::size_t depth) const {
   const std::size_t others = problem_->others;
   const std::vector<Row> unusable = problem_->engine.answer_from_lists(rows_, depth);
   const std::vector<double> found = problem_->engine.distances(rows_);
-
-  double sum = 0;
-  double squares = 0;
+  std::vector<double> recalls(rows_.size(), 1);
   for (std::size_t i = 0; i < rows_.size(); ++i) {
-    double recall = 1;
-    if (!std::binary_search(unusable.begin(), unusable.end(), rows_[i])) {
-      const double* row = &found[i * others];
-      const double* misses = std::upper_bound(row, row + others, limits_[i] * (1 + 1e-6));
-      recall = static_cast<double>(misses - row) / static_cast<double>(others);
-    }
-    sum += recall;
-    squares += recall * recall;
+    if (std::binary_search(unusable.begin(), unusable.end(), rows_[i])) continue;
+    recalls[i] = row_recall(&found[i * others], others, limits_[i]);
   }
-  const auto count = static_cast<double>(rows_.size());
-  const double mean = sum / count;
-  const double variance = std::max(squares / count - mean * mean, 0.0);
-  const double unsampled = 1 - count / static_cast<double>(problem_->shape.rows);
-  return {mean, std::sqrt(variance / count * unsampled)};
+  return summarise(recalls, problem_->queries());
+}
+
+std::pair<RecallSample, Recall> audit_lists(Problem& problem, std::size_t depth,
+                                            std::uint64_t seed) {
+  std::optional<RecallSample> sample;
+  const Recall recall = audit(kAuditRows, [&](std::size_t size) {
+    return sample.emplace(problem, size, mix(seed, size)).measure(depth);
+  });
+  return {std::move(*sample), recall};
 }
 
 }  // namespace warpknn

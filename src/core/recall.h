@@ -1,8 +1,9 @@
-// The recall of the current lists, measured on rows that were solved exactly.
+// Recall, measured on queries that were solved exactly.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "core/exact.h"
@@ -14,22 +15,49 @@ struct Recall {
   double error = 0;  ///< the standard error of the mean; 0 if every row was sampled
 };
 
+constexpr std::size_t kSteeringRows = 512;
+constexpr std::size_t kAuditRows = 1024;
+
+/// Up to `size` of `population` numbers, ascending.
+std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint64_t seed);
+
+/// The share of `count` ascending distances that are within a relative 1e-6 of the last true one.
+double row_recall(const double* found, std::size_t count, double last_true);
+
+/// `recalls` has an entry for each query of a sample from `population`.
+Recall summarise(const std::vector<double>& recalls, std::size_t population);
+
+/// Calls `measure(size)` on fresh samples until four standard errors fit the promised tolerance:
+/// 0.005 near full recall and 0.02 below.
+template <typename Measure>
+Recall audit(std::size_t size, Measure measure) {
+  while (true) {
+    const Recall recall = measure(size);
+    const double excess = 4 * recall.error / (recall.mean > 0.98 ? 0.005 : 0.02);
+    if (excess <= 1) return recall;
+    size = static_cast<std::size_t>(1.5 * excess * excess * static_cast<double>(size));
+  }
+}
+
+/// Judges an engine's lists.
 class RecallSample {
  public:
   /// Draws up to `size` rows and solves them, which overwrites their answers.
   RecallSample(Problem& problem, std::size_t size, std::uint64_t seed);
 
-  /// The recall of the graph that the first `depth` entries of each list would give now. A hit is
-  /// a distance within a relative 1e-6 of the last true one. A row whose list is unusable counts
-  /// as perfect, since the route finishes it exactly. Overwrites the sampled rows' answers.
+  /// The recall that the first `depth` entries of each list would give now. A row whose list is
+  /// unusable counts as perfect, since the route finishes it exactly. Overwrites the sampled rows'
+  /// answers.
   Recall measure(std::size_t depth) const;
-
-  std::size_t size() const { return rows_.size(); }
 
  private:
   Problem* problem_;
   std::vector<Row> rows_;
   std::vector<double> limits_;  ///< the last true distance of each row
 };
+
+/// Audits the first `depth` entries of the lists, and gives the last sample too.
+std::pair<RecallSample, Recall> audit_lists(Problem& problem, std::size_t depth,
+                                            std::uint64_t seed);
 
 }  // namespace warpknn

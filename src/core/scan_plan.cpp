@@ -10,8 +10,9 @@ namespace {
 std::vector<std::size_t> cells_of(const Row* first, const Row* last, const CellMap& cells) {
   std::vector<std::size_t> homes;
   while (first != last) {
-    const auto next_start = std::upper_bound(cells.starts.begin(), cells.starts.end(), *first);
-    homes.push_back(next_start - cells.starts.begin() - 1);
+    const auto next_start =
+        std::upper_bound(cells.query_starts.begin(), cells.query_starts.end(), *first);
+    homes.push_back(next_start - cells.query_starts.begin() - 1);
     first = std::lower_bound(first, last, *next_start);
   }
   return homes;
@@ -46,7 +47,7 @@ double CellMap::pairs() const {
     for (std::size_t b = 0; b < count(); ++b) {
       needed += needs[a * count() + b] != 0 ? starts[b + 1] - starts[b] : 0;
     }
-    total += static_cast<double>(needed) * (starts[a + 1] - starts[a]);
+    total += static_cast<double>(needed) * (query_starts[a + 1] - query_starts[a]);
   }
   return total;
 }

@@ -11,14 +11,16 @@ namespace warpknn {
 
 /// The cells of a data set, and which of them can hold each other's neighbours.
 struct CellMap {
-  /// Cell c holds the positions [starts[c], starts[c + 1]). A cell may be empty.
+  /// Cell c holds the targets at positions [starts[c], starts[c + 1]). A cell may be empty.
   std::vector<Row> starts;
-  /// needs[a * count() + b] is 0 only if no row of cell a has a nearest neighbour in cell b.
+  /// The same for the queries.
+  std::vector<Row> query_starts;
+  /// needs[a * count() + b] is 0 only if no query of cell a has a nearest neighbour in cell b.
   std::vector<std::uint8_t> needs;
 
   std::size_t count() const { return starts.size() - 1; }
 
-  /// The pairs that an exact scan of every row would compare.
+  /// The pairs that an exact scan of every query would compare.
   double pairs() const;
 };
 

@@ -17,6 +17,12 @@ struct Run {
   std::size_t count = 0;
 };
 
+/// A whole source as one row-major array. At most one pointer is set.
+struct RowMajor {
+  const float* floats = nullptr;
+  const double* doubles = nullptr;
+};
+
 /// A read-only table with one observation a row. Any thread may read it at any time.
 class Source {
  public:
@@ -28,6 +34,17 @@ class Source {
   /// Returns the run as doubles, with NaN for a missing value. The result points into the source
   /// where that holds doubles, and otherwise into `scratch`, which has room for `run.count`.
   virtual const double* read(Run run, double* scratch) const = 0;
+
+  /// The values in place, if they lie so, which spares a reader a conversion or a copy.
+  virtual RowMajor row_major() const { return {}; }
+
+  /// One whole row, as `read` would give it. Slow if the layout is by column.
+  const double* row(std::size_t row, double* scratch) const {
+    const std::size_t cols = shape().cols;
+    if (layout() == Layout::by_row) return read({row, 0, cols}, scratch);
+    for (std::size_t col = 0; col < cols; ++col) scratch[col] = at(row, col);
+    return scratch;
+  }
 
   /// One value. Slow: for samples and error messages.
   double at(std::size_t row, std::size_t col) const {

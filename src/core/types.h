@@ -22,7 +22,8 @@ constexpr std::size_t kMaxRows = (std::size_t{1} << 30) - 1;
 /// Kernels count columns, padding included, in 32 bits.
 constexpr std::size_t kMaxCols = std::size_t{1} << 30;
 
-enum class Metric { euclidean, cosine, correlation };
+/// Back ends never meet the inner product: lift.h turns it into a Euclidean distance.
+enum class Metric { euclidean, cosine, correlation, inner_product };
 
 struct Shape {
   std::size_t rows = 0;
@@ -35,6 +36,16 @@ struct Range {
   std::uint32_t end = 0;
 
   WARPKNN_SHARED constexpr std::uint32_t size() const { return end - begin; }
+};
+
+/// Lists of one width, side by side. A view.
+template <typename Key>
+struct ListView {
+  Key* entries = nullptr;
+  std::uint32_t width = 0;
+
+  WARPKNN_SHARED Key* operator[](std::size_t list) const { return entries + list * width; }
+  WARPKNN_SHARED Key last(std::size_t list) const { return (*this)[list][width - 1]; }
 };
 
 WARPKNN_SHARED constexpr std::size_t ceil_div(std::size_t count, std::size_t step) {

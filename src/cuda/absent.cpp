@@ -27,6 +27,8 @@ double accumulation_error(const Settings& /*settings*/, const std::vector<double
   throw DeviceError(kReason);
 }
 
+std::size_t persistent_launches() { return 0; }
+
 std::size_t bytes_in_use(const Settings& /*settings*/) { throw DeviceError(kReason); }
 
 }  // namespace warpknn::cuda

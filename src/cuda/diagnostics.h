@@ -29,6 +29,9 @@ std::size_t run_twin(const Settings& settings, int twin, std::size_t shared_byte
 double accumulation_error(const Settings& settings, const std::vector<double>& x,
                           const std::vector<double>& y);
 
+/// The number of times that a persistent kernel has been launched in this process.
+std::size_t persistent_launches();
+
 /// The bytes of that device's pool that are allocated and not yet freed.
 std::size_t bytes_in_use(const Settings& settings);
 

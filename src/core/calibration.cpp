@@ -1,0 +1,46 @@
+#include "core/calibration.h"
+
+#include <algorithm>
+
+namespace warpknn {
+namespace {
+
+/// A rung is chosen if it misses at most this share of what the target allows. The margin covers
+/// the noise of the measurement, so that an audit seldom fails.
+constexpr double kMargin = 0.6;
+
+std::size_t scale_for(std::size_t k) { return ceil_div(k, kCalibratedK); }
+
+}  // namespace
+
+double Calibration::recall(std::size_t itopk, std::size_t k) const {
+  const std::size_t scale = scale_for(k);
+  const std::size_t column = ceil_div(k, scale);
+  const std::size_t rungs = recalls.size() / kCalibratedK;
+  std::size_t rung = 0;
+  while (rung + 1 < rungs &&
+         (kItopkLadder[rung + 1] * scale <= itopk || kItopkLadder[rung] < column))
+    ++rung;
+  return recalls[rung * kCalibratedK + column - 1];
+}
+
+std::optional<std::uint32_t> Calibration::choose(std::size_t k, double target) const {
+  for (const std::size_t rung : kItopkLadder) {
+    const std::size_t itopk = rung * scale_for(k);
+    if (itopk > kMaxItopk) break;
+    if (itopk >= k && 1 - recall(itopk, k) <= kMargin * (1 - target)) return itopk;
+  }
+  return std::nullopt;
+}
+
+Walk usual_walk(std::uint32_t itopk, std::size_t rows) {
+  Walk walk;
+  walk.itopk = itopk;
+  walk.width = std::clamp<std::uint32_t>(itopk / 16, 2, 8);
+  walk.max_iterations = UINT32_MAX;
+  walk.starts = std::min(std::clamp<std::size_t>(std::size_t{4} * itopk, 128, 1024), rows);
+  walk.trusted = itopk;
+  return walk;
+}
+
+}  // namespace warpknn

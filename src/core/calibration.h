@@ -1,0 +1,37 @@
+// What recall a walk reaches on an index, by the length of its list.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/reference.h"
+
+namespace warpknn {
+
+/// The lengths that are measured. Saved indexes depend on these, and on kCalibratedK.
+constexpr std::array<std::uint32_t, 12> kItopkLadder = {16,  24,  32,  48,  64,  96,
+                                                        128, 192, 256, 384, 512, 1024};
+constexpr std::size_t kCalibratedK = 100;
+
+struct Calibration {
+  /// kCalibratedK figures for each of the first rungs of the ladder, of which there is at least
+  /// one: the recall at k = 1, 2, and so on, or 0 where k is above the rung.
+  std::vector<double> recalls;
+  /// The rows that the index had when it was measured.
+  std::size_t rows = 0;
+
+  /// The recall at the highest rung that `itopk` reaches. A larger k is taken to need a list
+  /// longer in proportion.
+  double recall(std::size_t itopk, std::size_t k) const;
+
+  /// The shortest list that is safely expected to reach `target`, if kMaxItopk allows one.
+  std::optional<std::uint32_t> choose(std::size_t k, double target) const;
+};
+
+/// The usual walk with a list of `itopk`, on an index of `rows` rows.
+Walk usual_walk(std::uint32_t itopk, std::size_t rows);
+
+}  // namespace warpknn

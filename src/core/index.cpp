@@ -1,0 +1,59 @@
+#include "core/index.h"
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "core/link.h"
+
+namespace warpknn {
+namespace {
+
+void require(bool holds, const char* fault) {
+  if (!holds) throw FormatError(fault);
+}
+
+}  // namespace
+
+const double* IndexRows::read(Run run, double* scratch) const {
+  const std::size_t first = run.line * shape_.cols + run.first;
+  if (!is_single()) return doubles_ + first;
+  std::copy_n(floats_ + first, run.count, scratch);
+  return scratch;
+}
+
+void validate(const Index& index, Workers& workers) {
+  const Shape shape = index.rows.shape();
+  const std::size_t degree = index.graph.edges.width;
+  require(shape.rows >= 1 && shape.rows <= kMaxRows && shape.cols >= 1 && shape.cols <= kMaxCols,
+          "Its shape is impossible.");
+  require(degree >= 1 && degree <= kMaxDegree && degree <= index.intermediate_degree &&
+              index.intermediate_degree <= kMaxIntermediateDegree &&
+              shape.rows * degree <= kMaxEdges,
+          "Its degree is impossible.");
+
+  const auto is_row = [&](Row row) { return row < shape.rows; };
+  const std::vector<Row>& entries = index.graph.entries;
+  require(!entries.empty() && entries.size() <= shape.rows &&
+              std::all_of(entries.begin(), entries.end(), is_row),
+          "Its entry points are not rows of it.");
+
+  constexpr std::size_t kRowsPerItem = 4096;
+  workers.for_each(ceil_div(shape.rows, kRowsPerItem), [&](std::size_t item, unsigned /*worker*/) {
+    const std::size_t first = item * kRowsPerItem;
+    const std::size_t end = std::min(first + kRowsPerItem, shape.rows);
+    require(std::all_of(index.graph.edges[first], index.graph.edges[end], is_row),
+            "Its graph has an edge to a row that it does not hold.");
+    require(index.live == nullptr || *std::max_element(index.live + first, index.live + end) <= 1,
+            "Its record of removed rows is unreadable.");
+  });
+
+  const std::vector<double>& recalls = index.calibration.recalls;
+  require(
+      !recalls.empty() && recalls.size() % kCalibratedK == 0 &&
+          recalls.size() / kCalibratedK <= kItopkLadder.size() &&
+          index.calibration.rows <= shape.rows &&
+          std::all_of(recalls.begin(), recalls.end(), [](double x) { return x >= 0 && x <= 1; }),
+      "Its calibration is unreadable.");
+}
+
+}  // namespace warpknn

@@ -1,0 +1,153 @@
+#include "core/index_build.h"
+
+#include <algorithm>
+
+#include "core/clustering.h"
+#include "core/descent.h"
+#include "core/index_rows.h"
+#include "core/link.h"
+#include "core/search_routes.h"
+
+namespace warpknn {
+namespace {
+
+/// Descent is steered by the recall of this many neighbours. Pruning keeps mostly near ones, and
+/// forgives a list's far end.
+constexpr std::size_t kSteeredNeighbours = 16;
+constexpr std::size_t kMostRounds = 10;
+/// The recall of the lists of added rows.
+constexpr double kAddedRecall = 0.95;
+/// An index is calibrated again once it has grown by this factor.
+constexpr double kStaleGrowth = 1.02;
+
+/// Returns the entries.
+std::vector<Row> link_all(Backend& backend, const Index& index, ListView<Row> edges,
+                          Workers& workers) {
+  workers.progress().enter("loading");
+  const Geometry geometry(index.rows, index.metric, workers);
+  const Shape shape = geometry.source().shape();
+  const Preview seen = preview(geometry.source(), geometry.metric(), workers);
+
+  // Only the steering sample is ever answered, so most of this memory is never touched.
+  const std::size_t others =
+      std::min({kSteeredNeighbours, index.intermediate_degree, shape.rows - 1});
+  const std::unique_ptr<int[]> idx(new int[shape.rows * others]);
+  const std::unique_ptr<double[]> dist(new double[shape.rows * others]);
+  const auto engine = backend.load(
+      GraphJob{geometry.source(), seen, {idx.get(), dist.get(), others, false}, workers});
+  if (others == 0) {
+    std::fill_n(edges.entries, edges.width, 0);
+    return {0};
+  }
+
+  workers.progress().enter("clustering");
+  const DeviceTraits traits = backend.traits();
+  Clustering clustering =
+      plan_clustering(shape.rows, index.intermediate_degree / 2, traits, index.seed);
+  clustering.probes = std::min<std::size_t>(clustering.probes, 32);
+  const std::vector<Row> starts = engine->cluster(clustering);
+  Problem problem{*engine,           workers.progress(),  traits, shape, others,
+                  clustering.probes, {starts, starts, {}}};
+
+  GraphRequest request;
+  request.method = Method::descent;
+  request.seed = index.seed;
+  request.descent.intermediate_degree = index.intermediate_degree;
+  request.descent.max_iterations = kMostRounds;
+  settle_lists(*engine, problem, request);
+  workers.progress().enter("linking");
+  return engine->link(edges);
+}
+
+/// The rows of a source from `first` on.
+class Tail final : public Source {
+ public:
+  Tail(const Source& source, std::size_t first) : source_(source), first_(first) {}
+
+  Shape shape() const override { return {source_.shape().rows - first_, source_.shape().cols}; }
+  Layout layout() const override { return Layout::by_row; }
+  const double* read(Run run, double* scratch) const override {
+    return source_.read({first_ + run.line, run.first, run.count}, scratch);
+  }
+
+ private:
+  const Source& source_;
+  std::size_t first_;
+};
+
+/// `width` rows for each new row, among old and new ones alike. The row itself is usually one.
+std::vector<Row> rank_new_rows(Backend& backend, const Index& index, Shape ranks,
+                               Workers& workers) {
+  const Geometry geometry(index.rows, index.metric, workers);
+  const Tail added(geometry.source(), index.rows.shape().rows - ranks.rows);
+  Found found(ranks);
+  SearchRequest request;
+  request.recall = kAddedRecall;
+  Searcher(backend, {geometry.source(), geometry.metric(), ranks.rows}, workers)
+      .search({added, request, found.output(), workers});
+
+  std::vector<Row> rows(ranks.rows * ranks.cols);
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    rows[i] = found.at(i / ranks.cols, i % ranks.cols).row;
+  return rows;
+}
+
+void load_and_calibrate(Backend& backend, BuiltIndex& built, Workers& workers) {
+  built.searcher = std::make_unique<Searcher>(backend, built.index, workers);
+  built.index.calibration = built.searcher->calibrate(workers);
+}
+
+}  // namespace
+
+BuiltIndex build_index(Backend& backend, const IndexRequest& request, const IndexCall& call) {
+  call.workers.progress().enter("storing rows");
+  BuiltIndex built;
+  Index& index = built.index;
+  index.metric = request.metric;
+  index.rows = store_rows(backend, request, call);
+  index.intermediate_degree = request.intermediate_degree;
+  index.seed = request.seed;
+
+  const auto degree = static_cast<std::uint32_t>(request.degree);
+  Row* edges = call.storage.edges(index.rows.shape().rows * degree);
+  index.graph = {{edges, degree}, link_all(backend, index, {edges, degree}, call.workers)};
+  load_and_calibrate(backend, built, call.workers);
+  return built;
+}
+
+BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& call) {
+  Workers& workers = call.workers;
+  workers.progress().enter("storing rows");
+  BuiltIndex built{old, nullptr};
+  Index& index = built.index;
+  index.rows = append_rows(old, call);
+  const auto first_new = static_cast<Row>(old.rows.shape().rows);
+  const auto rows = static_cast<Row>(index.rows.shape().rows);
+  if (old.live != nullptr) {
+    std::uint8_t* live = call.storage.live(rows);
+    std::fill(std::copy_n(old.live, first_new, live), live + rows, 1);
+    index.live = live;
+  }
+
+  const std::size_t width =
+      std::min<std::size_t>({index.intermediate_degree + 1, kMaxIntermediateDegree, rows});
+  const std::vector<Row> ranked = rank_new_rows(backend, index, {rows - first_new, width}, workers);
+
+  workers.progress().enter("linking");
+  const std::uint32_t degree = old.graph.edges.width;
+  const Graph graph{{call.storage.edges(std::size_t{rows} * degree), degree}, rows};
+  std::copy(old.graph.edges[0], old.graph.edges[first_new], graph.edges.entries);
+  const auto ranking_of = [&](Row row) {
+    return row < first_new ? Ranking{old.graph.edges[row], degree}
+                           : Ranking{&ranked[(row - first_new) * width], width};
+  };
+  prune_edges(graph, {first_new, rows}, ranking_of, workers);
+  add_reverse_edges(graph, first_new, workers);
+  index.graph = {{graph.edges.entries, degree}, repair(graph, workers.progress())};
+
+  if (rows > kStaleGrowth * static_cast<double>(old.calibration.rows))
+    load_and_calibrate(backend, built, workers);
+  return built;
+}
+
+}  // namespace warpknn

@@ -1,0 +1,59 @@
+// Makes an index, or a longer one from an old one.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "core/index.h"
+#include "core/search.h"
+
+namespace warpknn {
+
+/// Gives a new index its large arrays, uninitialised. Only called on the thread that started the
+/// work. A call of `floats` may be followed by one of `doubles`, whose array replaces it.
+class IndexStorage {
+ public:
+  virtual ~IndexStorage() = default;
+
+  virtual float* floats(std::size_t count) = 0;
+  virtual double* doubles(std::size_t count) = 0;
+  virtual Row* edges(std::size_t count) = 0;
+  /// Only for the extension of an index that has `live`.
+  virtual std::uint8_t* live(std::size_t count) = 0;
+};
+
+enum class Precision { automatic, single, full };
+
+/// Needs 1 <= degree <= intermediate_degree, within kMaxDegree and kMaxIntermediateDegree. Either
+/// may exceed the rows.
+struct IndexRequest {
+  Metric metric = Metric::euclidean;
+  std::size_t degree = 64;
+  std::size_t intermediate_degree = 128;
+  Precision precision = Precision::automatic;
+  std::uint64_t seed = 0;
+};
+
+/// The index will have between 1 and kMaxRows rows, and at most kMaxEdges edges.
+struct IndexCall {
+  /// At least one row.
+  const Source& data;
+  IndexStorage& storage;
+  Workers& workers;
+};
+
+struct BuiltIndex {
+  /// Points into the storage's arrays.
+  Index index;
+  /// The index, loaded on the device that built it. May be null.
+  std::unique_ptr<Searcher> searcher;
+};
+
+BuiltIndex build_index(Backend& backend, const IndexRequest& request, const IndexCall& call);
+
+/// Appends rows that have the columns of the valid index `old`. Only they are searched for
+/// neighbours; old rows trade a few edges for edges to them. An InputError is about the new rows.
+BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& call);
+
+}  // namespace warpknn

@@ -1,0 +1,46 @@
+// The inner product as a Euclidean distance.
+//
+// Extra columns put every row y on a sphere of radius M. A query x has zeros there, so its squared
+// distance is |x|^2 + M^2 - 2 x.y, and the nearest row has the largest product.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "core/neighbours.h"
+#include "core/source.h"
+#include "core/workers.h"
+
+namespace warpknn {
+
+/// Three floats carry the missing length to double precision, so rows of floats stay floats.
+constexpr std::size_t kLiftCols = 3;
+
+class Lifted final : public Source {
+ public:
+  /// `source` must outlive this. Throws InputError if its norms differ so much that M^2 would
+  /// swamp the products. Values that are not finite are left for loading to report.
+  Lifted(const Source& source, Workers& workers);
+
+  Shape shape() const override { return {source_.shape().rows, source_.shape().cols + kLiftCols}; }
+  Layout layout() const override { return source_.layout(); }
+  const double* read(Run run, double* scratch) const override;
+
+  double radius() const { return radius_; }
+
+  /// Replaces the distances in a result for `queries` by minus the products, and sorts each row
+  /// again. Throws InputError if a product overflows.
+  void rescore(const Source& queries, GraphOutput output, Workers& workers) const;
+
+ private:
+  const Source& source_;
+  double radius_ = 0;
+  std::vector<std::array<double, kLiftCols>> extras_;
+};
+
+/// Scales a finite query to a length near `radius`, by a power of two, and appends its zeros. Its
+/// length does not change its neighbours, and this one loses the fewest digits.
+void lift_query(double* query, std::size_t cols, double radius);
+
+}  // namespace warpknn

@@ -1,0 +1,68 @@
+// Queries, read in the form that back ends compare with their rows.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "core/frame.h"
+#include "core/source.h"
+
+namespace warpknn {
+
+/// How the rows that will be searched were stored and mapped.
+struct QueryForm {
+  Frame frame;
+  /// The rows were rounded to float, so queries are too.
+  bool rounded = false;
+  /// For the inner product: `Lifted::radius()`.
+  std::optional<double> lift;
+};
+
+/// A source with each value rounded to float, if asked and where float has the range.
+class Rounded final : public Source {
+ public:
+  Rounded(const Source& source, bool rounds) : source_(source), rounds_(rounds) {}
+
+  Shape shape() const override { return source_.shape(); }
+  Layout layout() const override { return source_.layout(); }
+  const double* read(Run run, double* scratch) const override;
+
+ private:
+  const Source& source_;
+  bool rounds_;
+};
+
+/// All or some rows of a source, which must outlive this. Any thread may read at any time.
+class Queries {
+ public:
+  /// A query cannot be searched. Back ends let this pass, and the route calls `reject`.
+  struct Invalid {
+    bool directionless;
+  };
+
+  Queries(const Source& source, const QueryForm& form)
+      : source_(source, form.rounded), form_(form) {}
+
+  /// The queries with these numbers, of which there is at least one.
+  Queries subset(const std::vector<Row>& numbers) const;
+
+  /// The columns are those of the rows that will be searched.
+  Shape shape() const;
+
+  /// Writes mapped rows, row-major. Their values are finite and at most kGreatestMapped.
+  void read(Range queries, double* out) const;
+
+  /// Throws the InputError that names the first such query of the whole source.
+  [[noreturn]] void reject(Invalid invalid, Workers& workers) const;
+
+ private:
+  ValueLimit limit() const;
+  void map(double* row) const;
+
+  Rounded source_;
+  QueryForm form_;
+  std::vector<Row> rows_;  ///< empty for all
+};
+
+}  // namespace warpknn

@@ -1,0 +1,188 @@
+#include "core/search.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/clustering.h"
+#include "core/errors.h"
+#include "core/recall.h"
+#include "core/search_routes.h"
+
+namespace warpknn {
+namespace {
+
+/// An index this small is searched exactly: one scan costs no more than a walk.
+constexpr std::size_t kSmallIndex = 1024;
+/// A filter that passes less than this share of the rows is strict.
+constexpr double kStrictShare = 0.25;
+/// A scan of the nearest cells needs this many cells to save work, and this many queries for each
+/// to share its reads and repay its samples.
+constexpr std::size_t kLeastCells = 16;
+constexpr std::size_t kQueriesPerCell = 16;
+constexpr std::size_t kLeastBatch = 4096;
+
+bool is_big_batch(std::size_t queries, std::size_t cells) {
+  return cells >= kLeastCells && queries >= std::max(kLeastBatch, kQueriesPerCell * cells);
+}
+
+/// Chooses the route of one search.
+class Planner {
+ public:
+  /// `share` of the rows may be returned.
+  Planner(const Targets& targets, const Index& index, const SearchRequest& request, double share)
+      : targets_(targets), index_(index), request_(request), share_(share) {}
+
+  SearchReport run(const QueryJob& job) const {
+    const std::size_t queries = job.queries.shape().rows;
+    const std::size_t depth = depth_for(job.output.k);
+    if (request_.method == SearchMethod::cagra) {
+      if (depth <= kMaxItopk || request_.cagra.itopk) return walk(job, depth);
+    } else if (request_.method == SearchMethod::automatic && request_.recall < 1 &&
+               share_ >= kStrictShare) {
+      if (is_big_batch(queries, targets_.clustering.cells))
+        return search_cells(targets_, job, request_.recall);
+      if (walk_is_cheaper(queries, depth)) return walk(job, depth);
+    }
+    search_exactly(targets_, job);
+    return {};
+  }
+
+ private:
+  /// How far down a list the k-th allowed row usually lies, at three standard deviations. If it
+  /// lies further for some query, the filter is clustered there, and that query is solved exactly.
+  std::size_t depth_for(std::size_t k) const {
+    const auto wanted = static_cast<double>(k);
+    const double depth = std::ceil((wanted + 3 * std::sqrt(wanted * (1 - share_))) / share_);
+    return std::min(static_cast<std::size_t>(depth), targets_.shape.rows);
+  }
+
+  bool walk_is_cheaper(std::size_t queries, std::size_t depth) const {
+    if (index_.graph.edges.entries == nullptr || targets_.shape.rows <= kSmallIndex) return false;
+    const auto itopk = index_.calibration.choose(depth, request_.recall);
+    if (!itopk) return false;
+    // A scan reads every row however few its queries are.
+    const auto scanned = static_cast<double>(std::max(queries, targets_.traits.task_rows / 4));
+    const double audited = queries < kAuditedQueries ? 0 : kAuditRows;
+    return static_cast<double>(queries) * *itopk * targets_.traits.walk_pairs <
+           (scanned - audited) * static_cast<double>(targets_.shape.rows);
+  }
+
+  SearchReport walk(const QueryJob& job, std::size_t depth) const {
+    const CagraSettings& user = request_.cagra;
+    const Calibration& calibration = index_.calibration;
+    const std::uint32_t itopk =
+        user.itopk.value_or(calibration.choose(depth, request_.recall).value_or(kMaxItopk));
+    Walk walk = usual_walk(itopk, targets_.shape.rows);
+    walk.width = user.width.value_or(walk.width);
+    walk.max_iterations = user.max_iterations.value_or(walk.max_iterations);
+    if (share_ < 1) walk.trusted = std::min<std::size_t>(depth, itopk);
+    walk.blocks = user.blocks;
+    walk.persistent = user.persistent;
+
+    const bool fixed = user.itopk || user.width || user.max_iterations;
+    SearchReport report = search_graph(targets_, job, {walk, request_.recall, fixed});
+    if (report.estimated)
+      report.recall = calibration.recall(itopk, std::min<std::size_t>(depth, itopk));
+    return report;
+  }
+
+  const Targets& targets_;
+  const Index& index_;
+  const SearchRequest& request_;
+  double share_;
+};
+
+/// Meets any invalid query, where no route will.
+void read_all(const Queries& queries, Workers& workers) {
+  const Shape shape = queries.shape();
+  workers.for_each(shape.rows, [&](std::size_t query, unsigned /*worker*/) {
+    std::vector<double> row(shape.cols);
+    queries.read({static_cast<Row>(query), static_cast<Row>(query + 1)}, row.data());
+  });
+}
+
+}  // namespace
+
+Geometry::Geometry(const Source& source, Metric metric, Workers& workers)
+    : source_(source), metric_(metric) {
+  if (metric == Metric::inner_product) lifted_.emplace(source, workers);
+}
+
+Searcher::Searcher(Backend& backend, const Index& index, Workers& workers) try
+    : index_(index), geometry_(index_.rows, index.metric, workers) {
+  load(backend, true, workers);
+} catch (const InputError&) {
+  throw FormatError("Its rows hold a value that cannot be searched.");
+}
+
+Searcher::Searcher(Backend& backend, const OneOff& job, Workers& workers)
+    : geometry_(job.data, job.metric, workers) {
+  load(backend, job.queries >= kLeastBatch, workers);
+}
+
+void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
+  workers.progress().enter("loading");
+  const Source& source = geometry_.source();
+  const std::size_t rows = source.shape().rows;
+  device_ = backend.name();
+  traits_ = backend.traits();
+  if (with_cells) {
+    clustering_ = plan_clustering(rows, 1, traits_, index_.seed);
+    clustering_.probes = std::min<std::size_t>(64, clustering_.cells);
+  }
+  live_rows_ = index_.live == nullptr ? rows : std::count(index_.live, index_.live + rows, 1);
+  const Preview seen = preview(source, geometry_.metric(), workers);
+  reference_ =
+      backend.load(ReferenceJob{source, seen, clustering_, index_.graph, index_.live, workers});
+}
+
+QueryForm Searcher::query_form() const {
+  QueryForm form{reference_->frame(), index_.rows.is_single(), std::nullopt};
+  if (geometry_.lifted()) form.lift = geometry_.lifted()->radius();
+  return form;
+}
+
+SearchReport Searcher::search(const SearchCall& call) const {
+  const Targets targets{*reference_, traits_, geometry_.source().shape(), clustering_};
+  const std::size_t rows = targets.shape.rows;
+  std::vector<std::uint8_t> allowed;
+  std::size_t passing = live_rows_;
+  if (call.request.filter != nullptr) {
+    allowed.assign(call.request.filter, call.request.filter + rows);
+    if (index_.live != nullptr) {
+      std::transform(allowed.begin(), allowed.end(), index_.live, allowed.begin(),
+                     std::bit_and<>());
+    }
+    passing = std::count(allowed.begin(), allowed.end(), 1);
+  }
+
+  const Queries queries(call.queries, query_form());
+  QueryJob job{queries, allowed.empty() ? nullptr : allowed.data(), call.output, call.workers};
+  job.output.k = std::min(call.output.k, passing);
+  SearchReport report;
+  call.workers.progress().enter("reading queries");
+  try {
+    if (job.output.k == 0 || queries.shape().rows == 0) {
+      read_all(queries, call.workers);
+    } else {
+      const double share = static_cast<double>(passing) / static_cast<double>(rows);
+      report = Planner(targets, index_, call.request, share).run(job);
+    }
+  } catch (const Queries::Invalid& invalid) {
+    queries.reject(invalid, call.workers);
+  }
+  if (geometry_.lifted()) {
+    geometry_.lifted()->rescore(Rounded(call.queries, index_.rows.is_single()), job.output,
+                                call.workers);
+  }
+  report.columns = job.output.k;
+  return report;
+}
+
+const Calibration& Searcher::calibrate(Workers& workers) {
+  const Targets targets{*reference_, traits_, geometry_.source().shape(), clustering_};
+  index_.calibration = calibrate_walks(targets, Queries(index_.rows, query_form()), workers);
+  return index_.calibration;
+}
+
+}  // namespace warpknn

@@ -1,0 +1,115 @@
+// The nearest rows to some queries, on any back end.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/index.h"
+#include "core/lift.h"
+#include "core/reference.h"
+
+namespace warpknn {
+
+enum class SearchMethod { automatic, exact, cagra, cells };
+
+/// What the user fixed of the walk. Where any number is fixed, it runs once and reports its recall.
+struct CagraSettings {
+  std::optional<std::uint32_t> itopk;           ///< between k and kMaxItopk
+  std::optional<std::uint32_t> width;           ///< between 1 and kMaxWalkWidth
+  std::optional<std::uint32_t> max_iterations;  ///< at least 1
+  Blocks blocks = Blocks::automatic;
+  bool persistent = false;
+};
+
+struct SearchRequest {
+  /// Never `cells`, which only `automatic` chooses. `cagra` needs an index.
+  SearchMethod method = SearchMethod::automatic;
+  /// The target, in (0, 1]. Below 1 for SearchMethod::cagra.
+  double recall = 0.99;
+  CagraSettings cagra;
+  /// A byte for each row, 1 if it may be returned and otherwise 0. Null for all. A removed row is
+  /// never returned.
+  const std::uint8_t* filter = nullptr;
+};
+
+struct SearchReport {
+  SearchMethod method = SearchMethod::exact;  ///< never `automatic`
+  /// The columns that were filled: k, or the rows that pass the filter if those are fewer.
+  std::size_t columns = 0;
+  double recall = 1;
+  /// The recall is the index's calibrated figure, not a measurement on these queries.
+  bool estimated = false;
+  /// The walk that ran, or zeros. No limit on iterations is UINT32_MAX.
+  Walk walk;
+  std::size_t probes = 0;      ///< cells scanned for each query, under SearchMethod::cells
+  std::size_t exact_rows = 0;  ///< queries that an approximate route left to exact search
+};
+
+struct SearchCall {
+  /// Has the columns of the rows that are searched, and between 0 and kMaxRows rows.
+  const Source& queries;
+  SearchRequest request;
+  /// Without self, and with k >= 1.
+  GraphOutput output;
+  Workers& workers;
+};
+
+/// A source as back ends see it: lifted for the inner product, and otherwise as it is.
+class Geometry {
+ public:
+  /// `source` must outlive this.
+  Geometry(const Source& source, Metric metric, Workers& workers);
+
+  const Source& source() const { return lifted_ ? *lifted_ : source_; }
+  Metric metric() const { return lifted_ ? Metric::euclidean : metric_; }
+  const std::optional<Lifted>& lifted() const { return lifted_; }
+
+ private:
+  const Source& source_;
+  Metric metric_;
+  std::optional<Lifted> lifted_;
+};
+
+/// Rows loaded on a device. It may outlive its back end, and be destroyed in a forked child.
+class Searcher {
+ public:
+  /// The arrays of the valid `index` must outlive this. Throws FormatError for a bad value in it.
+  Searcher(Backend& backend, const Index& index, Workers& workers);
+
+  /// For one search of `queries` rows among plain `data`, which must outlive this.
+  struct OneOff {
+    const Source& data;
+    Metric metric;
+    std::size_t queries;
+  };
+  Searcher(Backend& backend, const OneOff& job, Workers& workers);
+
+  Searcher(const Searcher&) = delete;
+  Searcher& operator=(const Searcher&) = delete;
+
+  /// `Backend::name`.
+  const std::string& device() const { return device_; }
+
+  /// An InputError is about the queries.
+  SearchReport search(const SearchCall& call) const;
+
+  /// Measures walks of the index, with a sample of its rows as queries. Searches use the result.
+  const Calibration& calibrate(Workers& workers);
+
+ private:
+  void load(Backend& backend, bool with_cells, Workers& workers);
+  QueryForm query_form() const;
+
+  Index index_;
+  Geometry geometry_;
+  std::string device_;
+  DeviceTraits traits_;
+  Clustering clustering_;
+  std::size_t live_rows_ = 0;
+  std::unique_ptr<Reference> reference_;
+};
+
+}  // namespace warpknn

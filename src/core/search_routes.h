@@ -1,0 +1,62 @@
+// The three ways to answer queries: an exact scan, a scan of the nearest cells, and a walk.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "core/search.h"
+
+namespace warpknn {
+
+/// Fewer queries than this get the calibrated recall, since an audit would solve them all.
+constexpr std::size_t kAuditedQueries = 1000;
+
+/// Loaded rows, as the routes see them.
+struct Targets {
+  Reference& reference;
+  DeviceTraits traits;
+  Shape shape;
+  Clustering clustering;
+};
+
+/// Owns a result for `shape.rows` queries.
+class Found {
+ public:
+  explicit Found(Shape shape) : shape_(shape), idx_(shape.rows * shape.cols), dist_(idx_.size()) {}
+
+  GraphOutput output() { return {idx_.data(), dist_.data(), shape_.cols, false}; }
+
+  /// Its row is `Neighbour::none().row` in the last column of an unusable answer.
+  Neighbour at(std::size_t query, std::size_t col) const {
+    const std::size_t entry = col * shape_.rows + query;
+    return {dist_[entry], static_cast<Row>(idx_[entry] - 1)};
+  }
+
+ private:
+  Shape shape_;
+  std::vector<int> idx_;
+  std::vector<double> dist_;
+};
+
+void search_exactly(const Targets& targets, const QueryJob& job);
+
+/// Scans more and more cells until it reaches `target`, or else searches exactly.
+SearchReport search_cells(const Targets& targets, const QueryJob& job, double target);
+
+struct WalkPlan {
+  Walk walk;
+  double target;
+  /// The list may not be lengthened to reach the target.
+  bool fixed;
+};
+
+/// Walks, and solves exactly the queries whose answers are unusable. A batch of kAuditedQueries is
+/// audited, and walks again with longer lists until it reaches the target.
+SearchReport search_graph(const Targets& targets, const QueryJob& job, WalkPlan plan);
+
+/// `rows` are the index's own rows. Each sampled one is hidden from its walk, which would otherwise
+/// find that row's neighbours listed for it.
+Calibration calibrate_walks(const Targets& targets, const Queries& rows, Workers& workers);
+
+}  // namespace warpknn

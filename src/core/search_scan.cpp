@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <utility>
+
+#include "core/exact.h"
+#include "core/hash.h"
+#include "core/recall.h"
+#include "core/search_routes.h"
+
+namespace warpknn {
+namespace {
+
+/// Sorting queries into cells repays its cost from about this many.
+constexpr std::size_t kQueriesForCells = 4096;
+
+Problem make_problem(const Targets& targets, const QueryJob& job, SearchEngine& engine,
+                     std::size_t probes) {
+  return {engine, job.workers.progress(), targets.traits, targets.shape, job.output.k,
+          probes, engine.cells()};
+}
+
+}  // namespace
+
+void search_exactly(const Targets& targets, const QueryJob& job) {
+  const bool prunes = targets.clustering.cells > 1 && job.queries.shape().rows >= kQueriesForCells;
+  const std::size_t probes = prunes ? kSeedProbes : 0;
+  const auto engine = targets.reference.scan(job, probes);
+  Problem problem = make_problem(targets, job, *engine, probes);
+  seed_thresholds(problem);
+  problem.progress.enter("scanning");
+  solve_exactly(problem, problem.all_rows());
+  engine->finish();
+}
+
+SearchReport search_cells(const Targets& targets, const QueryJob& job, double target) {
+  const auto engine = targets.reference.scan(job, targets.clustering.probes);
+  Problem problem = make_problem(targets, job, *engine, targets.clustering.probes);
+  const std::size_t width = round_up(problem.others + problem.others / 4 + 4, 8);
+  SearchReport report;
+  const auto probe = [&] {
+    problem.progress.enter("scanning cells");
+    engine->probe(report.probes++);
+  };
+  engine->reset_lists(width);
+  probe();
+  problem.prune();
+
+  RecallSample steering(problem, kSteeringRows, targets.clustering.seed);
+  while (report.method != SearchMethod::cells && report.probes < problem.probes) {
+    probe();
+    const Recall steered = steering.measure(width);
+    if (steered.mean - 1.5 * steered.error < target) continue;
+    // An audit that fails has steered the work, so it replaces the steering sample.
+    auto [sample, recall] =
+        audit_lists(problem, width, mix(targets.clustering.seed, report.probes));
+    steering = std::move(sample);
+    if (recall.mean < target) continue;
+    report.method = SearchMethod::cells;
+    report.recall = recall.mean;
+  }
+
+  problem.progress.enter("re-ranking");
+  std::vector<Row> left = problem.all_rows();
+  if (report.method == SearchMethod::cells) {
+    left = engine->answer_from_lists(left, width);
+    report.exact_rows = left.size();
+  } else {
+    report = {};
+  }
+  if (!left.empty()) {
+    problem.progress.enter("scanning");
+    problem.prune();
+    solve_exactly(problem, std::move(left));
+  }
+  engine->finish();
+  return report;
+}
+
+}  // namespace warpknn

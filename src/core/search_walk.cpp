@@ -1,0 +1,139 @@
+#include <algorithm>
+
+#include "core/hash.h"
+#include "core/recall.h"
+#include "core/search_routes.h"
+
+namespace warpknn {
+namespace {
+
+constexpr std::size_t kCalibrationRows = 512;
+/// Calibration stops at the first rung that reaches this for every k.
+constexpr double kSaturated = 0.9995;
+
+Found solve_subset(const Targets& targets, const QueryJob& job, const std::vector<Row>& queries) {
+  Found found({queries.size(), job.output.k});
+  search_exactly(targets, {job.queries.subset(queries), job.allowed, found.output(), job.workers});
+  return found;
+}
+
+/// Returns the number of queries that were solved exactly.
+std::size_t walk_and_complete(const Targets& targets, const QueryJob& job, const Walk& walk) {
+  job.workers.progress().enter("walking");
+  targets.reference.walk(job, walk);
+  const std::size_t count = job.queries.shape().rows;
+  std::vector<Row> unusable;
+  for (Row query = 0; query < count; ++query) {
+    if (job.output.idx[(job.output.k - 1) * count + query] == 0) unusable.push_back(query);
+  }
+  if (unusable.empty()) return 0;
+
+  const Found exact = solve_subset(targets, job, unusable);
+  for (std::size_t col = 0; col < job.output.k; ++col) {
+    for (std::size_t i = 0; i < unusable.size(); ++i)
+      job.output.set(col * count + unusable[i], exact.at(i, col));
+  }
+  return unusable.size();
+}
+
+Recall audit_output(const Targets& targets, const QueryJob& job, const WalkPlan& plan) {
+  const std::size_t count = job.queries.shape().rows;
+  const std::size_t k = job.output.k;
+  // The tolerance is four times as wide below full recall, and the spread about twice.
+  return audit(plan.target < 0.98 ? kAuditRows / 2 : kAuditRows, [&](std::size_t size) {
+    const std::vector<Row> sample = draw_sample(size, count, mix(plan.walk.itopk, size));
+    const Found truth = solve_subset(targets, job, sample);
+    std::vector<double> recalls(sample.size());
+    std::vector<double> found(k);
+    for (std::size_t i = 0; i < sample.size(); ++i) {
+      for (std::size_t col = 0; col < k; ++col)
+        found[col] = job.output.dist[col * count + sample[i]];
+      recalls[i] = row_recall(found.data(), k, truth.at(i, k - 1).distance);
+    }
+    return summarise(recalls, count);
+  });
+}
+
+/// The distances of each query's true neighbours, less the row that the query is.
+std::vector<std::vector<double>> true_distances(const Targets& targets, QueryJob job,
+                                                const std::vector<Row>& rows) {
+  const std::size_t columns = std::min(kCalibratedK + 1, targets.shape.rows);
+  Found truth({rows.size(), columns});
+  job.output = truth.output();
+  search_exactly(targets, job);
+  std::vector<std::vector<double>> distances(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (std::size_t col = 0; col < columns; ++col) {
+      if (truth.at(i, col).row != rows[i]) distances[i].push_back(truth.at(i, col).distance);
+    }
+  }
+  return distances;
+}
+
+}  // namespace
+
+SearchReport search_graph(const Targets& targets, const QueryJob& job, WalkPlan plan) {
+  SearchReport report;
+  report.method = SearchMethod::cagra;
+  report.estimated = job.queries.shape().rows < kAuditedQueries;
+  while (true) {
+    report.walk = plan.walk;
+    report.exact_rows = walk_and_complete(targets, job, plan.walk);
+    if (report.exact_rows == job.queries.shape().rows) break;
+    if (report.estimated) return report;
+    report.recall = audit_output(targets, job, plan).mean;
+    if (report.recall >= plan.target || plan.fixed) return report;
+    if (plan.walk.itopk > kMaxItopk / 2) {
+      search_exactly(targets, job);
+      break;
+    }
+    Walk longer = usual_walk(2 * plan.walk.itopk, targets.shape.rows);
+    longer.trusted = 2 * plan.walk.trusted;
+    longer.blocks = plan.walk.blocks;
+    longer.persistent = plan.walk.persistent;
+    plan.walk = longer;
+  }
+  report.exact_rows = job.queries.shape().rows;
+  report.recall = 1;
+  report.estimated = false;
+  return report;
+}
+
+Calibration calibrate_walks(const Targets& targets, const Queries& rows, Workers& workers) {
+  Calibration calibration{{}, targets.shape.rows};
+  const std::size_t others = std::min(kCalibratedK, targets.shape.rows - 1);
+  if (others == 0) return {std::vector<double>(kCalibratedK, 1), 1};
+
+  const std::vector<Row> sample =
+      draw_sample(kCalibrationRows, targets.shape.rows, targets.clustering.seed);
+  const Queries queries = rows.subset(sample);
+  const std::vector<std::uint8_t> everyone(targets.shape.rows, 1);
+  const auto truth = true_distances(targets, {queries, everyone.data(), {}, workers}, sample);
+
+  workers.progress().enter("calibrating");
+  for (const std::uint32_t itopk : kItopkLadder) {
+    const std::size_t k = std::min<std::size_t>(itopk, others);
+    Found found({sample.size(), k});
+    Walk walk = usual_walk(itopk, targets.shape.rows);
+    walk.hidden = sample.data();
+    targets.reference.walk({queries, everyone.data(), found.output(), workers}, walk);
+
+    std::vector<double> recalls(kCalibratedK);
+    std::vector<double> distances(k);
+    for (std::size_t i = 0; i < sample.size(); ++i) {
+      // A search solves an unusable answer exactly.
+      const bool usable = found.at(i, k - 1).exists();
+      for (std::size_t col = 0; col < k; ++col) {
+        distances[col] = found.at(i, col).distance;
+        recalls[col] += usable ? row_recall(distances.data(), col + 1, truth[i][col]) : 1;
+      }
+    }
+    for (double& recall : recalls) recall /= static_cast<double>(sample.size());
+    if (k == others) std::fill(recalls.data() + k, recalls.data() + kCalibratedK, recalls[k - 1]);
+    calibration.recalls.insert(calibration.recalls.end(), recalls.begin(), recalls.end());
+    if (*std::min_element(recalls.begin(), recalls.end()) >= kSaturated) break;
+  }
+  return calibration;
+}
+
+}  // namespace warpknn
