@@ -70,8 +70,10 @@ void Centres::move_to_means(const Dataset& data, const Groups& groups) {
 template <class Visit>
 void Cells::find_nearest(Rows rows, std::size_t count, Visit visit) const {
   PerWorker<Lists> scratch(data_.workers(), data_.kernels());
-  const Pieces targets = blocks_of(size());
-  for_each_item(data_.workers(), blocks_of(rows.size()), [&](Range queries, Worker worker) {
+  const Pieces targets = blocks_of(first_rows(size()));
+  const Pieces blocks =
+      blocks_of(first_rows(rows.size()), fair_block(rows.size(), data_.workers()));
+  for_each_item(data_.workers(), blocks, [&](Range queries, Worker worker) {
     const Block left = {data_.table(), rows.slice(queries.begin, queries.size())};
     Lists& lists = scratch[worker];
     lists.reshape({queries.size(), count});
@@ -161,7 +163,7 @@ std::vector<std::uint8_t> Cells::needs(const Lists& lists, std::size_t last) con
     return extent[a].may_need(extent[b], apart);
   };
   std::vector<std::uint8_t> needs(size() * size());
-  const Pieces blocks = blocks_of(size());
+  const Pieces blocks = blocks_of(first_rows(size()));
   const Pieces block_pairs(blocks.size() * blocks.size(), 1);
   for_each_row(data_.workers(), block_pairs, [&](Row pair, Worker worker) {
     const Range from = blocks[pair / blocks.size()];

@@ -62,7 +62,8 @@ Dataset::Dataset(const GraphJob& job, const Kernels& kernels)
   find_norms();
 }
 
-// Reading the source again costs less than permuting in place, and needs no more memory.
+// Reading the source again needs no more memory and, unlike following cycles, divides among
+// threads.
 void Dataset::reorder(std::vector<Row> order) {
   if (order == order_) return;
   order_ = std::move(order);

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kJoinRows = 1 + kJoinForward + kJoinReverse;
 static_assert(kJoinRows <= kBlockRows);
 
-/// One end of a sampled edge: the low half of a Candidate.
+/// One end of a sampled edge.
 class Link {
  public:
   Link() = default;
@@ -54,6 +54,7 @@ class Sample {
   }
 
  private:
+  /// Takes new entries before old ones, and near before far. Counts them at their other ends.
   void take(Row row, Span<Candidate> list) {
     Link* const links = &forward_[row * width_];
     std::size_t size = 0;
@@ -151,7 +152,7 @@ std::size_t count_new(const GraphState& state) {
 void fill_randomly(GraphState& state, std::uint64_t seed) {
   const Table& table = state.data.table();
   const std::size_t width = state.lists.width();
-  const Pieces blocks = blocks_of(width);
+  const Pieces blocks = blocks_of(first_rows(width));
   const Pieces rows(state.data.rows(), rows_per_item(width * table.cols));
   for_each_row(state.workers, rows, [&](Row row, Worker worker) {
     if (state.lists[row][0].exists()) return;

@@ -12,34 +12,47 @@
 namespace warpknn::cpu {
 namespace {
 
-/// Part of a source. Its lines are short enough to stay in cache while they are transposed.
-struct Patch {
+struct Region {
   Range rows;
   Range cols;
-  const double* lines[kLoadCols];
 };
 
-/// Calls `visit(Patch, Worker)` until the source is covered, or `stop` is set.
+/// A region that has been read. It is small enough to stay in cache while it is transposed.
+struct Patch : Region {
+  const double* lines[kPatchLines];
+};
+
+/// Calls `visit(Patch)` until part of a source is covered. `scratch` has room for a patch.
+template <class Visit>
+void read_patches(const Source& source, Region region, double* scratch, Visit visit) {
+  const bool by_column = source.layout() == Layout::by_column;
+  const Pieces bands(region.rows, by_column ? kPatchLength : kPatchLines, kPatchLines);
+  const Pieces strips(region.cols, by_column ? kPatchLines : kPatchLength, kPatchLines);
+  for (std::size_t number = 0; number < bands.size() * strips.size(); ++number) {
+    Patch patch = {{bands[number / strips.size()], strips[number % strips.size()]}, {}};
+    const Range lines = by_column ? patch.cols : patch.rows;
+    const Range along = by_column ? patch.rows : patch.cols;
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      const Run run = {lines.begin + i, along.begin, along.size()};
+      patch.lines[i] = source.read(run, scratch + i * kPatchLength);
+    }
+    visit(patch);
+  }
+}
+
+/// Calls `visit(Patch, Worker)` in parallel until the source is covered, or `stop` is set.
 template <class Visit>
 void for_each_patch(const GraphJob& job, const std::atomic<bool>& stop, Visit visit) {
   const Shape shape = job.source.shape();
-  const bool by_column = job.source.layout() == Layout::by_column;
-  const Pieces bands(shape.rows, by_column ? kLoadRows : kLoadCols, kLoadCols);
-  const Pieces strips(shape.cols, by_column ? kLoadCols : kLoadRows, kLoadCols);
+  const Pieces strips(shape.cols, kPatchLength, kPatchLines);
+  const Pieces bands(shape.rows, rows_per_item(std::min(shape.cols, kPatchLength)), kPatchLines);
   PerWorker<Buffer<double>> scratch(job.workers);
-  for_each_item(job.workers, bands, [&](Range rows, Worker worker) {
-    double* const space = scratch[worker].reserve(kLoadRows * kLoadCols);
-    for (std::size_t strip = 0; strip < strips.size() && !stop; ++strip) {
-      Patch patch = {rows, strips[strip], {}};
-      const Range lines = by_column ? patch.cols : patch.rows;
-      const Range along = by_column ? patch.rows : patch.cols;
-      for (std::size_t i = 0; i < lines.size(); ++i) {
-        const Run run = {lines.begin + i, along.begin, along.size()};
-        patch.lines[i] = job.source.read(run, space + i * kLoadRows);
-      }
-      visit(patch, worker);
-      if (strip % kLoadCols == 0) worker.checkpoint();
-    }
+  job.workers.for_each(bands.size() * strips.size(), [&](std::size_t item, unsigned index) {
+    if (stop) return;
+    const Worker worker = {job.workers, index};
+    const Region region = {bands[item / strips.size()], strips[item % strips.size()]};
+    read_patches(job.source, region, scratch[worker].reserve(kPatchLength * kPatchLines),
+                 [&](const Patch& patch) { visit(patch, worker); });
   });
 }
 
@@ -50,8 +63,8 @@ void copy_row(const Patch& patch, Layout layout, std::size_t row, T* out) {
   if (layout == Layout::by_row) {
     std::copy_n(patch.lines[row], patch.cols.size(), out);
   } else {
-    for (std::size_t i = 0; i < patch.cols.size(); ++i)
-      out[i] = static_cast<T>(patch.lines[i][row]);
+    const std::size_t cols = patch.cols.size();
+    for (std::size_t i = 0; i < cols; ++i) out[i] = static_cast<T>(patch.lines[i][row]);
   }
 }
 

@@ -46,6 +46,9 @@ class PerWorker {
   std::vector<Slot> slots_;
 };
 
+/// The numbers below `count`.
+inline Range first_rows(std::size_t count) { return {0, static_cast<Row>(count)}; }
+
 /// A range cut into the fewest pieces of at most `longest`. All but the last have one size, which
 /// is as small as it can be in multiples of `step`.
 class Pieces {
@@ -55,7 +58,7 @@ class Pieces {
     length_ = std::clamp<std::size_t>(round_up(ceil_div(whole.size(), count), step), 1, longest);
   }
   Pieces(std::size_t count, std::size_t longest, std::size_t step = 1)
-      : Pieces(Range{0, static_cast<Row>(count)}, longest, step) {}
+      : Pieces(first_rows(count), longest, step) {}
 
   std::size_t size() const { return ceil_div(whole_.size(), length_); }
 

@@ -14,9 +14,10 @@ struct Visit {
 };
 
 std::vector<Visit> plan_visits(const Groups& visitors, const Cells& cells) {
+  const std::size_t longest = fair_block(visitors.members.size(), cells.data().workers());
   std::vector<Visit> visits;
   for (std::size_t cell = 0; cell < cells.size(); ++cell) {
-    const Pieces blocks = blocks_of(visitors.range(cell));
+    const Pieces blocks = blocks_of(visitors.range(cell), longest);
     for (std::size_t i = 0; i < blocks.size(); ++i) {
       visits.push_back({visitors.rows(blocks[i]), cells.range(cell)});
     }

@@ -95,9 +95,8 @@ std::vector<Row> answer_by_scan(GraphState& state, const Cells& cells, const Sca
 }
 
 std::vector<ScanItem> divide(const ScanPlan& plan, std::size_t width, const Workers& workers) {
-  const std::size_t share = ceil_div(plan.queries.size(), 2 * std::size_t{workers.size()});
-  const std::size_t longest =
-      std::clamp(std::min(share, kScratchCandidates / width), kLeastQueries, kBlockRows);
+  const std::size_t longest = std::clamp(kScratchCandidates / width, kLeastQueries,
+                                         fair_block(plan.queries.size(), workers));
   std::vector<ScanItem> items;
   for (const ScanTask& task : plan.tasks) {
     const Pieces pieces(task.queries, longest, kMaxLanes);

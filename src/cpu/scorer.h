@@ -34,8 +34,16 @@ class Sequence {
 };
 
 /// Cuts a range into pieces for Blocks, which fill whole tiles where they can.
-inline Pieces blocks_of(Range range) { return {range, kBlockRows, kTileVectors * kMaxLanes}; }
-inline Pieces blocks_of(std::size_t count) { return blocks_of(Range{0, static_cast<Row>(count)}); }
+inline Pieces blocks_of(Range range, std::size_t longest = kBlockRows) {
+  return {range, longest, kTileVectors * kMaxLanes};
+}
+
+/// The longest block of queries that leaves no thread idle, if there are `queries` in all. A
+/// query's scores do not depend on its block, so neither does any result on the threads.
+inline std::size_t fair_block(std::size_t queries, const Workers& workers) {
+  const std::size_t share = ceil_div(queries, 2 * std::size_t{workers.size()});
+  return std::clamp(round_up(share, kMaxLanes), kLeastQueries, kBlockRows);
+}
 
 /// One thread's working memory, whose size does not depend on the width of the rows. Each call
 /// overwrites the scores of the one before, and may throw if `worker` is cancelled.

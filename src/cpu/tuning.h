@@ -1,4 +1,4 @@
-// Every size that trades speed for speed. None of them changes what a call promises.
+// The sizes that tune the CPU back end. None of them changes what a call promises.
 #pragma once
 
 #include <cstddef>
@@ -37,10 +37,10 @@ constexpr std::size_t kPrefetchedEntries = 64;
 /// The nearest cells found for each row at first. The rest are found if a probe asks for them.
 constexpr std::size_t kUsualProbes = 14;
 
-/// Measuring a cell's margins costs about as much as scanning it for half this many queries.
+/// A cell's margins repay their cost if more than this many queries may need it.
 constexpr std::size_t kMarginQueries = 48;
 
-/// A scan is never divided among threads into groups of fewer queries than this.
+/// Queries are never divided among threads into smaller blocks than this.
 constexpr std::size_t kLeastQueries = 32;
 
 /// The most candidates that one thread holds in scratch lists, unless `kLeastQueries` needs more.
@@ -53,9 +53,9 @@ constexpr std::size_t kCountingSortLimit = 128;
 constexpr std::size_t kJoinForward = 24;
 constexpr std::size_t kJoinReverse = 23;
 
-/// Loading transposes tiles of this shape, which fit the second-level cache.
-constexpr std::size_t kLoadRows = 512;
-constexpr std::size_t kLoadCols = 16;
+/// Loading reads this many of a source's lines at a time, and this much of each.
+constexpr std::size_t kPatchLines = 16;
+constexpr std::size_t kPatchLength = 512;
 
 /// The values that a direct scan keeps in cache while a group of queries passes over them.
 constexpr std::size_t kDirectValues = std::size_t{1} << 15;

@@ -78,12 +78,14 @@ class Select {
       values = values <= line.limit ? values : Floats{};
       greatest = values > greatest ? values : greatest;
     }
-    std::pair<float, float> both = {least[0], greatest[0]};
+    float low = least[0];
+    float high = greatest[0];
     WARPKNN_UNROLL
     for (std::size_t i = 1; i < W::kLanes; ++i) {
-      both = {std::min<float>(both.first, +least[i]), std::max<float>(both.second, +greatest[i])};
+      low = std::min(low, float{least[i]});
+      high = std::max(high, float{greatest[i]});
     }
-    return {std::max(both.first, 0.0F), both.second};
+    return {std::max(low, 0.0F), high};
   }
 
   /// A lower limit that at least `line.width` scores still pass.
