@@ -13,7 +13,10 @@ jobs <- list(
     exact = list(k = 15, method = "exact"),
     nndescent = list(k = 15, method = "nndescent")
   ),
-  wide = list(exact = list(k = 10, method = "exact"), `one round` = list(k = 10, method = one_round)),
+  wide = list(
+    exact = list(k = 10, method = "exact"),
+    `one round` = list(k = 10, method = one_round)
+  ),
   pcs50 = list(auto = list(k = 15), auto = list(k = 91), exact = list(k = 15, method = "exact")),
   gauss = list(auto = list(k = 15)),
   shifted = list(auto = list(k = 15))
@@ -35,6 +38,6 @@ for (set in if (length(args) > 2) args[-(1:2)] else names(jobs)) {
         truth, info$recall, info$probes, info$iterations
       ))
     }
-    cat("  ms: ", toString(sprintf("%s %.1f", names(info$phases), 1000 * info$phases)), "\n", sep = "")
+    print_phases(info$phases)
   }
 }

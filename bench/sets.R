@@ -22,6 +22,10 @@ time_runs <- function(run, times) {
 }
 
 format_runs <- function(runs) {
-  seconds <- runs$seconds
-  sprintf("%.4f s (%.4f to %.4f; first %.3f)", median(seconds), min(seconds), max(seconds), runs$first)
+  times <- 1000 * c(median(runs$seconds), range(runs$seconds), runs$first)
+  do.call(sprintf, c("%.3f ms (%.3f to %.3f; first %.0f)", as.list(times)))
+}
+
+print_phases <- function(seconds) {
+  cat("  ms: ", toString(sprintf("%s %.1f", names(seconds), 1000 * seconds)), "\n", sep = "")
 }

@@ -1,7 +1,5 @@
 #include "backends.h"
 
-#include "cpu/backend.h"
-
 namespace warpknn {
 namespace {
 

@@ -6,7 +6,9 @@
 #include <string>
 
 #include "core/backend.h"
+#include "cpu/backend.h"
 #include "cuda/backend.h"
+#include "cuda/diagnostics.h"
 
 namespace warpknn {
 

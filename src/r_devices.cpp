@@ -4,9 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cpu/backend.h"
-#include "cuda/backend.h"
-#include "cuda/diagnostics.h"
+#include "backends.h"
 #include "r_errors.h"
 #include "r_settings.h"
 
