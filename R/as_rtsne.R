@@ -7,7 +7,7 @@
 #' `Rtsne::Rtsne()` rescales its input before it searches. For the same neighbours and distances as
 #' it finds with `pca = FALSE`, build the graph of `Rtsne::normalize_input(x)`.
 #'
-#' @param nn A [warpknn_result].
+#' @param nn A result of [knn_graph()].
 #' @param perplexity The perplexity of t-SNE, at least 1.
 #'
 #' @return A list of `index`, `distance` and `perplexity`, which are arguments of
@@ -24,6 +24,9 @@
 #' }
 as_rtsne <- function(nn, perplexity = 30) {
   check_result(nn)
+  if (is_search(nn)) {
+    stop_input("{.arg nn} must be a graph from {.fn knn_graph}, not a search for queries.")
+  }
   if (!is_number(perplexity) || !is.finite(perplexity) || perplexity < 1) {
     stop_must_be(perplexity, "a number of at least 1", "perplexity", environment())
   }

@@ -2,11 +2,19 @@
 # the user's call. None formats anything unless it fails, since calls can be very short.
 
 is_number <- function(x) {
-  is_numeric_storage(x) && !is.logical(x) && length(x) == 1 && !is.na(x)
+  is.numeric(x) && length(x) == 1 && (!is.object(x) || is_numeric_storage(x)) && !is.na(x)
 }
 
 is_whole_number <- function(x, min, max) {
   is_number(x) && x >= min && x <= max && x == trunc(x)
+}
+
+is_flag <- function(x) {
+  is.logical(x) && length(x) == 1 && !is.na(x)
+}
+
+is_choice <- function(x, choices) {
+  is.character(x) && length(x) == 1 && !is.na(x) && any(x == choices)
 }
 
 stop_must_be <- function(x, what, arg, call) {
@@ -38,10 +46,10 @@ check_no_dots <- function(call = caller_env()) {
 }
 
 check_flag <- function(x, arg = caller_arg(x), call = caller_env()) {
-  if (!rlang::is_bool(x)) {
+  if (!is_flag(x)) {
     stop_must_be(x, "TRUE or FALSE", arg, call)
   }
-  as.vector(x)
+  x[[1]]
 }
 
 check_count <- function(x, max = .Machine$integer.max, arg = caller_arg(x), call = caller_env()) {
@@ -56,10 +64,15 @@ check_optional_count <- function(x, arg = caller_arg(x), call = caller_env()) {
 }
 
 check_choice <- function(x, choices, arg = caller_arg(x), call = caller_env()) {
-  if (!rlang::is_string(x, choices)) {
+  if (!is_choice(x, choices)) {
     stop_must_be(x, or_list(encodeString(choices, quote = "\"")), arg, call)
   }
-  as.vector(x)
+  as.character(x)
+}
+
+# For an argument whose default lists its choices.
+check_default_choice <- function(x, choices, arg = caller_arg(x), call = caller_env()) {
+  if (length(x) > 1 && identical(x, choices)) choices[[1]] else check_choice(x, choices, arg, call)
 }
 
 or_list <- function(words) {
@@ -67,8 +80,10 @@ or_list <- function(words) {
   paste(paste(words[-last], collapse = ", "), "or", words[[last]])
 }
 
-check_metric <- function(metric, call = caller_env()) {
-  metrics <- c("euclidean", "cosine", "correlation")
+graph_metrics <- c("euclidean", "cosine", "correlation")
+search_metrics <- c(graph_metrics, "inner_product")
+
+check_metric <- function(metric, metrics, call = caller_env()) {
   if (rlang::is_string(metric) && tolower(metric) %in% metrics) {
     metric <- tolower(metric)
   }
@@ -80,6 +95,44 @@ check_recall <- function(recall, call = caller_env()) {
     stop_must_be(recall, "a number above 0 and at most 1", "recall", call)
   }
   as.double(recall)
+}
+
+# For a method that is approximate.
+check_approximate <- function(recall, call) {
+  if (recall == 1) {
+    stop_input(
+      c(
+        "{.code recall = 1} asks for exact search, but {.arg method} is approximate.",
+        i = 'Use {.code method = "exact"}, or a {.arg recall} below 1.'
+      ),
+      call
+    )
+  }
+}
+
+# For a `k` that is not a whole number from 1 to `most`. `reasons` explain that limit.
+stop_bad_k <- function(k, most, reasons, call) {
+  if (!is_whole_number(k, 1, Inf)) {
+    stop_must_be(k, "a whole number of at least 1", "k", call)
+  }
+  stop_input(
+    c(
+      "{.arg k} must be at most {format_count(most)}, not {format_count(k)}.",
+      rlang::set_names(reasons, "i")
+    ),
+    call
+  )
+}
+
+# Either may be NULL.
+check_degree_order <- function(degree, intermediate_degree, call = caller_env()) {
+  if (isTRUE(intermediate_degree < degree)) {
+    stop_input(
+      "{.arg intermediate_degree} must be at least {.arg degree}, which is {degree}, not
+       {intermediate_degree}.",
+      call
+    )
+  }
 }
 
 check_seed <- function(seed, call = caller_env()) {

@@ -1,5 +1,5 @@
-# The tests' view of the back ends. The contracts are those of `cuda/diagnostics.h` and
-# `cpu/backend.h`, and the GPU is the first one.
+# The tests' view of the back ends. The contracts are those of `cuda/diagnostics.h`,
+# `cpu/backend.h` and `r_cache.h`, and the GPU is the first one.
 
 simd_levels <- function() {
   cpp_simd_levels()
@@ -16,6 +16,14 @@ run_twin <- function(twin, shared_bytes) {
 accumulation_error <- function(x, y) {
   stopifnot(length(x) == length(y))
   value_or_abort(cpp_accumulation_error(device_request("cuda"), x, y))
+}
+
+persistent_launches <- function() {
+  cpp_persistent_launches()
+}
+
+cache_counts <- function() {
+  cpp_cache_counts()
 }
 
 bytes_in_use <- function() {

@@ -2,6 +2,11 @@ format_count <- function(x) {
   format(x, big.mark = ",", decimal.mark = ".", scientific = FALSE, trim = TRUE)
 }
 
+# As in "1 query" and "2,000 queries".
+format_counted <- function(n, one, many = paste0(one, "s")) {
+  paste(format_count(n), if (n == 1) one else many)
+}
+
 # Rounds down, so that a shortfall never prints as the target or as 1.
 format_recall <- function(x) {
   sprintf("%.4f", floor(x * 1e4 + 1e-9) / 1e4)
@@ -9,6 +14,12 @@ format_recall <- function(x) {
 
 format_seconds <- function(x) {
   ifelse(x < 0.9995, sprintf("%.3g ms", x * 1000), sprintf("%.2f s", x))
+}
+
+print_settings <- function(x) {
+  values <- vapply(x, function(value) format(value %||% "automatic"), character(1))
+  writeLines(c(sprintf("<%s>", class(x)[[1]]), paste0(names(x), ": ", values)))
+  invisible(x)
 }
 
 # What a wrong argument is, to complete "must be ..., not ...".

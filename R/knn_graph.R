@@ -58,8 +58,8 @@
 #' @return A [warpknn_result]: a list of the matrices `idx` and `dist`, with a row per observation
 #'   and `k` columns, and `info`, which says what ran. It can be passed as it is to
 #'   `uwot::umap(nn_method = )`.
-#' @seealso [knn_trim()] to reuse one graph at a smaller `k`, [as_rtsne()] for t-SNE, and
-#'   [warpknn-package] for the options.
+#' @seealso [knn_trim()] to reuse one graph at a smaller `k`, [as_rtsne()] for t-SNE,
+#'   [knn_search()] for the neighbours of new rows, and [warpknn-package] for the options.
 #' @export
 #' @examples
 #' nn <- knn_graph(iris[1:4], k = 5, threads = 2)
@@ -92,14 +92,14 @@ knn_graph <- function(data,
   job <- list(
     k = k,
     self = self,
-    metric = check_metric(metric),
+    metric = check_metric(metric, graph_metrics),
     recall = check_recall(recall),
     seed = check_seed(seed)
   )
   job <- c(job, graph_method(method, job))
   runtime <- runtime_settings(device, threads, progress)
 
-  graph <- value_or_abort(cpp_knn_graph(source, job, runtime), source)
+  graph <- run_core(function() cpp_knn_graph(source, job, runtime), source)
 
   fixed <- fixes_numbers(job$descent)
   if (graph$recall < job$recall && (!fixed || !missing(recall))) {
@@ -111,20 +111,14 @@ knn_graph <- function(data,
 
 check_graph_k <- function(k, rows, self, call = caller_env()) {
   most <- if (self) rows else rows - 1
-  if (is_whole_number(k, 1, most)) {
-    return(as.integer(k))
+  if (!is_whole_number(k, 1, most)) {
+    reasons <- c(
+      paste0("{.arg data} has ", format_counted(rows, "observation"), "."),
+      if (!self) "With {.code self = FALSE}, an observation is not its own neighbour."
+    )
+    stop_bad_k(k, most, reasons, call)
   }
-  if (!is_whole_number(k, 1, Inf)) {
-    stop_must_be(k, "a whole number of at least 1", "k", call)
-  }
-  stop_input(
-    c(
-      "{.arg k} must be at most {format_count(most)}, not {format_count(k)}.",
-      i = "{.arg data} has {format_count(rows)} {cli::qty(rows)}observation{?s}.",
-      i = if (!self) "With {.code self = FALSE}, an observation is not its own neighbour."
-    ),
-    call
-  )
+  as.integer(k)
 }
 
 # The fields `method` and `descent` of a job.
@@ -138,15 +132,7 @@ graph_method <- function(method, job, call = caller_env()) {
   if (!inherits(method, "warpknn_nn_descent")) {
     stop_must_be(method, '"auto", "exact", "nndescent" or a call to `nn_descent()`', "method", call)
   }
-  if (job$recall == 1) {
-    stop_input(
-      c(
-        "{.code recall = 1} asks for exact search, but {.arg method} is approximate.",
-        i = 'Use {.code method = "exact"}, or a {.arg recall} below 1.'
-      ),
-      call
-    )
-  }
+  check_approximate(job$recall, call)
   list(method = "nndescent", descent = check_descent(method, job$k - job$self, call))
 }
 

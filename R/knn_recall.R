@@ -2,14 +2,16 @@
 #'
 #' `knn_recall()` gives the share of the neighbours in `x` that are right. A neighbour is right if
 #' its index is in the same row of `truth`, or if its distance is at most the last of that row plus
-#' a relative 1e-6, so that either side of a tie counts. A row is not counted as its own neighbour.
+#' a relative 1e-6, so that either side of a tie counts. In a graph, a row is not counted as its
+#' own neighbour. Where a filter has left `NA` in both `x` and `truth`, that place is not counted.
 #'
 #' @param x A [warpknn_result].
-#' @param truth The true neighbours, nearest first: a result, or a matrix of row numbers. It may
-#'   include each row itself or not, and may be wider than `x`, in which case only its nearest
-#'   columns count. A matrix has no distances, so only its indices can match.
+#' @param truth The true neighbours, nearest first: a result of the same kind, or a matrix of row
+#'   numbers. It may be wider than `x`, in which case only its nearest columns count. For a graph,
+#'   it may include each row itself or not. A matrix has no distances, so only its indices can
+#'   match.
 #'
-#' @return A number from 0 to 1. It is 1 if `x` has no neighbours besides the rows themselves.
+#' @return A number from 0 to 1. It is 1 if there are no neighbours to count.
 #' @export
 #' @examples
 #' x <- matrix(rnorm(2000 * 10), ncol = 10)
@@ -20,21 +22,31 @@ knn_recall <- function(x, truth) {
   check_result(x)
   check_supplied(truth)
   truth <- if (is_result(truth)) truth_from_result(truth, x) else truth_from_matrix(truth, x)
-  if (n_others(x) == 0) {
+  found <- nearest_others(x)
+  counted <- !is.na(found$idx) | !is.na(truth$idx)
+  if (!any(counted)) {
     return(1)
   }
 
-  found <- nearest_others(x)
   hits <- in_same_row(found$idx, truth$idx)
   if (!is.null(truth$dist)) {
-    last <- truth$dist[, n_others(x)]
+    last <- truth$dist[, max(n_filled(truth), 1)]
     hits <- hits | found$dist <= last + 1e-6 * abs(last)
   }
-  mean(hits)
+  sum(hits & !is.na(found$idx), na.rm = TRUE) / sum(counted)
 }
 
 truth_from_result <- function(truth, x, call = caller_env()) {
   check_same_rows(truth$idx, x, call)
+  if (truth$info$kind != x$info$kind) {
+    stop_input(
+      c(
+        "{.arg truth} must be a {x$info$kind}, as {.arg x} is, not a {truth$info$kind}.",
+        i = "To compare their row numbers all the same, give {.code truth$idx}."
+      ),
+      call
+    )
+  }
   if (truth$info$metric != x$info$metric) {
     stop_input(
       "{.arg truth} must use the metric of {.arg x}, {.val {x$info$metric}}, not
@@ -52,14 +64,17 @@ truth_from_matrix <- function(truth, x, call = caller_env()) {
   }
   check_same_rows(truth, x, call)
   n <- x$info$n_reference
-  if (anyNA(truth) || any(truth < 1 | truth > n | truth != trunc(truth))) {
+  wrong <- truth < 1 | truth > n | truth != trunc(truth)
+  if (!isFALSE(any(wrong, na.rm = is_search(x)))) {
     stop_input("{.arg truth} must hold whole row numbers from 1 to {format_count(n)}.", call)
   }
-  truth <- drop_self(truth)
+  if (!is_search(x)) {
+    truth <- drop_self(truth)
+  }
   if (ncol(truth) < n_others(x)) {
     stop_input(
       c(
-        "{.arg truth} must have {n_others(x)} neighbour{?s} besides the row itself, not
+        "{.arg truth} must have {format_counted(n_others(x), 'neighbour')}{besides_self(x)}, not
          {ncol(truth)}.",
         i = "Use {.fn knn_trim} to compare fewer columns of {.arg x}."
       ),

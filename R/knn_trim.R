@@ -5,7 +5,8 @@
 #'
 #' @param x A [warpknn_result].
 #' @param k The number of columns to return, counting the row itself if it is included.
-#' @param self Whether column 1 is to be the row itself. `NULL` keeps it as it is in `x`.
+#' @param self Whether column 1 is to be the row itself. `NULL` keeps it as it is in `x`. The
+#'   result of a search has no such column.
 #' @inheritParams knn_graph
 #'
 #' @return A [warpknn_result] of `k` columns. Its `info$recall` is still the figure measured for the
@@ -21,6 +22,9 @@ knn_trim <- function(x, k, ..., self = NULL) {
   check_supplied(k)
   k <- check_count(k)
   self <- check_flag(self %||% x$info$self, "self")
+  if (self && is_search(x)) {
+    stop_input("{.arg self} can't be {.code TRUE} for a search: a query is not one of the rows.")
+  }
   check_width(x, k - self)
 
   info <- x$info
@@ -31,6 +35,10 @@ knn_trim <- function(x, k, ..., self = NULL) {
   }
   columns <- seq_len(k) + (x$info$self && !self)
   new_result(x$idx[, columns, drop = FALSE], x$dist[, columns, drop = FALSE], info)
+}
+
+besides_self <- function(x) {
+  if (is_search(x)) "" else " besides the row itself"
 }
 
 # Checks that a result has `others` neighbours besides the row itself.
@@ -45,8 +53,8 @@ check_width <- function(x, others, arg = caller_arg(x), call = caller_env()) {
   }
   stop_input(
     c(
-      "{.arg {arg}} must have {format_count(others)} {cli::qty(others)}neighbour{?s} besides the row
-       itself, not {format_count(n_others(x))}.",
+      "{.arg {arg}} must have {format_counted(others, 'neighbour')}{besides_self(x)}, not
+       {format_count(n_others(x))}.",
       i = cure
     ),
     call

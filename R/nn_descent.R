@@ -35,9 +35,6 @@ nn_descent <- function(degree = NULL,
                        intermediate_degree = NULL,
                        max_iterations = NULL,
                        start = c("cells", "random")) {
-  if (identical(start, c("cells", "random"))) {
-    start <- "cells"
-  }
   settings <- list(
     degree = degree,
     intermediate_degree = intermediate_degree,
@@ -51,9 +48,7 @@ nn_descent <- function(degree = NULL,
 
 #' @export
 print.warpknn_nn_descent <- function(x, ...) {
-  values <- vapply(x, function(value) format(value %||% "automatic"), character(1))
-  writeLines(c("<warpknn_nn_descent>", paste0(names(x), ": ", values)))
-  invisible(x)
+  print_settings(x)
 }
 
 # Enforces what the core needs of `DescentSettings` to find `others` neighbours for each row. The
@@ -64,15 +59,9 @@ check_descent <- function(settings, others, call = caller_env()) {
     degree = count("degree"),
     intermediate_degree = count("intermediate_degree"),
     max_iterations = count("max_iterations"),
-    start = check_choice(settings[["start"]], c("cells", "random"), "start", call)
+    start = check_default_choice(settings[["start"]], c("cells", "random"), "start", call)
   )
-  if (isTRUE(settings$intermediate_degree < settings$degree)) {
-    stop_input(
-      "{.arg intermediate_degree} must be at least {.arg degree}, which is {settings$degree}, not
-       {settings$intermediate_degree}.",
-      call
-    )
-  }
+  check_degree_order(settings$degree, settings$intermediate_degree, call)
   for (name in c("degree", "intermediate_degree")) {
     if (isTRUE(settings[[name]] < others)) {
       stop_input(

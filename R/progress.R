@@ -1,22 +1,24 @@
 # Seconds of work before a bar that was not asked for appears.
 progress_delay <- 2
 
-# The `function(phase, fraction)` that the core reports to, or NULL for no bar. The bar is made by
-# the first report that needs it, so a short call pays nothing, and it closes when `frame` exits.
+# The `function(phase, fraction)` that the core reports to, or NULL for no bar. The first report
+# comes after 50 ms of work, and everything waits for it, so a short call pays nothing. The bar
+# closes when `frame` exits.
 progress_reporter <- function(progress, frame = caller_env()) {
-  force(frame)
-  if (!is.null(progress) && !rlang::is_bool(progress)) {
+  if (!is.null(progress) && !is_flag(progress)) {
     stop_must_be(progress, "TRUE, FALSE or NULL", "progress", frame)
   }
-  if (!(progress %||% rlang::is_interactive())) {
+  if (!(progress %||% TRUE)) {
     return(NULL)
   }
-  due <- now() + if (is.null(progress)) progress_delay else 0
+  force(frame)
+  due <- NULL
   bar <- NULL
   shown_phase <- NULL
 
   function(phase, fraction) {
     if (is.null(bar)) {
+      due <<- due %||% progress_due(progress)
       if (now() < due) {
         return(invisible())
       }
@@ -32,6 +34,10 @@ progress_reporter <- function(progress, frame = caller_env()) {
     shown_phase <<- phase
     invisible()
   }
+}
+
+progress_due <- function(progress) {
+  if (isTRUE(progress)) -Inf else if (rlang::is_interactive()) now() + progress_delay else Inf
 }
 
 # The fraction starts again with each step, so the bar gives no estimate of the time left and does

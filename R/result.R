@@ -1,27 +1,36 @@
 #' Nearest-neighbour results
 #'
 #' @description
-#' [knn_graph()] returns a list of class `warpknn_result`. It is plain R data, holds no GPU memory,
-#' and has three fields:
+#' [knn_graph()] and [knn_search()] return a list of class `warpknn_result`. It is plain R data,
+#' holds no GPU memory, and has three fields:
 #'
-#' * `idx`: an integer matrix with a row per observation, giving its neighbours' row numbers.
+#' * `idx`: an integer matrix with a row per observation or query, giving its neighbours' row
+#'   numbers.
 #' * `dist`: a double matrix of their distances. Each row ascends; equal distances are ordered by
 #'   row number, except that the row itself comes first. Both matrices have the observations' names
-#'   as row names.
+#'   as row names, and both end in columns of `NA` if fewer than `k` rows passed a filter.
 #' * `info`: a list that says what ran.
 #'
 #' `summary()` and `plot()` describe two things, neither of which counts a row as its own neighbour.
 #' A row's *k-distance* is the distance to its last neighbour, and is large for outliers. Its
-#' *in-degree* is the number of rows that list it, and is large for hubs.
+#' *in-degree* is the number of rows that list it, and is large for hubs. In a search, the
+#' k-distances are those of the queries, and the in-degrees those of the rows that were searched.
 #'
 #' @section The fields of `info`:
-#' * `kind`: `"graph"`.
-#' * `n_reference`: the number of observations that were searched.
-#' * `method`: `"exact"` or `"nndescent"`; `device`: `"cpu"`, or a GPU such as `"cuda:0"`.
-#' * `metric`, `self`, `seed`, `threads`: the arguments, with their defaults filled in.
+#' * `kind`: `"graph"` or `"search"`.
+#' * `n_reference`: the number of observations that were searched, including any that were filtered
+#'   out or removed.
+#' * `method`: `"exact"` or `"nndescent"` for a graph; `"exact"`, `"cagra"` or `"cells"` for a
+#'   search.
+#' * `device`: `"cpu"`, or a GPU such as `"cuda:0"`.
+#' * `metric`, `self`, `threads`: the arguments, with their defaults filled in. In a search, `self`
+#'   is `FALSE`.
 #' * `recall`: the measured recall, which is 1 for exact search; `target`: the recall asked for.
 #' * `searched_k`: the `k` of the search, at which `recall` was measured. [knn_trim()] keeps it.
 #' * `seconds`: the elapsed time; `phases`: the seconds spent in each phase of the work, by name.
+#'
+#' A graph also has:
+#' * `seed`: the argument.
 #' * `cells`: the number of k-means cells that the rows were ordered by.
 #' * `rescanned_rows`: the rows that exact search scanned again, because a first scan in low
 #'   precision could not prove their answer; `direct_rows`: those that it scanned in double
@@ -30,6 +39,14 @@
 #'   `probes`: the cells scanned to start each list; `iterations`: the rounds of its last attempt;
 #'   `exact_rows`: the rows that it left to exact search. After exact search, `start` is `NA` and
 #'   the others are 0.
+#'
+#' A search also has:
+#' * `estimated`: whether `recall` is the index's calibrated figure, as it is after a walk for fewer
+#'   than 1,000 queries.
+#' * `itopk`, `width`, `max_iterations`, `blocks`, `persistent`: the settings of [cagra()] that the
+#'   walk ended with. After another method the numbers are 0, and `blocks` is `NA`.
+#' * `probes`: the cells scanned for each query by the method `"cells"`, or else 0.
+#' * `exact_rows`: the queries that an approximate method left to exact search.
 #'
 #' @param x,object A result.
 #' @param row.names,optional Ignored.
@@ -40,9 +57,9 @@
 #' * `summary()` returns a list of `info`, the quartiles `k_distance` and `in_degree`, and the
 #'   numbers of rows that no other row lists (`unlisted`) and that have a neighbour at distance 0
 #'   (`coincident`).
-#' * `as.data.frame()` returns a row for each entry of `idx`, with the columns `from`, `to`, `rank`
-#'   (the column of `idx`) and `distance`, ordered by `from` and `rank`. To leave out the edges from
-#'   rows to themselves, use [knn_trim()] with `self = FALSE` first.
+#' * `as.data.frame()` returns a row for each entry of `idx` that is not `NA`, with the columns
+#'   `from`, `to`, `rank` (the column of `idx`) and `distance`, ordered by `from` and `rank`. To
+#'   leave out the edges from rows to themselves, use [knn_trim()] with `self = FALSE` first.
 #' @name warpknn_result
 #' @examples
 #' nn <- knn_graph(iris[1:4], k = 10, threads = 2)
@@ -62,10 +79,14 @@ is_result <- function(x) {
   inherits(x, "warpknn_result")
 }
 
+is_search <- function(x) {
+  x$info$kind == "search"
+}
+
 check_result <- function(x, arg = caller_arg(x), call = caller_env()) {
   check_supplied(x, arg, call)
   if (!is_result(x)) {
-    stop_must_be(x, "a result of `knn_graph()`", arg, call)
+    stop_must_be(x, "a result of `knn_graph()` or `knn_search()`", arg, call)
   }
 }
 
@@ -80,8 +101,13 @@ nearest_others <- function(x, k = n_others(x)) {
   list(idx = x$idx[, columns, drop = FALSE], dist = x$dist[, columns, drop = FALSE])
 }
 
+# The columns before the padding that a filter leaves, which is the same in every row.
+n_filled <- function(x) {
+  if (nrow(x$idx) == 0) 0L else sum(!is.na(x$idx[1, ]))
+}
+
 k_distances <- function(x) {
-  unname(x$dist[, ncol(x$dist)])
+  as.vector(x$dist[, n_filled(x)])
 }
 
 in_degrees <- function(x) {
@@ -98,17 +124,26 @@ print.warpknn_result <- function(x, ...) {
 result_header <- function(dim, info) {
   recall <- if (info$method == "exact") {
     "1 (exact)"
-  } else if (info$searched_k == dim[[2]]) {
-    paste(format_recall(info$recall), "(measured)")
   } else {
-    sprintf("%s (measured at k = %d)", format_recall(info$recall), info$searched_k)
+    sprintf(
+      "%s (%s%s)", format_recall(info$recall),
+      if (isTRUE(info$estimated)) "estimated" else "measured",
+      if (info$searched_k == dim[[2]]) "" else sprintf(" at k = %d", info$searched_k)
+    )
+  }
+  subject <- if (info$kind == "search") {
+    sprintf(
+      "search of %s for %s, k = %d", format_counted(info$n_reference, "observation"),
+      format_counted(dim[[1]], "query", "queries"), dim[[2]]
+    )
+  } else {
+    sprintf(
+      "graph of %s, k = %d (self %s)", format_counted(dim[[1]], "observation"), dim[[2]],
+      if (info$self) "included" else "excluded"
+    )
   }
   c(
-    sprintf(
-      "<warpknn_result> %s of %s %s, k = %d (self %s)",
-      info$kind, format_count(dim[[1]]), ngettext(dim[[1]], "observation", "observations"),
-      dim[[2]], if (info$self) "included" else "excluded"
-    ),
+    paste("<warpknn_result>", subject),
     paste("Metric:", info$metric),
     sprintf("Method: %s on %s, in %s", info$method, info$device, format_seconds(info$seconds)),
     paste("Recall:", recall)
@@ -127,7 +162,7 @@ summary.warpknn_result <- function(object, ...) {
       k_distance = stats::quantile(k_distances(object)),
       in_degree = stats::quantile(degrees, type = 1),
       unlisted = sum(degrees == 0),
-      coincident = sum(nearest$dist == 0)
+      coincident = sum(nearest$dist == 0, na.rm = TRUE)
     ),
     class = "warpknn_summary"
   )
@@ -141,17 +176,21 @@ print.warpknn_summary <- function(x, ...) {
   )
   writeLines(c(result_header(x$dim, x$info), ""))
   print(quartiles, quote = FALSE, right = TRUE)
-  writeLines(c(
-    "",
-    paste("Rows that no other row lists:", format_count(x$unlisted)),
-    paste("Rows with a neighbour at distance 0:", format_count(x$coincident))
-  ))
+  labels <- if (is_search(x)) {
+    c("Rows that no query lists:", "Queries with a neighbour at distance 0:")
+  } else {
+    c("Rows that no other row lists:", "Rows with a neighbour at distance 0:")
+  }
+  writeLines(c("", paste(labels, format_count(c(x$unlisted, x$coincident)))))
   invisible(x)
 }
 
 #' @rdname warpknn_result
 #' @export
 plot.warpknn_result <- function(x, ...) {
+  if (n_filled(x) == 0) {
+    stop_input("{.arg x} has no neighbours to plot.")
+  }
   old <- graphics::par(mfrow = c(1, 2))
   on.exit(graphics::par(old))
   panel <- function(x, y, defaults) {
@@ -163,7 +202,10 @@ plot.warpknn_result <- function(x, ...) {
   distances <- sort(k_distances(x))
   panel(
     seq_along(distances), distances,
-    list(type = "l", main = "k-distances", xlab = "Rows, sorted", ylab = "Distance")
+    list(
+      type = if (length(distances) > 1) "l" else "p", main = "k-distances",
+      xlab = if (is_search(x)) "Queries, sorted" else "Rows, sorted", ylab = "Distance"
+    )
   )
   counts <- tabulate(in_degrees(x) + 1L)
   present <- which(counts > 0)
@@ -183,6 +225,9 @@ as.data.frame.warpknn_result <- function(x,
                                          row.names = NULL, # nolint: object_name_linter.
                                          optional = FALSE,
                                          ...) {
+  if (n_filled(x) < ncol(x$idx)) {
+    x <- nearest_others(x, n_filled(x))
+  }
   data.frame(
     from = rep(seq_len(nrow(x$idx)), each = ncol(x$idx)),
     to = as.vector(t(x$idx)),

@@ -3,26 +3,35 @@ max_observations <- 2^30 - 1
 max_variables <- 2^30
 
 # Describes a container for `open_source()` in the glue, from its attributes alone: the core is the
-# first to read the values. `rows`, `cols` and `names` are those of the table of observations, so
-# they are swapped if `transposed`.
-as_source <- function(x, transposed, arg = caller_arg(x), call = caller_env()) {
-  source <- if (is.data.frame(x)) {
-    data_frame_source(x, arg, call)
+# first to read the values. `rows`, `cols`, `names` and `variables` are those of the table of
+# observations, so they are swapped if `transposed`. `order` is for `match_columns()`.
+as_source <- function(x,
+                      transposed,
+                      arg = caller_arg(x),
+                      call = caller_env(),
+                      min_rows = 1,
+                      vector_is_row = FALSE) {
+  if (is.object(x) && is.data.frame(x)) {
+    table <- data_frame_source(x, arg, call)
   } else {
-    matrix_source(x, arg, call)
+    table <- matrix_source(x, vector_is_row, arg, call)
+    transposed <- transposed && (is.matrix(x) || !vector_is_row)
   }
   observations <- if (transposed) 2 else 1
-  source <- list(
+  rows <- table$dim[[observations]]
+  cols <- table$dim[[3 - observations]]
+  check_extent(rows, min_rows, max_observations, "observation", arg, call)
+  check_extent(cols, 1, max_variables, "variable", arg, call)
+  list(
     values = x,
-    rows = source$dim[[observations]],
-    cols = source$dim[[3 - observations]],
-    names = source$dimnames[[observations]],
+    rows = rows,
+    cols = cols,
+    names = table$dimnames[[observations]],
+    variables = table$dimnames[[3 - observations]],
+    order = NULL,
     transposed = transposed,
     arg = arg
   )
-  check_extent(source$rows, max_observations, "observation", arg, call)
-  check_extent(source$cols, max_variables, "variable", arg, call)
-  source
 }
 
 # Whether the stored doubles, integers or logicals are the values themselves. Factors, dates and
@@ -32,8 +41,8 @@ is_numeric_storage <- function(x) {
     (!is.object(x) || (is.numeric(x) || is.logical(x)) && !inherits(x, "integer64"))
 }
 
-matrix_source <- function(x, arg, call) {
-  if (!is_numeric_storage(x) || length(dim(x)) > 2 || inherits(x, "dist")) {
+matrix_source <- function(x, vector_is_row, arg, call) {
+  if (!is_numeric_storage(x) || length(dim(x)) > 2 || is.object(x) && inherits(x, "dist")) {
     stop_input(
       c(
         "{.arg {arg}} can't be {describe(x)}.",
@@ -44,6 +53,8 @@ matrix_source <- function(x, arg, call) {
   }
   if (is.matrix(x)) {
     list(dim = dim(x), dimnames = dimnames(x))
+  } else if (vector_is_row) {
+    list(dim = c(1, length(x)), dimnames = list(NULL, names(x)))
   } else {
     list(dim = c(length(x), 1), dimnames = list(names(x), NULL))
   }
@@ -92,8 +103,8 @@ describe_column <- function(column) {
   sprintf("of class <%s>", c(setdiff(class(column), "AsIs"), typeof(column))[[1]])
 }
 
-check_extent <- function(size, max, noun, arg, call) {
-  if (size == 0) {
+check_extent <- function(size, min, max, noun, arg, call) {
+  if (size < min) {
     stop_input("{.arg {arg}} must have at least one {noun}.", call)
   }
   if (size > max) {

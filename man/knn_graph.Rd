@@ -112,6 +112,6 @@ head(nn$dist)
 knn_graph(t(mtcars), k = 3, metric = "correlation", self = FALSE, transposed = TRUE, threads = 2)
 }
 \seealso{
-\code{\link[=knn_trim]{knn_trim()}} to reuse one graph at a smaller \code{k}, \code{\link[=as_rtsne]{as_rtsne()}} for t-SNE, and
-\link{warpknn-package} for the options.
+\code{\link[=knn_trim]{knn_trim()}} to reuse one graph at a smaller \code{k}, \code{\link[=as_rtsne]{as_rtsne()}} for t-SNE,
+\code{\link[=knn_search]{knn_search()}} for the neighbours of new rows, and \link{warpknn-package} for the options.
 }

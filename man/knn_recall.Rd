@@ -9,17 +9,19 @@ knn_recall(x, truth)
 \arguments{
 \item{x}{A \link{warpknn_result}.}
 
-\item{truth}{The true neighbours, nearest first: a result, or a matrix of row numbers. It may
-include each row itself or not, and may be wider than \code{x}, in which case only its nearest
-columns count. A matrix has no distances, so only its indices can match.}
+\item{truth}{The true neighbours, nearest first: a result of the same kind, or a matrix of row
+numbers. It may be wider than \code{x}, in which case only its nearest columns count. For a graph,
+it may include each row itself or not. A matrix has no distances, so only its indices can
+match.}
 }
 \value{
-A number from 0 to 1. It is 1 if \code{x} has no neighbours besides the rows themselves.
+A number from 0 to 1. It is 1 if there are no neighbours to count.
 }
 \description{
 \code{knn_recall()} gives the share of the neighbours in \code{x} that are right. A neighbour is right if
 its index is in the same row of \code{truth}, or if its distance is at most the last of that row plus
-a relative 1e-6, so that either side of a tie counts. A row is not counted as its own neighbour.
+a relative 1e-6, so that either side of a tie counts. In a graph, a row is not counted as its
+own neighbour. Where a filter has left \code{NA} in both \code{x} and \code{truth}, that place is not counted.
 }
 \examples{
 x <- matrix(rnorm(2000 * 10), ncol = 10)

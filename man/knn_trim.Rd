@@ -13,7 +13,8 @@ knn_trim(x, k, ..., self = NULL)
 
 \item{...}{Must be empty. The arguments that follow must be named in full.}
 
-\item{self}{Whether column 1 is to be the row itself. \code{NULL} keeps it as it is in \code{x}.}
+\item{self}{Whether column 1 is to be the row itself. \code{NULL} keeps it as it is in \code{x}. The
+result of a search has no such column.}
 }
 \value{
 A \link{warpknn_result} of \code{k} columns. Its \code{info$recall} is still the figure measured for the

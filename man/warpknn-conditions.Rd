@@ -12,10 +12,12 @@ the argument, and the row or column at fault.
 \item \code{warpknn_error_device}: the GPU that was asked for cannot be used (see \code{\link[=knn_devices]{knn_devices()}}), has
 too little shared memory, or has failed.
 \item \code{warpknn_error_memory}: the work or its result does not fit the memory of the host or the GPU.
+\item \code{warpknn_error_format}: an index is damaged, cut short, or of a newer format than this version
+of the package reads.
 }
 
-A warning of class \code{warpknn_warning_recall} says that the measured recall is below the target.
-Its fields \code{recall} and \code{target} hold the two numbers.
+A warning of class \code{warpknn_warning_recall} says that the measured or estimated recall is below
+the target. Its fields \code{recall} and \code{target} hold the two numbers.
 
 An error or an interrupt releases the threads and the GPU memory of the call, and the next call
 works as usual.

@@ -6,7 +6,7 @@
 \alias{warpknn-package}
 \title{warpknn: Exact and Approximate Nearest Neighbours on GPUs and CPUs}
 \description{
-Builds k-nearest-neighbour graphs for dimension reduction and clustering, by exact search or by NN-descent with a measured recall. Runs on the tensor cores of a 'CUDA' device where there is one, and otherwise on threads and vector instructions. Distances are always computed in double precision, and a seed fixes the result at any number of threads.
+Builds k-nearest-neighbour graphs for dimension reduction and clustering, by exact search or by NN-descent with a measured recall, and indexes that can be searched for new rows, filtered, extended and saved, following Ootomo et al. (2023) \doi{10.48550/arXiv.2308.15136}. Runs on the tensor cores of a 'CUDA' device where there is one, and otherwise on threads and vector instructions. Distances are always computed in double precision, and a seed fixes the result at any number of threads.
 }
 \section{Options}{
 
@@ -15,13 +15,14 @@ Builds k-nearest-neighbour graphs for dimension reduction and clustering, by exa
 \item \code{warpknn.threads}: the default number of CPU threads. If unset, the cores that this process
 may use according to \code{\link[parallelly:availableCores]{parallelly::availableCores()}}, which respects affinity, cgroup and
 scheduler limits and the option \code{mc.cores}.
-\item \code{warpknn.gpu_memory}: the most GPU memory that one call may hold, in bytes. If unset, all
-that is free.
+\item \code{warpknn.gpu_memory}: the most GPU memory that the package may hold on a device, in bytes,
+the loaded copies of indexes included. If unset, all that is free.
 }
 }
 
 \seealso{
-\code{\link[=knn_graph]{knn_graph()}} to begin with, and \link{warpknn-conditions} for the classes of errors.
+\code{\link[=knn_graph]{knn_graph()}} and \code{\link[=knn_search]{knn_search()}} to begin with, and \link{warpknn-conditions} for the classes
+of errors.
 }
 \author{
 \strong{Maintainer}: warpknn authors \email{maintainers@users.noreply.warpknn.example} [copyright holder]

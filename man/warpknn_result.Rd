@@ -29,36 +29,47 @@
 \item \code{summary()} returns a list of \code{info}, the quartiles \code{k_distance} and \code{in_degree}, and the
 numbers of rows that no other row lists (\code{unlisted}) and that have a neighbour at distance 0
 (\code{coincident}).
-\item \code{as.data.frame()} returns a row for each entry of \code{idx}, with the columns \code{from}, \code{to}, \code{rank}
-(the column of \code{idx}) and \code{distance}, ordered by \code{from} and \code{rank}. To leave out the edges from
-rows to themselves, use \code{\link[=knn_trim]{knn_trim()}} with \code{self = FALSE} first.
+\item \code{as.data.frame()} returns a row for each entry of \code{idx} that is not \code{NA}, with the columns
+\code{from}, \code{to}, \code{rank} (the column of \code{idx}) and \code{distance}, ordered by \code{from} and \code{rank}. To
+leave out the edges from rows to themselves, use \code{\link[=knn_trim]{knn_trim()}} with \code{self = FALSE} first.
 }
 }
 \description{
-\code{\link[=knn_graph]{knn_graph()}} returns a list of class \code{warpknn_result}. It is plain R data, holds no GPU memory,
-and has three fields:
+\code{\link[=knn_graph]{knn_graph()}} and \code{\link[=knn_search]{knn_search()}} return a list of class \code{warpknn_result}. It is plain R data,
+holds no GPU memory, and has three fields:
 \itemize{
-\item \code{idx}: an integer matrix with a row per observation, giving its neighbours' row numbers.
+\item \code{idx}: an integer matrix with a row per observation or query, giving its neighbours' row
+numbers.
 \item \code{dist}: a double matrix of their distances. Each row ascends; equal distances are ordered by
 row number, except that the row itself comes first. Both matrices have the observations' names
-as row names.
+as row names, and both end in columns of \code{NA} if fewer than \code{k} rows passed a filter.
 \item \code{info}: a list that says what ran.
 }
 
 \code{summary()} and \code{plot()} describe two things, neither of which counts a row as its own neighbour.
 A row's \emph{k-distance} is the distance to its last neighbour, and is large for outliers. Its
-\emph{in-degree} is the number of rows that list it, and is large for hubs.
+\emph{in-degree} is the number of rows that list it, and is large for hubs. In a search, the
+k-distances are those of the queries, and the in-degrees those of the rows that were searched.
 }
 \section{The fields of \code{info}}{
 
 \itemize{
-\item \code{kind}: \code{"graph"}.
-\item \code{n_reference}: the number of observations that were searched.
-\item \code{method}: \code{"exact"} or \code{"nndescent"}; \code{device}: \code{"cpu"}, or a GPU such as \code{"cuda:0"}.
-\item \code{metric}, \code{self}, \code{seed}, \code{threads}: the arguments, with their defaults filled in.
+\item \code{kind}: \code{"graph"} or \code{"search"}.
+\item \code{n_reference}: the number of observations that were searched, including any that were filtered
+out or removed.
+\item \code{method}: \code{"exact"} or \code{"nndescent"} for a graph; \code{"exact"}, \code{"cagra"} or \code{"cells"} for a
+search.
+\item \code{device}: \code{"cpu"}, or a GPU such as \code{"cuda:0"}.
+\item \code{metric}, \code{self}, \code{threads}: the arguments, with their defaults filled in. In a search, \code{self}
+is \code{FALSE}.
 \item \code{recall}: the measured recall, which is 1 for exact search; \code{target}: the recall asked for.
 \item \code{searched_k}: the \code{k} of the search, at which \code{recall} was measured. \code{\link[=knn_trim]{knn_trim()}} keeps it.
 \item \code{seconds}: the elapsed time; \code{phases}: the seconds spent in each phase of the work, by name.
+}
+
+A graph also has:
+\itemize{
+\item \code{seed}: the argument.
 \item \code{cells}: the number of k-means cells that the rows were ordered by.
 \item \code{rescanned_rows}: the rows that exact search scanned again, because a first scan in low
 precision could not prove their answer; \code{direct_rows}: those that it scanned in double
@@ -67,6 +78,16 @@ precision.
 \code{probes}: the cells scanned to start each list; \code{iterations}: the rounds of its last attempt;
 \code{exact_rows}: the rows that it left to exact search. After exact search, \code{start} is \code{NA} and
 the others are 0.
+}
+
+A search also has:
+\itemize{
+\item \code{estimated}: whether \code{recall} is the index's calibrated figure, as it is after a walk for fewer
+than 1,000 queries.
+\item \code{itopk}, \code{width}, \code{max_iterations}, \code{blocks}, \code{persistent}: the settings of \code{\link[=cagra]{cagra()}} that the
+walk ended with. After another method the numbers are 0, and \code{blocks} is \code{NA}.
+\item \code{probes}: the cells scanned for each query by the method \code{"cells"}, or else 0.
+\item \code{exact_rows}: the queries that an approximate method left to exact search.
 }
 }
 

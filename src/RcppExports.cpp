@@ -11,6 +11,97 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// cpp_knn_index
+Rcpp::RObject cpp_knn_index(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_knn_index(SEXP dataSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_knn_index(data, job, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_knn_add
+Rcpp::RObject cpp_knn_add(SEXP index, const Rcpp::List& data, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_knn_add(SEXP indexSEXP, SEXP dataSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_knn_add(index, data, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_check_layout
+Rcpp::RObject cpp_check_layout(SEXP index);
+RcppExport SEXP _warpknn_cpp_check_layout(SEXP indexSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_check_layout(index));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_check_contents
+Rcpp::RObject cpp_check_contents(SEXP index, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_check_contents(SEXP indexSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_check_contents(index, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_new_token
+SEXP cpp_new_token();
+RcppExport SEXP _warpknn_cpp_new_token() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_new_token());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_release
+Rcpp::RObject cpp_release(SEXP index);
+RcppExport SEXP _warpknn_cpp_release(SEXP indexSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_release(index));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_release_gpus
+void cpp_release_gpus();
+RcppExport SEXP _warpknn_cpp_release_gpus() {
+BEGIN_RCPP
+    cpp_release_gpus();
+    return R_NilValue;
+END_RCPP
+}
+// cpp_loaded_on
+Rcpp::RObject cpp_loaded_on(SEXP index);
+RcppExport SEXP _warpknn_cpp_loaded_on(SEXP indexSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_loaded_on(index));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_cache_counts
+Rcpp::List cpp_cache_counts();
+RcppExport SEXP _warpknn_cpp_cache_counts() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_cache_counts());
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_inventory
 Rcpp::RObject cpp_inventory();
 RcppExport SEXP _warpknn_cpp_inventory() {
@@ -62,6 +153,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_persistent_launches
+double cpp_persistent_launches();
+RcppExport SEXP _warpknn_cpp_persistent_launches() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_persistent_launches());
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_bytes_in_use
 Rcpp::RObject cpp_bytes_in_use(const Rcpp::List& device);
 RcppExport SEXP _warpknn_cpp_bytes_in_use(SEXP deviceSEXP) {
@@ -84,15 +184,53 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_search_index
+Rcpp::RObject cpp_search_index(SEXP index, const Rcpp::List& queries, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_search_index(SEXP indexSEXP, SEXP queriesSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type queries(queriesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_search_index(index, queries, job, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_search_data
+Rcpp::RObject cpp_search_data(const Rcpp::List& data, const Rcpp::List& queries, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_search_data(SEXP dataSEXP, SEXP queriesSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type queries(queriesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_search_data(data, queries, job, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_warpknn_cpp_knn_index", (DL_FUNC) &_warpknn_cpp_knn_index, 3},
+    {"_warpknn_cpp_knn_add", (DL_FUNC) &_warpknn_cpp_knn_add, 3},
+    {"_warpknn_cpp_check_layout", (DL_FUNC) &_warpknn_cpp_check_layout, 1},
+    {"_warpknn_cpp_check_contents", (DL_FUNC) &_warpknn_cpp_check_contents, 2},
+    {"_warpknn_cpp_new_token", (DL_FUNC) &_warpknn_cpp_new_token, 0},
+    {"_warpknn_cpp_release", (DL_FUNC) &_warpknn_cpp_release, 1},
+    {"_warpknn_cpp_release_gpus", (DL_FUNC) &_warpknn_cpp_release_gpus, 0},
+    {"_warpknn_cpp_loaded_on", (DL_FUNC) &_warpknn_cpp_loaded_on, 1},
+    {"_warpknn_cpp_cache_counts", (DL_FUNC) &_warpknn_cpp_cache_counts, 0},
     {"_warpknn_cpp_inventory", (DL_FUNC) &_warpknn_cpp_inventory, 0},
     {"_warpknn_cpp_simd_levels", (DL_FUNC) &_warpknn_cpp_simd_levels, 0},
     {"_warpknn_cpp_launch_records", (DL_FUNC) &_warpknn_cpp_launch_records, 0},
     {"_warpknn_cpp_run_twin", (DL_FUNC) &_warpknn_cpp_run_twin, 3},
     {"_warpknn_cpp_accumulation_error", (DL_FUNC) &_warpknn_cpp_accumulation_error, 3},
+    {"_warpknn_cpp_persistent_launches", (DL_FUNC) &_warpknn_cpp_persistent_launches, 0},
     {"_warpknn_cpp_bytes_in_use", (DL_FUNC) &_warpknn_cpp_bytes_in_use, 1},
     {"_warpknn_cpp_knn_graph", (DL_FUNC) &_warpknn_cpp_knn_graph, 3},
+    {"_warpknn_cpp_search_index", (DL_FUNC) &_warpknn_cpp_search_index, 4},
+    {"_warpknn_cpp_search_data", (DL_FUNC) &_warpknn_cpp_search_data, 4},
     {NULL, NULL, 0}
 };
 

@@ -91,6 +91,9 @@ Rcpp::RObject cpp_accumulation_error(const Rcpp::List& device, const std::vector
 }
 
 // [[Rcpp::export(rng = false)]]
+double cpp_persistent_launches() { return static_cast<double>(cuda::persistent_launches()); }
+
+// [[Rcpp::export(rng = false)]]
 Rcpp::RObject cpp_bytes_in_use(const Rcpp::List& device) {
   return value_or_failure([&] { return cuda::bytes_in_use(cuda_settings(device)); });
 }

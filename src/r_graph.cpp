@@ -2,7 +2,6 @@
 #include <Rcpp/Lightest>
 
 #include <cstddef>
-#include <cstdint>
 
 #include "backends.h"
 #include "core/graph.h"
@@ -34,8 +33,7 @@ GraphRequest as_graph_request(const Rcpp::List& job) {
       job, "method",
       {{"auto", Method::automatic}, {"exact", Method::exact}, {"nndescent", Method::descent}});
   request.recall = Rcpp::as<double>(job["recall"]);
-  // A negative double has no unsigned value, but a negative integer does.
-  request.seed = static_cast<std::int64_t>(Rcpp::as<double>(job["seed"]));
+  request.seed = as_seed(Rcpp::as<double>(job["seed"]));
   if (const auto descent = optional_field<Rcpp::List>(job, "descent")) {
     request.descent = as_descent_settings(*descent);
   }
@@ -53,9 +51,8 @@ Rcpp::List wrap_settings(const GraphReport& report) {
 }
 
 Rcpp::List graph(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime) {
-  SessionMonitor monitor(runtime["reporter"]);
-  Workers workers(Rcpp::as<unsigned>(runtime["threads"]), monitor);
-  workers.progress().enter("open");
+  Session session(runtime);
+  Workers& workers = session.workers;
   const auto source = open_source(data);
   const auto backend =
       open_backend(as_device_request(runtime["device"]), source->shape(), source->shape().rows);

@@ -1,4 +1,4 @@
-// Ctrl-C and progress bars.
+// Ctrl-C, progress bars and the threads of a call.
 #pragma once
 
 #include <Rcpp/Lightest>
@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/progress.h"
+#include "core/workers.h"
 
 namespace warpknn::r {
 
@@ -29,6 +30,17 @@ class SessionMonitor final : public Monitor {
 
  private:
   SEXP reporter_;
+};
+
+/// The threads of one call, reporting to R. `runtime` comes from `runtime_settings()`.
+struct Session {
+  explicit Session(const Rcpp::List& runtime)
+      : monitor(runtime["reporter"]), workers(Rcpp::as<unsigned>(runtime["threads"]), monitor) {
+    workers.progress().enter("open");
+  }
+
+  SessionMonitor monitor;
+  Workers workers;
 };
 
 }  // namespace warpknn::r

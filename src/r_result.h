@@ -3,6 +3,7 @@
 
 #include <Rcpp/Lightest>
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -17,7 +18,7 @@ namespace warpknn::r {
 /// touches their pages from many threads, which is far faster than clearing them from one.
 class ResultMatrices {
  public:
-  /// `row_names` is NULL or has `shape.rows` entries. Throws MemoryError.
+  /// `row_names` is NULL or has `shape.rows` entries. Throws HostMemoryError.
   ResultMatrices(Shape shape, SEXP row_names) {
     const Rcpp::List dimnames = Rcpp::List::create(row_names, R_NilValue);
     const auto allocate = [&](R_xlen_t slot, SEXPTYPE type) {
@@ -26,29 +27,49 @@ class ResultMatrices {
           Rf_allocMatrix(type, static_cast<int>(shape.rows), static_cast<int>(shape.cols)));
       if (!Rf_isNull(row_names)) Rf_setAttrib(matrix, R_DimNamesSymbol, dimnames);
     };
-    const bool allocated = try_allocating([&] {
+    const auto allocate_both = [&] {
       allocate(0, INTSXP);
       allocate(1, REALSXP);
-    });
-    if (!allocated) {
-      const std::size_t bytes = shape.rows * shape.cols * (sizeof(int) + sizeof(double));
-      throw MemoryError("The result needs " + with_commas(bytes) +
-                        " bytes, which R cannot allocate. Use a smaller `k`, or remove large "
-                        "objects.");
+      return R_NilValue;
+    };
+    const std::size_t bytes = shape.rows * shape.cols * (sizeof(int) + sizeof(double));
+    if (bytes <= kSmallBytes) {
+      Rcpp::unwindProtect(allocate_both);
+    } else if (!try_allocating(allocate_both)) {
+      throw HostMemoryError("The result needs " + with_commas(bytes) +
+                            " bytes, which R cannot allocate. Use a smaller `k`, or remove large "
+                            "objects.");
     }
   }
 
   SEXP idx() const { return VECTOR_ELT(matrices_, 0); }
   SEXP dist() const { return VECTOR_ELT(matrices_, 1); }
 
+  /// Fills the columns from number `column` on, counted from 0, with NA.
+  void pad_from(std::size_t column) const {
+    const std::size_t first = column * Rf_nrows(idx());
+    const std::size_t size = Rf_xlength(idx());
+    std::fill(INTEGER(idx()) + first, INTEGER(idx()) + size, NA_INTEGER);
+    std::fill(REAL(dist()) + first, REAL(dist()) + size, NA_REAL);
+  }
+
  private:
+  /// Up to this size a failure is left to R's own error: catching one takes as long as a query.
+  static constexpr std::size_t kSmallBytes = std::size_t{1} << 20;
+
   Rcpp::List matrices_ = Rcpp::List(2);
 };
 
 /// Seconds, named by phase.
 inline Rcpp::NumericVector wrap_phases(const std::vector<PhaseTime>& times) {
-  Rcpp::NumericVector seconds;
-  for (const PhaseTime& time : times) seconds.push_back(time.seconds, time.phase);
+  const auto count = static_cast<R_xlen_t>(times.size());
+  Rcpp::NumericVector seconds(count);
+  Rcpp::CharacterVector phases(count);
+  for (R_xlen_t i = 0; i < count; ++i) {
+    seconds[i] = times[i].seconds;
+    phases[i] = times[i].phase;
+  }
+  Rf_setAttrib(seconds, R_NamesSymbol, phases);
   return seconds;
 }
 

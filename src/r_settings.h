@@ -3,11 +3,15 @@
 
 #include <Rcpp/Lightest>
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "backends.h"
@@ -34,12 +38,24 @@ T choice_field(const Rcpp::List& list, const char* name,
   throw std::invalid_argument("Unknown " + std::string(name) + " \"" + chosen + "\".");
 }
 
-inline Metric metric_field(const Rcpp::List& list) {
-  return choice_field<Metric>(list, "metric",
-                              {{"euclidean", Metric::euclidean},
-                               {"cosine", Metric::cosine},
-                               {"correlation", Metric::correlation}});
+/// In the order of `Metric`.
+constexpr std::array<const char*, 4> kMetricNames = {"euclidean", "cosine", "correlation",
+                                                     "inner_product"};
+
+inline const char* metric_name(Metric metric) { return kMetricNames[static_cast<int>(metric)]; }
+
+inline std::optional<Metric> find_metric(std::string_view name) {
+  const auto found = std::find(kMetricNames.begin(), kMetricNames.end(), name);
+  if (found == kMetricNames.end()) return std::nullopt;
+  return static_cast<Metric>(found - kMetricNames.begin());
 }
+
+inline Metric metric_field(const Rcpp::List& list) {
+  return find_metric(Rcpp::as<std::string>(list["metric"])).value();
+}
+
+/// A negative double has no unsigned value, but a negative integer does.
+inline std::uint64_t as_seed(double seed) { return static_cast<std::int64_t>(seed); }
 
 /// `device` comes from `device_request()` in R.
 inline DeviceRequest as_device_request(const Rcpp::List& device) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <limits>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/errors.h"
@@ -15,17 +16,8 @@ namespace {
 /// The memory of a double, integer or logical vector. R stores the last two alike.
 class Values {
  public:
-  /// Read-only access spares a shared vector the copy that R makes for a writer. A vector that R
-  /// has so far only described, such as `1:n`, is written out here.
-  explicit Values(SEXP vector) : is_double_(TYPEOF(vector) == REALSXP) {
-    const auto locate = [&] { data_ = DATAPTR_RO(vector); };
-    if (!ALTREP(vector)) {
-      locate();
-    } else if (!try_allocating(locate)) {
-      throw MemoryError("R cannot hold the " + with_commas(Rf_xlength(vector)) +
-                        " values of the data in memory. Remove large objects, or use fewer rows.");
-    }
-  }
+  explicit Values(SEXP vector)
+      : data_(read_only_data(vector)), is_double_(TYPEOF(vector) == REALSXP) {}
 
   /// As `Source::read`, for the `count` values from number `first`.
   const double* read(std::size_t first, std::size_t count, double* scratch) const {
@@ -45,7 +37,7 @@ class Values {
   /// NA_INTEGER, which R declares as a variable.
   static constexpr int kMissing = std::numeric_limits<int>::min();
 
-  const void* data_ = nullptr;
+  const void* data_;
   bool is_double_;
 };
 
@@ -110,12 +102,45 @@ class DataFrameSource final : public ColumnMajorSource {
   std::vector<Values> columns_;
 };
 
-}  // namespace
+/// Another source with its columns in a new order.
+class Reordered final : public Source {
+ public:
+  /// `columns` is an integer vector of the source's column numbers, from 1.
+  Reordered(std::unique_ptr<Source> source, SEXP columns)
+      : source_(std::move(source)), columns_(static_cast<const int*>(read_only_data(columns))) {}
 
-std::unique_ptr<Source> open_source(const Rcpp::List& description) {
+  Shape shape() const override { return source_->shape(); }
+  Layout layout() const override { return source_->layout(); }
+
+  const double* read(Run run, double* scratch) const override {
+    if (layout() == Layout::by_column) {
+      return source_->read({column(run.line), run.first, run.count}, scratch);
+    }
+    for (std::size_t i = 0; i < run.count; ++i) {
+      scratch[i] = source_->at(run.line, column(run.first + i));
+    }
+    return scratch;
+  }
+
+ private:
+  std::size_t column(std::size_t position) const { return columns_[position] - 1; }
+
+  std::unique_ptr<Source> source_;
+  const int* columns_;
+};
+
+std::unique_ptr<Source> open_container(const Rcpp::List& description) {
   const SEXP values = description["values"];
   if (TYPEOF(values) == VECSXP) return std::make_unique<DataFrameSource>(description, values);
   return std::make_unique<MatrixSource>(description, values);
+}
+
+}  // namespace
+
+std::unique_ptr<Source> open_source(const Rcpp::List& description) {
+  const SEXP order = description["order"];
+  if (Rf_isNull(order)) return open_container(description);
+  return std::make_unique<Reordered>(open_container(description), order);
 }
 
 }  // namespace warpknn::r

@@ -18,16 +18,17 @@ test_that("a bar shows each phase, survives a finished step, and closes with its
 
 test_that("by default a bar is for interactive work that has taken a while", {
   local_visible_bars()
-  expect_null(rlang::with_interactive(progress_reporter(NULL), FALSE))
   expect_null(rlang::with_interactive(progress_reporter(FALSE), TRUE))
 
-  work <- function(wait) {
-    rlang::local_interactive()
+  work <- function(wait, interactive = TRUE) {
+    rlang::local_interactive(interactive)
     report <- progress_reporter(NULL, environment())
+    report("scanning", 0.1)
     Sys.sleep(wait)
     report("scanning", 0.5)
   }
   expect_length(capture_messages(work(0)), 0)
+  expect_length(capture_messages(work(2.1, interactive = FALSE)), 0)
   expect_match(capture_messages(work(2.1))[[1]], "scanning")
 })
 

@@ -1,0 +1,78 @@
+# kMaxItopk and kMaxWalkWidth of the core.
+max_itopk <- 2048L
+max_walk_width <- 64L
+
+#' Settings for the search of an index's graph
+#'
+#' @description
+#' A CAGRA search keeps a list of the best rows that it has seen. Each iteration takes the first few
+#' that it has not expanded yet, and offers the list their neighbours in the graph. The list is then
+#' re-ranked in double precision. Pass `cagra()` as the `method` of [knn_search()] to control this.
+#'
+#' With no number fixed, the list is as long as the index's calibration says that the `recall`
+#' target needs, and a batch of 1,000 queries or more is searched again with longer lists until it
+#' reaches the target. With any number fixed, the search runs once and reports its recall. In both
+#' cases, a query whose list holds too few allowed rows, or rows too close to be told apart, is
+#' searched exactly. `info$exact_rows` in the result counts those.
+#'
+#' For fewer than 1,000 queries the recall is an estimate from `itopk` and `k` alone. It assumes the
+#' default `width` and no limit on iterations, so it is too high if `max_iterations` cuts walks
+#' short.
+#'
+#' @param itopk The length of the list, from `k` to 2,048. Longer lists give a higher recall and
+#'   take more time. If `itopk` is `NULL`, a `k` above 2,048 is searched exactly.
+#' @param width The number of rows to expand in each iteration, at most 64.
+#' @param max_iterations The most iterations to run. By default a walk goes on until it has expanded
+#'   its whole list.
+#' @param blocks On a GPU, whether each query gets a `"single"` block of threads, which suits large
+#'   batches, or several (`"multi"`), which suits a few queries.
+#' @param persistent If `TRUE`, the GPU's kernel stays resident between calls, which spares a loop
+#'   of single queries the cost of launching it. It leaves after 0.1 seconds without a query, or as
+#'   soon as warpknn has other work for the GPU. Neither this nor `blocks` changes an answer, and
+#'   the CPU ignores both.
+#'
+#' @return An object of class `warpknn_cagra`.
+#' @export
+#' @examples
+#' x <- matrix(rnorm(3000 * 10), ncol = 10)
+#' index <- knn_index(x[1:2000, ], degree = 16, threads = 2)
+#' quick <- cagra(itopk = 16, max_iterations = 4)
+#' quick
+#' knn_search(index, x[2001:3000, ], method = quick, threads = 2)
+cagra <- function(itopk = NULL,
+                  width = NULL,
+                  max_iterations = NULL,
+                  blocks = c("auto", "single", "multi"),
+                  persistent = FALSE) {
+  settings <- check_cagra(list(
+    itopk = itopk,
+    width = width,
+    max_iterations = max_iterations,
+    blocks = blocks,
+    persistent = persistent
+  ))
+  class(settings) <- "warpknn_cagra"
+  settings
+}
+
+#' @export
+print.warpknn_cagra <- function(x, ...) {
+  print_settings(x)
+}
+
+# Enforces what the core needs of `CagraSettings`. The verb checks again what the constructor did,
+# since a list can be edited in between.
+check_cagra <- function(settings, call = caller_env()) {
+  itopk <- settings[["itopk"]]
+  width <- settings[["width"]]
+  max_iterations <- settings[["max_iterations"]]
+  blocks <- settings[["blocks"]]
+  persistent <- settings[["persistent"]]
+  list(
+    itopk = if (!is.null(itopk)) check_count(itopk, max_itopk, call = call),
+    width = if (!is.null(width)) check_count(width, max_walk_width, call = call),
+    max_iterations = if (!is.null(max_iterations)) check_count(max_iterations, call = call),
+    blocks = check_default_choice(blocks, c("auto", "single", "multi"), call = call),
+    persistent = check_flag(persistent, call = call)
+  )
+}

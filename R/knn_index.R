@@ -1,0 +1,101 @@
+# kMaxDegree, kMaxIntermediateDegree and kMaxEdges of the core.
+max_degree <- 512L
+max_intermediate_degree <- 1024L
+max_edges <- 2^31 - 1
+
+#' Build an index for repeated searches
+#'
+#' @description
+#' `knn_index()` builds a CAGRA index (Ootomo et al., 2023): the rows of `data`, and a graph over
+#' them that [knn_search()] walks towards each query. The graph starts as each row's nearest
+#' neighbours. It is then pruned of edges that have a short detour, given reverse edges, and
+#' repaired so that every row can be reached, outliers included.
+#'
+#' The build ends by measuring the recall of walks of several lengths, so a search needs no tuning.
+#' The index is a plain R object. Save it with [saveRDS()], and search it on any machine, with or
+#' without a GPU.
+#'
+#' @section Limits:
+#' Those of [knn_graph()] apply, and:
+#' * `degree` is at most 512, and `intermediate_degree` at most 1,024. Either may exceed the rows.
+#' * The rows times `degree` are at most 2,147,483,647: 33,554,431 rows at the default degree.
+#' * For the inner product, no row may be over 1e8 times as long as the median row.
+#' * Single precision holds rows whose largest value is 0, or between 1e-30 and 3.4e38.
+#'
+#' @inheritParams knn_graph
+#' @param metric The distance, in any letter case: `"euclidean"`, `"cosine"` or `"correlation"` as
+#'   in [knn_graph()], or `"inner_product"`, which is minus the product of two rows.
+#' @param degree The number of edges that each row keeps. More edges take more memory, and reach a
+#'   high recall with shorter walks.
+#' @param intermediate_degree The number of neighbours that those edges are chosen from. At least
+#'   `degree`.
+#' @param precision How the rows are stored. `"auto"` takes single precision if that loses nothing,
+#'   or moves a sample of neighbours' distances by under a relative 1e-5, and otherwise double.
+#'   Queries are rounded as the rows were, and distances are those between the rounded values.
+#' @param seed A whole number that fixes the index. R's random number stream is neither read nor
+#'   moved.
+#'
+#' @return A [warpknn_index].
+#' @references Ootomo, H., Naruse, A., Nolet, C., Wang, R., Feher, T. and Wang, Y. (2023). CAGRA:
+#'   Highly parallel graph construction and approximate nearest neighbor search for GPUs.
+#'   arXiv:2308.15136.
+#' @seealso [knn_add()] and [knn_remove()] to change an index, and [knn_release()] to free its copy
+#'   on the GPU.
+#' @export
+#' @examples
+#' index <- knn_index(iris[1:4], metric = "cosine", threads = 2)
+#' index
+#'
+#' path <- tempfile(fileext = ".rds")
+#' saveRDS(index, path)
+#' knn_search(readRDS(path), c(6.1, 2.9, 4.5, 1.4), k = 3, threads = 2)$idx
+#' unlink(path)
+knn_index <- function(data,
+                      ...,
+                      metric = "euclidean",
+                      degree = 64,
+                      intermediate_degree = 2 * degree,
+                      precision = c("auto", "single", "double"),
+                      seed = 0,
+                      transposed = FALSE,
+                      device = NULL,
+                      threads = NULL,
+                      progress = NULL) {
+  check_no_dots()
+  check_supplied(data)
+  transposed <- check_flag(transposed)
+  source <- as_source(data, transposed, "data")
+
+  degree <- check_count(degree, max_degree)
+  intermediate_degree <- check_count(intermediate_degree, max_intermediate_degree)
+  check_degree_order(degree, intermediate_degree)
+  job <- list(
+    metric = check_metric(metric, search_metrics),
+    degree = degree,
+    intermediate_degree = intermediate_degree,
+    precision = check_default_choice(precision, c("auto", "single", "double")),
+    seed = check_seed(seed)
+  )
+  build_index(source, job, runtime_settings(device, threads, progress))
+}
+
+build_index <- function(source, job, runtime, call = caller_env()) {
+  force(runtime)
+  check_edge_count(source$rows, job$degree, call)
+  job$variables <- as.character(source$variables)
+  run_core(function() cpp_knn_index(source, job, runtime), source, call = call)
+}
+
+check_edge_count <- function(rows, degree, call = caller_env()) {
+  most <- min(max_edges %/% degree, max_observations)
+  if (rows > most) {
+    stop_input(
+      c(
+        "An index of degree {degree} holds at most {format_count(most)} observations, not
+         {format_count(rows)}.",
+        i = "Build it with a smaller {.arg degree}, or split the data between several indexes."
+      ),
+      call
+    )
+  }
+}

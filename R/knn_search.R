@@ -1,0 +1,214 @@
+#' Find the nearest rows to some queries
+#'
+#' @description
+#' `knn_search()` finds the `k` rows of an index that are nearest to each query, on a GPU if there
+#' is one. Give it plain data in place of an index for a one-off search.
+#'
+#' By default it takes the cheapest of three routes to the `recall` target, and names it in
+#' `info$method`:
+#'
+#' * `"cagra"` walks the index's graph. It suits single queries and small batches.
+#' * `"cells"` scans the k-means cells nearest to each query. It suits batches of several thousand.
+#' * `"exact"` considers every row. It serves small data, strict filters, a large `k`, and one-off
+#'   searches with few queries.
+#'
+#' @section Guarantees:
+#' The guarantees of [knn_graph()] about validity, distances, exactness and threads hold here too,
+#' for an index of the rows as it stores them. Besides:
+#' * A row that `filter` excludes, or that has been removed, is never returned. Recall is as high
+#'   under a filter as without one, however few rows pass and wherever they lie.
+#' * In an exact search, or one with `itopk` fixed in [cagra()], a query's answer does not depend on
+#'   the other queries.
+#' * For 1,000 queries or more, recall is measured on a sample of them that is solved exactly. For
+#'   fewer it is the figure that the index measured on its own rows when it was built, and prints as
+#'   an estimate. Queries unlike those rows may get less.
+#'
+#' @section Limits:
+#' Queries have the limits of the data in [knn_graph()] and [knn_index()], and:
+#' * For Euclidean distance, no value of a query may be over 1e24 times the largest value that is
+#'   searched. An index in single precision takes values up to 3.4e38.
+#' * A walk's list has at most 2,048 entries, so a larger `k` is searched exactly.
+#'
+#' @param index A [warpknn_index], or any `data` that [knn_graph()] takes.
+#' @param queries One query a row, in any form that `data` can have. A plain vector is one query. If
+#'   both the queries and the index have column names, columns are matched by name, and different
+#'   names are an error. Otherwise they are matched by position.
+#' @param k The number of rows to find for each query, up to the number that `index` holds.
+#' @param metric For plain data, one of the metrics of [knn_index()]; `NULL` is Euclidean. An index
+#'   has its own metric, and any other is an error.
+#' @param filter The rows that may be returned: row numbers, or a logical vector with an entry for
+#'   each row, removed ones included. If fewer than `k` pass, the rest of each row of the result is
+#'   `NA`. Nothing else gives `NA`.
+#' @param method `"auto"`, `"exact"`, `"cagra"`, or settings from [cagra()]. With plain data, the
+#'   last two build an index first, in double precision.
+#' @param recall The target share of true neighbours, above 0 and at most 1. `1` means exact search,
+#'   and is an error with CAGRA. Falling short of the target is a warning. Numbers fixed in
+#'   [cagra()] win over the target, and then only a `recall` that you gave can cause a warning.
+#' @param transposed If `TRUE`, `queries` has one observation a column, and so has `index` if it is
+#'   plain data.
+#' @param device As in [knn_graph()]. For an index, `"auto"` goes by the size of the index and not
+#'   by the number of queries, so one loaded copy serves every search.
+#' @inheritParams knn_graph
+#'
+#' @return A [warpknn_result] with a row per query and `k` columns. It can be passed as it is to
+#'   `uwot::umap_transform(nn_method = )`.
+#' @export
+#' @examples
+#' known <- iris[c(TRUE, FALSE), ]
+#' new <- iris[c(2, 52, 102), 1:4]
+#'
+#' index <- knn_index(known[1:4], threads = 2)
+#' nn <- knn_search(index, new, k = 3, threads = 2)
+#' nn
+#' nn$idx
+#'
+#' # Only among some rows
+#' knn_search(index, new, k = 3, filter = known$Species == "virginica", threads = 2)$idx
+#'
+#' # Once, with no index
+#' knn_search(known[1:4], new, k = 3, metric = "cosine", threads = 2)$idx
+knn_search <- function(index,
+                       queries,
+                       k = 10,
+                       ...,
+                       metric = NULL,
+                       filter = NULL,
+                       method = "auto",
+                       recall = 0.99,
+                       transposed = FALSE,
+                       device = NULL,
+                       threads = NULL,
+                       progress = NULL) {
+  # A single query takes microseconds, so the checks that pass are kept free of needless calls.
+  if (...length() > 0 || missing(index) || missing(queries)) {
+    check_no_dots()
+    check_supplied(index)
+    check_supplied(queries)
+  }
+  transposed <- check_flag(transposed)
+  reference <- if (is_index(index)) describe_index(index) else as_source(index, transposed, "index")
+  queries <- as_source(queries, transposed, "queries", min_rows = 0, vector_is_row = TRUE)
+  queries <- match_columns(queries, reference)
+
+  job <- list(
+    k = check_search_k(k, reference$live_rows %||% reference$rows),
+    metric = search_metric(metric, reference$metric),
+    recall = check_recall(recall),
+    filter = if (!is.null(filter)) as.raw(as_row_mask(filter, reference$rows, "filter"))
+  )
+  job <- c(job, search_method(method, job))
+  runtime <- runtime_settings(device, threads, progress)
+
+  found <- if (is_index(index)) {
+    run_core(function() cpp_search_index(index, queries, job, runtime), queries = queries)
+  } else {
+    search_once(reference, queries, job, runtime)
+  }
+  if (found$recall < job$recall) {
+    warn_search_recall(found, job, asked = !missing(recall))
+  }
+  new_result(found$idx, found$dist, search_info(found, job, runtime, reference$rows))
+}
+
+search_once <- function(data, queries, job, runtime, call = caller_env()) {
+  if (job$method != "cagra") {
+    return(run_core(function() cpp_search_data(data, queries, job, runtime), data, queries, call))
+  }
+  started <- now()
+  # Double precision keeps the distances those of the user's own values.
+  plan <- list(
+    metric = job$metric, degree = 64L, intermediate_degree = 128L, precision = "double", seed = 0
+  )
+  index <- build_index(data, plan, runtime, call)
+  on.exit(cpp_release(index))
+  building <- now() - started
+  found <- run_core(function() cpp_search_index(index, queries, job, runtime), data, queries, call)
+  found$phases <- c(indexing = building, found$phases)
+  found
+}
+
+check_search_k <- function(k, rows, call = caller_env()) {
+  if (!is_whole_number(k, 1, rows)) {
+    stop_bad_k(k, rows, paste0("{.arg index} has ", format_counted(rows, "observation"), "."), call)
+  }
+  as.integer(k)
+}
+
+# `own` is the metric of an index, or NULL for plain data.
+search_metric <- function(metric, own, call = caller_env()) {
+  if (is.null(metric)) {
+    return(own %||% "euclidean")
+  }
+  metric <- check_metric(metric, search_metrics, call)
+  if (!is.null(own) && metric != own) {
+    stop_input(
+      c(
+        "{.arg metric} must be that of {.arg index}, {.val {own}}, not {.val {metric}}.",
+        i = "Leave it {.code NULL}, or build another index."
+      ),
+      call
+    )
+  }
+  metric
+}
+
+# The fields `method` and `cagra` of a job.
+search_method <- function(method, job, call = caller_env()) {
+  if (is_choice(method, c("auto", "exact"))) {
+    return(list(method = method, cagra = NULL))
+  }
+  if (inherits(method, "warpknn_cagra") && is.list(method)) {
+    settings <- check_cagra(unclass(method), call)
+  } else if (is_choice(method, "cagra")) {
+    settings <- unclass(cagra())
+  } else {
+    stop_must_be(method, '"auto", "exact", "cagra" or a call to `cagra()`', "method", call)
+  }
+  check_approximate(job$recall, call)
+  if ((settings$itopk %||% job$k) < job$k) {
+    stop_input(
+      c(
+        "{.arg itopk} must be at least {.arg k}, which is {job$k}, not {settings$itopk}.",
+        i = "Raise {.arg itopk}, or leave it {.code NULL}."
+      ),
+      call
+    )
+  }
+  list(method = "cagra", cagra = settings)
+}
+
+warn_search_recall <- function(found, job, asked, call = caller_env()) {
+  fixed <- !is.null(job$cagra$itopk %||% job$cagra$width %||% job$cagra$max_iterations)
+  if (fixed && !asked) {
+    return(invisible())
+  }
+  cure <- if (fixed) "Raise or drop the numbers in {.fn cagra}" else "Index at a higher degree"
+  hint <- paste0(cure, ', or use {.code method = "exact"}.')
+  warn_recall(found$recall, job$recall, hint, found$estimated, call)
+}
+
+search_info <- function(found, job, runtime, rows) {
+  walked <- found$method == "cagra"
+  list(
+    kind = "search",
+    n_reference = as.integer(rows),
+    method = found$method,
+    device = found$device,
+    metric = job$metric,
+    self = FALSE,
+    recall = found$recall,
+    seconds = sum(found$phases),
+    estimated = found$estimated,
+    searched_k = job$k,
+    target = job$recall,
+    threads = runtime$threads,
+    itopk = found$itopk,
+    width = found$width,
+    max_iterations = found$max_iterations,
+    blocks = if (walked) job$cagra$blocks %||% "auto" else NA_character_,
+    persistent = walked && !is.null(job$cagra) && job$cagra$persistent,
+    probes = found$probes,
+    exact_rows = found$exact_rows,
+    phases = found$phases
+  )
+}

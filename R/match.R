@@ -1,0 +1,75 @@
+# Fits arguments to the table that is searched, which is a source or the description of an index.
+
+# Returns `source`, with the `order` in which to read its columns if that is not their own.
+match_columns <- function(source, reference, call = caller_env()) {
+  if (source$cols != reference$cols) {
+    stop_input(
+      c(
+        "{.arg {source$arg}} must have {format_counted(reference$cols, 'variable')}, as {.arg index}
+         has, not {format_count(source$cols)}.",
+        i = if (is.null(dim(source$values))) {
+          "A plain vector is one observation. For several, use a matrix."
+        }
+      ),
+      call
+    )
+  }
+  given <- source$variables
+  wanted <- reference$variables
+  if (is.null(given) || is.null(wanted) || identical(given, wanted)) {
+    return(source)
+  }
+  source$order <- column_order(as.vector(given), as.vector(wanted), source$arg, call)
+  source
+}
+
+column_order <- function(given, wanted, arg, call) {
+  if (identical(given, wanted)) {
+    return(seq_along(given))
+  }
+  order <- match(wanted, given)
+  if (!anyNA(order) && !anyDuplicated(order)) {
+    return(order)
+  }
+  some <- function(names) cli::cli_vec(names, list("vec-trunc" = 5))
+  absent <- setdiff(wanted, given)
+  unknown <- setdiff(given, wanted)
+  stop_input(
+    c(
+      "{.arg {arg}} must have the variables of {.arg index}.",
+      x = if (length(absent) > 0) "Absent: {.val {some(absent)}}.",
+      x = if (length(unknown) > 0) "Not in {.arg index}: {.val {some(unknown)}}.",
+      x = if (anyDuplicated(wanted)) "Repeated names can only be matched in the same order.",
+      i = "Rename the variables, or use {.fn unname} to match them by position."
+    ),
+    call
+  )
+}
+
+# A logical vector of length `n`, from one such or from row numbers.
+as_row_mask <- function(x, n, arg, call = caller_env()) {
+  if (!is_numeric_storage(x)) {
+    stop_must_be(x, "a logical vector or row numbers", arg, call)
+  }
+  if (anyNA(x)) {
+    stop_input("{.arg {arg}} can't hold {.code NA}, as entry {which(is.na(x))[[1]]} does.", call)
+  }
+  if (is.logical(x)) {
+    if (length(x) != n) {
+      stop_input(
+        "{.arg {arg}} must have an entry for each of the {format_count(n)} rows of {.arg index}, not
+         {format_count(length(x))}.",
+        call
+      )
+    }
+    return(as.vector(x))
+  }
+  x <- as.vector(x)
+  wrong <- x[x < 1 | x > n | x != trunc(x)]
+  if (length(wrong) > 0) {
+    stop_must_be(wrong[[1]], paste("whole row numbers from 1 to", format_count(n)), arg, call)
+  }
+  mask <- logical(n)
+  mask[x] <- TRUE
+  mask
+}

@@ -1,0 +1,111 @@
+// The glue of knn_search().
+#include <Rcpp/Lightest>
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "backends.h"
+#include "core/search.h"
+#include "r_cache.h"
+#include "r_errors.h"
+#include "r_index.h"
+#include "r_monitor.h"
+#include "r_result.h"
+#include "r_settings.h"
+#include "r_source.h"
+
+namespace warpknn::r {
+namespace {
+
+using Rcpp::Named;
+
+CagraSettings as_cagra_settings(const Rcpp::List& cagra) {
+  CagraSettings settings;
+  settings.itopk = optional_field<int>(cagra, "itopk");
+  settings.width = optional_field<int>(cagra, "width");
+  settings.max_iterations = optional_field<int>(cagra, "max_iterations");
+  settings.blocks = choice_field<Blocks>(
+      cagra, "blocks",
+      {{"auto", Blocks::automatic}, {"single", Blocks::single}, {"multi", Blocks::multi}});
+  settings.persistent = Rcpp::as<bool>(cagra["persistent"]);
+  return settings;
+}
+
+SearchRequest as_search_request(const Rcpp::List& job) {
+  SearchRequest request;
+  request.method = choice_field<SearchMethod>(job, "method",
+                                              {{"auto", SearchMethod::automatic},
+                                               {"exact", SearchMethod::exact},
+                                               {"cagra", SearchMethod::cagra}});
+  request.recall = Rcpp::as<double>(job["recall"]);
+  if (const auto cagra = optional_field<Rcpp::List>(job, "cagra")) {
+    request.cagra = as_cagra_settings(*cagra);
+  }
+  if (const auto filter = optional_field<SEXP>(job, "filter")) request.filter = RAW(*filter);
+  return request;
+}
+
+const char* method_name(SearchMethod method) {
+  if (method == SearchMethod::cagra) return "cagra";
+  return method == SearchMethod::cells ? "cells" : "exact";
+}
+
+Rcpp::List search(const Searcher& searcher, const Rcpp::List& queries, const Rcpp::List& job,
+                  Workers& workers) try {
+  const auto source = open_source(queries);
+  const auto k = Rcpp::as<std::size_t>(job["k"]);
+  const ResultMatrices result({source->shape().rows, k}, queries["names"]);
+  const GraphOutput output{INTEGER(result.idx()), REAL(result.dist()), k, false};
+  const SearchReport report = searcher.search({*source, as_search_request(job), output, workers});
+  result.pad_from(report.columns);
+
+  const auto count = [](std::size_t value) { return static_cast<int>(value); };
+  const Walk& walk = report.walk;
+  return Rcpp::List::create(
+      Named("idx") = result.idx(), Named("dist") = result.dist(),
+      Named("method") = method_name(report.method), Named("device") = searcher.device(),
+      Named("recall") = report.recall, Named("estimated") = report.estimated,
+      Named("itopk") = count(walk.itopk), Named("width") = count(walk.width),
+      Named("max_iterations") = walk.max_iterations == UINT32_MAX ? R_PosInf : walk.max_iterations,
+      Named("probes") = count(report.probes), Named("exact_rows") = count(report.exact_rows),
+      Named("phases") = wrap_phases(workers.progress().times()));
+} catch (const InputError& error) {
+  throw QueryError(error.what());
+}
+
+Rcpp::List search_index(const IndexList& index, const Rcpp::List& queries, const Rcpp::List& job,
+                        const Rcpp::List& runtime) {
+  Session session(runtime);
+  const auto searcher = cache::load(index, as_device_request(runtime["device"]), session.workers);
+  return search(*searcher, queries, job, session.workers);
+}
+
+Rcpp::List search_data(const Rcpp::List& data, const Rcpp::List& queries, const Rcpp::List& job,
+                       const Rcpp::List& runtime) {
+  Session session(runtime);
+  const auto source = open_source(data);
+  const auto count = Rcpp::as<std::size_t>(queries["rows"]);
+  const auto backend = open_backend(as_device_request(runtime["device"]), source->shape(), count);
+  const Searcher searcher(*backend, {*source, metric_field(job), count}, session.workers);
+  return search(searcher, queries, job, session.workers);
+}
+
+}  // namespace
+}  // namespace warpknn::r
+
+using warpknn::r::value_or_failure;
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::RObject cpp_search_index(SEXP index, const Rcpp::List& queries, const Rcpp::List& job,
+                               const Rcpp::List& runtime) {
+  return value_or_failure([&] {
+    return warpknn::r::search_index(warpknn::r::IndexList(index), queries, job, runtime);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::RObject cpp_search_data(const Rcpp::List& data, const Rcpp::List& queries,
+                              const Rcpp::List& job, const Rcpp::List& runtime) {
+  return value_or_failure([&] { return warpknn::r::search_data(data, queries, job, runtime); });
+}
