@@ -1,53 +1,87 @@
 #include "cpu/cells.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
-#include <utility>
 
 #include "core/hash.h"
+#include "core/recall.h"
+#include "cpu/lists.h"
 
 namespace warpknn::cpu {
 namespace {
 
-/// Groups the numbers below `shape.rows` into `shape.cols` cells, by `cell_of(number)`.
+/// Groups `rows` into `count` cells, where `cell_of(i)` is that of `rows[i]`.
 template <class CellOf>
-Groups group(Shape shape, CellOf cell_of) {
-  Groups groups = {std::vector<Row>(shape.cols + 1), std::vector<Row>(shape.rows)};
-  std::vector<Cell> cells(shape.rows);
-  for (Row i = 0; i < shape.rows; ++i) ++groups.starts[(cells[i] = cell_of(i)) + 1];
+Groups group(Rows rows, std::size_t count, CellOf cell_of) {
+  Groups groups = {std::vector<Row>(count + 1), std::vector<Row>(rows.size())};
+  std::vector<Cell> cells(rows.size());
+  for (Row i = 0; i < rows.size(); ++i) ++groups.starts[(cells[i] = cell_of(i)) + 1];
   std::partial_sum(groups.starts.begin(), groups.starts.end(), groups.starts.begin());
   std::vector<Row> next = groups.starts;
-  for (Row i = 0; i < shape.rows; ++i) groups.members[next[cells[i]]++] = i;
+  for (Row i = 0; i < rows.size(); ++i) groups.members[next[cells[i]]++] = rows[i];
   return groups;
 }
 
-std::vector<Row> drawn(Draw draw) {
-  std::vector<Row> rows(draw.count);
-  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = draw[i];
-  return rows;
-}
+/// The `count` nearest centres of any number of a table's rows.
+struct Assignment {
+  const Table& table;
+  Rows rows;
+  const Centres& centres;
+  std::size_t count;
+};
 
-float round_outward(double bound) {
-  return static_cast<float>(bound * ErrorModel::kSlack + ErrorModel::kUnderflow);
+/// Calls `visit(i, centres)` for each `job.rows[i]`, in parallel.
+template <class Visit>
+void find_nearest(const Assignment& job, Crew& crew, Visit visit) {
+  PerWorker<Lists> scratch(crew.workers, crew.kernels);
+  const Pieces targets = blocks_of(first_rows(job.centres.size()));
+  const Pieces blocks =
+      blocks_of(first_rows(job.rows.size()), fair_block(job.rows.size(), crew.workers));
+  for_each_item(crew.workers, blocks, [&](Range queries, Worker worker) {
+    const Block left = {job.table, job.rows.slice(queries.begin, queries.size())};
+    Lists& lists = scratch[worker];
+    lists.reshape({queries.size(), job.count});
+    for (Row i = 0; i < queries.size(); ++i) lists.clear(i);
+    for (std::size_t block = 0; block < targets.size(); ++block) {
+      const Sequence cells(targets[block]);
+      const Scores scores = crew.scorers[worker].cross(left, {job.centres.table(), cells}, worker);
+      for (Row i = 0; i < queries.size(); ++i) lists.offer(i, scores.line(i), cells.data());
+    }
+    for (Row i = 0; i < queries.size(); ++i) visit(queries.begin + i, lists[i]);
+  });
 }
 
 }  // namespace
 
-Centres::Centres(Shape shape)
-    : values_(shape.rows * shape.cols + kMaxLanes),
-      origin_(shape.cols + kMaxLanes),
-      norms_(shape.rows) {
-  table_.floats = values_.data();
-  table_.cols = shape.cols;
-  table_.float_filter.centre = origin_.data();
-  table_.norms = norms_.data();
+std::vector<Row> all_rows(std::size_t count) {
+  std::vector<Row> rows(count);
+  std::iota(rows.begin(), rows.end(), Row{0});
+  return rows;
 }
 
-void Centres::move_to_means(const Dataset& data, const Groups& groups) {
+Centres::Centres(const Dataset& data, const Clustering& clustering, Crew& crew)
+    : points_({clustering.cells, data.cols()}) {
+  const std::vector<Row> sample =
+      draw_sample(clustering.training_rows, data.rows(), mix(clustering.seed, 0));
+  Groups seeds = {all_rows(size() + 1),
+                  draw_sample(size(), sample.size(), mix(clustering.seed, 1))};
+  for (Row& member : seeds.members) member = sample[member];
+  move_to_means(data, seeds, crew.workers);
+
+  std::vector<Cell> cells(sample.size());
+  for (std::size_t iteration = 0; iteration < clustering.iterations; ++iteration) {
+    find_nearest({data.table(), sample, *this, 1}, crew, [&](Row i, Span<Candidate> centres) {
+      cells[i] = static_cast<Cell>(centres[0].position());
+    });
+    move_to_means(data, group(sample, size(), [&](Row i) { return cells[i]; }), crew.workers);
+  }
+}
+
+/// A centre whose group is empty stays where it is.
+void Centres::move_to_means(const Dataset& data, const Groups& groups, Workers& workers) {
   const std::size_t cols = data.cols();
-  PerWorker<Buffer<float>> scratch(data.workers());
-  for_each_row(data.workers(), Pieces(size(), 1), [&](Row cell, Worker worker) {
+  PerWorker<Buffer<float>> scratch(workers);
+  for_each_row(workers, Pieces(size(), 1), [&](Row cell, Worker worker) {
     const Rows rows = groups.rows(groups.range(cell));
     if (rows.size() == 0) return;
     float* const sums = scratch[worker].reserve(cols + kMaxLanes);
@@ -56,127 +90,42 @@ void Centres::move_to_means(const Dataset& data, const Groups& groups) {
       worker.checkpoint();
       data.kernels().add_rows(data.table(), rows.slice(first, rows_per_item(cols)), sums);
     }
-    float* const centre = &values_[cell * cols];
-    double norm = 0;
-    for (std::size_t col = 0; col < cols; ++col) {
-      centre[col] = sums[col] / static_cast<float>(rows.size());
-      norm += double{centre[col]} * centre[col];
-    }
-    norms_[cell] = static_cast<float>(norm);
+    std::transform(sums, sums + cols, points_[cell].begin(),
+                   [&](float sum) { return sum / static_cast<float>(rows.size()); });
+    points_.measure(cell);
   });
 }
 
-/// Calls `visit(i, centres)` with the `count` nearest centres of each `rows[i]`, in parallel.
-template <class Visit>
-void Cells::find_nearest(Rows rows, std::size_t count, Visit visit) const {
-  PerWorker<Lists> scratch(data_.workers(), data_.kernels());
-  const Pieces targets = blocks_of(first_rows(size()));
-  const Pieces blocks =
-      blocks_of(first_rows(rows.size()), fair_block(rows.size(), data_.workers()));
-  for_each_item(data_.workers(), blocks, [&](Range queries, Worker worker) {
-    const Block left = {data_.table(), rows.slice(queries.begin, queries.size())};
-    Lists& lists = scratch[worker];
-    lists.reshape({queries.size(), count});
-    for (Row i = 0; i < queries.size(); ++i) lists.clear(i);
-    for (std::size_t block = 0; block < targets.size(); ++block) {
-      const Sequence cells(targets[block]);
-      const Scores scores = scorers_[worker].cross(left, {centres_.table(), cells}, worker);
-      for (Row i = 0; i < queries.size(); ++i) lists.offer(i, scores.line(i), cells.data());
-    }
-    for (Row i = 0; i < queries.size(); ++i) visit(queries.begin + i, lists[i]);
-  });
+Placement::Placement(const RowSet& rows, const Centres& centres, std::size_t probes, Crew& crew)
+    : rows_(rows), centres_(centres), probes_(probes), own_centre_(rows.rows()) {
+  rank_cells(std::min(probes, kUsualProbes), crew);
 }
 
-Cells::Cells(Dataset& data, const Clustering& clustering, PerWorker<Scorer>& scorers)
-    : data_(data),
-      scorers_(scorers),
-      centres_({clustering.cells, data.cols()}),
-      probes_(clustering.probes),
-      own_centre_(data.rows()) {
-  train(clustering);
-  rank_cells(std::min(probes_, kUsualProbes));
-  Groups cells = visitors(0);
-  starts_ = std::move(cells.starts);
-  data.reorder(std::move(cells.members));
+Groups Placement::residents(Rows positions) const { return group_by_rank(positions, 0); }
+
+Groups Placement::visitors(std::size_t rank, Crew& crew) {
+  if (rank >= ranked_) rank_cells(probes_, crew);
+  return group_by_rank(all_rows(rows_.rows()), rank);
 }
 
-void Cells::train(const Clustering& clustering) {
-  const std::vector<Row> sample =
-      drawn({mix(clustering.seed, 0), clustering.training_rows, data_.rows()});
-  const auto move_centres = [&](Groups groups) {
-    for (Row& member : groups.members) member = sample[member];
-    centres_.move_to_means(data_, groups);
-  };
-  const Draw one_each = {0, size() + 1, size() + 1};
-  move_centres({drawn(one_each), drawn({mix(clustering.seed, 1), size(), sample.size()})});
-
-  std::vector<Cell> cells(sample.size());
-  for (std::size_t iteration = 0; iteration < clustering.iterations; ++iteration) {
-    find_nearest(sample, 1, [&](Row i, Span<Candidate> centres) {
-      cells[i] = static_cast<Cell>(centres[0].position());
-    });
-    move_centres(group({sample.size(), size()}, [&](Row i) { return cells[i]; }));
-  }
-}
-
-void Cells::rank_cells(std::size_t count) {
-  const std::size_t rows = data_.rows();
-  Cell* const nearest = nearest_.reserve(count * rows);
-  find_nearest(drawn({0, rows, rows}), count, [&](Row position, Span<Candidate> centres) {
-    const Row row = data_.source_row(position);
+void Placement::rank_cells(std::size_t count, Crew& crew) {
+  const std::vector<Row> positions = all_rows(rows_.rows());
+  Cell* const nearest = nearest_.reserve(count * positions.size());
+  const Assignment job = {rows_.table(), positions, centres_, count};
+  find_nearest(job, crew, [&](Row position, Span<Candidate> centres) {
+    const Row row = rows_.source_row(position);
     own_centre_[row] = centres[0];
     for (std::size_t rank = 0; rank < count; ++rank) {
-      nearest[rank * rows + row] = static_cast<Cell>(centres[rank].position());
+      nearest[rank * positions.size() + row] = static_cast<Cell>(centres[rank].position());
     }
   });
   ranked_ = count;
 }
 
-Groups Cells::visitors(std::size_t rank) {
-  if (rank >= ranked_) rank_cells(probes_);
-  const Cell* const cells = &nearest_[rank * data_.rows()];
-  return group({data_.rows(), size()}, [&](Row row) { return cells[data_.source_row(row)]; });
-}
-
-std::vector<CellExtent> Cells::extents(const Lists& lists, std::size_t last) const {
-  std::vector<CellExtent> extents(size());
-  for_each_row(data_.workers(), Pieces(size(), 1), [&](Row cell, Worker) {
-    double radius = 0;
-    double reach = 0;
-    for (Row row = range(cell).begin; row < range(cell).end; ++row) {
-      const RowNorm norm = data_.norm(row);
-      const double out = data_.errors().reach(norm, own_centre(row));
-      radius = std::max(radius, out);
-      reach = std::max(reach, out + data_.errors().reach(norm, lists[row][last]));
-    }
-    extents[cell] = {round_outward(radius), round_outward(reach)};
-  });
-  return extents;
-}
-
-std::vector<std::uint8_t> Cells::needs(const Lists& lists, std::size_t last) const {
-  const std::vector<CellExtent> extent = extents(lists, last);
-  const Table& table = centres_.table();
-  const auto may_need = [&](Row a, Row b, float score) {
-    const double error = data_.errors().accumulation * (double{table.norms[a]} + table.norms[b]);
-    const double apart = std::sqrt(std::max(score - error - ErrorModel::kUnderflow, 0.0));
-    return extent[a].may_need(extent[b], apart);
-  };
-  std::vector<std::uint8_t> needs(size() * size());
-  const Pieces blocks = blocks_of(first_rows(size()));
-  const Pieces block_pairs(blocks.size() * blocks.size(), 1);
-  for_each_row(data_.workers(), block_pairs, [&](Row pair, Worker worker) {
-    const Range from = blocks[pair / blocks.size()];
-    const Range to = blocks[pair % blocks.size()];
-    const Scores scores =
-        scorers_[worker].cross({table, Sequence(from)}, {table, Sequence(to)}, worker);
-    for (Row a = from.begin; a < from.end; ++a) {
-      for (Row b = to.begin; b < to.end; ++b) {
-        needs[a * size() + b] = may_need(a, b, scores.line(a - from.begin)[b - to.begin]);
-      }
-    }
-  });
-  return needs;
+Groups Placement::group_by_rank(Rows positions, std::size_t rank) const {
+  const Cell* const cells = &nearest_[rank * rows_.rows()];
+  return group(positions, centres_.size(),
+               [&](Row i) { return cells[rows_.source_row(positions[i])]; });
 }
 
 }  // namespace warpknn::cpu

@@ -1,4 +1,4 @@
-// The k-means cells that order the rows, and what their geometry rules out.
+// The k-means cells that order the rows.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 
 #include "core/backend.h"
 #include "cpu/dataset.h"
-#include "cpu/lists.h"
+#include "cpu/points.h"
 #include "cpu/scorer.h"
 
 namespace warpknn::cpu {
@@ -23,58 +23,46 @@ struct Groups {
   Rows rows(Range range) const { return {members.data() + range.begin, range.size()}; }
 };
 
-/// Points in filter space.
+/// The numbers below `count`.
+std::vector<Row> all_rows(std::size_t count);
+
+/// The centres of k-means, in filter space.
 class Centres {
  public:
-  explicit Centres(Shape shape);
-  Centres(const Centres&) = delete;
-  Centres& operator=(const Centres&) = delete;
+  Centres(const Dataset& data, const Clustering& clustering, Crew& crew);
 
-  std::size_t size() const { return norms_.size(); }
-  const Table& table() const { return table_; }
-
-  /// Moves each centre to the mean of its group of the data's rows, if the group has any.
-  void move_to_means(const Dataset& data, const Groups& groups);
+  std::size_t size() const { return points_.size(); }
+  const Table& table() const { return points_.table(); }
 
  private:
-  std::vector<float> values_;
-  std::vector<float> origin_;
-  std::vector<float> norms_;
-  Table table_;
+  void move_to_means(const Dataset& data, const Groups& groups, Workers& workers);
+
+  Points points_;
 };
 
-class Cells {
+/// The nearest centres of each of some rows. It follows them if they are reordered.
+class Placement {
  public:
-  /// Finds the cells, and puts `data` in their order.
-  Cells(Dataset& data, const Clustering& clustering, PerWorker<Scorer>& scorers);
+  /// `rows` and `centres` must outlive this. Can give the first `probes` >= 1 ranks.
+  Placement(const RowSet& rows, const Centres& centres, std::size_t probes, Crew& crew);
 
-  std::size_t size() const { return centres_.size(); }
-  const std::vector<Row>& starts() const { return starts_; }
-  Range range(std::size_t cell) const { return {starts_[cell], starts_[cell + 1]}; }
-  const Dataset& data() const { return data_; }
-  const Table& centres() const { return centres_.table(); }
+  const Centres& centres() const { return centres_; }
 
   /// A row's cell, with the score of its centre. No other centre scores less.
-  Candidate own_centre(Row position) const { return own_centre_[data_.source_row(position)]; }
+  Candidate own_centre(Row position) const { return own_centre_[rows_.source_row(position)]; }
 
-  /// Positions, grouped by their `rank`-th nearest cell.
-  Groups visitors(std::size_t rank);
+  /// Ascending `positions`, grouped by their own cell.
+  Groups residents(Rows positions) const;
 
-  /// `CellMap::needs`, where each row's neighbours are as near as its list's entry `last`.
-  std::vector<std::uint8_t> needs(const Lists& lists, std::size_t last) const;
+  /// All positions, grouped by their `rank`-th nearest cell.
+  Groups visitors(std::size_t rank, Crew& crew);
 
  private:
-  template <class Visit>
-  void find_nearest(Rows rows, std::size_t count, Visit visit) const;
+  void rank_cells(std::size_t count, Crew& crew);
+  Groups group_by_rank(Rows positions, std::size_t rank) const;
 
-  void train(const Clustering& clustering);
-  void rank_cells(std::size_t count);
-  std::vector<CellExtent> extents(const Lists& lists, std::size_t last) const;
-
-  const Dataset& data_;
-  PerWorker<Scorer>& scorers_;
-  Centres centres_;
-  std::vector<Row> starts_;
+  const RowSet& rows_;
+  const Centres& centres_;
   std::size_t probes_;
   std::size_t ranked_ = 0;  ///< the ranks in `nearest_`
   /// By source row: for each rank in turn its cell, and the score of its own centre.

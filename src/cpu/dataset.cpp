@@ -5,7 +5,6 @@
 #include <numeric>
 #include <utility>
 
-#include "cpu/load.h"
 #include "cpu/parallel.h"
 #include "cpu/tuning.h"
 
@@ -40,6 +39,18 @@ Buffer<T> padded_matrix(Shape shape) {
   return values;
 }
 
+/// Points `table` at a padded copy of those rows that have too few values after them.
+template <class T>
+Buffer<T> pad_tail(Table& table, std::size_t rows) {
+  const std::size_t count = std::min(ceil_div(kMaxLanes, table.cols), rows);
+  const auto first = static_cast<Row>(rows - count);
+  Buffer<T> tail = padded_matrix<T>({count, table.cols});
+  std::copy_n(table.row<T>(first), count * table.cols, tail.data());
+  table.tail = tail.data();
+  table.first_in_tail = first;
+  return tail;
+}
+
 /// In place, since the Table points into `values`.
 template <class T>
 void permute(std::vector<T>& values, const std::vector<Row>& order) {
@@ -49,45 +60,51 @@ void permute(std::vector<T>& values, const std::vector<Row>& order) {
 
 }  // namespace
 
-Dataset::Dataset(const GraphJob& job, const Kernels& kernels)
-    : job_(job), kernels_(kernels), shape_(job.source.shape()), order_(shape_.rows) {
+Dataset::Dataset(const LoadJob& job, const Kernels& kernels, Storage storage)
+    : source_(job.source), kernels_(kernels), shape_(job.source.shape()), order_(shape_.rows) {
   std::iota(order_.begin(), order_.end(), Row{0});
   table_.cols = shape_.cols;
-  const Survey survey = read();
+  const RowMajor values = source_.row_major();
+  const bool row_major = values.floats != nullptr || values.doubles != nullptr;
+  const Survey survey = storage == Storage::in_place && row_major ? borrow(job) : copy(job);
   frame_ = make_frame(job.source, job.preview, survey, job.workers);
   errors_ = error_model(shape_.cols, frame_);
   table_.common_map = {0, frame_.gain};
-  if (frame_.metric != Metric::euclidean) find_maps();
-  choose_filter(survey);
-  find_norms();
+  if (frame_.metric != Metric::euclidean) find_maps(job.workers);
+  choose_filter(job.preview.centre, survey);
+  find_norms(job.workers);
+}
+
+const double* Dataset::mapped(Row position, Buffer<double>& scratch) const {
+  kernels_.map_row(table_, position, scratch.reserve(cols()));
+  return scratch.data();
 }
 
 // Reading the source again needs no more memory and, unlike following cycles, divides among
 // threads.
-void Dataset::reorder(std::vector<Row> order) {
+void Dataset::reorder(std::vector<Row> order, Workers& workers) {
   if (order == order_) return;
   order_ = std::move(order);
   std::vector<Row> positions(rows());
   for (Row position = 0; position < rows(); ++position) positions[order_[position]] = position;
   if (table_.floats != nullptr) {
-    load_in_order(job_, positions, floats_.data());
+    load_in_order(source_, positions, floats_.data(), workers);
   } else {
-    load_in_order(job_, positions, doubles_.data());
+    load_in_order(source_, positions, doubles_.data(), workers);
   }
   permute(maps_, order_);
   permute(norms_, order_);
 }
 
-RowNorm Dataset::norm(Row position) const {
-  const float squared = norms_[position];
+RowNorm Dataset::rounded_norm(float squared) const {
   const double length = std::sqrt(squared + ErrorModel::kUnderflow);
   return {squared, static_cast<float>(errors_.residual(length) * ErrorModel::kSlack)};
 }
 
-Survey Dataset::read() {
-  if (job_.preview.fits_float) {
+Survey Dataset::copy(const LoadJob& job) {
+  if (job.preview.fits_float) {
     floats_ = padded_matrix<float>(shape_);
-    if (const auto survey = load_and_survey(job_, floats_.data())) {
+    if (const auto survey = load_and_survey(job, floats_.data())) {
       table_.floats = floats_.data();
       return *survey;
     }
@@ -95,44 +112,55 @@ Survey Dataset::read() {
   }
   doubles_ = padded_matrix<double>(shape_);
   table_.doubles = doubles_.data();
-  return *load_and_survey(job_, doubles_.data());
+  return *load_and_survey(job, doubles_.data());
 }
 
-void Dataset::find_maps() {
+Survey Dataset::borrow(const LoadJob& job) {
+  const RowMajor values = source_.row_major();
+  table_.floats = values.floats;
+  table_.doubles = values.doubles;
+  if (values.floats != nullptr) {
+    floats_ = pad_tail<float>(table_, rows());
+  } else {
+    doubles_ = pad_tail<double>(table_, rows());
+  }
+  return survey_in_place(job);
+}
+
+void Dataset::find_maps(Workers& workers) {
   maps_.resize(rows());
-  PerWorker<Buffer<double>> scratch(workers());
-  for_each_row(workers(), Pieces(rows(), rows_per_item(cols())), [&](Row row, Worker worker) {
+  PerWorker<Buffer<double>> scratch(workers);
+  for_each_row(workers, Pieces(rows(), rows_per_item(cols())), [&](Row row, Worker worker) {
     // The table's map is still the identity, so this only widens the row.
     double* const values = scratch[worker].reserve(cols());
     kernels_.map_row(table_, row, values);
     maps_[row] = unit_map(values, cols(), frame_.metric);
   });
   if (std::any_of(maps_.begin(), maps_.end(), [](RowMap map) { return map.gain == 0; })) {
-    reject_directionless(job_.source, frame_.metric, workers());
+    reject_directionless(source_, frame_.metric, workers);
   }
   table_.maps = maps_.data();
 }
 
 // Any centre keeps distances. The float nearest to the preview's is no further from it than any
 // stored value is, so filter values at most double.
-void Dataset::choose_filter(Survey survey) {
-  const std::vector<double>& centre = job_.preview.centre;
+void Dataset::choose_filter(const std::vector<double>& centre, Survey survey) {
   const double factor = frame_.gain * frame_.scale;
   const bool in_range = survey.largest < 0x1p100 && factor > 0x1p-100 && factor < 0x1p100;
+  double_centre_ = centre;
+  double_centre_.resize(cols() + kMaxLanes);
   if (table_.floats != nullptr && frame_.metric == Metric::euclidean && in_range) {
-    float_centre_.resize(cols() + kMaxLanes);
-    std::copy(centre.begin(), centre.end(), float_centre_.begin());
+    float_centre_.assign(double_centre_.begin(), double_centre_.end());
+    double_centre_.assign(float_centre_.begin(), float_centre_.end());
     table_.float_filter = {float_centre_.data(), static_cast<float>(factor)};
-  } else {
-    double_centre_.resize(cols() + kMaxLanes);
-    for (std::size_t col = 0; col < cols(); ++col) double_centre_[col] = centre[col] * frame_.gain;
-    table_.double_filter = {double_centre_.data(), frame_.scale};
   }
+  for (double& value : double_centre_) value *= frame_.gain;
+  table_.double_filter = {double_centre_.data(), frame_.scale};
 }
 
-void Dataset::find_norms() {
+void Dataset::find_norms(Workers& workers) {
   norms_.resize(rows());
-  for_each_row(workers(), Pieces(rows(), rows_per_item(cols())), [&](Row row, Worker) {
+  for_each_row(workers, Pieces(rows(), rows_per_item(cols())), [&](Row row, Worker) {
     norms_[row] = static_cast<float>(kernels_.squared_norm(table_, row));
   });
   table_.norms = norms_.data();

@@ -1,50 +1,58 @@
-// The one copy of the data that an engine holds.
+// The rows that are searched.
 #pragma once
 
 #include <cstddef>
 #include <vector>
 
-#include "core/backend.h"
 #include "core/bounds.h"
 #include "core/frame.h"
 #include "cpu/buffer.h"
+#include "cpu/load.h"
+#include "cpu/row_set.h"
 #include "cpu/simd/kernels.h"
 
 namespace warpknn::cpu {
 
+/// Whether rows may be left where a row-major source has them, which rules out `reorder`.
+enum class Storage { copied, in_place };
+
 /// The stored rows, row-major. Filter rows are made from them as they are packed, which costs a
 /// few percent of a scan and spares a second copy.
-class Dataset {
+class Dataset final : public RowSet {
  public:
-  /// Reads the source, in its own order. Throws InputError if it cannot be searched.
-  Dataset(const GraphJob& job, const Kernels& kernels);
-  Dataset(const Dataset&) = delete;
-  Dataset& operator=(const Dataset&) = delete;
+  /// Reads the source, which must outlive this. Throws InputError if it cannot be searched.
+  Dataset(const LoadJob& job, const Kernels& kernels, Storage storage);
 
-  /// Moves source row `order[p]` to position p. Called at most once.
-  void reorder(std::vector<Row> order);
+  const Dataset& targets() const override { return *this; }
+  std::size_t rows() const override { return shape_.rows; }
+  Row source_row(Row position) const override { return order_[position]; }
+  const Table& table() const override { return table_; }
+  RowNorm norm(Row position) const override { return rounded_norm(norms_[position]); }
+  const double* mapped(Row position, Buffer<double>& scratch) const override;
+  void reorder(std::vector<Row> order, Workers& workers) override;
 
-  std::size_t rows() const { return shape_.rows; }
   std::size_t cols() const { return shape_.cols; }
-  const Table& table() const { return table_; }
   const Frame& frame() const { return frame_; }
   const ErrorModel& errors() const { return errors_; }
   const Kernels& kernels() const { return kernels_; }
-  Workers& workers() const { return job_.workers; }
 
-  Row source_row(Row position) const { return order_[position]; }
+  /// Takes any mapped row to a filter row.
+  DoubleFilter filter() const { return table_.double_filter; }
 
-  RowNorm norm(Row position) const;
+  /// What rounding to float leaves of a filter row with this squared norm.
+  RowNorm rounded_norm(float squared) const;
 
  private:
-  Survey read();
-  void find_maps();
-  void choose_filter(Survey survey);
-  void find_norms();
+  Survey copy(const LoadJob& job);
+  Survey borrow(const LoadJob& job);
+  void find_maps(Workers& workers);
+  void choose_filter(const std::vector<double>& centre, Survey survey);
+  void find_norms(Workers& workers);
 
-  GraphJob job_;
+  const Source& source_;
   const Kernels& kernels_;
   Shape shape_;
+  /// All the rows, or only `Table::tail` if the others are in place.
   Buffer<float> floats_;
   Buffer<double> doubles_;
   std::vector<Row> order_;

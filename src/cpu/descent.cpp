@@ -30,7 +30,7 @@ class Link {
 class Sample {
  public:
   /// Marks the sampled entries as joined.
-  explicit Sample(GraphState& state)
+  explicit Sample(ScanState& state)
       : width_(std::min(state.lists.width(), kJoinForward)),
         forward_(state.data.rows() * width_),
         reverse_(forward_.size()),
@@ -123,7 +123,7 @@ class Members {
   std::size_t size_ = 0;
 };
 
-void join(GraphState& state, const Members& members, Worker worker) {
+void join(ScanState& state, const Members& members, Worker worker) {
   if (members.fresh() == 0) return;
   const Rows rows = members.rows();
   for (const Row row : rows) state.lists.prefetch(row);
@@ -135,7 +135,7 @@ void join(GraphState& state, const Members& members, Worker worker) {
   }
 }
 
-std::size_t count_new(const GraphState& state) {
+std::size_t count_new(const ScanState& state) {
   PerWorker<std::size_t> counts(state.workers);
   const Pieces rows(state.data.rows(), rows_per_item(state.lists.width()));
   for_each_row(state.workers, rows, [&](Row row, Worker worker) {
@@ -149,7 +149,7 @@ std::size_t count_new(const GraphState& state) {
 
 }  // namespace
 
-void fill_randomly(GraphState& state, std::uint64_t seed) {
+void fill_randomly(ScanState& state, std::uint64_t seed) {
   const Table& table = state.data.table();
   const std::size_t width = state.lists.width();
   const Pieces blocks = blocks_of(first_rows(width));
@@ -171,7 +171,7 @@ void fill_randomly(GraphState& state, std::uint64_t seed) {
   });
 }
 
-std::size_t descend(GraphState& state, std::uint64_t seed) {
+std::size_t descend(ScanState& state, std::uint64_t seed) {
   const Sample sample(state);
   const Pieces rows(state.data.rows(), rows_per_item(kJoinRows * (state.data.cols() + kJoinRows)));
   for_each_row(state.workers, rows,

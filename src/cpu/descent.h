@@ -4,14 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cpu/graph_state.h"
+#include "cpu/scan_state.h"
 
 namespace warpknn::cpu {
 
 /// See `GraphEngine::fill_randomly`.
-void fill_randomly(GraphState& state, std::uint64_t seed);
+void fill_randomly(ScanState& state, std::uint64_t seed);
 
 /// See `GraphEngine::descend`.
-std::size_t descend(GraphState& state, std::uint64_t seed);
+std::size_t descend(ScanState& state, std::uint64_t seed);
 
 }  // namespace warpknn::cpu

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 #include <vector>
 
-#include "cpu/scan.h"
+#include "cpu/division.h"
 #include "cpu/tuning.h"
 
 namespace warpknn::cpu {
@@ -29,6 +30,10 @@ class Nearest {
     limit_ = reach * reach * ErrorModel::kSlack;
   }
 
+  void merge(const Nearest& other) {
+    for (const Neighbour neighbour : other.heap_) offer(neighbour);
+  }
+
   /// Ends the search.
   const Neighbour* sorted() {
     std::sort_heap(heap_.begin(), heap_.end());
@@ -41,40 +46,55 @@ class Nearest {
   double limit_ = HUGE_VAL;
 };
 
-/// Offers `targets` to the Nearest of each query.
-void offer_block(Ruler& ruler, Rows queries, const Sequence& targets, Span<Nearest> nearest) {
-  const Rows rows = targets;
-  for (std::size_t i = 0; i < queries.size(); ++i) {
-    ruler.start_from(queries[i]);
-    const double* const squared = ruler.squared(rows);
-    for (std::size_t j = 0; j < rows.size(); ++j) {
-      if (nearest[i].may_take(squared[j]) && rows[j] != queries[i]) {
-        nearest[i].offer(ruler.neighbour(rows[j], squared[j]));
-      }
+/// The Nearest of each query of a share.
+std::vector<Nearest> scan_share(ScanState& state, const ScanShare& share, Worker worker) {
+  std::vector<Nearest> nearest(share.queries.size(),
+                               Nearest(state.answers.others(), state.data.frame()));
+  Ruler ruler(state.data);
+  const auto offer = [&](Row query, Rows rows, Nearest& own) {
+    const double* const squared =
+        ruler.squared(state.queries.mapped(query, state.mapped[worker]), rows);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (!own.may_take(squared[i]) || (state.is_graph() && rows[i] == query)) continue;
+      own.offer(ruler.neighbour(rows[i], squared[i]));
+    }
+  };
+  const std::size_t longest =
+      std::clamp(kDirectValues / state.data.cols(), kDistanceRows, kBlockRows);
+  for (const Range range : share.targets) {
+    const Pieces blocks(range, longest, kDistanceRows);
+    for (std::size_t block = 0; block < blocks.size(); ++block) {
+      worker.checkpoint();
+      const Rows rows = state.targets.rows(blocks[block]);
+      for (std::size_t i = 0; i < nearest.size(); ++i) offer(share.queries[i], rows, nearest[i]);
     }
   }
+  return nearest;
 }
+
+/// What the shares of one item have found so far.
+struct Merged {
+  std::mutex mutex;
+  std::vector<Nearest> nearest;
+  std::size_t shares = 0;
+};
 
 }  // namespace
 
-void answer_directly(GraphState& state, const ScanPlan& plan) {
-  const std::size_t others = state.answers.others();
-  const std::size_t block =
-      std::clamp(kDirectValues / state.data.cols(), kDistanceRows, kBlockRows);
-  const std::vector<ScanItem> items = divide(plan, others, state.workers);
-  for_each_item(state.workers, items, [&](const ScanItem& item, Worker worker) {
-    const Rows queries = item.queries;
-    Ruler ruler(state.data);
-    std::vector<Nearest> nearest(queries.size(), Nearest(others, state.data.frame()));
-    for (const Range range : item.targets) {
-      const Pieces blocks(range, block);
-      for (std::size_t i = 0; i < blocks.size(); ++i) {
-        worker.checkpoint();
-        offer_block(ruler, queries, Sequence(blocks[i]), nearest);
-      }
+void answer_directly(ScanState& state, const ScanPlan& plan) {
+  const Division division(state, plan, state.answers.others());
+  std::vector<Merged> items(division.items().size());
+  for_each_item(state.workers, division, [&](const ScanShare& share, Worker worker) {
+    std::vector<Nearest> nearest = scan_share(state, share, worker);
+    Merged& item = items[share.item];
+    const std::lock_guard<std::mutex> lock(item.mutex);
+    for (std::size_t i = 0; i < item.nearest.size(); ++i) nearest[i].merge(item.nearest[i]);
+    if (++item.shares < division.size() / items.size()) {
+      item.nearest.swap(nearest);
+      return;
     }
-    for (std::size_t i = 0; i < queries.size(); ++i) {
-      state.answers.write(queries[i], nearest[i].sorted());
+    for (std::size_t i = 0; i < nearest.size(); ++i) {
+      state.answers.write(state.queries.source_row(share.queries[i]), nearest[i].sorted());
     }
   });
 }

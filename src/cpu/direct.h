@@ -2,11 +2,11 @@
 #pragma once
 
 #include "core/scan_plan.h"
-#include "cpu/graph_state.h"
+#include "cpu/scan_state.h"
 
 namespace warpknn::cpu {
 
-/// See `GraphEngine::answer_directly`.
-void answer_directly(GraphState& state, const ScanPlan& plan);
+/// See `ScanEngine::answer_directly`.
+void answer_directly(ScanState& state, const ScanPlan& plan);
 
 }  // namespace warpknn::cpu

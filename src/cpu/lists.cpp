@@ -10,15 +10,6 @@
 namespace warpknn::cpu {
 namespace {
 
-/// The number of entries below `candidate`. Without branches, so that searches overlap.
-std::size_t rank_in(Span<Candidate> list, Candidate candidate) {
-  std::size_t low = 0;
-  for (std::size_t size = list.size(); size > 1; size -= size / 2) {
-    low += list[low + size / 2 - 1] < candidate ? size / 2 : 0;
-  }
-  return low + (list[low] < candidate ? 1 : 0);
-}
-
 /// Merges sorted new candidates into a list. One that is already listed keeps its flag.
 void merge(Span<Candidate> list, Span<Candidate> offers) {
   if (!list[0].exists()) {

@@ -11,6 +11,15 @@
 
 namespace warpknn::cpu {
 
+/// The number of entries below `candidate`. Without branches, so that searches overlap.
+inline std::size_t rank_in(Span<Candidate> list, Candidate candidate) {
+  std::size_t low = 0;
+  for (std::size_t size = list.size(); size > 1; size -= size / 2) {
+    low += list[low + size / 2 - 1] < candidate ? size / 2 : 0;
+  }
+  return low + (list[low] < candidate ? 1 : 0);
+}
+
 /// Each list holds the lowest of all the candidates ever offered to it. A pair always has the same
 /// score, so that set does not depend on the order of the offers, and a repeat is easy to see.
 class Lists {

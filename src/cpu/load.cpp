@@ -42,16 +42,17 @@ void read_patches(const Source& source, Region region, double* scratch, Visit vi
 
 /// Calls `visit(Patch, Worker)` in parallel until the source is covered, or `stop` is set.
 template <class Visit>
-void for_each_patch(const GraphJob& job, const std::atomic<bool>& stop, Visit visit) {
-  const Shape shape = job.source.shape();
+void for_each_patch(const Source& source, Workers& workers, const std::atomic<bool>& stop,
+                    Visit visit) {
+  const Shape shape = source.shape();
   const Pieces strips(shape.cols, kPatchLength, kPatchLines);
   const Pieces bands(shape.rows, rows_per_item(std::min(shape.cols, kPatchLength)), kPatchLines);
-  PerWorker<Buffer<double>> scratch(job.workers);
-  job.workers.for_each(bands.size() * strips.size(), [&](std::size_t item, unsigned index) {
+  PerWorker<Buffer<double>> scratch(workers);
+  workers.for_each(bands.size() * strips.size(), [&](std::size_t item, unsigned index) {
     if (stop) return;
-    const Worker worker = {job.workers, index};
+    const Worker worker = {workers, index};
     const Region region = {bands[item / strips.size()], strips[item % strips.size()]};
-    read_patches(job.source, region, scratch[worker].reserve(kPatchLength * kPatchLines),
+    read_patches(source, region, scratch[worker].reserve(kPatchLength * kPatchLines),
                  [&](const Patch& patch) { visit(patch, worker); });
   });
 }
@@ -128,15 +129,30 @@ class Surveyor {
   Longs inexact_ = {};
 };
 
+Survey combine(const PerWorker<Surveyor>& surveyors) {
+  Survey survey;
+  surveyors.for_each([&](const Surveyor& surveyor) { surveyor.report(survey); });
+  return survey;
+}
+
 }  // namespace
 
+Survey survey_in_place(const LoadJob& job) {
+  PerWorker<Surveyor> surveyors(job.workers);
+  const std::atomic<bool> never{false};
+  for_each_patch(job.source, job.workers, never, [&](const Patch& patch, Worker worker) {
+    surveyors[worker].add(patch, job.source.layout(), job.preview.centre.data());
+  });
+  return combine(surveyors);
+}
+
 template <class T>
-std::optional<Survey> load_and_survey(const GraphJob& job, T* out) {
+std::optional<Survey> load_and_survey(const LoadJob& job, T* out) {
   const Layout layout = job.source.layout();
   const std::size_t cols = job.source.shape().cols;
   PerWorker<Surveyor> surveyors(job.workers);
   std::atomic<bool> lossy{false};
-  for_each_patch(job, lossy, [&](const Patch& patch, Worker worker) {
+  for_each_patch(job.source, job.workers, lossy, [&](const Patch& patch, Worker worker) {
     surveyors[worker].add(patch, layout, job.preview.centre.data());
     if (std::is_same_v<T, float> && surveyors[worker].needs_double()) lossy = true;
     for (Row i = 0; i < patch.rows.size(); ++i) {
@@ -144,26 +160,24 @@ std::optional<Survey> load_and_survey(const GraphJob& job, T* out) {
     }
   });
   if (lossy) return std::nullopt;
-  Survey survey;
-  surveyors.for_each([&](const Surveyor& surveyor) { surveyor.report(survey); });
-  return survey;
+  return combine(surveyors);
 }
 
 template <class T>
-void load_in_order(const GraphJob& job, Rows positions, T* out) {
-  const Layout layout = job.source.layout();
-  const std::size_t cols = job.source.shape().cols;
+void load_in_order(const Source& source, Rows positions, T* out, Workers& workers) {
+  const Layout layout = source.layout();
+  const std::size_t cols = source.shape().cols;
   const std::atomic<bool> never{false};
-  for_each_patch(job, never, [&](const Patch& patch, Worker) {
+  for_each_patch(source, workers, never, [&](const Patch& patch, Worker) {
     for (Row i = 0; i < patch.rows.size(); ++i) {
       copy_row(patch, layout, i, out + positions[patch.rows.begin + i] * cols);
     }
   });
 }
 
-template std::optional<Survey> load_and_survey(const GraphJob&, float*);
-template std::optional<Survey> load_and_survey(const GraphJob&, double*);
-template void load_in_order(const GraphJob&, Rows, float*);
-template void load_in_order(const GraphJob&, Rows, double*);
+template std::optional<Survey> load_and_survey(const LoadJob&, float*);
+template std::optional<Survey> load_and_survey(const LoadJob&, double*);
+template void load_in_order(const Source&, Rows, float*, Workers&);
+template void load_in_order(const Source&, Rows, double*, Workers&);
 
 }  // namespace warpknn::cpu

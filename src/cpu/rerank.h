@@ -1,4 +1,4 @@
-// Answers: distances in double, written straight into the caller's result.
+// From candidates to neighbours: distances in double.
 #pragma once
 
 #include <cstddef>
@@ -7,46 +7,16 @@
 #include "core/neighbours.h"
 #include "cpu/buffer.h"
 #include "cpu/dataset.h"
-#include "cpu/lists.h"
 
 namespace warpknn::cpu {
-
-/// The output, addressed by position. Threads may write different rows at once.
-class Answers {
- public:
-  Answers(const Dataset& data, GraphOutput output) : data_(data), output_(output) {}
-
-  std::size_t others() const { return output_.others(); }
-
-  /// Stores the first others() of `sorted`.
-  void write(Row position, const Neighbour* sorted) const;
-
-  /// Makes a later `write` less likely to wait for memory: each of its values is in another line.
-  void prefetch(Row position) const;
-
-  /// See `GraphEngine::distances`.
-  std::vector<double> distances(Rows positions) const;
-
-  /// Fills the column of the rows themselves, if there is one.
-  void write_self() const;
-
- private:
-  /// Where the row's nearest other row goes.
-  std::size_t offset(Row position) const;
-
-  const Dataset& data_;
-  GraphOutput output_;
-};
 
 /// One thread's means of measuring from a query to other rows.
 class Ruler {
  public:
   explicit Ruler(const Dataset& data) : data_(&data) {}
 
-  void start_from(Row query);
-
   /// The sums of squared differences of mapped rows. Valid until the next call.
-  const double* squared(Rows rows);
+  const double* squared(const double* query, Rows rows);
 
   Neighbour neighbour(Row position, double squared) const {
     return {data_->frame().distance(squared), data_->source_row(position)};
@@ -54,25 +24,31 @@ class Ruler {
 
  private:
   const Dataset* data_;
-  Buffer<double> query_;
   Buffer<double> squared_;
 };
 
-/// One thread's means of turning a list into an answer.
+/// One thread's means of turning a list into an answer of `others` neighbours.
 class Reranker {
  public:
-  Reranker(const Dataset& data, const Answers& answers)
-      : data_(&data), answers_(&answers), ruler_(data) {}
+  Reranker(const Dataset& data, std::size_t others) : data_(&data), others_(others), ruler_(data) {}
 
-  /// Answers `query` from a list with at least others() real entries. Returns the distance of the
-  /// answer's last entry, in filter units.
-  double answer(Row query, Span<Candidate> list);
+  /// Forgets what was found. The mapped `query` must last until the next call.
+  void start_from(const double* query);
 
- private:
+  /// Measures real entries, which must bring the total to at least `others`. Returns the distance
+  /// of the answer's last entry so far, in filter units.
   double add(Span<Candidate> entries);
 
+  /// The same for the entries of a sorted list that the errors of its scores cannot rule out.
+  double add_plausible(Span<Candidate> list, RowNorm query, const ErrorModel& errors);
+
+  /// Everything measured, sorted.
+  Span<const Neighbour> found() const { return found_; }
+
+ private:
   const Dataset* data_;
-  const Answers* answers_;
+  std::size_t others_;
+  const double* query_ = nullptr;
   Ruler ruler_;
   std::vector<Row> rows_;
   std::vector<Neighbour> found_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cpu/direct.h"
+#include "cpu/division.h"
 #include "cpu/sieve.h"
 #include "cpu/tuning.h"
 
@@ -10,11 +12,9 @@ namespace warpknn::cpu {
 namespace {
 
 /// No row that belongs in the query's answer scores above this, judging by its own list.
-float first_limit(const GraphState& state, Row query) {
-  const ErrorModel& errors = state.data.errors();
-  const RowNorm norm = state.data.norm(query);
-  const double reach = errors.reach(norm, state.lists[query][state.answers.others() - 1]);
-  return static_cast<float>(std::fmin(errors.ceiling(norm, reach), kNoLimit));
+float first_limit(const ScanState& state, Row query) {
+  const double ceiling = state.data.errors().ceiling(state.queries.norm(query), state.reach(query));
+  return static_cast<float>(std::fmin(ceiling, kNoLimit));
 }
 
 std::vector<CellPart> cut_by_cell(Span<const Range> targets, const std::vector<Row>& starts) {
@@ -30,20 +30,24 @@ std::vector<CellPart> cut_by_cell(Span<const Range> targets, const std::vector<R
   return parts;
 }
 
-/// One thread's scan of one item.
+/// One thread's scan of one share.
 struct Scan {
-  GraphState& state;
-  ScanItem item;
-  Lists& found;  ///< one for each of the item's queries
+  ScanState& state;
+  const ScanShare& share;
+  Lists& found;  ///< one for each of the share's queries
   Worker worker;
 
-  void run(const Cells& cells) const {
-    std::vector<Sieve::Query> queries;
-    for (const Row query : item.queries) queries.push_back({query, first_limit(state, query)});
-    for (std::size_t i = 0; i < queries.size(); ++i) found.clear(i, queries[i].ceiling);
+  void run() const {
+    if (state.has_cells()) return sift_and_offer();
+    const Sequence everyone(first_rows(share.queries.size()));
+    for (const Range targets : share.targets) offer(everyone, targets);
+  }
 
-    const Sieve sieve(cells, queries, state.scorers[worker], worker);
-    const std::vector<CellPart> parts = cut_by_cell(item.targets, cells.starts());
+  void sift_and_offer() const {
+    std::vector<Sieve::Query> queries;
+    for (const Row query : share.queries) queries.push_back({query, first_limit(state, query)});
+    const Sieve sieve(state, queries, worker);
+    const std::vector<CellPart> parts = cut_by_cell(share.targets, state.targets.starts);
     for (std::size_t first = 0; first < parts.size(); first += kBlockRows) {
       const auto batch = Span<const CellPart>(parts).slice(first, kBlockRows);
       const Groups needy = sieve.sift(batch);
@@ -56,56 +60,89 @@ struct Scan {
   /// Offers `targets` to the queries with these numbers.
   void offer(Rows numbers, Range targets) const {
     Row queries[kBlockRows];
-    for (std::size_t i = 0; i < numbers.size(); ++i) queries[i] = item.queries[numbers[i]];
-    const Block left = {state.data.table(), {queries, numbers.size()}};
+    for (std::size_t i = 0; i < numbers.size(); ++i) queries[i] = share.queries[numbers[i]];
+    const Block left = {state.queries.table(), {queries, numbers.size()}};
     const Pieces blocks = blocks_of(targets);
     for (std::size_t block = 0; block < blocks.size(); ++block) {
-      const Sequence rows(blocks[block]);
-      const Scores scores = state.scorers[worker].cross(left, {left.table, rows}, worker);
+      const Rows rows = state.targets.rows(blocks[block]);
+      const Scores scores = state.scorers[worker].cross(left, {state.data.table(), rows}, worker);
       for (std::size_t i = 0; i < numbers.size(); ++i) {
-        const Row self = queries[i] - rows.data()[0];
-        if (self < rows.size()) scores.line(i)[self] = HUGE_VALF;
+        const Row self = queries[i] - blocks[block].begin;
+        if (state.is_graph() && self < rows.size()) scores.line(i)[self] = HUGE_VALF;
         found.offer(numbers[i], scores.line(i), rows.data());
       }
     }
   }
 };
 
-}  // namespace
+/// All the scans of one plan.
+class ExactScan {
+ public:
+  ExactScan(ScanState& state, const ScanPlan& plan, std::size_t width)
+      : state_(state), width_(width), division_(state, plan, width), failed_(state.workers) {}
 
-std::vector<Row> answer_by_scan(GraphState& state, const Cells& cells, const ScanPlan& plan,
-                                std::size_t width) {
-  PerWorker<Lists> scratch(state.workers, state.data.kernels());
-  PerWorker<std::vector<Row>> failed(state.workers);
-  const std::vector<ScanItem> items = divide(plan, width, state.workers);
-  for_each_item(state.workers, items, [&](const ScanItem& item, Worker worker) {
-    Lists& found = scratch[worker];
-    found.reshape({item.queries.size(), width});
-    Scan{state, item, found, worker}.run(cells);
-    for (std::size_t i = 0; i < item.queries.size(); ++i) {
-      worker.checkpoint();
-      const Row query = item.queries[i];
-      const double distance = state.rerankers[worker].answer(query, found[i]);
-      if (!state.data.errors().certifies(state.data.norm(query), found[i].back(), distance)) {
-        failed[worker].push_back(query);
-      }
+  std::vector<Row> run() {
+    if (division_.shares_items()) {
+      run_with_shared_lists();
+    } else {
+      run_with_own_lists();
     }
-  });
-  return sorted_rows(failed);
-}
+    return sorted_rows(failed_);
+  }
 
-std::vector<ScanItem> divide(const ScanPlan& plan, std::size_t width, const Workers& workers) {
-  const std::size_t longest = std::clamp(kScratchCandidates / width, kLeastQueries,
-                                         fair_block(plan.queries.size(), workers));
-  std::vector<ScanItem> items;
-  for (const ScanTask& task : plan.tasks) {
-    const Pieces pieces(task.queries, longest, kMaxLanes);
-    for (std::size_t i = 0; i < pieces.size(); ++i) {
-      items.push_back({{plan.queries.data() + pieces[i].begin, pieces[i].size()},
-                       {plan.targets.data() + task.targets.begin, task.targets.size()}});
+ private:
+  void run_with_own_lists() {
+    PerWorker<Lists> scratch(state_.workers, state_.kernels);
+    for_each_item(state_.workers, division_, [&](const ScanShare& share, Worker worker) {
+      Lists& found = scratch[worker];
+      prepare(found, share.queries);
+      Scan{state_, share, found, worker}.run();
+      for (Row i = 0; i < share.queries.size(); ++i) conclude(share.queries[i], found[i], worker);
+    });
+  }
+
+  void run_with_shared_lists() {
+    const std::vector<ScanItem>& items = division_.items();
+    std::vector<Lists> found;
+    for (const ScanItem& item : items) prepare(found.emplace_back(state_.kernels), item.queries);
+    for_each_item(state_.workers, division_, [&](const ScanShare& share, Worker worker) {
+      Scan{state_, share, found[share.item], worker}.run();
+    });
+    const Pieces slots(items.size() * kBlockRows, kLeastQueries);
+    for_each_row(state_.workers, slots, [&](Row slot, Worker worker) {
+      const Rows queries = items[slot / kBlockRows].queries;
+      const std::size_t i = slot % kBlockRows;
+      if (i < queries.size()) conclude(queries[i], found[slot / kBlockRows][i], worker);
+    });
+  }
+
+  void prepare(Lists& found, Rows queries) const {
+    found.reshape({queries.size(), width_});
+    for (Row i = 0; i < queries.size(); ++i) found.clear(i, first_limit(state_, queries[i]));
+  }
+
+  void conclude(Row query, Span<Candidate> list, Worker worker) {
+    worker.checkpoint();
+    const double distance = state_.answer(query, list, worker);
+    if (!state_.data.errors().certifies(state_.queries.norm(query), list.back(), distance)) {
+      failed_[worker].push_back(query);
     }
   }
-  return items;
+
+  ScanState& state_;
+  std::size_t width_;
+  Division division_;
+  PerWorker<std::vector<Row>> failed_;
+};
+
+}  // namespace
+
+std::vector<Row> answer_by_scan(ScanState& state, const ScanPlan& plan, std::size_t width) {
+  if (state.has_cells() || plan.queries.size() > kDirectQueries) {
+    return ExactScan(state, plan, width).run();
+  }
+  answer_directly(state, plan);
+  return {};
 }
 
 }  // namespace warpknn::cpu

@@ -83,4 +83,13 @@ class Scorer {
   Buffer<float> transposed_;
 };
 
+/// The threads of one call, each with a Scorer.
+struct Crew {
+  Crew(Workers& pool, const Kernels& level) : workers(pool), kernels(level), scorers(pool, level) {}
+
+  Workers& workers;
+  const Kernels& kernels;
+  PerWorker<Scorer> scorers;
+};
+
 }  // namespace warpknn::cpu

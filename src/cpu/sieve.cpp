@@ -15,16 +15,16 @@
 
 namespace warpknn::cpu {
 
-Sieve::Sieve(const Cells& cells, Span<const Query> queries, Scorer& scorer, Worker worker)
-    : cells_(cells), scorer_(scorer), worker_(worker) {
-  const Dataset& data = cells.data();
+Sieve::Sieve(ScanState& state, Span<const Query> queries, Worker worker)
+    : state_(state), scorer_(state.scorers[worker]), worker_(worker) {
+  const Table& centres = state.centres().table();
   for (const Query query : queries) {
-    const Candidate home = cells.own_centre(query.position);
+    const Candidate home = state.query_cells->own_centre(query.position);
     const double reach = std::sqrt(double{query.ceiling});
-    const double own = data.table().norms[query.position];
+    const double own = state.queries.table().norms[query.position];
     const double neighbour = std::sqrt(own) + reach;
-    const double norms = own + neighbour * neighbour + cells.centres().norms[home.position()];
-    const double error = 2 * data.errors().accumulation * norms + 4 * ErrorModel::kUnderflow;
+    const double norms = own + neighbour * neighbour + centres.norms[home.position()];
+    const double error = 2 * state.data.errors().accumulation * norms + 4 * ErrorModel::kUnderflow;
     if (homes_.empty() || homes_.back() != home.position()) homes_.push_back(home.position());
     positions_.push_back(query.position);
     bounds_.push_back({homes_.size() - 1, reach, home.score() + error});
@@ -33,8 +33,8 @@ Sieve::Sieve(const Cells& cells, Span<const Query> queries, Scorer& scorer, Work
 
 /// For each cell in turn, the room of each query.
 std::vector<double> Sieve::rooms(Rows cells) const {
-  const Table& centres = cells_.centres();
-  const double accumulation = cells_.data().errors().accumulation;
+  const Table& centres = state_.centres().table();
+  const double accumulation = state_.data.errors().accumulation;
   std::vector<double> rooms;
   rooms.reserve(cells.size() * bounds_.size());
   const Scores between = scorer_.cross({centres, cells}, {centres, homes_}, worker_);
@@ -46,7 +46,7 @@ std::vector<double> Sieve::rooms(Rows cells) const {
       rooms.push_back((bound.base + 2 * error + 2 * apart * bound.reach) * ErrorModel::kSlack);
     }
   }
-  const Scores own = scorer_.cross({centres, cells}, {cells_.data().table(), positions_}, worker_);
+  const Scores own = scorer_.cross({centres, cells}, {state_.queries.table(), positions_}, worker_);
   for (std::size_t c = 0; c < cells.size(); ++c) {
     for (std::size_t i = 0; i < bounds_.size(); ++i)
       rooms[c * bounds_.size() + i] -= own.line(c)[i];
@@ -59,11 +59,11 @@ std::vector<double> Sieve::margins(CellPart part) const {
   std::vector<double> margins(homes_.size(), HUGE_VAL);
   const Pieces blocks = blocks_of(part.rows);
   for (std::size_t block = 0; block < blocks.size(); ++block) {
-    const Sequence rows(blocks[block]);
+    const Rows rows = state_.targets.rows(blocks[block]);
     const Scores scores =
-        scorer_.cross({cells_.centres(), homes_}, {cells_.data().table(), rows}, worker_);
+        scorer_.cross({state_.centres().table(), homes_}, {state_.data.table(), rows}, worker_);
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      const double own = cells_.own_centre(rows.data()[i]).score();
+      const double own = state_.target_cells->own_centre(rows[i]).score();
       for (std::size_t h = 0; h < homes_.size(); ++h) {
         margins[h] = std::min(margins[h], scores.line(h)[i] - own);
       }

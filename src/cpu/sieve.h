@@ -8,13 +8,11 @@
 #include <cstddef>
 #include <vector>
 
-#include "cpu/cells.h"
-#include "cpu/dataset.h"
-#include "cpu/scorer.h"
+#include "cpu/scan_state.h"
 
 namespace warpknn::cpu {
 
-/// Rows of one cell.
+/// Targets of one cell, by position.
 struct CellPart {
   Row cell = 0;
   Range rows;
@@ -28,8 +26,8 @@ class Sieve {
     float ceiling = 0;
   };
 
-  /// Takes between 1 and `kBlockRows` ascending queries.
-  Sieve(const Cells& cells, Span<const Query> queries, Scorer& scorer, Worker worker);
+  /// Takes between 1 and `kBlockRows` ascending queries. The state must have cells.
+  Sieve(ScanState& state, Span<const Query> queries, Worker worker);
 
   /// For each of up to `kBlockRows` parts, the numbers of the queries that may need it.
   Groups sift(Span<const CellPart> parts) const;
@@ -44,7 +42,7 @@ class Sieve {
   std::vector<double> rooms(Rows cells) const;
   std::vector<double> margins(CellPart part) const;
 
-  const Cells& cells_;
+  const ScanState& state_;
   Scorer& scorer_;
   Worker worker_;
   std::vector<Row> positions_;

@@ -13,6 +13,7 @@ constexpr DeviceTraits kTraits = {
     /*pair_overhead=*/16,
     /*round_pairs=*/2500,
     /*fixed_cost=*/1e8,
+    /*walk_pairs=*/150,
 };
 
 /// The register tile is this many rows by this many vectors: 12 accumulators of 16 registers.
@@ -59,6 +60,33 @@ constexpr std::size_t kPatchLength = 512;
 
 /// The values that a direct scan keeps in cache while a group of queries passes over them.
 constexpr std::size_t kDirectValues = std::size_t{1} << 15;
+
+/// Up to this many queries cost less to scan in double than their targets cost to pack.
+constexpr std::size_t kDirectQueries = 2;
+
+/// The pieces of work for each thread that even out their loads.
+constexpr std::size_t kSharesPerThread = 4;
+
+/// The walks in one item of work: enough to repay waking a thread, and to read queries in bands.
+constexpr std::size_t kLeastWalks = 4;
+constexpr std::size_t kMostWalks = 32;
+
+/// The iterations of a walk between checks for cancellation.
+constexpr std::size_t kCheckedIterations = 16;
+
+/// The slots in a walk's table of visited rows: for each edge that it may follow, and at most.
+constexpr std::size_t kVisitedSlack = 4;
+constexpr std::size_t kMostVisitedSlots = std::size_t{1} << 17;
+
+/// The bytes of coded rows that are on their way into the cache while one is scored.
+constexpr std::size_t kPrefetchedCodes = 2048;
+
+/// Codes can rank neighbours if their usual error is under this share of the spread of a list.
+constexpr double kToleratedNoise = 0.05;
+
+/// Whether to code a data set is judged by this many rows, and the nearest edges of each.
+constexpr std::size_t kJudgedRows = 64;
+constexpr std::size_t kJudgedEdges = 16;
 
 /// The values that a thread touches per item of work, where each is touched about once.
 constexpr std::size_t kItemValues = std::size_t{1} << 18;

@@ -1,7 +1,10 @@
 // The vectorised loops, as a table of functions for each instruction set.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 #include <vector>
@@ -9,6 +12,7 @@
 #include "core/frame.h"
 #include "core/neighbours.h"
 #include "core/types.h"
+#include "cpu/buffer.h"
 #include "cpu/span.h"
 
 namespace warpknn::cpu {
@@ -31,10 +35,17 @@ struct DoubleFilter {
   double factor = 1;               ///< a power of two
 };
 
+/// A query's filter values are clamped to this, so that no score can overflow.
+constexpr float kGreatestFiltered = 0x1p40F;
+
 /// Row-major stored values, and how to take them to their other forms.
 struct Table {
-  const float* floats = nullptr;    ///< padded; null if the values are doubles
-  const double* doubles = nullptr;  ///< padded; null if the values are floats
+  const float* floats = nullptr;    ///< null if the values are doubles
+  const double* doubles = nullptr;  ///< null if the values are floats
+  /// Every row is padded. If the values' own array is not, the rows from `first_in_tail` on are
+  /// read from this copy.
+  const void* tail = nullptr;
+  Row first_in_tail = ~Row{0};
   std::size_t cols = 0;
   const RowMap* maps = nullptr;  ///< one for each row, or null if all have `common_map`
   RowMap common_map;
@@ -47,11 +58,19 @@ struct Table {
   /// T is the stored type.
   template <class T>
   const T* row(Row row) const {
+    if (row >= first_in_tail) return static_cast<const T*>(tail) + (row - first_in_tail) * cols;
     if constexpr (std::is_same_v<T, float>) {
       return floats + row * cols;
     } else {
       return doubles + row * cols;
     }
+  }
+
+  /// Prefetches enough of a row for the hardware to follow on. Inlined, as `prefetch` is.
+  __attribute__((always_inline)) void prefetch_start(Row number) const {
+    constexpr std::size_t kValues = 32;
+    if (floats != nullptr) return prefetch(row<float>(number), std::min(cols, kValues));
+    prefetch(row<double>(number), std::min(cols, kValues));
   }
 };
 
@@ -105,6 +124,40 @@ struct Line {
   std::size_t width = 0;
 };
 
+/// Coded rows are read in blocks of this many columns.
+constexpr std::size_t kCodeBlock = 32;
+/// The most columns whose products are summed as 32-bit integers.
+constexpr std::size_t kCodeChunk = 2048;
+
+/// What integers stand for: the filter row of `step` times each, which has this squared norm.
+struct CodeScale {
+  float step = 0;
+  float squared = 0;
+};
+
+/// Rows of bytes: the columns, then zeros, and at the end the row's CodeScale.
+struct CodeTable {
+  const std::int8_t* bytes = nullptr;
+  std::size_t stride = 0;
+
+  static std::size_t stride_for(std::size_t cols) {
+    return round_up(cols + sizeof(CodeScale), kCodeBlock);
+  }
+
+  const std::int8_t* row(Row row) const { return bytes + row * stride; }
+
+  CodeScale scale(Row number) const {
+    CodeScale scale;
+    std::memcpy(static_cast<void*>(&scale), row(number + 1) - sizeof scale, sizeof scale);
+    return scale;
+  }
+};
+
+struct CodedQuery {
+  const std::int16_t* values = nullptr;  ///< followed by zeros up to `CodeTable::stride`
+  CodeScale scale;
+};
+
 /// A pair's score and its distance have the same bits whichever row comes first and whatever else
 /// is computed with them.
 struct Kernels {
@@ -133,6 +186,17 @@ struct Kernels {
 
   /// Writes the sum of squared differences between a mapped row and each of `rows`, mapped.
   void (*distances)(const Table& table, const double* mapped, Rows rows, double* out);
+
+  /// Writes the filter row of a mapped row, clamped, and returns its largest magnitude. Neither
+  /// row is padded.
+  float (*filter_query)(DoubleFilter filter, const double* mapped, Span<float> out);
+
+  /// Round whole blocks of filter values to multiples of `step`, or to zero if that is zero.
+  CodeScale (*code_row)(Span<const float> values, float step, std::int8_t* out);
+  CodeScale (*code_query)(Span<const float> values, float step, std::int16_t* out);
+
+  /// Writes a candidate for each of `rows`, scored by the squared distance between the codes.
+  void (*score_codes)(const CodeTable& table, CodedQuery query, Rows rows, Candidate* out);
 };
 
 /// The tables that this machine can run, narrowest first.

@@ -55,10 +55,10 @@ WARPKNN_INLINE void store(T* to, const Vector& from) {
 
 template <class Doubles, class T, std::size_t... I>
 WARPKNN_INLINE void widen(Doubles& to, const T* from, std::index_sequence<I...>) {
-  to = Doubles{from[I]...};
+  to = Doubles{static_cast<double>(from[I])...};
 }
 
-/// Loads floats or doubles as doubles.
+/// Loads numbers of any type as doubles.
 template <class Doubles, class T>
 WARPKNN_INLINE void widen(Doubles& to, const T* from) {
   widen(to, from, LanesOf<Doubles>{});

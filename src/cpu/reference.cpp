@@ -1,0 +1,111 @@
+#include "cpu/reference.h"
+
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "cpu/codes.h"
+#include "cpu/query_rows.h"
+#include "cpu/scanner.h"
+#include "cpu/walk.h"
+
+namespace warpknn::cpu {
+namespace {
+
+/// The cells of the targets, made when they are first needed.
+class LazyCells {
+ public:
+  LazyCells(const Dataset& data, const Clustering& clustering)
+      : data_(data), clustering_(clustering) {}
+
+  /// If this is interrupted, the next call resumes at the step that was cut short.
+  const Placement& get(Crew& crew) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (!centres_) centres_.emplace(data_, clustering_, crew);
+    if (!placement_) placement_.emplace(data_, *centres_, 1, crew);
+    return *placement_;
+  }
+
+ private:
+  const Dataset& data_;
+  Clustering clustering_;
+  std::mutex mutex_;
+  std::optional<Centres> centres_;
+  std::optional<Placement> placement_;
+};
+
+std::vector<Row> allowed_rows(const std::uint8_t* allowed, std::size_t rows) {
+  std::vector<Row> passing = all_rows(rows);
+  if (allowed == nullptr) return passing;
+  std::size_t count = 0;
+  for (Row row = 0; row < rows; ++row) {
+    passing[count] = row;
+    count += allowed[row] != 0 ? 1 : 0;
+  }
+  passing.resize(count);
+  return passing;
+}
+
+class CpuSearchEngine final : public Scanner<SearchEngine, QueryRows> {
+ public:
+  /// Starts with one cell.
+  CpuSearchEngine(const QueryJob& job, const Dataset& data)
+      : Scanner(job.output, job.workers, job.queries, data, job.workers) {
+    std::vector<Row> rows = allowed_rows(job.allowed, data.rows());
+    state().targets = {{0, static_cast<Row>(rows.size())}, std::move(rows)};
+  }
+
+  void sort_into(LazyCells& cells, std::size_t probes) {
+    const Placement& placement = cells.get(state());
+    state().place_queries(placement.centres(), probes);
+    state().target_cells = &placement;
+    state().targets = placement.residents(state().targets.members);
+  }
+
+  CellMap cells() const override { return {state().targets.starts, state().query_starts, {}}; }
+};
+
+class CpuReference final : public Reference {
+ public:
+  CpuReference(const ReferenceJob& job, const Kernels& kernels)
+      : data_({job.source, job.preview, job.workers}, kernels, Storage::in_place),
+        graph_(job.graph),
+        live_(job.live),
+        cells_(data_, job.clustering) {
+    if (graph_.edges.entries != nullptr && Codes::can_rank(data_, graph_.edges, job.workers)) {
+      codes_.emplace(data_, job.workers);
+    }
+  }
+
+  Frame frame() const override { return data_.frame(); }
+
+  std::unique_ptr<SearchEngine> scan(const QueryJob& job, std::size_t probes) override {
+    auto engine = std::make_unique<CpuSearchEngine>(without_removed(job), data_);
+    if (probes > 0) engine->sort_into(cells_, probes);
+    return engine;
+  }
+
+  void walk(const QueryJob& job, const Walk& walk) override {
+    cpu::walk({data_, graph_, codes_ ? &*codes_ : nullptr}, without_removed(job), walk);
+  }
+
+ private:
+  QueryJob without_removed(QueryJob job) const {
+    if (job.allowed == nullptr) job.allowed = live_;
+    return job;
+  }
+
+  Dataset data_;
+  SearchGraph graph_;
+  const std::uint8_t* live_;
+  LazyCells cells_;
+  std::optional<Codes> codes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reference> load_reference(const ReferenceJob& job, const Kernels& kernels) {
+  return std::make_unique<CpuReference>(job, kernels);
+}
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,58 @@
+// The calls that a graph and a search have in common.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "cpu/direct.h"
+#include "cpu/listed.h"
+#include "cpu/needs.h"
+#include "cpu/probe.h"
+#include "cpu/scan.h"
+#include "cpu/scan_state.h"
+
+namespace warpknn::cpu {
+
+/// Implements the ScanEngine within `Engine`, for queries that the RowSet `Askers` holds.
+template <class Engine, class Askers>
+class Scanner : public Engine {
+ public:
+  void reset_lists(std::size_t width) final { cpu::reset_lists(state_, width); }
+
+  void probe(std::size_t rank) final { cpu::probe(state_, rank); }
+
+  std::vector<std::uint8_t> needed_cells() final { return cpu::needed_cells(state_); }
+
+  std::vector<Row> answer_from_lists(const std::vector<Row>& rows, std::size_t depth) final {
+    return cpu::answer_from_lists(state_, rows, depth);
+  }
+
+  std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) final {
+    return cpu::answer_by_scan(state_, plan, width);
+  }
+
+  void answer_directly(const ScanPlan& plan) final { cpu::answer_directly(state_, plan); }
+
+  std::vector<double> distances(const std::vector<Row>& rows) final {
+    return answered_distances(state_, rows);
+  }
+
+  void finish() final { state_.answers.write_self(state_.workers); }
+
+ protected:
+  /// `arguments` are those of `Askers`.
+  template <class... Arguments>
+  Scanner(GraphOutput output, Workers& workers, Arguments&&... arguments)
+      : askers_(std::forward<Arguments>(arguments)...), state_(askers_, output, workers) {}
+
+  ScanState& state() { return state_; }
+  const ScanState& state() const { return state_; }
+
+ private:
+  Askers askers_;
+  ScanState state_;
+};
+
+}  // namespace warpknn::cpu
