@@ -36,7 +36,7 @@ Inventory inventory();
 
 struct Settings {
   int device = 0;
-  /// The most device memory that one call may hold, in bytes.
+  /// The most device memory that the package may hold, loaded indexes included, in bytes.
   std::optional<std::size_t> memory_limit;
   /// Lowers the device's shared memory per block, so that tests can stand in for smaller cards.
   std::optional<std::size_t> shared_limit;

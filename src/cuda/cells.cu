@@ -34,8 +34,7 @@ __global__ __launch_bounds__(kMeanThreads) void mean_kernel(MeanJob job) {
     job.centres.row(blockIdx.x)[col] = mean;
     squared += __half2float(mean) * __half2float(mean);
   }
-  squared = block_reduce(
-      squared, [](float a, float b) { return a + b; }, scratch);
+  squared = block_sum(squared, scratch);
   if (threadIdx.x == 0) job.centres.bias[blockIdx.x] = -squared / 2;
 }
 
@@ -83,6 +82,38 @@ struct Assigner {
 /// How far a `team_gap` of these rows can be from the truth, as a factor on its root.
 __device__ double gap_slack(FilterRows rows) { return 1 + rows.stride * 0x1p-23; }
 
+/// For each cell, a bound on how far its rows are from its centre, each plus `beyond(position)`.
+template <typename Beyond>
+Buffer<float> extents(Context& context, const Dataset& data, const Homes& homes, FilterRows centres,
+                      Beyond beyond) {
+  Buffer<float> bounds = zeros<float>(context, centres.rows);
+  for_each<kTeam>(context.queue(), "cell_extents", data.shape.rows,
+                  [centres, beyond, rows = data.filter.view(), norms = data.norms.data(),
+                   homes = homes.nearest.data(), out = bounds.data()] __device__(std::size_t i) {
+                    const float gap = team_gap(rows.row(i), centres.row(homes[i]), rows.stride);
+                    if (lane() % kTeam != 0) return;
+                    const double offset = sqrt(double{gap}) * gap_slack(rows) + norms[i].residual;
+                    atomic_raise(&out[homes[i]], __double2float_ru(offset + beyond(i)));
+                  });
+  return bounds;
+}
+
+struct Nothing {
+  __device__ double operator()(std::size_t /*position*/) const { return 0; }
+};
+
+/// How far a query's true neighbours can be.
+struct Reach {
+  Lists<Candidate> lists;
+  std::size_t others;
+  const RowNorm* norms;
+  ErrorModel error;
+
+  __device__ double operator()(std::size_t position) const {
+    return error.reach(norms[position], lists[position][others - 1]);
+  }
+};
+
 }  // namespace
 
 Cells cluster(Context& context, Dataset& data, const Clustering& clustering) {
@@ -102,65 +133,64 @@ Cells cluster(Context& context, Dataset& data, const Clustering& clustering) {
     move_centres(context, assigner.rows, groups, assigner.centres);
   }
 
+  cells.homes = assign(context, data, assigner.centres, clustering.probes);
+  cells.radii = extents(context, data, cells.homes, assigner.centres, Nothing{});
+  return cells;
+}
+
+Homes assign(Context& context, Dataset& data, FilterRows centres, std::size_t probes) {
+  const std::size_t rows = data.shape.rows;
+  const Assigner assigner{context, data.filter.view(), centres};
   const Buffer<Row> everyone = count_up(context, rows);
-  CandidateLists nearest = assigner.nearest(everyone, clustering.probes);
-  groups = assigner.group(everyone, nearest.view());
-  cells.nearest = Buffer<Cell>(context, rows * clustering.probes);
+  CandidateLists lists = assigner.nearest(everyone, probes);
+  const Groups groups = assigner.group(everyone, lists.view());
+  Buffer<Cell> nearest(context, rows * probes);
   for_each(context.queue(), "keep_nearest", rows,
-           [rows, lists = nearest.view(), order = groups.rows.data(),
-            out = cells.nearest.data()] __device__(std::size_t i) {
+           [rows, lists = lists.view(), order = groups.rows.data(),
+            out = nearest.data()] __device__(std::size_t i) {
              const Candidate* list = lists[order[i]];
              for (std::uint32_t rank = 0; rank < lists.width; ++rank)
                out[rank * rows + i] = list[rank].position();
            });
-  nearest = {};
-  reorder(context, data, groups.rows.data());
-  cells.starts = groups.starts.to_host();
-  return cells;
+  lists = {};
+  if (centres.rows > 1) reorder(context, data, groups.rows.data());
+  return {groups.starts.to_host(), std::move(nearest)};
 }
 
-void probe(Context& context, const Dataset& data, const Cells& cells, Lists<Candidate> lists,
-           std::size_t rank) {
-  const std::size_t count = cells.starts.size() - 1;
-  const Groups visitors = group_by_cell(context, count_up(context, data.shape.rows),
-                                        cells.nearest.data() + rank * data.shape.rows, count);
-  const std::vector<Row> starts = visitors.starts.to_host();
+void probe(Context& context, const Visit& visit, std::size_t rank) {
+  const Dataset& queries = visit.sides.queries;
+  const std::vector<Row>& rows = visit.cells.homes.starts;
+  const std::size_t count = rows.size() - 1;
+  const Groups visitors =
+      group_by_cell(context, count_up(context, queries.shape.rows),
+                    visit.homes.nearest.data() + rank * queries.shape.rows, count);
+  const std::vector<Row> slots = visitors.starts.to_host();
   TaskList work;
   for (std::size_t cell = 0; cell < count; ++cell) {
-    work.add_product({starts[cell], starts[cell + 1]},
-                     {cells.starts[cell], cells.starts[cell + 1]});
+    work.add_product({slots[cell], slots[cell + 1]}, {rows[cell], rows[cell + 1]});
   }
-  Scan job{data.filter.view(), data.filter.view(), visitors.rows.data(), lists};
+  Scan job{queries.filter.view(), visit.sides.allowed, visitors.rows.data(), visit.lists};
   job.lists_by_row = true;
   scan(context, job, work);
 }
 
-std::vector<std::uint8_t> needed_cells(Context& context, const Dataset& data, const Cells& cells,
-                                       Lists<Candidate> lists, std::size_t others) {
-  const FilterRows centres = cells.centres.view();
-  const Buffer<CellExtent> extents = zeros<CellExtent>(context, centres.rows);
-  for_each<kTeam>(context.queue(), "cell_extents", data.shape.rows,
-                  [centres, lists, others, rows = data.filter.view(), norms = data.norms.data(),
-                   error = data.error, homes = cells.nearest.data(),
-                   extents = extents.data()] __device__(std::size_t i) {
-                    const float gap = team_gap(rows.row(i), centres.row(homes[i]), rows.stride);
-                    if (lane() % kTeam != 0) return;
-                    const double offset = sqrt(double{gap}) * gap_slack(rows) + norms[i].residual;
-                    const double reach = offset + error.reach(norms[i], lists[i][others - 1]);
-                    atomic_raise(&extents[homes[i]].radius, __double2float_ru(offset));
-                    atomic_raise(&extents[homes[i]].reach, __double2float_ru(reach));
-                  });
-
+std::vector<std::uint8_t> needed_cells(Context& context, const Visit& visit, std::size_t others) {
+  const Dataset& queries = visit.sides.queries;
+  const FilterRows centres = visit.cells.centres.view();
+  const Buffer<float> reaches =
+      extents(context, queries, visit.homes, centres,
+              Reach{visit.lists, others, queries.norms.data(), visit.sides.targets.error});
   const Buffer<std::uint8_t> needs(context, std::size_t{centres.rows} * centres.rows);
-  for_each<kTeam>(
-      context.queue(), "needed_cells", needs.size(),
-      [centres, extents = extents.data(), needs = needs.data()] __device__(std::size_t pair) {
-        const Row a = static_cast<Row>(pair) / centres.rows;
-        const Row b = static_cast<Row>(pair) % centres.rows;
-        const float gap = team_gap(centres.row(a), centres.row(b), centres.stride);
-        if (lane() % kTeam != 0) return;
-        needs[pair] = extents[a].may_need(extents[b], sqrt(double{gap}) / gap_slack(centres));
-      });
+  for_each<kTeam>(context.queue(), "needed_cells", needs.size(),
+                  [centres, radii = visit.cells.radii.data(), reaches = reaches.data(),
+                   needs = needs.data()] __device__(std::size_t pair) {
+                    const Row a = static_cast<Row>(pair) / centres.rows;
+                    const Row b = static_cast<Row>(pair) % centres.rows;
+                    const float gap = team_gap(centres.row(a), centres.row(b), centres.stride);
+                    if (lane() % kTeam != 0) return;
+                    needs[pair] = CellExtent{radii[a], reaches[a]}.may_need(
+                        {radii[b], reaches[b]}, sqrt(double{gap}) / gap_slack(centres));
+                  });
   return needs.to_host();
 }
 

@@ -9,22 +9,38 @@
 
 namespace warpknn::cuda {
 
-struct Cells {
-  FilterBuffer centres;
+/// Where the rows of a data set belong.
+struct Homes {
   std::vector<Row> starts;
   /// Entry rank * rows + position is that row's `rank`-th nearest cell.
   Buffer<Cell> nearest;
 };
 
+struct Cells {
+  FilterBuffer centres;
+  /// `CellExtent::radius` of each.
+  Buffer<float> radii;
+  Homes homes;
+};
+
 /// `GraphEngine::cluster`. Reorders `data`.
 Cells cluster(Context& context, Dataset& data, const Clustering& clustering);
 
-/// `GraphEngine::probe`. Does not wait.
-void probe(Context& context, const Dataset& data, const Cells& cells, Lists<Candidate> lists,
-           std::size_t rank);
+/// Finds each row's `probes` nearest centres, and reorders `data` by the first.
+Homes assign(Context& context, Dataset& data, FilterRows centres, std::size_t probes);
 
-/// `GraphEngine::needed_cells`, for `others` neighbours.
-std::vector<std::uint8_t> needed_cells(Context& context, const Dataset& data, const Cells& cells,
-                                       Lists<Candidate> lists, std::size_t others);
+/// Queries with their lists, among the cells of their targets.
+struct Visit {
+  Sides sides;
+  const Cells& cells;
+  const Homes& homes;  ///< of the queries
+  Lists<Candidate> lists;
+};
+
+/// `ScanEngine::probe`. Does not wait.
+void probe(Context& context, const Visit& visit, std::size_t rank);
+
+/// `ScanEngine::needed_cells`, for `others` neighbours.
+std::vector<std::uint8_t> needed_cells(Context& context, const Visit& visit, std::size_t others);
 
 }  // namespace warpknn::cuda

@@ -17,13 +17,21 @@ void end_bias(const Queue& queue, FilterRows rows) {
 
 /// Returns false, and keeps nothing, if T would change a value.
 template <typename T>
-bool store_as(Context& context, const GraphJob& job, const double* centre, Dataset& data) {
+bool store_as(Context& context, const Load& job, Dataset& data) {
   Buffer<T> values(context, data.shape.rows * data.shape.cols);
-  const std::optional<Survey> survey = upload_rows(context, job, centre, values.data());
+  const std::optional<Survey> survey = upload_rows(context, job, data.centre.data(), values.data());
   if (!survey) return false;
   data.frame = make_frame(job.source, job.preview, *survey, job.workers);
   data.stored = std::move(values);
   return true;
+}
+
+Rounding add_filter(Context& context, Dataset& data, const Dataset& targets) {
+  data.maps = Buffer<RowMap>(context, data.shape.rows);
+  data.filter = FilterBuffer(context, data.shape);
+  data.norms = Buffer<RowNorm>(context, data.shape.rows);
+  data.source_rows = count_up(context, data.shape.rows);
+  return round_rows(context, data, targets);
 }
 
 }  // namespace
@@ -36,19 +44,15 @@ FilterBuffer::FilterBuffer(Context& context, Shape shape)
   end_bias(context.queue(), view_);
 }
 
-Dataset load_dataset(Context& context, const GraphJob& job) {
+Dataset load_dataset(Context& context, const Load& job) {
   Dataset data;
   data.shape = job.source.shape();
-  const Buffer<double> centre(context, job.preview.centre);
-  if (!job.preview.fits_float || !store_as<float>(context, job, centre.data(), data)) {
-    store_as<double>(context, job, centre.data(), data);
+  data.centre = Buffer<double>(context, job.preview.centre);
+  if (!job.preview.fits_float || !store_as<float>(context, job, data)) {
+    store_as<double>(context, job, data);
   }
 
-  data.maps = Buffer<RowMap>(context, data.shape.rows);
-  data.filter = FilterBuffer(context, data.shape);
-  data.norms = Buffer<RowNorm>(context, data.shape.rows);
-  data.source_rows = count_up(context, data.shape.rows);
-  const Rounding rounding = round_rows(context, data, centre.data());
+  const Rounding rounding = add_filter(context, data, data);
   if (rounding.directionless != 0) reject_directionless(job.source, data.frame.metric, job.workers);
 
   // Half precision has 11 significant bits, and steps of 2^-24 near zero.
@@ -57,6 +61,30 @@ Dataset load_dataset(Context& context, const GraphJob& job) {
   data.error.largest_residual = rounding.largest_residual;
   data.error.accumulation = tensor_accumulation(data.shape.cols);
   return data;
+}
+
+Dataset load_queries(Context& context, const QueryJob& job, const Dataset& targets) {
+  Dataset data;
+  data.shape = job.queries.shape();
+  Buffer<double> values(context, data.shape.rows * data.shape.cols);
+  stream_queries(context, job, [&](Range queries, const double* mapped, const Queue& queue) {
+    copy_on_device(queue, values.data() + queries.begin * data.shape.cols, mapped,
+                   queries.size() * data.shape.cols);
+  });
+  data.stored = std::move(values);
+  add_filter(context, data, targets);
+  return data;
+}
+
+Buffer<float> mask_bias(Context& context, const Dataset& data, const std::uint8_t* allowed) {
+  const Buffer<std::uint8_t> bytes(context, allowed, data.shape.rows);
+  Buffer<float> bias(context, data.shape.rows + 1);
+  for_each(context.queue(), "mask_bias", bias.size(),
+           [rows = data.filter.view(), source_rows = data.source_rows.data(), bytes = bytes.data(),
+            out = bias.data()] __device__(std::size_t i) {
+             out[i] = i < rows.rows && bytes[source_rows[i]] != 0 ? rows.bias[i] : -INFINITY;
+           });
+  return bias;
 }
 
 void reorder(Context& context, Dataset& data, const Row* order) {

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <variant>
 
-#include "core/backend.h"
+#include "core/reference.h"
 #include "cuda/runtime/buffer.cuh"
 #include "cuda/views.cuh"
 
@@ -26,6 +26,9 @@ class FilterBuffer {
 
 struct Dataset {
   Shape shape;
+
+  /// Not set for queries, which use those of their targets.
+  Buffer<double> centre;
   Frame frame;
   ErrorModel error;
 
@@ -51,8 +54,43 @@ struct Dataset {
   }
 };
 
+/// The two sides of a scan, which in a graph are one data set.
+struct Sides {
+  const Dataset& queries;
+  const Dataset& targets;
+  /// The targets' filter rows, with the bias that says which may be returned.
+  FilterRows allowed;
+
+  bool is_graph() const { return &queries == &targets; }
+
+  /// Calls `visit` with the OrderedRows of the queries and of the targets.
+  template <typename Visit>
+  void with_rows(Visit visit) const {
+    targets.with_stored([&](auto stored) {
+      const OrderedRows<typename decltype(stored)::Value> rows{stored, targets.source_rows.data()};
+      if (is_graph()) return visit(rows, rows);
+      double* mapped = std::get<Buffer<double>>(queries.stored).data();
+      visit(OrderedRows<double>{{mapped, queries.maps.data(), stored.cols},
+                                queries.source_rows.data()},
+            rows);
+    });
+  }
+};
+
+struct Load {
+  const Source& source;
+  const Preview& preview;
+  Workers& workers;
+};
+
 /// Positions start as the source's rows.
-Dataset load_dataset(Context& context, const GraphJob& job);
+Dataset load_dataset(Context& context, const Load& job);
+
+/// Stores the job's queries as mapped doubles. Positions start as their numbers.
+Dataset load_queries(Context& context, const QueryJob& job, const Dataset& targets);
+
+/// The bias of `data`, less the rows whose byte in the host array `allowed` is 0.
+Buffer<float> mask_bias(Context& context, const Dataset& data, const std::uint8_t* allowed);
 
 /// Moves the rows so that position i holds what was at position `order[i]`.
 void reorder(Context& context, Dataset& data, const Row* order);

@@ -4,6 +4,7 @@
 
 #include "cuda/dataset.cuh"
 #include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/mailroom.cuh"
 #include "cuda/scan.cuh"
 
 namespace warpknn::cuda {
@@ -66,6 +67,8 @@ double accumulation_error(const Settings& settings, const std::vector<double>& x
       tensor_accumulation(x.size()) * (x_squared + y_squared) + ErrorModel::kUnderflow;
   return std::abs(list.to_host()[0].score() - truth) / allowed;
 }
+
+std::size_t persistent_launches() { return Mailroom::resident_launches(); }
 
 std::size_t bytes_in_use(const Settings& settings) { return Context(settings).pool_bytes_in_use(); }
 

@@ -15,11 +15,13 @@ constexpr unsigned kTargets = kLaneTargets * kWarp;
 constexpr unsigned kCols = kWarp;
 constexpr unsigned kBlocksPerTask = tuning::kScanTile / kQueries;
 
-template <typename T>
+template <typename Q, typename T>
 struct DirectJob {
   DirectScan scan;
-  StoredRows<T> stored;
-  const Row* source_rows;
+  OrderedRows<Q> queries;
+  OrderedRows<T> rows;
+  FilterRows allowed;
+  bool skip_self;
   Frame frame;
   const BlockTask* tasks;
   const Range* targets;
@@ -35,24 +37,25 @@ using Sums = double[kWarpQueries][kLaneTargets];
 
 /// Sums the squared differences of this thread's queries and of its targets from `rows.begin`.
 /// Queries and targets past the end repeat the last. All threads call this.
-template <typename T>
-__device__ __forceinline__ void sum_tile(const DirectJob<T>& job,
+template <typename Q, typename T>
+__device__ __forceinline__ void sum_tile(const DirectJob<Q, T>& job,
                                          const Row (&queries)[kWarpQueries], Range rows, Tile& tile,
                                          Sums& sums) {
   const unsigned warp = threadIdx.x / kWarp;
-  const StoredRows<T>& stored = job.stored;
+  const StoredRows<T>& stored = job.rows.stored;
   for (std::uint32_t first = 0; first < stored.cols; first += kCols) {
     const std::uint32_t cols = min(kCols, stored.cols - first);
-    const auto mapped = [&](Row row) { return stored.maps[row](stored.row(row)[first + lane()]); };
     __syncthreads();
     if (lane() < cols) {
 #pragma unroll
       for (unsigned q = 0; q < kWarpQueries; ++q)
-        tile.queries[warp * kWarpQueries + q][lane()] = mapped(queries[q]);
+        tile.queries[warp * kWarpQueries + q][lane()] =
+            job.queries.stored[queries[q]].mapped(first + lane());
 #pragma unroll
       for (unsigned i = 0; i < kTargets / kWarps; ++i) {
         const unsigned t = i * kWarps + warp;
-        tile.targets[t][lane()] = mapped(job.source_rows[min(rows.begin + t, rows.end - 1)]);
+        tile.targets[t][lane()] =
+            stored[job.rows.source_rows[min(rows.begin + t, rows.end - 1)]].mapped(first + lane());
       }
     }
     __syncthreads();
@@ -78,8 +81,8 @@ __device__ __noinline__ Neighbour offer(WarpList<Neighbour> list, Frame frame, d
   return list.last();
 }
 
-template <typename T>
-__global__ __launch_bounds__(kWarps* kWarp) void direct_kernel(DirectJob<T> job) {
+template <typename Q, typename T>
+__global__ __launch_bounds__(kWarps* kWarp) void direct_kernel(DirectJob<Q, T> job) {
   __shared__ Tile tile;
   const BlockTask task = job.tasks[blockIdx.x / kBlocksPerTask];
   const std::uint32_t block_slot = task.queries.begin + blockIdx.x % kBlocksPerTask * kQueries;
@@ -90,7 +93,8 @@ __global__ __launch_bounds__(kWarps* kWarp) void direct_kernel(DirectJob<T> job)
   Neighbour last[kWarpQueries];
 #pragma unroll
   for (unsigned q = 0; q < kWarpQueries; ++q) {
-    queries[q] = job.source_rows[job.scan.query_rows[min(first_slot + q, task.queries.end - 1)]];
+    queries[q] =
+        job.queries.source_rows[job.scan.query_rows[min(first_slot + q, task.queries.end - 1)]];
     last[q] = Neighbour::none();
   }
   // No sum above a query's limit can enter its list, which spares most pairs a square root.
@@ -103,11 +107,12 @@ __global__ __launch_bounds__(kWarps* kWarp) void direct_kernel(DirectJob<T> job)
 #pragma unroll
       for (unsigned t = 0; t < kLaneTargets; ++t) {
         const Row position = rows.begin + t * kWarp + lane();
-        const Row row = job.source_rows[min(position, rows.end - 1)];
+        const bool allowed = position < rows.end && job.allowed.allows(position);
+        const Row row = allowed ? job.rows.source_rows[position] : 0;
 #pragma unroll
         for (unsigned q = 0; q < kWarpQueries; ++q) {
-          const bool near = first_slot + q < task.queries.end && position < rows.end &&
-                            row != queries[q] && sums[q][t] <= limits[q];
+          const bool near = first_slot + q < task.queries.end && allowed &&
+                            !(job.skip_self && row == queries[q]) && sums[q][t] <= limits[q];
           if (!__any_sync(kAllLanes, near)) continue;
           const Lists<Neighbour>& lists = job.scan.lists;
           last[q] = offer({lists[task.first_list + first_slot + q], lists.width, last[q]},
@@ -122,14 +127,16 @@ __global__ __launch_bounds__(kWarps* kWarp) void direct_kernel(DirectJob<T> job)
 
 }  // namespace
 
-void scan_directly(Context& context, const Dataset& data, const DirectScan& scan,
+void scan_directly(Context& context, const Sides& sides, const DirectScan& scan,
                    const TaskList& work) {
   const Buffer<BlockTask> tasks(context, work.tasks);
   const Buffer<Range> targets(context, work.targets);
-  data.with_stored([&](auto stored) {
-    Kernel("direct", direct_kernel<typename decltype(stored)::Value>)
+  sides.with_rows([&](auto queries, auto rows) {
+    Kernel("direct",
+           direct_kernel<typename decltype(queries)::Value, typename decltype(rows)::Value>)
         .launch(context.queue(), {tasks.size() * kBlocksPerTask, kWarps * kWarp},
-                {scan, stored, data.source_rows.data(), data.frame, tasks.data(), targets.data()});
+                {scan, queries, rows, sides.allowed, sides.is_graph(), sides.targets.frame,
+                 tasks.data(), targets.data()});
   });
 }
 

@@ -9,12 +9,12 @@ namespace warpknn::cuda {
 struct DirectScan {
   /// The position in each slot.
   const Row* query_rows = nullptr;
-  /// Empty at first. Afterwards each holds its query's nearest targets, less the query itself.
+  /// Empty at first. Afterwards each holds its query's nearest allowed targets.
   Lists<Neighbour> lists;
 };
 
 /// Does not wait.
-void scan_directly(Context& context, const Dataset& data, const DirectScan& scan,
+void scan_directly(Context& context, const Sides& sides, const DirectScan& scan,
                    const TaskList& work);
 
 }  // namespace warpknn::cuda

@@ -38,9 +38,9 @@ void pack(const Queue& queue, Graph graph, Stretch stretch, void* packet) {
 
 }  // namespace
 
-void download_graph(Context& context, const GraphJob& job, Lists<Neighbour> answers) {
-  const GraphOutput& output = job.output;
-  const Graph graph{answers, job.source.shape().rows, output.k - output.others()};
+void download_answers(Context& context, Workers& workers, const Answers& answers) {
+  const GraphOutput& output = answers.output;
+  const Graph graph{answers.lists, answers.count, output.k - output.others()};
   const std::size_t entries = graph.rows * output.k;
   const std::size_t step = kPacketBytes / kEntryBytes;
   const auto stretch_of = [&](std::size_t packet) {
@@ -59,7 +59,7 @@ void download_graph(Context& context, const GraphJob& job, Lists<Neighbour> answ
     std::memcpy(output.dist + stretch.first, dist, stretch.count * sizeof(double));
     std::memcpy(output.idx + stretch.first, dist + stretch.count, stretch.count * sizeof(int));
   };
-  transfer(context, job.workers, download);
+  transfer(context, workers, download);
 }
 
 std::vector<double> download_distances(Context& context, const Dataset& data,

@@ -7,10 +7,17 @@
 
 namespace warpknn::cuda {
 
-/// `GraphEngine::finish`. `answers` are numbered by the source's rows.
-void download_graph(Context& context, const GraphJob& job, Lists<Neighbour> answers);
+struct Answers {
+  /// Numbered by the queries' source rows.
+  Lists<Neighbour> lists;
+  std::size_t count;
+  GraphOutput output;
+};
 
-/// `GraphEngine::distances`.
+/// `ScanEngine::finish`.
+void download_answers(Context& context, Workers& workers, const Answers& answers);
+
+/// `ScanEngine::distances`.
 std::vector<double> download_distances(Context& context, const Dataset& data,
                                        Lists<Neighbour> answers, const std::vector<Row>& positions);
 

@@ -20,8 +20,8 @@ struct LaunchBudget {
 template <typename Run>
 void for_each_batch(const ExactJob& job, LaunchBudget budget, Run run) {
   BatchLimits limits;
-  limits.pairs =
-      budget.cost / (static_cast<double>(job.data.shape.cols) + tuning::traits().pair_overhead);
+  limits.pairs = budget.cost / (static_cast<double>(job.sides.targets.shape.cols) +
+                                tuning::traits().pair_overhead);
   limits.lists = tuning::kLaunchListBytes / budget.list_bytes;
   limits.resident_blocks = job.context.queue().processors * tuning::kScanBlocksPerProcessor;
   for (std::size_t task = 0; task < job.plan.tasks.size();) {
@@ -48,14 +48,14 @@ void merge_parts(const Queue& queue, const Batch& batch, Lists<Key> lists) {
 Buffer<float> seed_ceilings(const ExactJob& job, const Buffer<Row>& queries,
                             Lists<Candidate> seeds) {
   Buffer<float> ceilings(job.context, queries.size());
-  for_each(
-      job.context.queue(), "seed_ceilings", queries.size(),
-      [seeds, others = job.answers.width, error = job.data.error, norms = job.data.norms.data(),
-       rows = queries.data(), out = ceilings.data()] __device__(std::size_t slot) {
-        const RowNorm norm = norms[rows[slot]];
-        out[slot] = __double2float_ru(
-            error.ceiling(norm, error.reach(norm, seeds[rows[slot]][others - 1])));
-      });
+  for_each(job.context.queue(), "seed_ceilings", queries.size(),
+           [seeds, others = job.answers.width, error = job.sides.targets.error,
+            norms = job.sides.queries.norms.data(), rows = queries.data(),
+            out = ceilings.data()] __device__(std::size_t slot) {
+             const RowNorm norm = norms[rows[slot]];
+             out[slot] = __double2float_ru(
+                 error.ceiling(norm, error.reach(norm, seeds[rows[slot]][others - 1])));
+           });
   return ceilings;
 }
 
@@ -65,10 +65,10 @@ void run_direct_batch(const ExactJob& job, const Batch& batch, const Buffer<Row>
   const Lists<Neighbour> lists{entries.data(), job.answers.width};
   for_each(queue, "empty_answers", entries.size(),
            [lists] __device__(std::size_t i) { lists.entries[i] = Neighbour::none(); });
-  scan_directly(job.context, job.data, {queries.data(), lists}, batch.work);
+  scan_directly(job.context, job.sides, {queries.data(), lists}, batch.work);
   merge_parts(queue, batch, lists);
   for_each(queue, "keep_answers", queries.size() * lists.width,
-           [lists, answers = job.answers, source_rows = job.data.source_rows.data(),
+           [lists, answers = job.answers, source_rows = job.sides.queries.source_rows.data(),
             rows = queries.data()] __device__(std::size_t i) {
              answers[source_rows[rows[i / lists.width]]][i % lists.width] = lists.entries[i];
            });
@@ -82,7 +82,7 @@ std::vector<Row> answer_by_scan(const ExactJob& job, Lists<Candidate> seeds, std
   for_each_batch(job, budget, [&](const Batch& batch, const Buffer<Row>& queries) {
     const CandidateLists lists(job.context, {queries.size() * batch.parts, width});
     const Buffer<float> ceilings = seed_ceilings(job, queries, seeds);
-    Scan filter{job.data.filter.view(), job.data.filter.view(), queries.data(), lists.view()};
+    Scan filter{job.sides.queries.filter.view(), job.sides.allowed, queries.data(), lists.view()};
     filter.ceilings = ceilings.data();
     scan(job.context, filter, batch.work);
     merge_parts(job.context.queue(), batch, lists.view());
@@ -90,7 +90,7 @@ std::vector<Row> answer_by_scan(const ExactJob& job, Lists<Candidate> seeds, std
     Rerank check{queries.data(), batch.queries.size(), lists.view()};
     check.depth = width;
     check.answers = job.answers;
-    const std::vector<Row> failed = rerank(job.context, job.data, check);
+    const std::vector<Row> failed = rerank(job.context, job.sides, check);
     uncertified.insert(uncertified.end(), failed.begin(), failed.end());
   });
   return uncertified;

@@ -10,16 +10,16 @@ namespace warpknn::cuda {
 struct ExactJob {
   Context& context;
   Progress& progress;
-  const Dataset& data;
+  Sides sides;
   const ScanPlan& plan;
-  /// Numbered by the source's rows.
+  /// Numbered by the queries' source rows.
   Lists<Neighbour> answers;
 };
 
-/// `GraphEngine::answer_by_scan`. `seeds` are the rows' own lists.
+/// `ScanEngine::answer_by_scan`. `seeds` are the rows' own lists.
 std::vector<Row> answer_by_scan(const ExactJob& job, Lists<Candidate> seeds, std::size_t width);
 
-/// `GraphEngine::answer_directly`.
+/// `ScanEngine::answer_directly`.
 void answer_directly(const ExactJob& job);
 
 }  // namespace warpknn::cuda

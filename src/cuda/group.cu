@@ -11,12 +11,14 @@ Groups group_by_cell(Context& context, const Buffer<Row>& rows, const Cell* labe
   const auto count = static_cast<Row>(rows.size());
   Groups groups{Buffer<Row>(context, count), Buffer<Row>(context, cells + 1)};
   const Buffer<Cell> sorted(context, count);
+  int bits = 1;
+  while ((cells - 1) >> bits != 0) ++bits;
   std::size_t bytes = 0;
   const auto sort = [&](void* scratch) {
-    check(cub::DeviceRadixSort::SortPairs(scratch, bytes, labels, sorted.data(), rows.data(),
-                                          groups.rows.data(), count, 0, 8 * sizeof(Cell),
-                                          context.queue().stream),
-          "sort rows by cell");
+    check(
+        cub::DeviceRadixSort::SortPairs(scratch, bytes, labels, sorted.data(), rows.data(),
+                                        groups.rows.data(), count, 0, bits, context.queue().stream),
+        "sort rows by cell");
   };
   sort(nullptr);
   sort(Buffer<unsigned char>(context, bytes).data());

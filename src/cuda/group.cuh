@@ -9,7 +9,8 @@
 
 namespace warpknn::cuda {
 
-using Cell = std::uint16_t;
+/// A cell's number, or any other label by which rows are grouped.
+using Cell = std::uint32_t;
 
 struct Groups {
   Buffer<Row> rows;    ///< by cell, and within a cell in the order given

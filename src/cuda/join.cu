@@ -17,7 +17,7 @@ using JoinProduct = WarpProduct<1, kJoinRows>;
 constexpr unsigned kBand = 16;
 constexpr unsigned kThreads = kJoinRows / kBand * kWarp;
 constexpr unsigned kPanelBytes = kJoinRows * kPanelRowBytes;
-constexpr unsigned kTableBits = 8;
+constexpr std::size_t kTableSlots = 4 * kJoinRows;
 
 struct JoinJob {
   Join join;
@@ -27,13 +27,16 @@ struct JoinJob {
 
 /// The distinct members of one join, numbered in no fixed order.
 struct Roster {
-  Row table[1 << kTableBits];
-  std::uint8_t number_in_slot[1 << kTableBits];
+  Row table[kTableSlots];
+  std::uint8_t number_in_slot[kTableSlots];
   Row positions[kJoinRows];
   alignas(8) float bias[kJoinRows];
   std::uint32_t count;
 
-  __device__ TableView view() { return {table, kTableBits}; }
+  __device__ TableView view() {
+    constexpr TablePlan plan(kTableSlots);
+    return plan.at(table);
+  }
 };
 
 /// Returns false if no member is new. All threads call this.

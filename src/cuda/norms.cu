@@ -14,6 +14,7 @@ constexpr unsigned kThreads = 256;
 template <typename T>
 struct NormJob {
   StoredRows<T> stored;
+  bool mapped_already;
   Frame frame;
   const double* centre;
   std::uint32_t staged_cols;
@@ -28,7 +29,10 @@ template <typename T>
 class StagedRow {
  public:
   __device__ StagedRow(const NormJob<T>& job, Row row, T* stage)
-      : row_(job.stored.row(row)), stage_(stage), cols_(job.stored.cols), staged_(job.staged_cols) {
+      : row_(job.stored.row_values(row)),
+        stage_(stage),
+        cols_(job.stored.cols),
+        staged_(job.staged_cols) {
 #pragma unroll 8
     for (std::uint32_t col = threadIdx.x; col < staged_; col += blockDim.x) stage[col] = row_[col];
   }
@@ -50,11 +54,6 @@ class StagedRow {
   std::uint32_t cols_;
   std::uint32_t staged_;
 };
-
-__device__ double block_sum(double value, double* scratch) {
-  return block_reduce(
-      value, [](double a, double b) { return a + b; }, scratch);
-}
 
 /// The twin of `unit_map`.
 template <typename T>
@@ -87,31 +86,24 @@ __global__ __launch_bounds__(kThreads) void l2_norm_kernel(NormJob<T> job) {
   if (number >= job.filter.rows) return;
 
   const StagedRow<T> row(job, number, reinterpret_cast<T*>(stages) + threadIdx.y * job.staged_cols);
-  const RowMap map = job.frame.metric == Metric::euclidean
-                         ? RowMap{0, job.frame.gain}
-                         : block_unit_map(row, job.frame.metric, scratch);
+  RowMap map;
+  if (!job.mapped_already) {
+    map = job.frame.metric == Metric::euclidean ? RowMap{0, job.frame.gain}
+                                                : block_unit_map(row, job.frame.metric, scratch);
+  }
 
   __half* out = job.filter.row(number);
-  double squared = 0;
-  double lost = 0;
+  RoundingSums sums;
   row.for_each([&](std::uint32_t col, double value) {
-    const double exact = job.frame.to_filter(map(value), job.centre[col]);
-    const __half half = __double2half(exact);
-    const double rounded = __half2float(half);
-    out[col] = half;
-    squared += rounded * rounded;
-    lost += (exact - rounded) * (exact - rounded);
+    out[col] = sums.round(job.frame.to_filter(map(value), job.centre[col]));
   });
   for (std::uint32_t col = row.cols() + threadIdx.x; col < job.filter.stride; col += blockDim.x) {
     out[col] = __float2half(0);
   }
-  squared = block_sum(squared, scratch);
-  lost = block_sum(lost, scratch);
+  sums = {block_sum(sums.squared, scratch), block_sum(sums.lost, scratch)};
   if (threadIdx.x != 0) return;
 
-  // The second term covers the rounding of `exact` itself.
-  const RowNorm norm{static_cast<float>(squared),
-                     __double2float_ru(sqrt(lost) * ErrorModel::kSlack + sqrt(squared) * 0x1p-50)};
+  const RowNorm norm = sums.norm();
   job.stored.maps[number] = map;
   job.norms[number] = norm;
   job.filter.bias[number] = -norm.squared / 2;
@@ -134,12 +126,12 @@ void launch_norms(const Queue& queue, NormJob<T> job) {
 
 }  // namespace
 
-Rounding round_rows(Context& context, const Dataset& data, const double* centre) {
+Rounding round_rows(Context& context, const Dataset& data, const Dataset& targets) {
   const Buffer<Rounding> rounding = zeros<Rounding>(context, 1);
   data.with_stored([&](auto stored) {
     launch_norms<typename decltype(stored)::Value>(
-        context.queue(),
-        {stored, data.frame, centre, 0, data.filter.view(), data.norms.data(), rounding.data()});
+        context.queue(), {stored, &data != &targets, targets.frame, targets.centre.data(), 0,
+                          data.filter.view(), data.norms.data(), rounding.data()});
   });
   return rounding.to_host()[0];
 }

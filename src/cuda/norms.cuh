@@ -10,7 +10,8 @@ struct Rounding {
   int directionless;  ///< not 0 if some row has no direction
 };
 
-/// Fills the maps, filter rows and norms of `data`. `centre` is on the device. Waits.
-Rounding round_rows(Context& context, const Dataset& data, const double* centre);
+/// Fills the maps, filter rows and norms of `data`. That is either `targets` itself, or mapped
+/// queries for them. Waits.
+Rounding round_rows(Context& context, const Dataset& data, const Dataset& targets);
 
 }  // namespace warpknn::cuda

@@ -11,11 +11,11 @@ namespace {
 
 constexpr unsigned kWarps = 4;
 
-template <typename T>
+template <typename Q, typename T>
 struct RerankJob {
   Rerank rerank;
-  StoredRows<T> stored;
-  const Row* source_rows;
+  OrderedRows<Q> queries;
+  OrderedRows<T> targets;
   const RowNorm* norms;
   Frame frame;
   ErrorModel error;
@@ -25,10 +25,12 @@ struct RerankJob {
 
 /// Fills a row's answer from its list, and returns the answer's last entry. The first entries that
 /// could fill it fix a distance; later ones are computed only while they might be within that.
-template <typename T>
-__device__ Neighbour answer_row(const RerankJob<T>& job, Row position, const Candidate* list) {
+template <typename Q, typename T>
+__device__ Neighbour answer_row(const RerankJob<Q, T>& job, Row position, const Candidate* list) {
   const Lists<Neighbour>& answers = job.rerank.answers;
-  const Row row = job.source_rows[position];
+  const Row row = job.queries.source_rows[position];
+  const StoredRow<Q> query = job.queries.stored[row];
+  const StoredRows<T>& targets = job.targets.stored;
   auto answer = WarpList<Neighbour>::emptied(answers[row], answers.width);
   std::uint32_t end = answers.width;
   double ceiling = HUGE_VAL;
@@ -37,9 +39,10 @@ __device__ Neighbour answer_row(const RerankJob<T>& job, Row position, const Can
     const unsigned count = warp_tally(entry.exists() && entry.score() <= ceiling).total;
     if (count == 0) return answer.last();
 
-    const Row other = lane() < count ? job.source_rows[entry.position()] : 0;
-    const double squared = warp_by_teams(
-        count, other, [&](Row target) { return team_squared(job.stored, row, target); });
+    const Row other = lane() < count ? job.targets.source_rows[entry.position()] : 0;
+    const double squared = warp_by_teams(count, other, [&](Row target) {
+      return team_squared(query, targets[target], targets.cols);
+    });
     answer.insert(lane() < count ? Neighbour{job.frame.distance(squared), other}
                                  : Neighbour::none());
     done += count;
@@ -52,8 +55,8 @@ __device__ Neighbour answer_row(const RerankJob<T>& job, Row position, const Can
 }
 
 /// A warp for each row.
-template <typename T>
-__global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<T> job) {
+template <typename Q, typename T>
+__global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<Q, T> job) {
   const Rerank& rerank = job.rerank;
   const std::uint32_t slot = blockIdx.x * kWarps + threadIdx.x / kWarp;
   if (slot >= rerank.count) return;
@@ -76,14 +79,15 @@ __global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<T> job)
 
 }  // namespace
 
-std::vector<Row> rerank(Context& context, const Dataset& data, const Rerank& rerank) {
+std::vector<Row> rerank(Context& context, const Sides& sides, const Rerank& rerank) {
   const Buffer<Row> unusable(context, rerank.count);
   const Buffer<std::uint32_t> count = zeros<std::uint32_t>(context, 1);
-  data.with_stored([&](auto stored) {
-    Kernel("rerank", rerank_kernel<typename decltype(stored)::Value>)
+  sides.with_rows([&](auto queries, auto targets) {
+    Kernel("rerank",
+           rerank_kernel<typename decltype(queries)::Value, typename decltype(targets)::Value>)
         .launch(context.queue(), {ceil_div(rerank.count, kWarps), kWarps * kWarp},
-                {rerank, stored, data.source_rows.data(), data.norms.data(), data.frame, data.error,
-                 unusable.data(), count.data()});
+                {rerank, queries, targets, sides.queries.norms.data(), sides.targets.frame,
+                 sides.targets.error, unusable.data(), count.data()});
   });
   std::vector<Row> positions = unusable.to_host(count.to_host()[0]);
   std::sort(positions.begin(), positions.end());

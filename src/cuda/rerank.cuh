@@ -18,12 +18,12 @@ struct Rerank {
   /// A row's list is numbered by its position, not by its slot.
   bool lists_by_row = false;
   std::uint32_t depth = 0;
-  /// Numbered by the source's rows.
+  /// Numbered by the queries' source rows.
   Lists<Neighbour> answers{};
   Doubt doubt = Doubt::uncertified;
 };
 
 /// Writes the answers, and returns the ascending positions whose answer is unusable.
-std::vector<Row> rerank(Context& context, const Dataset& data, const Rerank& rerank);
+std::vector<Row> rerank(Context& context, const Sides& sides, const Rerank& rerank);
 
 }  // namespace warpknn::cuda

@@ -28,6 +28,18 @@ constexpr std::size_t kWideNormCols = 1024;
 constexpr unsigned kJoinPanelsPerStep = 8;
 constexpr unsigned kJoinMaxPanels = 4;
 
+constexpr unsigned kWalkThreads = 256;
+/// A table of visited rows grows no larger than this unless its list needs it to.
+constexpr std::size_t kWalkTableSlots = 8192;
+/// The blocks that share one query's walk: one for each warp of a block.
+constexpr unsigned kWalkGroupBlocks = kWalkThreads / 32;
+/// Up to this many queries go through the mailroom, and by default get a group of blocks each if
+/// their rows have this many columns.
+constexpr std::size_t kMailedQueries = 16;
+constexpr std::size_t kGroupedCols = 256;
+/// The most queries that a resident kernel serves at once.
+constexpr std::size_t kResidentQueries = 4;
+
 constexpr DeviceTraits traits() {
   DeviceTraits traits;
   traits.cell_rows = 1024;
@@ -35,6 +47,7 @@ constexpr DeviceTraits traits() {
   traits.pair_overhead = 32;
   traits.round_pairs = 30000;
   traits.fixed_cost = 1e12;
+  traits.walk_pairs = 3000;
   return traits;
 }
 

@@ -18,6 +18,14 @@ constexpr unsigned kTileWarps = 8;
 /// A packet of a column-major source spans this many columns, so that rows are written in runs.
 constexpr std::size_t kPacketCols = 64;
 
+/// The queries in a packet. The most keeps a walk of one short enough to interrupt.
+constexpr std::size_t kLeastQueries = 16;
+constexpr std::size_t kMostQueries = 1024;
+
+Range cut(std::size_t begin, std::size_t step, std::size_t end) {
+  return {static_cast<Row>(begin), static_cast<Row>(std::min(begin + step, end))};
+}
+
 /// A packet: the same stretch of values from each of some lines, one line after another.
 struct Patch {
   Range lines;
@@ -43,10 +51,6 @@ class Patches {
   }
 
  private:
-  static Range cut(std::size_t begin, std::size_t step, std::size_t end) {
-    return {static_cast<Row>(begin), static_cast<Row>(std::min(begin + step, end))};
-  }
-
   std::size_t lines_, values_, line_step_, value_step_;
 };
 
@@ -110,6 +114,10 @@ void copy_run(const Source& source, Run run, double* to) {
 }
 
 void copy_run(const Source& source, Run run, float* to) {
+  if (const float* floats = source.row_major().floats) {
+    std::copy_n(floats + run.line * source.shape().cols + run.first, run.count, to);
+    return;
+  }
   std::array<double, 2048> scratch;
   for (std::size_t done = 0; done < run.count; done += scratch.size()) {
     const Run piece{run.line, run.first + done, std::min(scratch.size(), run.count - done)};
@@ -120,7 +128,7 @@ void copy_run(const Source& source, Run run, float* to) {
 }  // namespace
 
 template <typename T>
-std::optional<Survey> upload_rows(Context& context, const GraphJob& job, const double* centre,
+std::optional<Survey> upload_rows(Context& context, const Load& job, const double* centre,
                                   T* rows) {
   const Patches patches(job.source, kPacketBytes / sizeof(T));
   const Buffer<Survey> survey = zeros<Survey>(context, 1);
@@ -152,7 +160,37 @@ std::optional<Survey> upload_rows(Context& context, const GraphJob& job, const d
   return survey.to_host()[0];
 }
 
-template std::optional<Survey> upload_rows(Context&, const GraphJob&, const double*, float*);
-template std::optional<Survey> upload_rows(Context&, const GraphJob&, const double*, double*);
+template std::optional<Survey> upload_rows(Context&, const Load&, const double*, float*);
+template std::optional<Survey> upload_rows(Context&, const Load&, const double*, double*);
+
+void stream_queries(Context& context, const QueryJob& job,
+                    const std::function<void(Range, const double*, const Queue&)>& consume) {
+  const Shape shape = job.queries.shape();
+  const std::size_t most = kPacketBytes / sizeof(double) / shape.cols;
+  if (most == 0) {
+    std::vector<double> row(shape.cols);
+    for (Row query = 0; query < shape.rows; ++query) {
+      job.queries.read({query, query + 1}, row.data());
+      consume({query, query + 1}, Buffer<double>(context, row).data(), context.queue());
+      job.workers.progress().update(static_cast<double>(query) / static_cast<double>(shape.rows));
+    }
+    return context.wait();
+  }
+
+  // Two packets a thread, so that reading the second overlaps the work on the first.
+  const std::size_t step = std::min(
+      {most, kMostQueries, std::max(shape.rows / (2 * job.workers.size()) + 1, kLeastQueries)});
+  Upload upload;
+  upload.packets = ceil_div(shape.rows, step);
+  upload.fill = [&](std::size_t packet, void* host) {
+    const Range queries = cut(packet * step, step, shape.rows);
+    job.queries.read(queries, static_cast<double*>(host));
+    return sizeof(double) * queries.size() * shape.cols;
+  };
+  upload.place = [&](std::size_t packet, const void* device, const Queue& queue) {
+    consume(cut(packet * step, step, shape.rows), static_cast<const double*>(device), queue);
+  };
+  transfer(context, job.workers, upload);
+}
 
 }  // namespace warpknn::cuda

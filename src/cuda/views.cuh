@@ -12,6 +12,14 @@
 
 namespace warpknn::cuda {
 
+template <typename T>
+struct StoredRow {
+  const T* values;
+  RowMap map;
+
+  __device__ double mapped(std::uint32_t col) const { return map(values[col]); }
+};
+
 /// The user's values, row-major, in the source's order.
 template <typename T>
 struct StoredRows {
@@ -21,29 +29,56 @@ struct StoredRows {
   RowMap* maps;
   std::uint32_t cols;
 
-  __device__ T* row(Row row) const { return values + std::size_t{row} * cols; }
+  __device__ StoredRow<T> operator[](Row row) const { return {row_values(row), maps[row]}; }
+  __device__ T* row_values(Row row) const { return values + std::size_t{row} * cols; }
+};
+
+/// Stored rows, and the source row at each position.
+template <typename T>
+struct OrderedRows {
+  using Value = T;
+
+  StoredRows<T> stored;
+  const Row* source_rows;
 };
 
 /// Half-precision rows, padded with zeros to whole panels.
 struct FilterRows {
   __half* values;
   /// -|row|^2 / 2, from which a row's products start. Entry `rows` is minus infinity, and stands
-  /// in for the rows past the end of a tile.
+  /// in for the rows past the end of a tile. So is the entry of a row that a search may not return.
   float* bias;
   Row rows;
   std::uint32_t stride;
 
+  __device__ bool allows(Row row) const { return bias[row] != -INFINITY; }
   __device__ __half* row(Row row) const { return values + std::size_t{row} * stride; }
 };
 
-/// Sorted lists of one width, side by side. Empty slots hold `Key::none()`.
+/// Sorted, with `Key::none()` in the empty slots.
 template <typename Key>
-struct Lists {
-  Key* entries;
-  std::uint32_t width;
+using Lists = ListView<Key>;
 
-  __device__ Key* operator[](std::size_t list) const { return entries + list * width; }
-  __device__ Key last(std::size_t list) const { return (*this)[list][width - 1]; }
+/// Sums what rounding does to the values of a row.
+struct RoundingSums {
+  double squared = 0;
+  double lost = 0;
+
+  __device__ __half round(double exact) {
+    // Only a query can lie outside the range of half precision.
+    constexpr double kGreatestHalf = 65504;
+    const __half half = __double2half(fmin(fmax(exact, -kGreatestHalf), kGreatestHalf));
+    const double rounded = __half2float(half);
+    squared += rounded * rounded;
+    lost += (exact - rounded) * (exact - rounded);
+    return half;
+  }
+
+  /// The second term of the residual covers the rounding of `exact` itself.
+  __device__ RowNorm norm() const {
+    return {static_cast<float>(squared),
+            __double2float_ru(sqrt(lost) * ErrorModel::kSlack + sqrt(squared) * 0x1p-50)};
+  }
 };
 
 }  // namespace warpknn::cuda

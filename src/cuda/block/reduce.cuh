@@ -19,6 +19,12 @@ __device__ inline T block_reduce(T value, Op op, T* scratch) {
   return value;
 }
 
+template <typename T>
+__device__ inline T block_sum(T value, T* scratch) {
+  return block_reduce(
+      value, [](T a, T b) { return a + b; }, scratch);
+}
+
 /// Raises `*target` to `value`. Neither is negative or NaN, so their bits order as integers.
 __device__ inline void atomic_raise(float* target, float value) {
   if (value > *static_cast<volatile float*>(target)) {

@@ -7,8 +7,8 @@
 
 namespace warpknn::cuda {
 
-/// A view of 2^bits slots in shared memory that the caller owns. A row keeps its slot, so a caller
-/// may keep values in an array beside the table. At least one slot must stay empty.
+/// A view of 2^bits slots in shared memory which a TablePlan sizes. A row keeps its slot, so a
+/// caller may keep values in an array beside the table. At least one slot must stay empty.
 class TableView {
  public:
   static constexpr std::uint32_t kAbsent = ~std::uint32_t{0};
@@ -19,6 +19,8 @@ class TableView {
   };
 
   __device__ TableView(Row* slots, unsigned bits) : slots_(slots), bits_(bits) {}
+
+  __device__ std::uint32_t slots() const { return 1U << bits_; }
 
   /// All threads of the block call this, and pass a barrier before they use the table.
   __device__ void clear() const {
@@ -45,11 +47,31 @@ class TableView {
   }
 
  private:
-  __device__ std::uint32_t mask() const { return (1U << bits_) - 1; }
+  __device__ std::uint32_t mask() const { return slots() - 1; }
   __device__ std::uint32_t home(Row row) const { return row * 0x9E3779B1U >> (32 - bits_); }
 
   Row* slots_;
   unsigned bits_;
+};
+
+/// Owns a table's share of a block's shared memory. The host sizes it, adds `bytes()` to the launch
+/// and passes it to the kernel, which places it.
+class TablePlan {
+ public:
+  TablePlan() = default;
+
+  /// The smallest table with at least `slots` slots.
+  __host__ __device__ constexpr explicit TablePlan(std::size_t slots) {
+    while ((std::size_t{1} << bits_) < slots) ++bits_;
+  }
+
+  __host__ __device__ constexpr std::size_t slots() const { return std::size_t{1} << bits_; }
+  __host__ __device__ constexpr std::size_t bytes() const { return slots() * sizeof(Row); }
+
+  __device__ TableView at(void* shared) const { return {static_cast<Row*>(shared), bits_}; }
+
+ private:
+  unsigned bits_ = 2;
 };
 
 }  // namespace warpknn::cuda

@@ -79,6 +79,12 @@ class Buffer {
 };
 
 template <typename T>
+void copy_on_device(const Queue& queue, T* to, const T* from, std::size_t count) {
+  check(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDeviceToDevice, queue.stream),
+        "copy on the device");
+}
+
+template <typename T>
 Buffer<T> zeros(Context& context, std::size_t size) {
   Buffer<T> buffer(context, size);
   buffer.fill_bytes(0);

@@ -1,25 +1,34 @@
 #include "cuda/runtime/context.cuh"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <mutex>
 
+#include "cuda/runtime/mailroom.cuh"
 #include "cuda/runtime/status.cuh"
 
 namespace warpknn::cuda {
+
+struct Pool {
+  cudaMemPool_t handle = nullptr;
+  std::atomic<std::size_t> held{0};  ///< by all contexts
+};
+
 namespace {
 
-/// What a pool keeps between calls, so that small jobs never wait for the driver.
+/// What a pool keeps between calls beyond what is in use, so that small jobs never wait for the
+/// driver.
 constexpr std::size_t kKeptBytes = std::size_t{256} << 20;
 
 /// The package's own pool, whose settings cannot disturb another library's. Never destroyed: at
 /// exit the driver may be gone, or this may be a forked child.
-cudaMemPool_t pool_of(int device) {
+Pool& pool_of(int device) {
   static std::mutex mutex;
-  static std::map<int, cudaMemPool_t> pools;
+  static auto& pools = *new std::map<int, Pool>;
   const std::lock_guard<std::mutex> lock(mutex);
-  cudaMemPool_t& pool = pools[device];
+  cudaMemPool_t& pool = pools[device].handle;
   if (pool == nullptr) {
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
@@ -30,7 +39,7 @@ cudaMemPool_t pool_of(int device) {
     check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &never),
           "configure a memory pool");
   }
-  return pool;
+  return pools[device];
 }
 
 [[noreturn]] void run_out(std::size_t needed, std::size_t free, const char* cure) {
@@ -59,10 +68,11 @@ DeviceInfo require_device(int device) {
 Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
   const std::size_t opt_in = require_device(settings.device).shared_opt_in;
   check(cudaSetDevice(settings.device), "open the device");
+  Mailroom::of(settings.device).dismiss();
   int processors = 0;
   check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, settings.device),
         "count multiprocessors");
-  pool_ = pool_of(settings.device);
+  pool_ = &pool_of(settings.device);
   stream_ = make_stream();
   queue_ = {stream_.get(), settings.device, static_cast<unsigned>(processors),
             std::min(opt_in, settings.shared_limit.value_or(opt_in))};
@@ -70,39 +80,45 @@ Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
 
 Context::~Context() {
   // A failure here has been thrown already, or will be by the next call.
+  Mailroom::of(queue_.device).dismiss();
   static_cast<void>(cudaStreamSynchronize(queue_.stream));
-  static_cast<void>(cudaMemPoolTrimTo(pool_, kKeptBytes));
+  trim();
+}
+
+void Context::trim() const noexcept {
+  static_cast<void>(cudaMemPoolTrimTo(pool_->handle, pool_->held + kKeptBytes));
 }
 
 void* Context::allocate(std::size_t bytes) {
-  if (limit_ && held_ + bytes > *limit_) {
-    run_out(held_ + bytes, *limit_, " under the option warpknn.gpu_memory. Raise it");
+  const std::size_t held = pool_->held;
+  if (limit_ && held + bytes > *limit_) {
+    run_out(held + bytes, *limit_, " under the option warpknn.gpu_memory. Raise it");
   }
   void* memory = nullptr;
-  const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, pool_, queue_.stream);
+  const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, pool_->handle, queue_.stream);
   if (status == cudaErrorMemoryAllocation) {
     static_cast<void>(cudaGetLastError());
     std::size_t free = 0;
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "read the free memory");
-    run_out(held_ + bytes, held_ + free, ". Close other programs on the GPU");
+    run_out(held + bytes, held + free, ". Close other programs on the GPU");
   }
   check(status, "allocate memory");
-  held_ += bytes;
+  pool_->held += bytes;
   return memory;
 }
 
 void Context::release(void* memory, std::size_t bytes) noexcept {
   // This fails only on a broken device, which the next wait() reports.
   static_cast<void>(cudaFreeAsync(memory, queue_.stream));
-  held_ -= bytes;
+  pool_->held -= bytes;
 }
 
 void Context::wait() const { check(cudaStreamSynchronize(queue_.stream), "run a kernel"); }
 
 std::size_t Context::pool_bytes_in_use() const {
   std::uint64_t bytes = 0;
-  check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrUsedMemCurrent, &bytes),
+  check(cudaMemPoolGetAttribute(pool_->handle, cudaMemPoolAttrUsedMemCurrent, &bytes),
         "read a memory pool");
   return bytes;
 }

@@ -29,14 +29,16 @@ Stream make_stream();
 /// Throws DeviceError, with the reason, unless this process can use `device`.
 DeviceInfo require_device(int device);
 
+struct Pool;
+
 /// Used by one thread at a time. Any number of contexts may share a device.
 class Context {
  public:
-  /// Makes the device current on this thread.
+  /// Makes the device current on this thread, and dismisses any resident kernel on it.
   explicit Context(const Settings& settings);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  /// Waits for the stream, and gives the driver back what the pool need not keep.
+  /// Dismisses any resident kernel, waits for the stream and trims.
   ~Context();
 
   const Queue& queue() const { return queue_; }
@@ -48,15 +50,17 @@ class Context {
   /// Blocks until the stream is idle, and throws if any of its work failed.
   void wait() const;
 
+  /// Gives the driver back what the pool need not keep. The stream is idle.
+  void trim() const noexcept;
+
   /// What all contexts together hold of this device's pool.
   std::size_t pool_bytes_in_use() const;
 
  private:
   Stream stream_;
   Queue queue_;
-  cudaMemPool_t pool_ = nullptr;
+  Pool* pool_ = nullptr;
   std::optional<std::size_t> limit_;
-  std::size_t held_ = 0;
 };
 
 }  // namespace warpknn::cuda

@@ -47,9 +47,16 @@ void detail::launch(const Queue& queue, ErasedKernel kernel, Grid grid, void* jo
                                static_cast<int>(grid.shared_bytes)),
           "opt in to shared memory");
   });
-  check(cudaLaunchKernel(kernel.address, static_cast<unsigned>(grid.blocks), grid.threads, &job,
-                         grid.shared_bytes, queue.stream),
-        "launch a kernel");
+  cudaLaunchAttribute cooperative{};
+  cooperative.id = cudaLaunchAttributeCooperative;
+  cooperative.val.cooperative = 1;
+  const cudaLaunchConfig_t config{static_cast<unsigned>(grid.blocks),
+                                  grid.threads,
+                                  grid.shared_bytes,
+                                  queue.stream,
+                                  &cooperative,
+                                  grid.cooperative ? 1U : 0U};
+  check(cudaLaunchKernelExC(&config, kernel.address, &job), "launch a kernel");
   if (grid.shared_bytes > 0) entry.launched.store(grid.shared_bytes, std::memory_order_relaxed);
 }
 

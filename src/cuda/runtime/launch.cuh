@@ -14,6 +14,8 @@ struct Grid {
   std::size_t blocks = 0;  ///< nothing is launched for 0
   dim3 threads;
   std::size_t shared_bytes = 0;  ///< dynamic
+  /// All blocks run at once, so that they may wait for one another.
+  bool cooperative = false;
 };
 
 namespace detail {

@@ -8,8 +8,6 @@
 #include <optional>
 #include <vector>
 
-#include "cuda/runtime/buffer.cuh"
-
 namespace warpknn::cuda {
 namespace {
 
@@ -129,6 +127,12 @@ void run_lanes(Context& context, Workers& workers, std::size_t packets, Body bod
   });
 }
 
+constexpr std::size_t kPacketRows = kPacketBytes / sizeof(Row);
+
+std::size_t packet_rows(const Buffer<Row>& whole, std::size_t packet) {
+  return std::min(kPacketRows, whole.size() - packet * kPacketRows);
+}
+
 }  // namespace
 
 void transfer(Context& context, Workers& workers, const Upload& upload) {
@@ -154,6 +158,35 @@ void transfer(Context& context, Workers& workers, const Download& download) {
       arriving = packet;
     }
   });
+}
+
+void copy_to_device(Context& context, Workers& workers, const Buffer<Row>& to, const Row* from) {
+  Upload upload;
+  upload.packets = ceil_div(to.size(), kPacketRows);
+  upload.fill = [&](std::size_t packet, void* host) {
+    std::copy_n(from + packet * kPacketRows, packet_rows(to, packet), static_cast<Row*>(host));
+    return packet_rows(to, packet) * sizeof(Row);
+  };
+  upload.place = [&](std::size_t packet, const void* device, const Queue& queue) {
+    copy_on_device(queue, to.data() + packet * kPacketRows, static_cast<const Row*>(device),
+                   packet_rows(to, packet));
+  };
+  transfer(context, workers, upload);
+}
+
+void copy_to_host(Context& context, Workers& workers, Row* to, const Buffer<Row>& from) {
+  Download download;
+  download.packets = ceil_div(from.size(), kPacketRows);
+  download.pack = [&](std::size_t packet, void* device, const Queue& queue) {
+    copy_on_device(queue, static_cast<Row*>(device), from.data() + packet * kPacketRows,
+                   packet_rows(from, packet));
+    return packet_rows(from, packet) * sizeof(Row);
+  };
+  download.unpack = [&](std::size_t packet, const void* host) {
+    std::copy_n(static_cast<const Row*>(host), packet_rows(from, packet),
+                to + packet * kPacketRows);
+  };
+  transfer(context, workers, download);
 }
 
 }  // namespace warpknn::cuda

@@ -5,8 +5,9 @@
 #include <cstddef>
 #include <functional>
 
+#include "core/types.h"
 #include "core/workers.h"
-#include "cuda/runtime/context.cuh"
+#include "cuda/runtime/buffer.cuh"
 
 namespace warpknn::cuda {
 
@@ -33,5 +34,9 @@ struct Download {
 /// Both start after the context's earlier work, and leave none running when they return or throw.
 void transfer(Context& context, Workers& workers, const Upload& upload);
 void transfer(Context& context, Workers& workers, const Download& download);
+
+/// Plain arrays, by the same route.
+void copy_to_device(Context& context, Workers& workers, const Buffer<Row>& to, const Row* from);
+void copy_to_host(Context& context, Workers& workers, Row* to, const Buffer<Row>& from);
 
 }  // namespace warpknn::cuda

@@ -15,6 +15,7 @@ __device__ inline float team_gap(const __half* x, const __half* y, std::uint32_t
     __half2 pairs[4];
   };
   float sum = 0;
+#pragma unroll 4
   for (std::uint32_t col = lane() % kTeam * 8; col < stride; col += kTeam * 8) {
     const Piece a = *reinterpret_cast<const Piece*>(x + col);
     const Piece b = *reinterpret_cast<const Piece*>(y + col);
@@ -30,16 +31,12 @@ __device__ inline float team_gap(const __half* x, const __half* y, std::uint32_t
 }
 
 /// The squared distance between two mapped rows, in double.
-template <typename T>
-__device__ inline double team_squared(const StoredRows<T>& rows, Row x, Row y) {
-  const T* a = rows.row(x);
-  const T* b = rows.row(y);
-  const RowMap map_a = rows.maps[x];
-  const RowMap map_b = rows.maps[y];
+template <typename X, typename Y>
+__device__ inline double team_squared(StoredRow<X> x, StoredRow<Y> y, std::uint32_t cols) {
   double sum = 0;
 #pragma unroll 8
-  for (std::uint32_t col = lane() % kTeam; col < rows.cols; col += kTeam) {
-    const double difference = map_a(a[col]) - map_b(b[col]);
+  for (std::uint32_t col = lane() % kTeam; col < cols; col += kTeam) {
+    const double difference = x.mapped(col) - y.mapped(col);
     sum = fma(difference, difference, sum);
   }
   return warp_sum<kTeam>(sum);

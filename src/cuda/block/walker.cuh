@@ -1,0 +1,179 @@
+// One query's whole search: rounding, the walk and the re-rank. Every way of launching a walk runs
+// this, which is why they all give the same answers.
+#pragma once
+
+#include <cstdint>
+
+#include "core/hash.h"
+#include "cuda/block/frontier.cuh"
+#include "cuda/block/reduce.cuh"
+
+namespace warpknn::cuda {
+
+/// An index, by position, and how to walk it.
+template <typename T>
+struct WalkSetup {
+  OrderedRows<T> rows;
+  FilterRows allowed;
+  const double* centre;
+  Frame frame;
+  ErrorModel error;
+  Lists<Row> edges;
+  const Row* entries;
+  std::uint32_t entry_count;
+  Walk walk;
+  std::uint32_t k;
+  TablePlan visited;
+
+  /// The dynamic shared memory, in this order, before any filter row.
+  __host__ __device__ std::size_t list_bytes() const { return 2 * sizeof(Candidate) * walk.itopk; }
+  __host__ __device__ std::size_t bytes() const { return list_bytes() + visited.bytes(); }
+};
+
+struct WalkQuery {
+  /// Read once, past every cache, so it may be in host memory.
+  const double* arriving;
+  /// Where the re-rank reads the same values. If that is elsewhere, they are copied there.
+  double* mapped;
+  /// Room for the filter row, or null to keep it in shared memory after `WalkSetup::bytes()`.
+  __half* spill;
+  /// A position, or `TableView::kAbsent`.
+  Row hidden;
+  /// `k` entries.
+  Neighbour* answer;
+};
+
+template <typename T>
+class BlockWalker {
+ public:
+  struct Storage {
+    BlockFrontier::Storage frontier;
+    double sums[tuning::kWalkThreads / kWarp];
+    unsigned kept;
+  };
+
+  __device__ BlockWalker(const WalkSetup<T>& setup, Storage& storage, unsigned char* shared)
+      : setup_(setup), storage_(storage), shared_(shared) {}
+
+  /// All threads of the group call this. Its first block writes the answer.
+  __device__ __forceinline__ void search(const WalkQuery& query, BlockGroup& group) {
+    __half* row =
+        query.spill != nullptr ? query.spill : reinterpret_cast<__half*>(shared_ + setup_.bytes());
+    const RowNorm norm = round_query(query, row, group.rank() == 0);
+    BlockFrontier frontier(storage_.frontier,
+                           {reinterpret_cast<Candidate*>(shared_), setup_.walk.itopk},
+                           setup_.visited.at(shared_ + setup_.list_bytes()), group);
+    walk(frontier, row, query.hidden);
+    if (group.rank() == 0) answer(frontier, query, norm);
+  }
+
+ private:
+  __device__ RowNorm round_query(const WalkQuery& query, __half* row, bool will_rerank) {
+    const bool copies = will_rerank && query.mapped != query.arriving;
+    RoundingSums sums;
+#pragma unroll 4
+    for (std::uint32_t col = threadIdx.x; col < setup_.rows.stored.cols; col += blockDim.x) {
+      const double value = __ldcv(query.arriving + col);
+      if (copies) query.mapped[col] = value;
+      row[col] = sums.round(setup_.frame.to_filter(value, setup_.centre[col]));
+    }
+    for (auto col = setup_.rows.stored.cols + threadIdx.x; col < setup_.allowed.stride;
+         col += blockDim.x) {
+      row[col] = __float2half(0);
+    }
+    return RoundingSums{block_sum(sums.squared, storage_.sums), block_sum(sums.lost, storage_.sums)}
+        .norm();
+  }
+
+  /// Round 0 offers the entries and the starts.
+  __device__ __forceinline__ void walk(BlockFrontier& frontier, const __half* query, Row hidden) {
+    const Walk& walk = setup_.walk;
+    const FilterRows& rows = setup_.allowed;
+    const Draw starts{0, walk.starts, rows.rows};
+    const std::uint32_t degree = setup_.edges.width;
+    unsigned count = setup_.entry_count + walk.starts;
+    for (std::uint32_t round = 0; count > 0; ++round) {
+      const auto row_at = [&](unsigned i) {
+        const Row row = round > 0 ? setup_.edges[frontier.parent(i / degree)][i % degree]
+                        : i < setup_.entry_count ? setup_.entries[i]
+                                                 : starts[i - setup_.entry_count];
+        return row == hidden ? TableView::kAbsent : row;
+      };
+      frontier.offer(count, row_at,
+                     [&](Row row) { return team_gap(query, rows.row(row), rows.stride); });
+      count = round < walk.max_iterations ? frontier.choose_parents(walk.width) * degree : 0;
+    }
+  }
+
+  /// Copies to `kept` the allowed rows of the list that the error model cannot rule out. Returns
+  /// their number, or 0 if the trusted entries hold fewer than k. One warp calls this.
+  __device__ unsigned keep(const Candidate* list, Candidate* kept, RowNorm norm) const {
+    const Walk& walk = setup_.walk;
+    unsigned count = 0;
+    unsigned trusted = 0;
+    for (unsigned first = 0; first < walk.itopk; first += kWarp) {
+      const unsigned i = first + lane();
+      const bool allowed =
+          i < walk.itopk && list[i].exists() && setup_.allowed.allows(list[i].position());
+      const Tally tally = warp_tally(allowed);
+      if (allowed) kept[count + tally.before] = list[i];
+      count += tally.total;
+      trusted += warp_tally(allowed && i < walk.trusted).total;
+    }
+    __syncwarp();
+    if (trusted < setup_.k) return 0;
+    const double ceiling = setup_.error.ceiling(norm, setup_.error.reach(norm, kept[setup_.k - 1]));
+    unsigned near = 0;
+    for (unsigned i = lane(); i < count; i += kWarp) near += kept[i].score() <= ceiling ? 1 : 0;
+    return warp_sum(near);
+  }
+
+  __device__ void answer(const BlockFrontier& frontier, const WalkQuery& query, RowNorm norm) {
+    const Candidate last = frontier.list()[setup_.walk.itopk - 1];
+    Candidate* kept = frontier.spare();
+    if (threadIdx.x < kWarp) {
+      const unsigned count = keep(frontier.list(), kept, norm);
+      if (lane() == 0) storage_.kept = count;
+    }
+    __syncthreads();
+    const unsigned count = storage_.kept;
+    if (count == 0) {
+      for (unsigned i = threadIdx.x; i < setup_.k; i += blockDim.x)
+        query.answer[i] = Neighbour::none();
+    }
+
+    // The list's room now takes the distances' bits, and each kept entry becomes its source row.
+    Candidate* distances = frontier.list();
+    const StoredRows<T>& stored = setup_.rows.stored;
+    for (unsigned i = threadIdx.x / kTeam; i < count; i += blockDim.x / kTeam) {
+      const Row row = setup_.rows.source_rows[kept[i].position()];
+      const double squared =
+          team_squared(StoredRow<double>{query.mapped, {}}, stored[row], stored.cols);
+      __syncwarp(group_mask<kTeam>());
+      if (lane() % kTeam != 0) continue;
+      distances[i].bits = __double_as_longlong(setup_.frame.distance(squared));
+      kept[i].bits = row;
+    }
+    __syncthreads();
+
+    const auto neighbour = [&](unsigned i) {
+      return Neighbour{__longlong_as_double(distances[i].bits), static_cast<Row>(kept[i].bits)};
+    };
+    for (unsigned i = threadIdx.x; i < count; i += blockDim.x) {
+      const Neighbour own = neighbour(i);
+      unsigned rank = 0;
+      for (unsigned j = 0; j < count; ++j) rank += neighbour(j) < own ? 1 : 0;
+      if (rank >= setup_.k) continue;
+      const bool blurred =
+          rank == setup_.k - 1 &&
+          setup_.error.blurs(norm, last, setup_.frame.filter_distance(own.distance));
+      query.answer[rank] = blurred ? Neighbour::none() : own;
+    }
+  }
+
+  const WalkSetup<T>& setup_;
+  Storage& storage_;
+  unsigned char* shared_;
+};
+
+}  // namespace warpknn::cuda

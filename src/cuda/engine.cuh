@@ -1,0 +1,81 @@
+// The primitives of ScanEngine, which a graph and a search share.
+#pragma once
+
+#include "cuda/cells.cuh"
+#include "cuda/download.cuh"
+#include "cuda/exact.cuh"
+#include "cuda/rerank.cuh"
+#include "cuda/scan.cuh"
+
+namespace warpknn::cuda {
+
+/// `Interface` is GraphEngine or SearchEngine. The derived class loads the two sides.
+template <typename Interface>
+class Scanning : public Interface {
+ public:
+  void reset_lists(std::size_t width) override {
+    lists_ = {};
+    lists_ = CandidateLists(context_, {queries(), width});
+    if (answers_.size() == 0) answers_ = Buffer<Neighbour>(context_, queries() * output_.others());
+  }
+
+  void probe(std::size_t rank) override {
+    cuda::probe(context_, visit(), rank);
+    context_.wait();
+  }
+
+  std::vector<std::uint8_t> needed_cells() override {
+    return cuda::needed_cells(context_, visit(), output_.others());
+  }
+
+  std::vector<Row> answer_from_lists(const std::vector<Row>& rows, std::size_t depth) override {
+    const Buffer<Row> positions(context_, rows);
+    Rerank job{positions.data(), static_cast<std::uint32_t>(rows.size()), lists()};
+    job.lists_by_row = true;
+    job.depth = depth;
+    job.answers = answers();
+    job.doubt = Doubt::blurred;
+    return rerank(context_, visit().sides, job);
+  }
+
+  std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) override {
+    return cuda::answer_by_scan(exact_job(plan), lists(), width);
+  }
+
+  void answer_directly(const ScanPlan& plan) override { cuda::answer_directly(exact_job(plan)); }
+
+  std::vector<double> distances(const std::vector<Row>& rows) override {
+    return download_distances(context_, visit().sides.queries, answers(), rows);
+  }
+
+  void finish() override { download_answers(context_, workers_, {answers(), queries(), output_}); }
+
+ protected:
+  Scanning(const Settings& settings, GraphOutput output, Workers& workers)
+      : context_(settings), output_(output), workers_(workers) {}
+
+  virtual Visit visit() const = 0;
+
+  Context& context() { return context_; }
+  Workers& workers() const { return workers_; }
+  Lists<Candidate> lists() const { return lists_.view(); }
+
+ private:
+  std::size_t queries() const { return visit().sides.queries.shape.rows; }
+
+  Lists<Neighbour> answers() const {
+    return {answers_.data(), static_cast<std::uint32_t>(output_.others())};
+  }
+
+  ExactJob exact_job(const ScanPlan& plan) {
+    return {context_, workers_.progress(), visit().sides, plan, answers()};
+  }
+
+  Context context_;
+  GraphOutput output_;
+  Workers& workers_;
+  CandidateLists lists_;
+  Buffer<Neighbour> answers_;
+};
+
+}  // namespace warpknn::cuda

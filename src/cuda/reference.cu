@@ -1,0 +1,120 @@
+#include "cuda/reference.cuh"
+
+#include <optional>
+
+#include "cuda/engine.cuh"
+#include "cuda/walk.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+/// Finished and never written again, so any stream may read it.
+struct Loaded {
+  Loaded(const Settings& settings, const ReferenceJob& job)
+      : settings(settings),
+        context(settings),
+        data(load_dataset(context, {job.source, job.preview, job.workers})) {
+    Clustering clustering = job.clustering;
+    clustering.probes = 1;
+    if (clustering.cells > 1) cells = cluster(context, data, clustering);
+    if (job.graph.edges.entries != nullptr)
+      graph = load_graph(context, job.workers, data, job.graph);
+    if (job.live != nullptr) live_bias = mask_bias(context, data, job.live);
+    context.wait();
+    context.trim();
+  }
+
+  /// The filter rows with `masked` as their bias, or if that is empty with the live rows allowed.
+  FilterRows allowing(const Buffer<float>& masked) const {
+    FilterRows rows = data.filter.view();
+    if (live_bias.size() > 0) rows.bias = live_bias.data();
+    if (masked.size() > 0) rows.bias = masked.data();
+    return rows;
+  }
+
+  Buffer<float> mask(Context& caller, const QueryJob& job) const {
+    return job.allowed != nullptr ? mask_bias(caller, data, job.allowed) : Buffer<float>();
+  }
+
+  Settings settings;
+  Context context;
+  Dataset data;
+  Cells cells;
+  DeviceGraph graph;
+  Buffer<float> live_bias;
+};
+
+class CudaSearch final : public Scanning<SearchEngine> {
+ public:
+  CudaSearch(const Loaded& loaded, const QueryJob& job, std::size_t probes)
+      : Scanning(loaded.settings, job.output, job.workers),
+        loaded_(loaded),
+        masked_(loaded.mask(context(), job)),
+        queries_(load_queries(context(), job, loaded.data)) {
+    if (probes > 0) homes_ = assign(context(), queries_, loaded.cells.centres.view(), probes);
+  }
+
+  CellMap cells() const override {
+    if (!homes_.starts.empty()) return {loaded_.cells.homes.starts, homes_.starts, {}};
+    return {{0, static_cast<Row>(loaded_.data.shape.rows)},
+            {0, static_cast<Row>(queries_.shape.rows)},
+            {}};
+  }
+
+ private:
+  Visit visit() const override {
+    return {{queries_, loaded_.data, loaded_.allowing(masked_)}, loaded_.cells, homes_, lists()};
+  }
+
+  const Loaded& loaded_;
+  Buffer<float> masked_;
+  Dataset queries_;
+  Homes homes_;
+};
+
+class CudaReference final : public Reference {
+ public:
+  CudaReference(const Settings& settings, const ReferenceJob& job)
+      : loaded_(std::make_unique<Loaded>(settings, job)) {}
+
+  ~CudaReference() override {
+    // The memory is the parent's, and a forked child may make no CUDA call.
+    if (inventory().status == Status::forked) static_cast<void>(loaded_.release());
+  }
+
+  Frame frame() const override { return loaded_->data.frame; }
+
+  std::unique_ptr<SearchEngine> scan(const QueryJob& job, std::size_t probes) override {
+    return std::make_unique<CudaSearch>(*loaded_, job, probes);
+  }
+
+  void walk(const QueryJob& job, const Walk& walk) override {
+    const bool few = job.queries.shape().rows <= tuning::kMailedQueries;
+    const bool mailed =
+        walk.hidden == nullptr && (few || walk.persistent || walk.blocks == Blocks::multi);
+    // A context costs a good part of a single query's time, and dismisses a resident kernel.
+    std::optional<Context> context;
+    Buffer<float> masked;
+    if (!mailed || job.allowed != nullptr) {
+      masked = loaded_->mask(context.emplace(loaded_->settings), job);
+      context->wait();
+    }
+    const WalkJob task{loaded_->data, loaded_->graph, loaded_->allowing(masked), job, walk};
+    if (mailed) {
+      walk_by_mail(loaded_->context.queue(), task);
+    } else {
+      walk_in_bulk(*context, task);
+    }
+  }
+
+ private:
+  std::unique_ptr<Loaded> loaded_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reference> load_reference(const Settings& settings, const ReferenceJob& job) {
+  return std::make_unique<CudaReference>(settings, job);
+}
+
+}  // namespace warpknn::cuda

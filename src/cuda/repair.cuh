@@ -1,0 +1,15 @@
+// Makes every row of a search graph reachable, as core/link.h describes.
+#pragma once
+
+#include <vector>
+
+#include "core/progress.h"
+#include "cuda/runtime/context.cuh"
+#include "cuda/views.cuh"
+
+namespace warpknn::cuda {
+
+/// Returns the entries, ascending.
+std::vector<Row> repair(Context& context, Progress& progress, Lists<Row> edges, std::size_t rows);
+
+}  // namespace warpknn::cuda

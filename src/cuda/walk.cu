@@ -1,0 +1,88 @@
+#include "cuda/walk.cuh"
+
+#include "cuda/download.cuh"
+#include "cuda/link.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/transfer.cuh"
+#include "cuda/upload.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+template <typename T>
+struct BulkJob {
+  WalkSetup<T> setup;
+  /// The packet, whose first query has this number.
+  const double* mapped;
+  Row first;
+  /// These are by the query's number. The first two may be null.
+  __half* spill;
+  const Row* hidden;
+  const Row* positions;
+  Lists<Neighbour> answers;
+};
+
+template <typename T>
+__global__ __launch_bounds__(tuning::kWalkThreads,
+                             4) void bulk_kernel(const __grid_constant__ BulkJob<T> job) {
+  extern __shared__ __align__(16) unsigned char shared[];
+  __shared__ typename BlockWalker<T>::Storage storage;
+  const std::size_t number = job.first + blockIdx.x;
+  WalkQuery query{};
+  query.arriving = job.mapped + std::size_t{blockIdx.x} * job.setup.rows.stored.cols;
+  query.mapped = const_cast<double*>(query.arriving);
+  query.spill = job.spill != nullptr ? job.spill + number * job.setup.allowed.stride : nullptr;
+  query.hidden = job.hidden != nullptr ? job.positions[job.hidden[number]] : TableView::kAbsent;
+  query.answer = job.answers[number];
+  BlockGroup alone(nullptr);
+  BlockWalker<T>(job.setup, storage, shared).search(query, alone);
+}
+
+template <typename T>
+void walk_packets(Context& context, const WalkJob& job, StoredRows<T> stored,
+                  Lists<Neighbour> answers) {
+  const Kernel kernel("walk", bulk_kernel<T>);
+  const WalkLaunch<T> plan = plan_walk(job, stored, kernel.shared_room(context.queue()));
+  const std::size_t count = job.queries.queries.shape().rows;
+  const Buffer<__half> spill(context, plan.spills ? count * job.allowed.stride : 0);
+  const Buffer<Row> hidden(context, job.walk.hidden, job.walk.hidden != nullptr ? count : 0);
+  stream_queries(context, job.queries,
+                 [&](Range queries, const double* mapped, const Queue& queue) {
+                   kernel.launch(queue, {queries.size(), tuning::kWalkThreads, plan.shared_bytes},
+                                 {plan.setup, mapped, queries.begin, spill.data(), hidden.data(),
+                                  job.graph.positions.data(), answers});
+                 });
+}
+
+}  // namespace
+
+DeviceGraph load_graph(Context& context, Workers& workers, const Dataset& data,
+                       const SearchGraph& graph) {
+  const std::size_t rows = data.shape.rows;
+  DeviceGraph loaded{Buffer<Row>(context, rows * graph.edges.width), graph.edges.width,
+                     Buffer<Row>(context, graph.entries), Buffer<Row>(context, rows)};
+  const Buffer<Row> arrived(context, loaded.edges.size());
+  copy_to_device(context, workers, arrived, graph.edges.entries);
+
+  const Row* source_rows = data.source_rows.data();
+  Row* positions = loaded.positions.data();
+  for_each(context.queue(), "invert", rows,
+           [=] __device__(std::size_t i) { positions[source_rows[i]] = i; });
+  for_each(context.queue(), "place_entries", loaded.entries.size(),
+           [positions, entries = loaded.entries.data()] __device__(std::size_t i) {
+             entries[i] = positions[entries[i]];
+           });
+  renumber(context.queue(), {arrived.data(), loaded.degree}, {positions, rows},
+           loaded.edges.data());
+  return loaded;
+}
+
+void walk_in_bulk(Context& context, const WalkJob& job) {
+  const std::size_t count = job.queries.queries.shape().rows;
+  const Buffer<Neighbour> entries(context, count * job.queries.output.k);
+  const Lists<Neighbour> answers{entries.data(), static_cast<std::uint32_t>(job.queries.output.k)};
+  job.data.with_stored([&](auto stored) { walk_packets(context, job, stored, answers); });
+  download_answers(context, job.queries.workers, {answers, count, job.queries.output});
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,75 @@
+// Walks of a search graph.
+#pragma once
+
+#include <algorithm>
+
+#include "cuda/block/walker.cuh"
+#include "cuda/dataset.cuh"
+
+namespace warpknn::cuda {
+
+/// A SearchGraph, by position.
+struct DeviceGraph {
+  Buffer<Row> edges;
+  std::uint32_t degree = 0;
+  Buffer<Row> entries;
+  /// The position of each source row.
+  Buffer<Row> positions;
+};
+
+DeviceGraph load_graph(Context& context, Workers& workers, const Dataset& data,
+                       const SearchGraph& graph);
+
+struct WalkJob {
+  const Dataset& data;
+  const DeviceGraph& graph;
+  FilterRows allowed;
+  const QueryJob& queries;
+  const Walk& walk;
+};
+
+/// A block for each query. Packets of queries are walked while later ones are read.
+void walk_in_bulk(Context& context, const WalkJob& job);
+
+/// Through the mailroom, a few queries at a time, with a block or a group of blocks for each.
+/// `device` gives the limits; its stream is not used. No row may be hidden.
+void walk_by_mail(const Queue& device, const WalkJob& job);
+
+template <typename T>
+struct WalkLaunch {
+  WalkSetup<T> setup;
+  /// The query's filter row does not fit in shared memory.
+  bool spills;
+  std::size_t shared_bytes;
+};
+
+/// Spends `room` bytes of dynamic shared memory on the lists, then the query, then a table that
+/// seldom has to forget.
+template <typename T>
+WalkLaunch<T> plan_walk(const WalkJob& job, StoredRows<T> stored, std::size_t room) {
+  const Dataset& data = job.data;
+  WalkSetup<T> setup{};
+  setup.rows = {stored, data.source_rows.data()};
+  setup.allowed = job.allowed;
+  setup.centre = data.centre.data();
+  setup.frame = data.frame;
+  setup.error = data.error;
+  setup.edges = {job.graph.edges.data(), job.graph.degree};
+  setup.entries = job.graph.entries.data();
+  setup.entry_count = job.graph.entries.size();
+  setup.walk = job.walk;
+  setup.k = job.queries.output.k;
+  setup.visited = TablePlan(BlockFrontier::least_slots(job.walk.itopk));
+
+  const bool spills = setup.bytes() + job.allowed.stride * sizeof(__half) > room;
+  const std::size_t query_bytes = spills ? 0 : job.allowed.stride * sizeof(__half);
+  const std::size_t wanted =
+      std::min<std::size_t>(job.walk.itopk * job.graph.degree, tuning::kWalkTableSlots);
+  while (setup.visited.slots() < wanted &&
+         setup.bytes() + setup.visited.bytes() + query_bytes <= room) {
+    setup.visited = TablePlan(2 * setup.visited.slots());
+  }
+  return {setup, spills, setup.bytes() + query_bytes};
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,245 @@
+#include <algorithm>
+#include <atomic>
+#include <vector>
+
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/mailroom.cuh"
+#include "cuda/walk.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+using tuning::kMailedQueries;
+
+/// A resident kernel leaves after this long without a query.
+constexpr std::uint64_t kIdleNanoseconds = 100'000'000;
+/// Wide queries get fewer slots, to keep the pinned memory near this size.
+constexpr std::size_t kMailBytes = std::size_t{4} << 20;
+
+/// In pinned memory. A slot holds a query while its two numbers differ.
+struct Tickets {
+  alignas(64) volatile std::uint32_t posted;
+  alignas(64) volatile std::uint32_t answered;
+};
+
+/// On the device, and zeroed before each resident launch.
+struct Watch {
+  unsigned long long last_query;
+  unsigned leaving;
+};
+
+/// The start of the mailroom's device memory.
+struct alignas(16) Header {
+  Watch watch;
+  GroupSpace groups[kMailedQueries];
+};
+
+/// Each array has an entry for each slot, except `spill`, which has one for each block.
+struct Mail {
+  Tickets* tickets;
+  Neighbour* answers;
+  double* arriving;
+  Header* header;
+  __half* spill;
+  double* mapped;
+};
+
+template <typename T>
+struct MailJob {
+  WalkSetup<T> setup;
+  Mail mail;
+  bool grouped;
+  /// Null to answer one query a slot and leave.
+  const volatile std::uint32_t* stop;
+};
+
+__device__ std::uint64_t nanoseconds() {
+  std::uint64_t now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+/// Polls until the slot holds a query, or it is time to leave. Slots leave together, so that the
+/// host, which launches again when the kernel has ended, is not left waiting on one that has gone.
+__device__ bool await_query(const Tickets& tickets, const volatile std::uint32_t* stop,
+                            Watch& watch) {
+  const volatile Watch& seen = watch;
+  const std::uint32_t answered = tickets.answered;
+  atomicMax(&watch.last_query, nanoseconds());
+  for (unsigned polls = 1; tickets.posted == answered; ++polls) {
+    if (polls % 8 != 0) continue;
+    if (seen.leaving != 0 || *stop != 0 || nanoseconds() > seen.last_query + kIdleNanoseconds) {
+      watch.leaving = 1;
+      return false;
+    }
+  }
+  __threadfence_system();
+  return seen.leaving == 0;
+}
+
+template <typename T>
+__global__ __launch_bounds__(tuning::kWalkThreads) void mail_kernel(
+    const __grid_constant__ MailJob<T> job) {
+  extern __shared__ __align__(16) unsigned char shared[];
+  __shared__ typename BlockWalker<T>::Storage storage;
+  const Mail& mail = job.mail;
+  const std::size_t slot = job.grouped ? blockIdx.x / BlockGroup::kBlocks : blockIdx.x;
+  GroupSpace& space = mail.header->groups[slot];
+  BlockGroup group(job.grouped ? &space : nullptr);
+  const bool leads = group.rank() == 0 && threadIdx.x == 0;
+
+  WalkQuery query{};
+  query.arriving = mail.arriving + slot * job.setup.rows.stored.cols;
+  query.mapped = mail.mapped + slot * job.setup.rows.stored.cols;
+  query.spill = mail.spill != nullptr
+                    ? mail.spill + std::size_t{blockIdx.x} * job.setup.allowed.stride
+                    : nullptr;
+  query.hidden = TableView::kAbsent;
+  query.answer = mail.answers + slot * job.setup.k;
+
+  do {
+    if (job.stop != nullptr) {
+      if (leads) space.notice = await_query(mail.tickets[slot], job.stop, mail.header->watch);
+      group.sync();
+      if (__ldcg(&space.notice) == 0) return;
+    }
+    BlockWalker<T>(job.setup, storage, shared).search(query, group);
+    __threadfence_system();
+    __syncthreads();
+    if (leads && job.stop != nullptr) mail.tickets[slot].answered = mail.tickets[slot].posted;
+  } while (job.stop != nullptr);
+}
+
+/// One call's use of the mailroom.
+template <typename T>
+class Courier {
+ public:
+  Courier(const Queue& device, const WalkJob& job, StoredRows<T> stored)
+      : desk_(Mailroom::of(device.device)), queue_(device), job_(job), cols_(stored.cols) {
+    const Walk& walk = job.walk;
+    queue_.stream = desk_.stream();
+    grouped_ = walk.blocks == Blocks::multi ||
+               (walk.blocks == Blocks::automatic && cols_ >= tuning::kGroupedCols);
+    if (walk.persistent) {
+      // The bias names the index and its filter, neither of which is freed without a dismissal.
+      purpose_ = {reinterpret_cast<std::uintptr_t>(job.allowed.bias),
+                  walk.itopk,
+                  walk.width,
+                  walk.max_iterations,
+                  walk.starts,
+                  walk.trusted,
+                  job.queries.output.k,
+                  grouped_};
+    }
+    desk_.dismiss_unless(purpose_);
+
+    slots_ = walk.persistent ? tuning::kResidentQueries : kMailedQueries;
+    slots_ = std::min(slots_, kMailBytes / (cols_ * sizeof(double)));
+    slots_ =
+        std::max<std::size_t>(std::min<std::size_t>(slots_, device.processors / blocks_each()), 1);
+    plan_ = plan_walk(job, stored, kernel_.shared_room(queue_));
+    lay_out();
+  }
+
+  std::size_t slots() const { return slots_; }
+
+  /// Answers at most `slots()` queries.
+  void answer(Range queries) {
+    const QueryJob& job = job_.queries;
+    job.queries.read(queries, mail_.arriving);
+    if (job_.walk.persistent) {
+      ask_resident(queries.size());
+    } else {
+      launch(queries.size(), nullptr);
+      check(cudaStreamSynchronize(queue_.stream), "run a kernel");
+    }
+    const std::size_t count = job.queries.shape().rows;
+    for (std::size_t slot = 0; slot < queries.size(); ++slot) {
+      for (std::size_t col = 0; col < job.output.k; ++col) {
+        job.output.set(col * count + queries.begin + slot,
+                       mail_.answers[slot * job.output.k + col]);
+      }
+    }
+  }
+
+ private:
+  std::size_t blocks_each() const { return grouped_ ? BlockGroup::kBlocks : 1; }
+
+  void lay_out() {
+    const std::size_t tickets = kMailedQueries * sizeof(Tickets);
+    const std::size_t answers = slots_ * plan_.setup.k * sizeof(Neighbour);
+    const std::size_t queries = slots_ * cols_ * sizeof(double);
+    const std::size_t spill =
+        plan_.spills ? slots_ * blocks_each() * job_.allowed.stride * sizeof(__half) : 0;
+    const Mailroom::Space space =
+        desk_.reserve({tickets + answers + queries, sizeof(Header) + spill + queries});
+    mail_.tickets = reinterpret_cast<Tickets*>(space.host);
+    mail_.answers = reinterpret_cast<Neighbour*>(space.host + tickets);
+    mail_.arriving = reinterpret_cast<double*>(space.host + tickets + answers);
+    mail_.header = reinterpret_cast<Header*>(space.device);
+    mail_.spill = plan_.spills ? reinterpret_cast<__half*>(space.device + sizeof(Header)) : nullptr;
+    mail_.mapped = reinterpret_cast<double*>(space.device + sizeof(Header) + spill);
+  }
+
+  void launch(std::size_t slots, const volatile std::uint32_t* stop) {
+    kernel_.launch(queue_,
+                   {slots * blocks_each(), tuning::kWalkThreads, plan_.shared_bytes, grouped_},
+                   {plan_.setup, mail_, grouped_, stop});
+  }
+
+  void launch_resident() {
+    check(cudaMemsetAsync(&mail_.header->watch, 0, sizeof(Watch), queue_.stream), "fill memory");
+    launch(slots_, desk_.stop_flag());
+    desk_.admit(purpose_);
+  }
+
+  void ask_resident(std::size_t count) {
+    std::atomic_thread_fence(std::memory_order_release);
+    for (std::size_t slot = 0; slot < count; ++slot)
+      mail_.tickets[slot].posted = mail_.tickets[slot].answered + 1;
+    if (!desk_.has_resident()) launch_resident();
+
+    const auto waiting = [&] {
+      return std::any_of(mail_.tickets, mail_.tickets + count,
+                         [](const Tickets& slot) { return slot.posted != slot.answered; });
+    };
+    for (unsigned spins = 1; waiting(); ++spins) {
+      if (spins % 16384 != 0) continue;
+      const cudaError_t status = cudaStreamQuery(queue_.stream);
+      if (status == cudaErrorNotReady) continue;
+      check(status, "run the persistent kernel");
+      if (waiting()) launch_resident();
+    }
+    std::atomic_thread_fence(std::memory_order_acquire);
+  }
+
+  Mailroom::Desk desk_;
+  Queue queue_;
+  const WalkJob& job_;
+  std::size_t cols_;
+  Kernel<MailJob<T>> kernel_{"mailed_walk", mail_kernel<T>};
+  bool grouped_ = false;
+  std::size_t slots_ = 1;
+  std::vector<std::uint64_t> purpose_;
+  WalkLaunch<T> plan_{};
+  Mail mail_{};
+};
+
+}  // namespace
+
+void walk_by_mail(const Queue& device, const WalkJob& job) {
+  check(cudaSetDevice(device.device), "open the device");
+  const std::size_t count = job.queries.queries.shape().rows;
+  for (Range done; done.end < count;) {
+    job.data.with_stored([&](auto stored) {
+      Courier<typename decltype(stored)::Value> courier(device, job, stored);
+      done = {done.end, static_cast<Row>(std::min(done.end + courier.slots(), count))};
+      courier.answer(done);
+    });
+    // Outside the mailroom, since a monitor may run code that frees an index.
+    job.queries.workers.progress().update(static_cast<double>(done.end) /
+                                          static_cast<double>(count));
+  }
+}
+
+}  // namespace warpknn::cuda
