@@ -2,7 +2,10 @@ test_that("each kind of failure in the core becomes a classed error, with its te
   classes <- list(
     input = "warpknn_error_input",
     device = "warpknn_error_device",
+    queries = "warpknn_error_input",
     memory = "warpknn_error_memory",
+    gpu_memory = "warpknn_error_memory",
+    format = "warpknn_error_format",
     system = NULL,
     internal = NULL
   )

@@ -32,6 +32,7 @@ test_that("the tensor cores accumulate within the error that the certificate all
 
 test_that("no GPU memory is held after a result or an error", {
   skip_without_gpu()
+  empty_cache()
   withr::local_seed(1)
   x <- gaussian_rows(5000, 32)
   for (method in graph_methods()) {

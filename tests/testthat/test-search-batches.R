@@ -1,0 +1,63 @@
+test_that("an answer does not depend on its batch, and recall holds at every batch size", {
+  withr::local_seed(1)
+  x <- gaussian_rows(20000, 32)
+  queries <- gaussian_rows(1200, 32)
+  shuffled <- sample(1200)
+  for_each_device(function(device) {
+    index <- knn_index(x, degree = if (device == "cuda") 64 else 32)
+    results <- expect_searches(index, queries, index_oracle(index, x, queries), k = 10)
+
+    for (blocks in if (device == "cuda") c("single", "multi") else "single") {
+      fixed <- cagra(itopk = 32, blocks = blocks)
+      whole <- knn_search(index, queries, method = fixed)
+      # Were the walk exact, any batch would agree.
+      expect_lt(search_recall(whole, results$exact), 0.99)
+      expect_no_faults(search_recall_faults(whole, results$exact, target = 0), device)
+      for (size in c(1, 7, 511, 512)) {
+        expect_same_graph(search_in_pieces(index, queries, size, method = fixed), whole, device)
+      }
+      nn <- knn_search(index, queries[shuffled, ], method = fixed)
+      expect_identical(nn$idx, whole$idx[shuffled, ])
+    }
+
+    for (size in c(1, 7, 511, 512)) {
+      for (method in c("auto", "cagra")) {
+        nn <- search_in_pieces(index, queries, size, method = method)
+        expect_gt(search_recall(nn, results$exact), 0.985, label = paste(method, size, device))
+      }
+    }
+  })
+})
+
+test_that("a batch reaches any target and reports its true recall, even if unlike the rows", {
+  withr::local_seed(1)
+  x <- clustered_rows(5000, 24, clusters = 10, spread = 2)
+  batches <- list(x[1:1500, ] + 0.5 * gaussian_rows(1500, 24), 3 * gaussian_rows(1500, 24))
+  for_each_device(function(device) {
+    index <- knn_index(x, degree = 16)
+    for (queries in batches) {
+      exact <- knn_search(index, queries, method = "exact")
+      for (target in c(0.8, 0.95, 0.995)) {
+        nn <- knn_search(index, queries, method = "cagra", recall = target)
+        expect_no_faults(search_recall_faults(nn, exact, target), paste(target, "on", device))
+      }
+      nn <- knn_search(index, queries, method = cagra(itopk = 16, max_iterations = 2))
+      expect_lt(nn$info$recall, 0.8)
+      expect_no_faults(search_recall_faults(nn, exact, target = 0), device)
+    }
+  })
+})
+
+test_that("the estimate for a few queries is close to their recall", {
+  withr::local_seed(1)
+  data <- hold_out(gaussian_rows(4900, 24), 900)
+  for_each_device(function(device) {
+    index <- knn_index(data$x, degree = 12)
+    exact <- knn_search(index, data$queries, method = "exact")
+    for (itopk in c(16, 64, 256)) {
+      nn <- knn_search(index, data$queries, method = cagra(itopk = itopk))
+      expect_true(nn$info$estimated)
+      expect_lt(abs(nn$info$recall - search_recall(nn, exact)), 0.05)
+    }
+  })
+})
