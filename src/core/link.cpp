@@ -27,11 +27,7 @@ class Pruner {
     keys_.assign(own.count + 1, 0);
     for (std::size_t i = 0; i < own.count; ++i) places_[own.rows[i]] = i + 1;
     for (std::size_t i = 0; i < own.count; ++i) {
-      const Ranking theirs = own.rows[i] == row ? Ranking{nullptr, 0} : ranking_of(own.rows[i]);
-      for (std::size_t j = 0; j < theirs.count; ++j) {
-        const std::size_t place = places_[theirs.rows[j]];
-        keys_[place] += place > i + 1 ? 1 : 0;
-      }
+      if (own.rows[i] != row) count_detours(ranking_of(own.rows[i]), i + 1);
     }
     std::size_t count = 0;
     for (std::size_t i = 0; i < own.count; ++i) {
@@ -45,25 +41,46 @@ class Pruner {
   }
 
  private:
+  /// Counts a detour for each of `theirs` that is placed after `via`. They are gathered first,
+  /// since a branch would be unpredictable and additions of zero would wait for each other.
+  void count_detours(Ranking theirs, std::size_t via) {
+    std::uint16_t later[kMaxIntermediateDegree];
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < theirs.count; ++i) {
+      const std::uint16_t place = places_[theirs.rows[i]];
+      later[count] = place;
+      count += place > via ? 1 : 0;
+    }
+    for (std::size_t i = 0; i < count; ++i) ++keys_[later[i]];
+  }
+
   std::vector<std::uint16_t> places_;  ///< of each row in the current ranking, from 1; else 0
   std::vector<std::uint32_t> keys_;    ///< detours by place, and then (detours, rank)
 };
 
 /// For each row, the first rows that have an edge to it, by the rank of that edge.
+///
+/// A finished row hears only of edges in the first half of a row, which are about those that a
+/// fresh build would have room to reverse. Weaker ones would push out better edges.
 class ReverseEdges {
  public:
   ReverseEdges(Graph graph, Row first_new, Workers& workers)
       : width_(graph.edges.width), counts_(graph.rows), sources_(graph.rows * width_) {
+    const std::size_t sources = graph.rows - first_new;
+    std::vector<Row> by_rank(sources * width_);
+    for_each_in({first_new, static_cast<Row>(graph.rows)}, workers, [&](Row row, unsigned) {
+      for (std::size_t rank = 0; rank < width_; ++rank)
+        by_rank[rank * sources + row - first_new] = graph.edges[row][rank];
+    });
     // Each thread owns a stretch of targets and reads every edge, so the order is fixed.
     const std::size_t share = ceil_div(graph.rows, workers.size());
     workers.for_each(workers.size(), [&](std::size_t item, unsigned worker) {
       for (std::size_t rank = 0; rank < width_; ++rank) {
         workers.checkpoint(worker);
+        const Row least = 2 * rank < width_ ? 0 : first_new;
         for (Row row = first_new; row < graph.rows; ++row) {
-          const Row target = graph.edges[row][rank];
-          if (target - item * share >= share || target == row || counts_[target] == width_)
-            continue;
-          sources_[target * width_ + counts_[target]++] = row;
+          const Row target = by_rank[rank * sources + row - first_new];
+          if (target - item * share < share && target >= least) add(target, row);
         }
       }
     });
@@ -72,6 +89,11 @@ class ReverseEdges {
   Ranking operator[](Row row) const { return {&sources_[row * width_], counts_[row]}; }
 
  private:
+  void add(Row target, Row source) {
+    if (target != source && counts_[target] < width_)
+      sources_[target * width_ + counts_[target]++] = source;
+  }
+
   std::size_t width_;
   std::vector<std::uint16_t> counts_;
   std::vector<Row> sources_;
