@@ -30,6 +30,8 @@ struct DeviceTraits {
   double fixed_cost = 0;
   /// A walk costs as much as scanning this many pairs for each entry of its list.
   double walk_pairs = 0;
+  /// And this many columns more, which is what remains with narrow rows.
+  double walk_overhead = 0;
 };
 
 /// The k-means that orders the rows.

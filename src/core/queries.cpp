@@ -10,8 +10,25 @@
 namespace warpknn {
 namespace {
 
-/// Rows are transposed this many at a time, which keeps the lines being written in cache.
-constexpr Row kBand = 64;
+/// A source is transposed in patches of this many rows, which repay a jump to another column, by
+/// this many columns, which fill a cache line of each row.
+constexpr Row kBand = 256;
+constexpr std::size_t kStrip = 8;
+
+/// Writes at most kBand rows of a source that lies by column to `out`.
+void transpose(const Source& source, Range rows, ListView<double> out) {
+  const std::size_t cols = source.shape().cols;
+  std::array<std::array<double, kBand>, kStrip> scratch;
+  std::array<const double*, kStrip> lines;
+  for (std::size_t first = 0; first < cols; first += kStrip) {
+    const std::size_t width = std::min(kStrip, cols - first);
+    for (std::size_t j = 0; j < width; ++j)
+      lines[j] = source.read({first + j, rows.begin, rows.size()}, scratch[j].data());
+    for (Row i = 0; i < rows.size(); ++i) {
+      for (std::size_t j = 0; j < width; ++j) out[i][first + j] = lines[j][i];
+    }
+  }
+}
 
 }  // namespace
 
@@ -40,9 +57,8 @@ Shape Queries::shape() const {
 
 void Queries::read(Range queries, double* out) const {
   const std::size_t cols = source_.shape().cols;
-  const std::size_t stride = shape().cols;
+  const auto stride = static_cast<std::uint32_t>(shape().cols);
   const auto row_of = [&](Row query) { return rows_.empty() ? query : rows_[query]; };
-  std::array<double, kBand> scratch;
   for (Row first = queries.begin; first < queries.end;) {
     Row count = 1;
     if (source_.layout() == Layout::by_row) {
@@ -51,10 +67,7 @@ void Queries::read(Range queries, double* out) const {
     } else {
       const Row most = std::min(kBand, queries.end - first);
       while (count < most && row_of(first + count) == row_of(first) + count) ++count;
-      for (std::size_t col = 0; col < cols; ++col) {
-        const double* values = source_.read({col, row_of(first), count}, scratch.data());
-        for (Row i = 0; i < count; ++i) out[i * stride + col] = values[i];
-      }
+      transpose(source_, {row_of(first), row_of(first) + count}, {out, stride});
     }
     for (Row i = 0; i < count; ++i, ++first, out += stride) map(out);
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/clustering.h"
+#include "core/descent.h"
 #include "core/errors.h"
 #include "core/recall.h"
 #include "core/search_routes.h"
@@ -20,6 +21,9 @@ constexpr double kStrictShare = 0.25;
 constexpr std::size_t kLeastCells = 16;
 constexpr std::size_t kQueriesPerCell = 16;
 constexpr std::size_t kLeastBatch = 4096;
+/// Such a scan usually takes this many cells, and its samples compare this share of their pairs.
+constexpr double kUsualProbes = 8;
+constexpr double kUnprunedShare = 0.6;
 
 bool is_big_batch(std::size_t queries, std::size_t cells) {
   return cells >= kLeastCells && queries >= std::max(kLeastBatch, kQueriesPerCell * cells);
@@ -39,9 +43,10 @@ class Planner {
       if (depth <= kMaxItopk || request_.cagra.itopk) return walk(job, depth);
     } else if (request_.method == SearchMethod::automatic && request_.recall < 1 &&
                share_ >= kStrictShare) {
-      if (is_big_batch(queries, targets_.clustering.cells))
-        return search_cells(targets_, job, request_.recall);
-      if (walk_is_cheaper(queries, depth)) return walk(job, depth);
+      const bool big = is_big_batch(queries, targets_.clustering.cells);
+      if (walk_pairs(queries, depth) < (big ? cells_pairs(queries) : exact_pairs(queries)))
+        return walk(job, depth);
+      if (big) return search_cells(targets_, job, request_.recall);
     }
     search_exactly(targets_, job);
     return {};
@@ -56,15 +61,30 @@ class Planner {
     return std::min(static_cast<std::size_t>(depth), targets_.shape.rows);
   }
 
-  bool walk_is_cheaper(std::size_t queries, std::size_t depth) const {
-    if (index_.graph.edges.entries == nullptr || targets_.shape.rows <= kSmallIndex) return false;
+  double rows() const { return static_cast<double>(targets_.shape.rows); }
+
+  /// What each route costs, in scanned pairs. A scan reads every row however few its queries are.
+  double exact_pairs(std::size_t queries) const {
+    return static_cast<double>(std::max(queries, targets_.traits.task_rows / 4)) * rows();
+  }
+
+  double cells_pairs(std::size_t queries) const {
+    const auto cells = static_cast<double>(targets_.clustering.cells);
+    return static_cast<double>(queries) * (cells + kUsualProbes * rows() / cells) +
+           kUnprunedShare * (kSteeringRows + kAuditRows) * rows();
+  }
+
+  /// Infinite if no walk would do.
+  double walk_pairs(std::size_t queries, std::size_t depth) const {
+    if (index_.graph.edges.entries == nullptr || targets_.shape.rows <= kSmallIndex)
+      return HUGE_VAL;
     const auto itopk = index_.calibration.choose(depth, request_.recall);
-    if (!itopk) return false;
-    // A scan reads every row however few its queries are.
-    const auto scanned = static_cast<double>(std::max(queries, targets_.traits.task_rows / 4));
-    const double audited = queries < kAuditedQueries ? 0 : kAuditRows;
-    return static_cast<double>(queries) * *itopk * targets_.traits.walk_pairs <
-           (scanned - audited) * static_cast<double>(targets_.shape.rows);
+    if (!itopk) return HUGE_VAL;
+    const DeviceTraits& traits = targets_.traits;
+    const double entry =
+        traits.walk_pairs + traits.walk_overhead / scan_cost(1, targets_.shape, traits);
+    const std::size_t audited = queries < kAuditedQueries ? 0 : audited_walks(request_.recall);
+    return static_cast<double>(queries) * *itopk * entry + static_cast<double>(audited) * rows();
   }
 
   SearchReport walk(const QueryJob& job, std::size_t depth) const {

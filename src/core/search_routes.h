@@ -44,6 +44,9 @@ void search_exactly(const Targets& targets, const QueryJob& job);
 /// Scans more and more cells until it reaches `target`, or else searches exactly.
 SearchReport search_cells(const Targets& targets, const QueryJob& job, double target);
 
+/// The queries that the audit of a walk solves exactly, unless their recalls vary widely.
+std::size_t audited_walks(double target);
+
 struct WalkPlan {
   Walk walk;
   double target;

@@ -39,8 +39,7 @@ std::size_t walk_and_complete(const Targets& targets, const QueryJob& job, const
 Recall audit_output(const Targets& targets, const QueryJob& job, const WalkPlan& plan) {
   const std::size_t count = job.queries.shape().rows;
   const std::size_t k = job.output.k;
-  // The tolerance is four times as wide below full recall, and the spread about twice.
-  return audit(plan.target < 0.98 ? kAuditRows / 2 : kAuditRows, [&](std::size_t size) {
+  return audit(audited_walks(plan.target), [&](std::size_t size) {
     const std::vector<Row> sample = draw_sample(size, count, mix(plan.walk.itopk, size));
     const Found truth = solve_subset(targets, job, sample);
     std::vector<double> recalls(sample.size());
@@ -71,6 +70,9 @@ std::vector<std::vector<double>> true_distances(const Targets& targets, QueryJob
 }
 
 }  // namespace
+
+// The tolerance is four times as wide below full recall, and the spread about twice.
+std::size_t audited_walks(double target) { return target < 0.98 ? kAuditRows / 2 : kAuditRows; }
 
 SearchReport search_graph(const Targets& targets, const QueryJob& job, WalkPlan plan) {
   SearchReport report;

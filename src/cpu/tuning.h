@@ -13,7 +13,8 @@ constexpr DeviceTraits kTraits = {
     /*pair_overhead=*/16,
     /*round_pairs=*/2500,
     /*fixed_cost=*/1e8,
-    /*walk_pairs=*/150,
+    /*walk_pairs=*/100,
+    /*walk_overhead=*/35000,
 };
 
 /// The register tile is this many rows by this many vectors: 12 accumulators of 16 registers.
@@ -69,7 +70,14 @@ constexpr std::size_t kSharesPerThread = 4;
 
 /// The walks in one item of work: enough to repay waking a thread, and to read queries in bands.
 constexpr std::size_t kLeastWalks = 4;
-constexpr std::size_t kMostWalks = 32;
+constexpr std::size_t kMostWalks = 64;
+
+/// A batch walks in order of its queries' nearest starts, so that one walk finds another's rows in
+/// cache, if the codes take this many bytes and the walks follow this many edges for each row.
+constexpr std::size_t kUncachedCodes = std::size_t{1} << 22;
+constexpr std::size_t kOrderedEdgesPerRow = 8;
+/// The most values of queries that are held for ordering.
+constexpr std::size_t kOrderedValues = std::size_t{1} << 23;
 
 /// The iterations of a walk between checks for cancellation.
 constexpr std::size_t kCheckedIterations = 16;

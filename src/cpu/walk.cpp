@@ -1,199 +1,90 @@
 #include "cpu/walk.h"
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 #include <vector>
 
 #include "core/recall.h"
-#include "cpu/answers.h"
-#include "cpu/frontier.h"
-#include "cpu/parallel.h"
-#include "cpu/rerank.h"
 #include "cpu/tuning.h"
 
 namespace warpknn::cpu {
 namespace {
 
-constexpr Row kNoRow = ~Row{0};
-/// Distances that differ by less than this factor differ only by rounding.
-constexpr double kTie = 1 + 1e-12;
-
-/// What the walks of one call share.
-struct Route {
-  Terrain terrain;
-  const Walk& walk;
-  const std::uint8_t* allowed;
-  Answers answers;
-  std::vector<Row> starts;
-};
-
-struct Query {
-  Row number;
-  const double* mapped;
-  Worker worker;
-};
-
-/// Orders candidates by the leading bits of a double, so that no distance is out of range. Such a
-/// candidate has no `score()`.
-Candidate rank_by(double squared, Row row) {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, &squared, sizeof bits);
-  return {bits >> 31 << 32 | Candidate::make(0, row).bits};
+std::vector<Row> starts_of(const Terrain& terrain, const Walk& walk) {
+  std::vector<Row> starts = draw_sample(walk.starts, terrain.data.rows(), 0);
+  starts.insert(starts.end(), terrain.graph.entries.begin(), terrain.graph.entries.end());
+  return starts;
 }
 
-bool tied(Candidate a, Candidate b) { return a.bits >> 32 == b.bits >> 32; }
-
-/// One thread's working memory, whose size does not depend on the number of rows.
-class Walker {
+class Batch {
  public:
-  explicit Walker(const Route& route)
-      : route_(route),
-        data_(route.terrain.data),
-        edges_(route.terrain.graph.edges),
-        coder_(data_),
-        ruler_(data_),
-        reranker_(data_, route.answers.others()) {}
+  Batch(const Terrain& terrain, const QueryJob& job, const Walk& walk)
+      : job_(job),
+        shape_(job.queries.shape()),
+        route_{terrain, walk, job.allowed, Answers(job.output, shape_.rows),
+               starts_of(terrain, walk)},
+        walkers_(job.workers, route_) {}
 
-  void answer(const Query& query) {
-    route_.answers.prefetch(query.number);
-    Outcome outcome = Outcome::blurred;
-    if (route_.terrain.codes != nullptr && coder_.encode(query.mapped)) outcome = on_codes(query);
-    if (outcome == Outcome::blurred) outcome = on_stored_rows(query);
-    if (outcome == Outcome::answered) {
-      route_.answers.write(query.number, reranker_.found().data());
-    } else {
-      route_.answers.write_none(query.number);
-    }
+  void run() {
+    const Pieces parts(shape_.rows, ceil_div(kOrderedValues, shape_.cols));
+    if (!repays_ordering(parts[0].size())) return walk_as_given();
+    const Buffer<double> mapped(parts[0].size() * shape_.cols);
+    for (std::size_t i = 0; i < parts.size(); ++i) walk_in_order(parts[i], mapped.data());
   }
 
  private:
-  enum class Outcome { answered, too_few, blurred };
-
-  Outcome on_codes(const Query& query) {
-    const Codes& codes = *route_.terrain.codes;
-    explore(query, [&](Rows rows, Candidate* out) {
-      data_.kernels().score_codes(codes.table(), coder_.query(), rows, out);
-    });
-    const Candidate last = frontier_.list().back();
-    const Span<Candidate> list = keep_allowed();
-    if (list.size() == 0) return Outcome::too_few;
-
-    reranker_.start_from(query.mapped);
-    const double distance = reranker_.add_plausible(list, coder_.norm(), codes.errors());
-    if (distance == 0 || codes.errors().certifies(coder_.norm(), last, distance)) {
-      return Outcome::answered;
-    }
-    const Span<const Neighbour> found = reranker_.found();
-    const double spread = data_.frame().filter_distance(found.back().distance) -
-                          data_.frame().filter_distance(found[0].distance);
-    const float step = std::max(coder_.row_step(), codes.table().scale(last.position()).step);
-    return is_too_coarse(step, data_.cols(), spread) ? Outcome::blurred : Outcome::answered;
+  bool repays_ordering(std::size_t queries) const {
+    const Terrain& terrain = route_.terrain;
+    const std::size_t rows = terrain.data.rows();
+    return terrain.codes != nullptr && rows * terrain.codes->table().stride >= kUncachedCodes &&
+           queries >= route_.starts.size() &&
+           queries * route_.walk.itopk * terrain.graph.edges.width >= kOrderedEdgesPerRow * rows;
   }
 
-  Outcome on_stored_rows(const Query& query) {
-    explore(query, [&](Rows rows, Candidate* out) {
-      for (const Row row : rows) data_.table().prefetch_start(row);
-      const double* const squared = ruler_.squared(query.mapped, rows);
-      for (std::size_t i = 0; i < rows.size(); ++i) out[i] = rank_by(squared[i], rows[i]);
-    });
-    const Candidate last = frontier_.list().back();
-    const Span<Candidate> list = keep_allowed();
-    if (list.size() == 0) return Outcome::too_few;
-
-    const std::size_t k = route_.answers.others();
-    std::size_t end = k;
-    while (end < list.size() && tied(list[end], list[k - 1])) ++end;
-    reranker_.start_from(query.mapped);
-    reranker_.add(list.slice(0, end));
-    // Seen from far enough away, different distances have the same leading bits.
-    const Span<const Neighbour> found = reranker_.found();
-    const bool false_ties = found.back().distance > kTie * found[k - 1].distance;
-    return tied(list[k - 1], last) && false_ties ? Outcome::blurred : Outcome::answered;
+  Pieces items_of(std::size_t queries) const {
+    const std::size_t share = ceil_div(queries, kSharesPerThread * job_.workers.size());
+    return {queries,
+            std::min(std::clamp(share, kLeastWalks, kMostWalks), rows_per_item(shape_.cols))};
   }
 
-  /// Fills the frontier. `score(rows, out)` writes a candidate for each row.
-  template <class Score>
-  void explore(const Query& query, Score score) {
-    const Walk& walk = route_.walk;
-    const Row hidden = walk.hidden != nullptr ? walk.hidden[query.number] : kNoRow;
-    const std::size_t most = std::max<std::size_t>(route_.starts.size(), walk.width * edges_.width);
-    Row* const rows = rows_.reserve(most);
-    Candidate* const scored = scored_.reserve(most);
-    const std::size_t met = std::min<std::size_t>(walk.itopk * edges_.width, data_.rows());
-    visited_.reset(std::min(kVisitedSlack * (met + route_.starts.size()), kMostVisitedSlots));
-    frontier_.reset(walk.itopk);
-
-    Row* end = visited_.keep_unknown(route_.starts, rows);
-    for (std::size_t iteration = 0;; ++iteration) {
-      score(Rows(rows, end - rows), scored);
-      offer(Span<Candidate>(scored, end - rows), hidden);
-      if (iteration == walk.max_iterations) return;
-      if (iteration % kCheckedIterations == kCheckedIterations - 1) query.worker.checkpoint();
-      Row room[kMaxWalkWidth];
-      const Span<Row> parents = frontier_.expand({room, walk.width});
-      if (parents.size() == 0) return;
-      for (const Row parent : parents) prefetch(edges_[parent], edges_.width);
-      end = rows;
-      for (const Row parent : parents) {
-        end = visited_.keep_unknown({edges_[parent], edges_.width}, end);
+  void walk_as_given() {
+    PerWorker<Buffer<double>> scratch(job_.workers);
+    for_each_item(job_.workers, items_of(shape_.rows), [&](Range queries, Worker worker) {
+      double* mapped = scratch[worker].reserve(queries.size() * shape_.cols);
+      job_.queries.read(queries, mapped);
+      for (Row query = queries.begin; query < queries.end; ++query, mapped += shape_.cols) {
+        walkers_[worker].answer({query, mapped, worker});
       }
-    }
+    });
   }
 
-  void offer(Span<Candidate> candidates, Row hidden) {
-    for (const Candidate candidate : candidates) {
-      if (!frontier_.may_take(candidate) || candidate.position() == hidden) continue;
-      frontier_.offer(candidate);
-      prefetch(edges_[candidate.position()], 1);
-    }
+  /// `room` can hold the mapped rows of `part`.
+  void walk_in_order(Range part, double* room) {
+    const auto mapped = [&](Row query) { return room + (query - part.begin) * shape_.cols; };
+    std::vector<std::pair<Row, Row>> order(part.size());  // (start, query)
+    const Pieces bands(part, rows_per_item(shape_.cols + route_.starts.size()));
+    for_each_item(job_.workers, bands, [&](Range queries, Worker worker) {
+      job_.queries.read(queries, mapped(queries.begin));
+      for (Row query = queries.begin; query < queries.end; ++query) {
+        order[query - part.begin] = {walkers_[worker].nearest_start(mapped(query)), query};
+      }
+    });
+    std::sort(order.begin(), order.end());
+    for_each_row(job_.workers, items_of(order.size()), [&](Row i, Worker worker) {
+      walkers_[worker].answer({order[i].second, mapped(order[i].second), worker});
+    });
   }
 
-  /// Spoils the frontier. Returns its allowed entries, or none if too few of them are trusted.
-  Span<Candidate> keep_allowed() {
-    const Span<Candidate> list = frontier_.list();
-    std::size_t kept = 0;
-    std::size_t trusted = 0;
-    for (std::size_t i = 0; i < list.size() && list[i].exists(); ++i) {
-      if (route_.allowed != nullptr && route_.allowed[list[i].position()] == 0) continue;
-      list[kept++] = list[i];
-      if (i < route_.walk.trusted) trusted = kept;
-    }
-    return list.slice(0, trusted >= route_.answers.others() ? kept : 0);
-  }
-
-  const Route& route_;
-  const Dataset& data_;
-  ListView<const Row> edges_;
-  QueryCoder coder_;
-  Ruler ruler_;
-  Reranker reranker_;
-  Frontier frontier_;
-  Visited visited_;
-  Buffer<Row> rows_;
-  Buffer<Candidate> scored_;
+  const QueryJob& job_;
+  Shape shape_;
+  Route route_;
+  PerWorker<Walker> walkers_;
 };
 
 }  // namespace
 
 void walk(const Terrain& terrain, const QueryJob& job, const Walk& walk) {
-  const Shape shape = job.queries.shape();
-  Route route = {terrain, walk, job.allowed, Answers(job.output, shape.rows),
-                 draw_sample(walk.starts, terrain.data.rows(), 0)};
-  route.starts.insert(route.starts.end(), terrain.graph.entries.begin(),
-                      terrain.graph.entries.end());
-
-  PerWorker<Walker> walkers(job.workers, route);
-  PerWorker<Buffer<double>> scratch(job.workers);
-  const std::size_t share = ceil_div(shape.rows, kSharesPerThread * job.workers.size());
-  const std::size_t longest = std::clamp(share, kLeastWalks, kMostWalks);
-  const Pieces pieces(shape.rows, std::min(longest, rows_per_item(shape.cols)));
-  for_each_item(job.workers, pieces, [&](Range queries, Worker worker) {
-    double* mapped = scratch[worker].reserve(queries.size() * shape.cols);
-    job.queries.read(queries, mapped);
-    for (Row query = queries.begin; query < queries.end; ++query, mapped += shape.cols) {
-      walkers[worker].answer({query, mapped, worker});
-    }
-  });
+  Batch(terrain, job, walk).run();
 }
 
 }  // namespace warpknn::cpu
