@@ -136,6 +136,13 @@ class Forest {
     return false;
   }
 
+  bool adopt_earlier(Row row) {
+    for (Row host = row; host > 0 && row - host < kChainReach;) {
+      if (adopt(--host, row)) return true;
+    }
+    return false;
+  }
+
   bool adopt_nearby(Row row) {
     const Row* edges = graph_.edges[row];
     return std::any_of(edges, edges + graph_.edges.width,
@@ -195,7 +202,7 @@ std::vector<Row> repair(Graph graph, Progress& progress) {
   }
   for (Row row = 0; row < graph.rows; ++row) {
     if (forest.reaches(row) || forest.adopt_nearby(row)) continue;
-    if (entries.size() >= kMaxEntries && forest.adopt(row - 1, row)) continue;
+    if (entries.size() >= kMaxEntries && forest.adopt_earlier(row)) continue;
     entries.push_back(row);
     forest.grow(row, row);
   }

@@ -4,30 +4,61 @@
 #include <array>
 #include <cfloat>
 #include <cmath>
+#include <cstring>
 
 #include "core/lift.h"
 
 namespace warpknn {
 namespace {
 
-/// A source is transposed in patches of this many rows, which repay a jump to another column, by
-/// this many columns, which fill a cache line of each row.
-constexpr Row kBand = 256;
+/// A source is transposed in patches that span at most this many rows, which repay a jump to
+/// another column, by this many columns, which fill a cache line of each row.
+constexpr Row kBand = 512;
 constexpr std::size_t kStrip = 8;
 
-/// Writes at most kBand rows of a source that lies by column to `out`.
-void transpose(const Source& source, Range rows, ListView<double> out) {
+/// Some ascending rows, as offsets from the first.
+struct Band {
+  Row first = 0;
+  Row count = 0;
+  std::array<std::uint16_t, kBand> offsets;
+};
+
+/// Writes the band's rows of a source that lies by column to `out`.
+void transpose(const Source& source, const Band& band, ListView<double> out) {
   const std::size_t cols = source.shape().cols;
+  const std::size_t span = band.offsets[band.count - 1] + 1;
   std::array<std::array<double, kBand>, kStrip> scratch;
   std::array<const double*, kStrip> lines;
   for (std::size_t first = 0; first < cols; first += kStrip) {
     const std::size_t width = std::min(kStrip, cols - first);
     for (std::size_t j = 0; j < width; ++j)
-      lines[j] = source.read({first + j, rows.begin, rows.size()}, scratch[j].data());
-    for (Row i = 0; i < rows.size(); ++i) {
-      for (std::size_t j = 0; j < width; ++j) out[i][first + j] = lines[j][i];
+      lines[j] = source.read({first + j, band.first, span}, scratch[j].data());
+    for (Row i = 0; i < band.count; ++i) {
+      for (std::size_t j = 0; j < width; ++j) out[i][first + j] = lines[j][band.offsets[i]];
     }
   }
+}
+
+/// Rounds a row to float if asked, and multiplies it by `gain`. Returns false if a value was
+/// missing or above `limit`. Written with vectors, since -O2 does not widen a loop of unknown
+/// length.
+template <bool Rounds>
+bool admit(double* row, std::size_t cols, double limit, double gain) {
+  using Doubles = double __attribute__((vector_size(16)));
+  using Floats = float __attribute__((vector_size(8)));
+  auto valid = Doubles{} == Doubles{};
+  const auto admit_pair = [&](Doubles values) {
+    valid &= (values <= limit) & (values >= -limit);
+    if constexpr (Rounds)
+      values = __builtin_convertvector(__builtin_convertvector(values, Floats), Doubles);
+    return values * gain;
+  };
+  for (std::size_t col = 0; col + 2 <= cols; col += 2) {
+    const Doubles values = admit_pair(Doubles{row[col], row[col + 1]});
+    std::memcpy(row + col, &values, sizeof values);
+  }
+  if (cols % 2 != 0) row[cols - 1] = admit_pair(Doubles{row[cols - 1], 0})[0];
+  return (valid[0] & valid[1]) != 0;
 }
 
 }  // namespace
@@ -65,16 +96,21 @@ void Queries::read(Range queries, double* out) const {
       const double* values = source_.read({row_of(first), 0, cols}, out);
       if (values != out) std::copy_n(values, cols, out);
     } else {
-      const Row most = std::min(kBand, queries.end - first);
-      while (count < most && row_of(first + count) == row_of(first) + count) ++count;
-      transpose(source_, {row_of(first), row_of(first) + count}, {out, stride});
+      Band band;
+      band.first = row_of(first);
+      for (count = 0; first + count < queries.end && row_of(first + count) - band.first < kBand;
+           ++count) {
+        band.offsets[band.count++] = row_of(first + count) - band.first;
+      }
+      transpose(source_, band, {out, stride});
     }
     for (Row i = 0; i < count; ++i, ++first, out += stride) map(out);
   }
 }
 
 void Queries::reject(Invalid invalid, Workers& workers) const {
-  if (invalid.directionless) reject_directionless(source_, form_.frame.metric, workers);
+  if (invalid.directionless)
+    reject_directionless(Rounded(source_, form_.rounded), form_.frame.metric, workers);
   reject_value(source_, limit(), workers);
 }
 
@@ -90,18 +126,13 @@ ValueLimit Queries::limit() const {
 
 void Queries::map(double* row) const {
   const std::size_t cols = source_.shape().cols;
-  const double largest = limit().limit;
-  if (!std::all_of(row, row + cols, [&](double value) { return std::abs(value) <= largest; })) {
-    throw Invalid{false};
-  }
-  RowMap map{0, form_.frame.gain};
-  if (form_.lift) {
-    map.gain = 1;
-    lift_query(row, cols, *form_.lift * form_.frame.gain);
-  } else if (form_.frame.metric != Metric::euclidean) {
-    map = unit_map(row, cols, form_.frame.metric);
-    if (map.gain == 0) throw Invalid{true};
-  }
+  const bool plain = form_.frame.metric == Metric::euclidean && !form_.lift;
+  const auto admit_row = form_.rounded ? admit<true> : admit<false>;
+  if (!admit_row(row, cols, limit().limit, plain ? form_.frame.gain : 1)) throw Invalid{false};
+  if (plain) return;
+  if (form_.lift) return lift_query(row, cols, *form_.lift * form_.frame.gain);
+  const RowMap map = unit_map(row, cols, form_.frame.metric);
+  if (map.gain == 0) throw Invalid{true};
   std::transform(row, row + cols, row, map);
 }
 

@@ -41,10 +41,9 @@ class Queries {
     bool directionless;
   };
 
-  Queries(const Source& source, const QueryForm& form)
-      : source_(source, form.rounded), form_(form) {}
+  Queries(const Source& source, const QueryForm& form) : source_(source), form_(form) {}
 
-  /// The queries with these numbers, of which there is at least one.
+  /// The queries with these ascending numbers, of which there is at least one.
   Queries subset(const std::vector<Row>& numbers) const;
 
   /// The columns are those of the rows that will be searched.
@@ -60,7 +59,7 @@ class Queries {
   ValueLimit limit() const;
   void map(double* row) const;
 
-  Rounded source_;
+  const Source& source_;
   QueryForm form_;
   std::vector<Row> rows_;  ///< empty for all
 };

@@ -40,7 +40,7 @@ class Planner {
     const std::size_t queries = job.queries.shape().rows;
     const std::size_t depth = depth_for(job.output.k);
     if (request_.method == SearchMethod::cagra) {
-      if (depth <= kMaxItopk || request_.cagra.itopk) return walk(job, depth);
+      if (job.output.k <= kMaxItopk) return walk(job, depth);
     } else if (request_.method == SearchMethod::automatic && request_.recall < 1 &&
                share_ >= kStrictShare) {
       const bool big = is_big_batch(queries, targets_.clustering.cells);
@@ -61,6 +61,13 @@ class Planner {
     return std::min(static_cast<std::size_t>(depth), targets_.shape.rows);
   }
 
+  /// A filter may take all its rows from the far end of that depth, where a walk misses most, so
+  /// the list must then be good to twice as far.
+  std::optional<std::uint32_t> list_for(std::size_t depth) const {
+    return index_.calibration.choose(request_.filter != nullptr ? 2 * depth : depth,
+                                     request_.recall);
+  }
+
   double rows() const { return static_cast<double>(targets_.shape.rows); }
 
   /// What each route costs, in scanned pairs. A scan reads every row however few its queries are.
@@ -78,7 +85,7 @@ class Planner {
   double walk_pairs(std::size_t queries, std::size_t depth) const {
     if (index_.graph.edges.entries == nullptr || targets_.shape.rows <= kSmallIndex)
       return HUGE_VAL;
-    const auto itopk = index_.calibration.choose(depth, request_.recall);
+    const auto itopk = list_for(depth);
     if (!itopk) return HUGE_VAL;
     const DeviceTraits& traits = targets_.traits;
     const double entry =
@@ -89,9 +96,7 @@ class Planner {
 
   SearchReport walk(const QueryJob& job, std::size_t depth) const {
     const CagraSettings& user = request_.cagra;
-    const Calibration& calibration = index_.calibration;
-    const std::uint32_t itopk =
-        user.itopk.value_or(calibration.choose(depth, request_.recall).value_or(kMaxItopk));
+    const std::uint32_t itopk = user.itopk.value_or(list_for(depth).value_or(kMaxItopk));
     Walk walk = usual_walk(itopk, targets_.shape.rows);
     walk.width = user.width.value_or(walk.width);
     walk.max_iterations = user.max_iterations.value_or(walk.max_iterations);
@@ -102,7 +107,7 @@ class Planner {
     const bool fixed = user.itopk || user.width || user.max_iterations;
     SearchReport report = search_graph(targets_, job, {walk, request_.recall, fixed});
     if (report.estimated)
-      report.recall = calibration.recall(itopk, std::min<std::size_t>(depth, itopk));
+      report.recall = index_.calibration.recall(itopk, std::min<std::size_t>(depth, itopk));
     return report;
   }
 

@@ -40,6 +40,7 @@ Recall audit_output(const Targets& targets, const QueryJob& job, const WalkPlan&
   const std::size_t count = job.queries.shape().rows;
   const std::size_t k = job.output.k;
   return audit(audited_walks(plan.target), [&](std::size_t size) {
+    job.workers.progress().enter("measuring recall");
     const std::vector<Row> sample = draw_sample(size, count, mix(plan.walk.itopk, size));
     const Found truth = solve_subset(targets, job, sample);
     std::vector<double> recalls(sample.size());
