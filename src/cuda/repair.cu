@@ -95,12 +95,15 @@ void step_by_rooting(Context& context, ForestView forest, std::size_t rows, std:
            });
 }
 
-/// Hangs each row that is not reached on the one before it, and lists those where that fails. A
-/// host that is not reached has no edge in the forest, so whole runs of rows hang at once.
+/// Hangs each row that is not reached on the last one before it with a spare edge, and lists those
+/// where that fails. A row that is not reached always has one, so no two rows share a host.
 void step_by_chaining(const Queue& queue, ForestView forest, std::size_t rows) {
   for_each(queue, "chain", rows, [forest] __device__(std::size_t row) {
     if (forest.reaches(row)) return;
-    if (Row* edge = row > 0 ? forest.spare_edge(row - 1) : nullptr) {
+    Row* edge = nullptr;
+    for (std::size_t host = row; edge == nullptr && host > 0 && row - host < kChainReach;)
+      edge = forest.spare_edge(--host);
+    if (edge != nullptr) {
       *edge = row;
     } else {
       forest.reached[atomicAdd(forest.reached_count, 1)] = row;

@@ -51,10 +51,10 @@ class BlockFrontier {
   __device__ Candidate* spare() const { return spare_; }
   __device__ Row parent(unsigned i) const { return storage_.parents[i]; }
 
-  /// Offers `row_at(i)` for each i below `count`, unless that is `TableView::kAbsent`. Each team
-  /// calls `score` together.
-  template <typename RowAt, typename Score>
-  __device__ __forceinline__ void offer(unsigned count, RowAt row_at, Score score) {
+  /// Offers `row_at(i)` for each i below `count`, unless that is `TableView::kAbsent`. `rows` is
+  /// told of each new row by `expect(row)`, and then a team calls `rows.score(row)` together.
+  template <typename RowAt, typename Rows>
+  __device__ __forceinline__ void offer(unsigned count, RowAt row_at, const Rows& rows) {
     for (unsigned first = 0; first < count; first += kWalkChunk) {
       const unsigned end = min(first + kWalkChunk, count);
       if (4 * (remembered_ + end - first) > 3 * visited_.slots()) forget();
@@ -64,9 +64,10 @@ class BlockFrontier {
         if (row == TableView::kAbsent || !group_.owns(row) || !visited_.insert(row).is_first)
           continue;
         storage_.pending[atomicAdd(&storage_.pending_count, 1)] = row;
+        rows.expect(row);
       }
       __syncthreads();
-      score_pending(score);
+      score_pending(rows);
       __syncthreads();
       if (threadIdx.x == 0) storage_.pending_count = 0;
       merge(group_.pool(storage_.survivors, storage_.survivor_count));
@@ -105,14 +106,14 @@ class BlockFrontier {
     __syncthreads();
   }
 
-  template <typename Score>
-  __device__ __forceinline__ void score_pending(Score score) {
+  template <typename Rows>
+  __device__ __forceinline__ void score_pending(const Rows& rows) {
     const unsigned count = storage_.pending_count;
     const Candidate tail = list_[itopk_ - 1];
     remembered_ += count;
     for (unsigned i = threadIdx.x / kTeam; i < count; i += blockDim.x / kTeam) {
       const Row row = storage_.pending[i];
-      const Candidate key = Candidate::make(score(row), row);
+      const Candidate key = Candidate::make(rows.score(row), row);
       if (lane() % kTeam == 0 && key < tail)
         storage_.survivors[atomicAdd(&storage_.survivor_count, 1)] = key;
     }

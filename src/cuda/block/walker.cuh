@@ -43,6 +43,15 @@ struct WalkQuery {
   Neighbour* answer;
 };
 
+/// Scores rows against one query.
+struct WalkScorer {
+  const __half* query;
+  const FilterRows& rows;
+
+  __device__ void expect(Row row) const { prefetch(rows.row(row), rows.stride * sizeof(__half)); }
+  __device__ float score(Row row) const { return team_gap(query, rows.row(row), rows.stride); }
+};
+
 template <typename T>
 class BlockWalker {
  public:
@@ -99,8 +108,7 @@ class BlockWalker {
                                                  : starts[i - setup_.entry_count];
         return row == hidden ? TableView::kAbsent : row;
       };
-      frontier.offer(count, row_at,
-                     [&](Row row) { return team_gap(query, rows.row(row), rows.stride); });
+      frontier.offer(count, row_at, WalkScorer{query, rows});
       count = round < walk.max_iterations ? frontier.choose_parents(walk.width) * degree : 0;
     }
   }
@@ -147,6 +155,7 @@ class BlockWalker {
     const StoredRows<T>& stored = setup_.rows.stored;
     for (unsigned i = threadIdx.x / kTeam; i < count; i += blockDim.x / kTeam) {
       const Row row = setup_.rows.source_rows[kept[i].position()];
+      if (lane() % kTeam == 0) prefetch(stored.row_values(row), stored.cols * sizeof(T));
       const double squared =
           team_squared(StoredRow<double>{query.mapped, {}}, stored[row], stored.cols);
       __syncwarp(group_mask<kTeam>());

@@ -9,22 +9,46 @@ namespace warpknn::cuda {
 /// Eight lanes read a whole panel of a filter row in one request.
 constexpr unsigned kTeam = 8;
 
-/// The squared distance between two filter rows, within a relative `stride` * 2^-23.
-__device__ inline float team_gap(const __half* x, const __half* y, std::uint32_t stride) {
-  struct alignas(16) Piece {
-    __half2 pairs[4];
-  };
-  float sum = 0;
-#pragma unroll 4
-  for (std::uint32_t col = lane() % kTeam * 8; col < stride; col += kTeam * 8) {
-    const Piece a = *reinterpret_cast<const Piece*>(x + col);
-    const Piece b = *reinterpret_cast<const Piece*>(y + col);
+/// Asks for the start of a row to be brought into the L2 cache, all lines at once. A walk otherwise
+/// waits for memory several times a row.
+__device__ inline void prefetch(const void* row, std::size_t bytes) {
+  constexpr std::size_t kLine = 128;
+  constexpr std::size_t kMost = 4096;
+  for (std::size_t at = 0; at < bytes && at < kMost; at += kLine) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(row) + at));
+  }
+}
+
+/// Adds the squared differences of eight halves to `sum`.
+__device__ inline float add_gap(float sum, uint4 x, uint4 y) {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const float2 u = __half22float2(a.pairs[i]);
-      const float2 v = __half22float2(b.pairs[i]);
-      sum = fmaf(u.x - v.x, u.x - v.x, sum);
-      sum = fmaf(u.y - v.y, u.y - v.y, sum);
+  for (int i = 0; i < 4; ++i) {
+    const float2 u = __half22float2(reinterpret_cast<const __half2*>(&x)[i]);
+    const float2 v = __half22float2(reinterpret_cast<const __half2*>(&y)[i]);
+    sum = fmaf(u.x - v.x, u.x - v.x, sum);
+    sum = fmaf(u.y - v.y, u.y - v.y, sum);
+  }
+  return sum;
+}
+
+/// The squared distance between two filter rows, within a relative `stride` * 2^-23. `y` is in
+/// global memory, and the kernel does not write to it.
+__device__ inline float team_gap(const __half* x, const __half* y, std::uint32_t stride) {
+  constexpr unsigned kAhead = 4;
+  constexpr unsigned kStep = kTeam * 8;
+  float sum = 0;
+  for (std::uint32_t first = lane() % kTeam * 8; first < stride; first += kAhead * kStep) {
+    // Loaded before any is used, so that the loads overlap.
+    uint4 pieces[kAhead];
+#pragma unroll
+    for (unsigned i = 0; i < kAhead; ++i) {
+      if (first + i * kStep < stride)
+        pieces[i] = __ldg(reinterpret_cast<const uint4*>(y + first + i * kStep));
+    }
+#pragma unroll
+    for (unsigned i = 0; i < kAhead; ++i) {
+      if (first + i * kStep < stride)
+        sum = add_gap(sum, *reinterpret_cast<const uint4*>(x + first + i * kStep), pieces[i]);
     }
   }
   return warp_sum<kTeam>(sum);
@@ -33,11 +57,22 @@ __device__ inline float team_gap(const __half* x, const __half* y, std::uint32_t
 /// The squared distance between two mapped rows, in double.
 template <typename X, typename Y>
 __device__ inline double team_squared(StoredRow<X> x, StoredRow<Y> y, std::uint32_t cols) {
+  constexpr unsigned kAhead = 7;
   double sum = 0;
-#pragma unroll 8
-  for (std::uint32_t col = lane() % kTeam; col < cols; col += kTeam) {
-    const double difference = x.mapped(col) - y.mapped(col);
-    sum = fma(difference, difference, sum);
+  for (std::uint32_t first = lane() % kTeam; first < cols; first += kAhead * kTeam) {
+    X xs[kAhead];
+    Y ys[kAhead];
+#pragma unroll
+    for (unsigned i = 0; i < kAhead; ++i) {
+      const std::uint32_t col = min(first + i * kTeam, cols - 1);
+      xs[i] = x.values[col];
+      ys[i] = y.values[col];
+    }
+#pragma unroll
+    for (unsigned i = 0; i < kAhead; ++i) {
+      const double difference = x.map(xs[i]) - y.map(ys[i]);
+      if (first + i * kTeam < cols) sum = fma(difference, difference, sum);
+    }
   }
   return warp_sum<kTeam>(sum);
 }
