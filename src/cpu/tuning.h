@@ -53,7 +53,7 @@ constexpr std::size_t kCountingSortLimit = 128;
 
 /// The most entries of a row's list, and the most rows that list it, in the row's join.
 constexpr std::size_t kJoinForward = 24;
-constexpr std::size_t kJoinReverse = 23;
+constexpr std::size_t kJoinReverse = 95;
 
 /// Loading reads this many of a source's lines at a time, and this much of each.
 constexpr std::size_t kPatchLines = 16;
