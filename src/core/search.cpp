@@ -22,7 +22,7 @@ constexpr std::size_t kLeastCells = 16;
 constexpr std::size_t kQueriesPerCell = 16;
 constexpr std::size_t kLeastBatch = 4096;
 /// Such a scan usually takes this many cells, and its samples compare this share of their pairs.
-constexpr double kUsualProbes = 8;
+constexpr double kUsualProbes = 12;
 constexpr double kUnprunedShare = 0.6;
 
 bool is_big_batch(std::size_t queries, std::size_t cells) {
