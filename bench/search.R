@@ -46,6 +46,7 @@ one_by_one <- function(label, method) {
   hits <- vapply(1:10, function(j) mean(rowSums(found == truth$idx[1:1000, j]) > 0), numeric(1))
   cat("1,000 calls of one query, ", label, ": ", format_runs(runs), "\n", sep = "")
   cat(sprintf("  recall %.4f\n", mean(hits)))
+  print_phases(knn_search(index, singles[[1]], method = method, recall = 0.95)$info$phases)
 }
 one_by_one("auto", "auto")
 one_by_one("one block", cagra(blocks = "single"))

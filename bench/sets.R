@@ -27,5 +27,5 @@ format_runs <- function(runs) {
 }
 
 print_phases <- function(seconds) {
-  cat("  ms: ", toString(sprintf("%s %.1f", names(seconds), 1000 * seconds)), "\n", sep = "")
+  cat("  ms: ", toString(sprintf("%s %.2f", names(seconds), 1000 * seconds)), "\n", sep = "")
 }

@@ -3,6 +3,8 @@
 
 # Snapshot tests are skipped without it.
 Sys.setenv(NOT_CRAN = "true")
+# Files run side by side, two at a time unless TESTTHAT_CPUS says otherwise.
+Sys.setenv(TESTTHAT_PARALLEL = "true")
 
 run_folder <- function(path) {
   results <- testthat::test_dir(
