@@ -31,7 +31,7 @@ max_walk_width <- 64L
 #'   soon as warpknn has other work for the GPU. Neither this nor `blocks` changes an answer, and
 #'   the CPU ignores both.
 #'
-#' @return An object of class `warpknn_cagra`.
+#' @return An object of class `warpknn_cagra`. For a loop of single queries, make it once.
 #' @export
 #' @examples
 #' x <- matrix(rnorm(3000 * 10), ncol = 10)

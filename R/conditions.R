@@ -40,7 +40,7 @@ stop_input <- function(message, call = caller_env(), env = caller_env()) {
 # that memory, so if it runs out, whatever is held there is dropped and the call is made once more.
 run_core <- function(attempt, source = NULL, queries = NULL, call = caller_env()) {
   value <- attempt()
-  if (!is_failure(value)) {
+  if (!inherits(value, "warpknn_failure")) {
     return(value)
   }
   if (value$kind == "gpu_memory") {
@@ -51,14 +51,10 @@ run_core <- function(attempt, source = NULL, queries = NULL, call = caller_env()
   value_or_abort(value, source, queries, call)
 }
 
-is_failure <- function(value) {
-  is.object(value) && inherits(value, "warpknn_failure")
-}
-
 # Passes on what the C++ glue returned, unless that is an exception in the form of a value.
 # `source` and `queries` are the inputs that the core was reading, if any.
 value_or_abort <- function(value, source = NULL, queries = NULL, call = caller_env()) {
-  if (!is_failure(value)) {
+  if (!inherits(value, "warpknn_failure")) {
     return(value)
   }
   kind <- switch(value$kind,

@@ -52,7 +52,7 @@ NULL
 #' @rdname warpknn_index
 #' @export
 knn_release <- function(index) {
-  check_supplied(index)
+  check_index(index)
   check_whole_index(index)
   value_or_abort(cpp_release(index))
   invisible(index)
@@ -90,13 +90,20 @@ loaded_on <- function(index) {
   value_or_abort(cpp_loaded_on(index))
 }
 
-# What a verb needs to know of an index, in the terms of a source. The fields' types and lengths are
-# checked, in constant time. Their contents are checked by whatever reads them.
-describe_index <- function(index, call = caller_env()) {
+check_index <- function(index, call = caller_env()) {
+  check_supplied(index, "index", call)
   if (!is_index(index)) {
     stop_must_be(index, "an index from `knn_index()`", "index", call)
   }
-  value_or_abort(cpp_check_layout(index), call = call)
+}
+
+# What a verb needs to know of an index, in the terms of a source. The fields' types and lengths are
+# checked, in constant time. Their contents are checked by whatever reads them.
+describe_index <- function(index, call = caller_env()) {
+  failure <- cpp_check_layout(index)
+  if (!is.null(failure)) {
+    value_or_abort(failure, call = call)
+  }
   fields <- unclass(index)
   list(
     rows = fields$dim[[1]],
@@ -107,7 +114,12 @@ describe_index <- function(index, call = caller_env()) {
   )
 }
 
-# The same, with the contents checked too, for verbs that do not load the index.
+# The fields that a description is made from, unchecked.
+index_traits <- function(index) {
+  if (is.list(index)) .subset(index, c("dim", "variables", "live_rows", "metric"))
+}
+
+# A description, with the contents checked too, for verbs that do not load the index.
 check_whole_index <- function(index, call = caller_env()) {
   description <- describe_index(index, call)
   runtime <- list(threads = thread_count(NULL, call), reporter = NULL)

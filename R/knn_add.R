@@ -36,7 +36,7 @@ knn_add <- function(index,
                     threads = NULL,
                     progress = NULL) {
   check_no_dots()
-  check_supplied(index)
+  check_index(index)
   check_supplied(data)
   old <- describe_index(index)
   transposed <- check_flag(transposed)
@@ -54,7 +54,7 @@ knn_add <- function(index,
 #' @rdname knn_add
 #' @export
 knn_remove <- function(index, rows) {
-  check_supplied(index)
+  check_index(index)
   check_supplied(rows)
   old <- check_whole_index(index)
   live <- !as_row_mask(rows, old$rows, "rows")

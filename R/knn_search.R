@@ -21,13 +21,14 @@
 #'   the other queries.
 #' * For 1,000 queries or more, recall is measured on a sample of them that is solved exactly. For
 #'   fewer it is the figure that the index measured on its own rows when it was built, and prints as
-#'   an estimate. Queries unlike those rows may get less.
+#'   an estimate. It errs on the low side for queries like those rows, but others may get less.
 #'
 #' @section Limits:
 #' Queries have the limits of the data in [knn_graph()] and [knn_index()], and:
 #' * For Euclidean distance, no value of a query may be over 1e24 times the largest value that is
 #'   searched. An index in single precision takes values up to 3.4e38.
-#' * A walk's list has at most 2,048 entries, so a larger `k` is searched exactly.
+#' * A walk's list has at most 2,048 entries, so a larger `k` is searched exactly, as is a filter so
+#'   strict that such a list would not be expected to hold `k` allowed rows.
 #'
 #' @param index A [warpknn_index], or any `data` that [knn_graph()] takes.
 #' @param queries One query a row, in any form that `data` can have. A plain vector is one query. If
@@ -79,35 +80,73 @@ knn_search <- function(index,
                        device = NULL,
                        threads = NULL,
                        progress = NULL) {
-  # A single query takes microseconds, so the checks that pass are kept free of needless calls.
+  # A single query takes as long as a few dozen calls of R functions, so this path makes few.
   if (...length() > 0 || missing(index) || missing(queries)) {
     check_no_dots()
     check_supplied(index)
     check_supplied(queries)
   }
+  frame <- environment()
   transposed <- check_flag(transposed)
-  reference <- if (is_index(index)) describe_index(index) else as_source(index, transposed, "index")
+  indexed <- is_index(index)
+  if (indexed) {
+    # A loop repeats its arguments, and comparing them is much faster than checking them again.
+    key <- list(index_traits(index), k, metric, method, recall, device, threads, runtime_state())
+    if (!identical(key, the$search$key)) {
+      reference <- describe_index(index)
+      plan <- search_plan(reference, k, metric, method, recall, device, threads, frame)
+      the$search <- list(key = key, plan = plan)
+    }
+    plan <- the$search$plan
+  } else {
+    reference <- as_source(index, transposed, "index")
+    plan <- search_plan(reference, k, metric, method, recall, device, threads, frame)
+  }
   queries <- as_source(queries, transposed, "queries", min_rows = 0, vector_is_row = TRUE)
-  queries <- match_columns(queries, reference)
+  queries <- match_columns(queries, plan$reference)
+  job <- plan$job
+  if (!is.null(filter)) {
+    job$filter <- as.raw(as_row_mask(filter, plan$reference$rows, "filter"))
+  }
+  runtime <- plan$runtime
+  runtime["reporter"] <- list(progress_reporter(progress, frame))
 
-  job <- list(
-    k = check_search_k(k, reference$live_rows %||% reference$rows),
-    metric = search_metric(metric, reference$metric),
-    recall = check_recall(recall),
-    filter = if (!is.null(filter)) as.raw(as_row_mask(filter, reference$rows, "filter"))
-  )
-  job <- c(job, search_method(method, job))
-  runtime <- runtime_settings(device, threads, progress)
-
-  found <- if (is_index(index)) {
+  result <- if (indexed) {
     run_core(function() cpp_search_index(index, queries, job, runtime), queries = queries)
   } else {
-    search_once(reference, queries, job, runtime)
+    search_once(plan$reference, queries, job, runtime)
   }
-  if (found$recall < job$recall) {
-    warn_search_recall(found, job, asked = !missing(recall))
+  info <- c(plan$info, result$info)
+  if (info$recall < job$recall && (!plan$fixed || !missing(recall))) {
+    cure <- if (plan$fixed) "Raise or drop the numbers in {.fn cagra}" else "Raise {.arg degree}"
+    hint <- paste0(cure, ', or use {.code method = "exact"}.')
+    warn_recall(info$recall, job$recall, hint, info$estimated)
   }
-  new_result(found$idx, found$dist, search_info(found, job, runtime, reference$rows))
+  new_result(result$idx, result$dist, info)
+}
+
+# The checked `job` and `runtime` of a search of `reference`, whether the user has `fixed` numbers
+# of the walk, and the part of `info` that is known already.
+search_plan <- function(reference, k, metric, method, recall, device, threads, call) {
+  job <- list(
+    k = check_search_k(k, reference$live_rows %||% reference$rows, call),
+    metric = search_metric(metric, reference$metric, call),
+    recall = check_recall(recall, call),
+    filter = NULL
+  )
+  job <- c(job, search_method(method, job, call))
+  runtime <- runtime_settings(device, threads, progress = FALSE, call)
+  info <- list(
+    kind = "search",
+    n_reference = as.integer(reference$rows),
+    metric = job$metric,
+    self = FALSE,
+    searched_k = job$k,
+    target = job$recall,
+    threads = runtime$threads
+  )
+  fixed <- !is.null(job$cagra$itopk %||% job$cagra$width %||% job$cagra$max_iterations)
+  list(reference = reference, job = job, runtime = runtime, fixed = fixed, info = info)
 }
 
 search_once <- function(data, queries, job, runtime, call = caller_env()) {
@@ -116,15 +155,16 @@ search_once <- function(data, queries, job, runtime, call = caller_env()) {
   }
   started <- now()
   # Double precision keeps the distances those of the user's own values.
-  plan <- list(
+  build <- list(
     metric = job$metric, degree = 64L, intermediate_degree = 128L, precision = "double", seed = 0
   )
-  index <- build_index(data, plan, runtime, call)
+  index <- build_index(data, build, runtime, call)
   on.exit(cpp_release(index))
-  building <- now() - started
-  found <- run_core(function() cpp_search_index(index, queries, job, runtime), data, queries, call)
-  found$phases <- c(indexing = building, found$phases)
-  found
+  indexing <- now() - started
+  result <- run_core(function() cpp_search_index(index, queries, job, runtime), data, queries, call)
+  result$info$phases <- c(indexing = indexing, result$info$phases)
+  result$info$seconds <- sum(result$info$phases)
+  result
 }
 
 check_search_k <- function(k, rows, call = caller_env()) {
@@ -175,40 +215,4 @@ search_method <- function(method, job, call = caller_env()) {
     )
   }
   list(method = "cagra", cagra = settings)
-}
-
-warn_search_recall <- function(found, job, asked, call = caller_env()) {
-  fixed <- !is.null(job$cagra$itopk %||% job$cagra$width %||% job$cagra$max_iterations)
-  if (fixed && !asked) {
-    return(invisible())
-  }
-  cure <- if (fixed) "Raise or drop the numbers in {.fn cagra}" else "Index at a higher degree"
-  hint <- paste0(cure, ', or use {.code method = "exact"}.')
-  warn_recall(found$recall, job$recall, hint, found$estimated, call)
-}
-
-search_info <- function(found, job, runtime, rows) {
-  walked <- found$method == "cagra"
-  list(
-    kind = "search",
-    n_reference = as.integer(rows),
-    method = found$method,
-    device = found$device,
-    metric = job$metric,
-    self = FALSE,
-    recall = found$recall,
-    seconds = sum(found$phases),
-    estimated = found$estimated,
-    searched_k = job$k,
-    target = job$recall,
-    threads = runtime$threads,
-    itopk = found$itopk,
-    width = found$width,
-    max_iterations = found$max_iterations,
-    blocks = if (walked) job$cagra$blocks %||% "auto" else NA_character_,
-    persistent = walked && !is.null(job$cagra) && job$cagra$persistent,
-    probes = found$probes,
-    exact_rows = found$exact_rows,
-    phases = found$phases
-  )
 }

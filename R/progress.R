@@ -5,11 +5,13 @@ progress_delay <- 2
 # comes after 50 ms of work, and everything waits for it, so a short call pays nothing. The bar
 # closes when `frame` exits.
 progress_reporter <- function(progress, frame = caller_env()) {
-  if (!is.null(progress) && !is_flag(progress)) {
-    stop_must_be(progress, "TRUE, FALSE or NULL", "progress", frame)
-  }
-  if (!(progress %||% TRUE)) {
-    return(NULL)
+  if (!is.null(progress)) {
+    if (!is_flag(progress)) {
+      stop_must_be(progress, "TRUE, FALSE or NULL", "progress", frame)
+    }
+    if (!progress) {
+      return(NULL)
+    }
   }
   force(frame)
   due <- NULL

@@ -11,6 +11,14 @@ runtime_settings <- function(device, threads, progress, call = caller_env()) {
   )
 }
 
+# All that `runtime_settings()` depends on, besides its arguments.
+runtime_state <- function() {
+  list(Sys.getpid(), options(
+    "warpknn.device", "warpknn.threads", "warpknn.gpu_memory", "warpknn.test.shared_memory",
+    "warpknn.test.simd", "mc.cores"
+  ))
+}
+
 # The options `warpknn.test.*` let the tests stand in for other hardware.
 device_request <- function(device, call = caller_env()) {
   arg <- if (is.null(device)) "options(warpknn.device)" else "device"

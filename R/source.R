@@ -20,8 +20,12 @@ as_source <- function(x,
   observations <- if (transposed) 2 else 1
   rows <- table$dim[[observations]]
   cols <- table$dim[[3 - observations]]
-  check_extent(rows, min_rows, max_observations, "observation", arg, call)
-  check_extent(cols, 1, max_variables, "variable", arg, call)
+  if (rows < min_rows || rows > max_observations) {
+    stop_extent(rows, max_observations, "observation", arg, call)
+  }
+  if (cols < 1 || cols > max_variables) {
+    stop_extent(cols, max_variables, "variable", arg, call)
+  }
   list(
     values = x,
     rows = rows,
@@ -103,14 +107,12 @@ describe_column <- function(column) {
   sprintf("of class <%s>", c(setdiff(class(column), "AsIs"), typeof(column))[[1]])
 }
 
-check_extent <- function(size, min, max, noun, arg, call) {
-  if (size < min) {
+stop_extent <- function(size, max, noun, arg, call) {
+  if (size == 0) {
     stop_input("{.arg {arg}} must have at least one {noun}.", call)
   }
-  if (size > max) {
-    stop_input(
-      "{.arg {arg}} must have at most {format_count(max)} {noun}s, not {format_count(size)}.",
-      call
-    )
-  }
+  stop_input(
+    "{.arg {arg}} must have at most {format_count(max)} {noun}s, not {format_count(size)}.",
+    call
+  )
 }

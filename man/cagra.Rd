@@ -30,7 +30,7 @@ soon as warpknn has other work for the GPU. Neither this nor \code{blocks} chang
 the CPU ignores both.}
 }
 \value{
-An object of class \code{warpknn_cagra}.
+An object of class \code{warpknn_cagra}. For a loop of single queries, make it once.
 }
 \description{
 A CAGRA search keeps a list of the best rows that it has seen. Each iteration takes the first few

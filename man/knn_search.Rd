@@ -84,7 +84,7 @@ under a filter as without one, however few rows pass and wherever they lie.
 the other queries.
 \item For 1,000 queries or more, recall is measured on a sample of them that is solved exactly. For
 fewer it is the figure that the index measured on its own rows when it was built, and prints as
-an estimate. Queries unlike those rows may get less.
+an estimate. It errs on the low side for queries like those rows, but others may get less.
 }
 }
 
@@ -94,7 +94,8 @@ Queries have the limits of the data in \code{\link[=knn_graph]{knn_graph()}} and
 \itemize{
 \item For Euclidean distance, no value of a query may be over 1e24 times the largest value that is
 searched. An index in single precision takes values up to 3.4e38.
-\item A walk's list has at most 2,048 entries, so a larger \code{k} is searched exactly.
+\item A walk's list has at most 2,048 entries, so a larger \code{k} is searched exactly, as is a filter so
+strict that such a list would not be expected to hold \code{k} allowed rows.
 }
 }
 

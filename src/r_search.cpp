@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "backends.h"
@@ -51,6 +52,30 @@ const char* method_name(SearchMethod method) {
   return method == SearchMethod::cells ? "cells" : "exact";
 }
 
+Rcpp::String blocks_name(const SearchReport& report) {
+  if (report.method != SearchMethod::cagra) return NA_STRING;
+  if (report.walk.blocks == Blocks::automatic) return "auto";
+  return report.walk.blocks == Blocks::single ? "single" : "multi";
+}
+
+/// The fields of `info` that depend on what ran.
+Rcpp::List wrap_report(const SearchReport& report, const std::string& device,
+                       const std::vector<PhaseTime>& times) {
+  const auto count = [](std::size_t value) { return static_cast<int>(value); };
+  const Walk& walk = report.walk;
+  double seconds = 0;
+  for (const PhaseTime& time : times) seconds += time.seconds;
+  return Rcpp::List::create(
+      Named("method") = method_name(report.method), Named("device") = device,
+      Named("recall") = report.recall, Named("estimated") = report.estimated,
+      Named("seconds") = seconds, Named("itopk") = count(walk.itopk),
+      Named("width") = count(walk.width),
+      Named("max_iterations") = walk.max_iterations == UINT32_MAX ? R_PosInf : walk.max_iterations,
+      Named("blocks") = blocks_name(report), Named("persistent") = walk.persistent,
+      Named("probes") = count(report.probes), Named("exact_rows") = count(report.exact_rows),
+      Named("phases") = wrap_phases(times));
+}
+
 Rcpp::List search(const Searcher& searcher, const Rcpp::List& queries, const Rcpp::List& job,
                   Workers& workers) try {
   const auto source = open_source(queries);
@@ -60,16 +85,9 @@ Rcpp::List search(const Searcher& searcher, const Rcpp::List& queries, const Rcp
   const SearchReport report = searcher.search({*source, as_search_request(job), output, workers});
   result.pad_from(report.columns);
 
-  const auto count = [](std::size_t value) { return static_cast<int>(value); };
-  const Walk& walk = report.walk;
   return Rcpp::List::create(
       Named("idx") = result.idx(), Named("dist") = result.dist(),
-      Named("method") = method_name(report.method), Named("device") = searcher.device(),
-      Named("recall") = report.recall, Named("estimated") = report.estimated,
-      Named("itopk") = count(walk.itopk), Named("width") = count(walk.width),
-      Named("max_iterations") = walk.max_iterations == UINT32_MAX ? R_PosInf : walk.max_iterations,
-      Named("probes") = count(report.probes), Named("exact_rows") = count(report.exact_rows),
-      Named("phases") = wrap_phases(workers.progress().times()));
+      Named("info") = wrap_report(report, searcher.device(), workers.progress().times()));
 } catch (const InputError& error) {
   throw QueryError(error.what());
 }

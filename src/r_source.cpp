@@ -50,11 +50,11 @@ class ColumnMajorSource : public Source {
         layout_(Rcpp::as<bool>(description["transposed"]) ? Layout::by_row : Layout::by_column) {}
 
   Shape shape() const final { return shape_; }
-  Layout layout() const final { return layout_; }
+  Layout layout() const override { return layout_; }
 
  protected:
   std::size_t line_length() const {
-    return layout_ == Layout::by_column ? shape_.rows : shape_.cols;
+    return layout() == Layout::by_column ? shape_.rows : shape_.cols;
   }
 
  private:
@@ -70,6 +70,11 @@ class MatrixSource final : public ColumnMajorSource {
     if (static_cast<std::size_t>(Rf_xlength(matrix)) != shape().rows * shape().cols) {
       throw InputError("It does not store one number per value. Convert it to a plain matrix.");
     }
+  }
+
+  /// A single query lies in one piece either way, and is then read in one step.
+  Layout layout() const override {
+    return shape().rows == 1 ? Layout::by_row : ColumnMajorSource::layout();
   }
 
   const double* read(Run run, double* scratch) const override {

@@ -19,7 +19,9 @@ test_that("after many additions and removals, recall is that of a fresh build", 
 
     # In pieces, no audit can make up for a poor graph.
     for (method in list("cagra", cagra(itopk = 64))) {
-      recall <- function(of) search_recall(search_in_pieces(of, queries, 500, method = method), exact)
+      recall <- function(of) {
+        search_recall(search_in_pieces(of, queries, 500, method = method), exact)
+      }
       expect_gt(recall(index), recall(fresh) - 0.01, label = device)
     }
   })

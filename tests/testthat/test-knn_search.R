@@ -22,7 +22,29 @@ test_that("info holds the settings that ran", {
     info[c("method", "max_iterations", "blocks", "persistent")],
     list(method = "cagra", max_iterations = Inf, blocks = "auto", persistent = FALSE)
   )
-  expect_identical(line_search()$info[c("itopk", "blocks")], list(itopk = 0L, blocks = NA_character_))
+  info <- line_search()$info
+  expect_identical(info[c("itopk", "blocks")], list(itopk = 0L, blocks = NA_character_))
+})
+
+test_that("a repeated call follows each change of its index and of the options", {
+  index <- line_index()
+  search <- function(of = index, ...) knn_search(of, 2, k = 4, ...)
+  # Each follows a plain call, whose checked arguments are remembered.
+  after_plain <- function(code) {
+    search()
+    code
+  }
+  with_option <- function(...) after_plain(withr::with_options(list(...), search()))
+  products <- line_index(metric = "inner_product")
+  expect_equal(after_plain(search(products))$info$metric, "inner_product")
+  expect_equal(after_plain(search(knn_add(knn_remove(index, 1), 9)))$info$n_reference, 6)
+  expect_input_error(after_plain(search(knn_remove(index, 1:2))), "at most 3")
+  expect_equal(after_plain(search(filter = 5))$idx[1, ], c(5, NA, NA, NA))
+  expect_equal(search()$idx[1, ], c(2, 3, 1, 4))
+  expect_equal(with_option(warpknn.threads = 1)$info$threads, 1)
+  expect_input_error(with_option(warpknn.gpu_memory = 0), "gpu_memory")
+  expect_error(with_option(warpknn.device = "cuda:99"), class = "warpknn_error_device")
+  expect_error(with_option(warpknn.test.simd = "none"), class = "warpknn_error_device")
 })
 
 test_that("every container of queries is read alike, and left as it was", {

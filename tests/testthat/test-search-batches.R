@@ -48,7 +48,7 @@ test_that("a batch reaches any target and reports its true recall, even if unlik
   })
 })
 
-test_that("the estimate for a few queries is close to their recall", {
+test_that("the estimate for a few queries is close to their recall, and not above it", {
   withr::local_seed(1)
   data <- hold_out(gaussian_rows(4900, 24), 900)
   for_each_device(function(device) {
@@ -57,7 +57,10 @@ test_that("the estimate for a few queries is close to their recall", {
     for (itopk in c(16, 64, 256)) {
       nn <- knn_search(index, data$queries, method = cagra(itopk = itopk))
       expect_true(nn$info$estimated)
-      expect_lt(abs(nn$info$recall - search_recall(nn, exact)), 0.05)
+      # Calibration hides a row from its own walk, which loses that row's edges too.
+      excess <- nn$info$recall - search_recall(nn, exact)
+      expect_lt(excess, 0.02)
+      expect_gt(excess, -0.12)
     }
   })
 })

@@ -1,18 +1,22 @@
 test_that("a big batch scans the nearest cells of an index, with or without a filter", {
   withr::local_seed(1)
   data <- hold_out(flat_rows(24100, 16), 4100)
+  methods <- c("exact", "auto")
   for_each_device(function(device) {
-    index <- knn_index(data$x, degree = 8)
+    # No walk of this graph would reach the target.
+    index <- knn_index(data$x, degree = 1)
     everyone <- rep(TRUE, 20000)
     for (allowed in list(everyone, runif(20000) < 0.5, data$x[, 1] > 0)) {
       truth <- index_oracle(index, data$x, data$queries, allowed = allowed)
       filter <- if (!all(allowed)) allowed
-      nn <- expect_searches(index, data$queries, truth, 10, c("exact", "auto"), filter = filter)$auto
-      if (all(allowed)) expect_equal(nn$info$method, "cells")
-      if (all(allowed)) expect_gt(nn$info$probes, 0)
+      results <- expect_searches(index, data$queries, truth, 10, methods, filter = filter)
+      if (all(allowed)) {
+        expect_equal(results$auto$info$method, "cells")
+        expect_gt(results$auto$info$probes, 0)
+      }
     }
     thinned <- knn_remove(index, !allowed)
-    expect_searches(thinned, data$queries, truth, 10, c("exact", "auto"))
+    expect_searches(thinned, data$queries, truth, 10, methods)
   })
 })
 
