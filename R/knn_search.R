@@ -81,7 +81,7 @@ knn_search <- function(index,
                        threads = NULL,
                        progress = NULL) {
   # A single query takes as long as a few dozen calls of R functions, so this path makes few.
-  if (...length() > 0 || missing(index) || missing(queries)) {
+  if (any(...length() > 0, missing(index), missing(queries))) {
     check_no_dots()
     check_supplied(index)
     check_supplied(queries)

@@ -31,14 +31,14 @@ column_order <- function(given, wanted, arg, call) {
   if (!anyNA(order) && !anyDuplicated(order)) {
     return(order)
   }
-  some <- function(names) cli::cli_vec(names, list("vec-trunc" = 5))
-  absent <- setdiff(wanted, given)
-  unknown <- setdiff(given, wanted)
+  shortened <- function(names) cli::cli_vec(names, list("vec-trunc" = 5))
+  absent <- shortened(setdiff(wanted, given))
+  unknown <- shortened(setdiff(given, wanted))
   stop_input(
     c(
       "{.arg {arg}} must have the variables of {.arg index}.",
-      x = if (length(absent) > 0) "Absent: {.val {some(absent)}}.",
-      x = if (length(unknown) > 0) "Not in {.arg index}: {.val {some(unknown)}}.",
+      x = if (length(absent) > 0) "Absent: {.val {absent}}.",
+      x = if (length(unknown) > 0) "Not in {.arg index}: {.val {unknown}}.",
       x = if (anyDuplicated(wanted)) "Repeated names can only be matched in the same order.",
       i = "Rename the variables, or use {.fn unname} to match them by position."
     ),

@@ -223,7 +223,9 @@ build_under_cap <- function(x, keep) {
   kept <- vector("list", 200)
   peak <- 0
   for (i in seq_along(kept)) {
-    kept[i] <- list(keep(build(cap)))
+    index <- build(cap)
+    kept[i] <- list(keep(index))
+    rm(index)
     peak <- max(peak, bytes_in_use())
   }
   list(kept = kept, cap = cap, size = size, peak = peak)
