@@ -15,9 +15,9 @@ max_walk_width <- 64L
 #' cases, a query whose list holds too few allowed rows, or rows too close to be told apart, is
 #' searched exactly. `info$exact_rows` in the result counts those.
 #'
-#' For fewer than 1,000 queries the recall is an estimate from `itopk` and `k` alone. It assumes the
-#' default `width` and no limit on iterations, so it is too high if `max_iterations` cuts walks
-#' short.
+#' For fewer than 1,000 queries the recall is an estimate from the index's calibration, which uses
+#' the default `width`. If `max_iterations` stops a walk before it can expand its list, the estimate
+#' is cut in proportion, and is then usually too low.
 #'
 #' @param itopk The length of the list, from `k` to 2,048. Longer lists give a higher recall and
 #'   take more time. If `itopk` is `NULL`, a `k` above 2,048 is searched exactly.
@@ -28,8 +28,8 @@ max_walk_width <- 64L
 #'   batches, or several (`"multi"`), which suits a few queries.
 #' @param persistent If `TRUE`, the GPU's kernel stays resident between calls, which spares a loop
 #'   of single queries the cost of launching it. It leaves after 0.1 seconds without a query, or as
-#'   soon as warpknn has other work for the GPU. Neither this nor `blocks` changes an answer, and
-#'   the CPU ignores both.
+#'   soon as warpknn has other work for the GPU, which includes loading a `filter`. Neither this nor
+#'   `blocks` changes an answer, and the CPU ignores both.
 #'
 #' @return An object of class `warpknn_cagra`. For a loop of single queries, make it once.
 #' @export

@@ -19,6 +19,8 @@
 #'   under a filter as without one, however few rows pass and wherever they lie.
 #' * In an exact search, or one with `itopk` fixed in [cagra()], a query's answer does not depend on
 #'   the other queries.
+#' * Under the inner product, rows that tie for the last place may do so in any order. A query whose
+#'   last product is under 1e-4 of its length times the longest row's is finished on the CPU.
 #' * For 1,000 queries or more, recall is measured on a sample of them that is solved exactly. For
 #'   fewer it is the figure that the index measured on its own rows when it was built, and prints as
 #'   an estimate. It errs on the low side for queries like those rows, but others may get less.
@@ -27,8 +29,7 @@
 #' Queries have the limits of the data in [knn_graph()] and [knn_index()], and:
 #' * For Euclidean distance, no value of a query may be over 1e24 times the largest value that is
 #'   searched. An index in single precision takes values up to 3.4e38.
-#' * A walk's list has at most 2,048 entries, so a larger `k` is searched exactly, as is a filter so
-#'   strict that such a list would not be expected to hold `k` allowed rows.
+#' * A walk's list has at most 2,048 entries, so a larger `k` is searched exactly.
 #'
 #' @param index A [warpknn_index], or any `data` that [knn_graph()] takes.
 #' @param queries One query a row, in any form that `data` can have. A plain vector is one query. If

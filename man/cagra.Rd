@@ -26,8 +26,8 @@ batches, or several (\code{"multi"}), which suits a few queries.}
 
 \item{persistent}{If \code{TRUE}, the GPU's kernel stays resident between calls, which spares a loop
 of single queries the cost of launching it. It leaves after 0.1 seconds without a query, or as
-soon as warpknn has other work for the GPU. Neither this nor \code{blocks} changes an answer, and
-the CPU ignores both.}
+soon as warpknn has other work for the GPU, which includes loading a \code{filter}. Neither this nor
+\code{blocks} changes an answer, and the CPU ignores both.}
 }
 \value{
 An object of class \code{warpknn_cagra}. For a loop of single queries, make it once.
@@ -43,9 +43,9 @@ reaches the target. With any number fixed, the search runs once and reports its 
 cases, a query whose list holds too few allowed rows, or rows too close to be told apart, is
 searched exactly. \code{info$exact_rows} in the result counts those.
 
-For fewer than 1,000 queries the recall is an estimate from \code{itopk} and \code{k} alone. It assumes the
-default \code{width} and no limit on iterations, so it is too high if \code{max_iterations} cuts walks
-short.
+For fewer than 1,000 queries the recall is an estimate from the index's calibration, which uses
+the default \code{width}. If \code{max_iterations} stops a walk before it can expand its list, the estimate
+is cut in proportion, and is then usually too low.
 }
 \examples{
 x <- matrix(rnorm(3000 * 10), ncol = 10)

@@ -82,6 +82,8 @@ for an index of the rows as it stores them. Besides:
 under a filter as without one, however few rows pass and wherever they lie.
 \item In an exact search, or one with \code{itopk} fixed in \code{\link[=cagra]{cagra()}}, a query's answer does not depend on
 the other queries.
+\item Under the inner product, rows that tie for the last place may do so in any order. A query whose
+last product is under 1e-4 of its length times the longest row's is finished on the CPU.
 \item For 1,000 queries or more, recall is measured on a sample of them that is solved exactly. For
 fewer it is the figure that the index measured on its own rows when it was built, and prints as
 an estimate. It errs on the low side for queries like those rows, but others may get less.
@@ -94,8 +96,7 @@ Queries have the limits of the data in \code{\link[=knn_graph]{knn_graph()}} and
 \itemize{
 \item For Euclidean distance, no value of a query may be over 1e24 times the largest value that is
 searched. An index in single precision takes values up to 3.4e38.
-\item A walk's list has at most 2,048 entries, so a larger \code{k} is searched exactly, as is a filter so
-strict that such a list would not be expected to hold \code{k} allowed rows.
+\item A walk's list has at most 2,048 entries, so a larger \code{k} is searched exactly.
 }
 }
 

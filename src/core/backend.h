@@ -36,7 +36,7 @@ struct DeviceTraits {
 
 /// The k-means that orders the rows.
 struct Clustering {
-  std::size_t cells = 1;          ///< at most 65,535, and at most `training_rows`
+  std::size_t cells = 1;          ///< at most `training_rows`, and within 16 bits
   std::size_t training_rows = 1;  ///< a Draw from all rows; the first centres are a Draw from these
   std::size_t iterations = 0;
   std::size_t probes = 1;  ///< the nearest cells to remember for each row; at most `cells`

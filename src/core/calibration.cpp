@@ -21,7 +21,17 @@ double Calibration::recall(std::size_t itopk, std::size_t k) const {
   while (rung + 1 < rungs &&
          (kItopkLadder[rung + 1] * scale <= itopk || kItopkLadder[rung] < column))
     ++rung;
-  return recalls[rung * kCalibratedK + column - 1];
+  const double shortfall =
+      static_cast<double>(kItopkLadder[rung] * scale) / static_cast<double>(itopk);
+  return std::max(1 - (1 - recalls[rung * kCalibratedK + column - 1]) * std::max(shortfall, 1.0),
+                  0.0);
+}
+
+double Calibration::estimate(const Walk& walk, std::size_t k) const {
+  const std::size_t expanded = std::size_t{walk.max_iterations} * walk.width;
+  if (expanded >= walk.itopk) return recall(walk.itopk, k);
+  const std::size_t least = std::max<std::size_t>({expanded, k, kItopkLadder[0]});
+  return recall(least, k) * static_cast<double>(expanded) / static_cast<double>(least);
 }
 
 std::optional<std::uint32_t> Calibration::choose(std::size_t k, double target) const {

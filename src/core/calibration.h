@@ -24,8 +24,12 @@ struct Calibration {
   std::size_t rows = 0;
 
   /// The recall at the highest rung that `itopk` reaches. A larger k is taken to need a list
-  /// longer in proportion.
+  /// longer in proportion, and a list below every rung to miss more in proportion.
   double recall(std::size_t itopk, std::size_t k) const;
+
+  /// The same for a given walk. One that is stopped before it can expand its list is credited only
+  /// with the part that it does expand, which errs on the low side.
+  double estimate(const Walk& walk, std::size_t k) const;
 
   /// The shortest list that is safely expected to reach `target`, if kMaxItopk allows one.
   std::optional<std::uint32_t> choose(std::size_t k, double target) const;

@@ -9,6 +9,9 @@
 
 namespace warpknn {
 
+/// A neighbour counts towards recall if it is within this factor of the last true distance.
+constexpr double kHitFactor = 1 + 1e-6;
+
 /// A clustered data set, as the routes see it.
 struct Problem {
   ScanEngine& engine;
@@ -18,6 +21,7 @@ struct Problem {
   std::size_t others;  ///< neighbours to find for each row; at least 1
   std::size_t probes;  ///< `Clustering::probes`
   CellMap cells;
+  double hit_factor = kHitFactor;
 
   /// Rules out the cells that the rows' current lists allow. Needed before any exact solve.
   void prune() {

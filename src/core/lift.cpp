@@ -11,8 +11,41 @@
 namespace warpknn {
 namespace {
 
-/// With the longest row this many times the median, products keep about eight digits.
+/// With the longest row this many times the median, the lift can hardly rank any query.
 constexpr double kGreatestRatio = 1e8;
+
+/// Lifted distances resolve products to about 1e-16 |x| M, so one above this share of |x| M is
+/// ranked to twelve digits.
+constexpr double kResolved = 1e-4;
+/// The queries that share each read of a row, in a search by products.
+constexpr std::size_t kProductQueries = 32;
+
+/// One query, and the rows found for it.
+struct ProductQuery {
+  std::size_t number;
+  std::vector<double> values;
+  std::vector<Neighbour> found;
+
+  Neighbour measure(const double* target, std::size_t row) const {
+    const double product = std::inner_product(values.begin(), values.end(), target, 0.0);
+    if (std::isfinite(product)) return {0 - product, static_cast<Row>(row)};
+    throw InputError("Row " + std::to_string(number + 1) +
+                     " is too large: its inner products overflow. Rescale the data.");
+  }
+
+  /// Keeps the best of `found`, which is a heap, and one more.
+  void offer(Neighbour neighbour) {
+    if (!(neighbour < found.front())) return;
+    std::pop_heap(found.begin(), found.end());
+    found.back() = neighbour;
+    std::push_heap(found.begin(), found.end());
+  }
+
+  void write(GraphOutput output, std::size_t queries) {
+    std::sort(found.begin(), found.end());
+    for (std::size_t j = 0; j < output.k; ++j) output.set(j * queries + number, found[j]);
+  }
+};
 
 /// 0 for a row that is zero or cannot be searched.
 double norm_of(const double* row, std::size_t cols) {
@@ -81,22 +114,48 @@ const double* Lifted::read(Run run, double* scratch) const {
   return scratch;
 }
 
-void Lifted::rescore(const Source& queries, GraphOutput output, Workers& workers) const {
-  const Shape shape = queries.shape();
-  for_each_row(queries, workers, [&](std::size_t query, const double* values) {
+void Lifted::rescore(const Rescore& job) const {
+  const Shape shape = job.queries.shape();
+  std::vector<std::uint8_t> resolved(shape.rows);
+  for_each_row(job.queries, job.workers, [&](std::size_t number, const double* values) {
+    ProductQuery query{number, {values, values + shape.cols}, {}};
     std::vector<double> scratch(shape.cols);
-    std::vector<Neighbour> found(output.k);
-    for (std::size_t j = 0; j < output.k; ++j) {
-      const auto row = static_cast<Row>(output.idx[j * shape.rows + query] - 1);
-      const double* target = source_.row(row, scratch.data());
-      found[j] = {0 - std::inner_product(values, values + shape.cols, target, 0.0), row};
-      if (std::isfinite(found[j].distance)) continue;
-      throw InputError("Row " + std::to_string(query + 1) +
-                       " is too large: its inner products overflow. Rescale the data.");
+    for (std::size_t j = 0; j < job.output.k; ++j) {
+      const std::size_t row = job.output.idx[j * shape.rows + number] - 1;
+      query.found.push_back(query.measure(source_.row(row, scratch.data()), row));
     }
-    std::sort(found.begin(), found.end());
-    for (std::size_t j = 0; j < output.k; ++j) output.set(j * shape.rows + query, found[j]);
+    query.write(job.output, shape.rows);
+    const double last = std::abs(query.found.back().distance);
+    resolved[number] = last / radius_ > kResolved * norm_of(values, shape.cols) ? 1 : 0;
   });
+  std::vector<Row> unresolved;
+  for (Row number = 0; number < shape.rows; ++number) {
+    if (resolved[number] == 0) unresolved.push_back(number);
+  }
+  search_by_products(job, unresolved);
+}
+
+void Lifted::search_by_products(const Rescore& job, const std::vector<Row>& queries) const {
+  const Shape shape = source_.shape();
+  job.workers.for_each(
+      ceil_div(queries.size(), kProductQueries), [&](std::size_t item, unsigned worker) {
+        std::vector<double> scratch(shape.cols);
+        std::vector<ProductQuery> group;
+        for (std::size_t i = item * kProductQueries;
+             i < std::min((item + 1) * kProductQueries, queries.size()); ++i) {
+          const double* values = job.queries.row(queries[i], scratch.data());
+          group.push_back({queries[i],
+                           {values, values + shape.cols},
+                           std::vector<Neighbour>(job.output.k, Neighbour::none())});
+        }
+        for (std::size_t row = 0; row < shape.rows; ++row) {
+          if (row % 64 == 0) job.workers.checkpoint(worker);
+          if (job.allowed != nullptr && job.allowed[row] == 0) continue;
+          const double* target = source_.row(row, scratch.data());
+          for (ProductQuery& query : group) query.offer(query.measure(target, row));
+        }
+        for (ProductQuery& query : group) query.write(job.output, job.queries.shape().rows);
+      });
 }
 
 void lift_query(double* query, std::size_t cols, double radius) {

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "core/neighbours.h"
@@ -29,11 +30,22 @@ class Lifted final : public Source {
 
   double radius() const { return radius_; }
 
-  /// Replaces the distances in a result for `queries` by minus the products, and sorts each row
-  /// again. Throws InputError if a product overflows.
-  void rescore(const Source& queries, GraphOutput output, Workers& workers) const;
+  struct Rescore {
+    const Source& queries;
+    /// A byte for each row, 0 if it may not be returned. Null for all.
+    const std::uint8_t* allowed;
+    GraphOutput output;
+    Workers& workers;
+  };
+
+  /// Replaces the distances in a result by minus the products, and sorts each row again. A query
+  /// whose last product is too small beside |x| M for lifted distances to have ranked it is
+  /// searched again by its products. Throws InputError if a product overflows.
+  void rescore(const Rescore& job) const;
 
  private:
+  void search_by_products(const Rescore& job, const std::vector<Row>& queries) const;
+
   const Source& source_;
   double radius_ = 0;
   std::vector<std::array<double, kLiftCols>> extras_;

@@ -15,8 +15,8 @@ std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint
   return rows;
 }
 
-double row_recall(const double* found, std::size_t count, double last_true) {
-  const double* misses = std::upper_bound(found, found + count, last_true * (1 + 1e-6));
+double row_recall(const double* found, std::size_t count, double limit) {
+  const double* misses = std::upper_bound(found, found + count, limit);
   return static_cast<double>(misses - found) / static_cast<double>(count);
 }
 
@@ -39,7 +39,8 @@ RecallSample::RecallSample(Problem& problem, std::size_t size, std::uint64_t see
   problem.progress.enter("measuring recall");
   solve_exactly(problem, rows_);
   const std::vector<double> truth = problem.engine.distances(rows_);
-  for (std::size_t i = 0; i < rows_.size(); ++i) limits_[i] = truth[(i + 1) * problem.others - 1];
+  for (std::size_t i = 0; i < rows_.size(); ++i)
+    limits_[i] = truth[(i + 1) * problem.others - 1] * problem.hit_factor;
 }
 
 Recall RecallSample::measure(std::size_t depth) const {

@@ -21,8 +21,8 @@ constexpr std::size_t kAuditRows = 1024;
 /// Up to `size` of `population` numbers, ascending.
 std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint64_t seed);
 
-/// The share of `count` ascending distances that are within a relative 1e-6 of the last true one.
-double row_recall(const double* found, std::size_t count, double last_true);
+/// The share of `count` ascending distances that are at most `limit`.
+double row_recall(const double* found, std::size_t count, double limit);
 
 /// `recalls` has an entry for each query of a sample from `population`.
 Recall summarise(const std::vector<double>& recalls, std::size_t population);
@@ -53,7 +53,7 @@ class RecallSample {
  private:
   Problem* problem_;
   std::vector<Row> rows_;
-  std::vector<double> limits_;  ///< the last true distance of each row
+  std::vector<double> limits_;  ///< the furthest distance that is a hit, for each row
 };
 
 /// Audits the first `depth` entries of the lists, and gives the last sample too.

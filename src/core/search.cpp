@@ -20,7 +20,6 @@ constexpr double kStrictShare = 0.25;
 /// to share its reads and repay its samples.
 constexpr std::size_t kLeastCells = 16;
 constexpr std::size_t kQueriesPerCell = 16;
-constexpr std::size_t kLeastBatch = 4096;
 /// Such a scan usually takes this many cells, and its samples compare this share of their pairs.
 constexpr double kUsualProbes = 12;
 constexpr double kUnprunedShare = 0.6;
@@ -55,10 +54,12 @@ class Planner {
  private:
   /// How far down a list the k-th allowed row usually lies, at three standard deviations. If it
   /// lies further for some query, the filter is clustered there, and that query is solved exactly.
+  /// So is one that reaches far past what calibration has measured.
   std::size_t depth_for(std::size_t k) const {
     const auto wanted = static_cast<double>(k);
     const double depth = std::ceil((wanted + 3 * std::sqrt(wanted * (1 - share_))) / share_);
-    return std::min(static_cast<std::size_t>(depth), targets_.shape.rows);
+    return std::min(
+        {static_cast<std::size_t>(depth), std::max(kCalibratedK, 2 * k), targets_.shape.rows});
   }
 
   /// A filter may take all its rows from the far end of that depth, where a walk misses most, so
@@ -107,7 +108,7 @@ class Planner {
     const bool fixed = user.itopk || user.width || user.max_iterations;
     SearchReport report = search_graph(targets_, job, {walk, request_.recall, fixed});
     if (report.estimated)
-      report.recall = index_.calibration.recall(itopk, std::min<std::size_t>(depth, itopk));
+      report.recall = index_.calibration.estimate(walk, std::min<std::size_t>(depth, itopk));
     return report;
   }
 
@@ -161,6 +162,13 @@ void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
       backend.load(ReferenceJob{source, seen, clustering_, index_.graph, index_.live, workers});
 }
 
+Targets Searcher::targets() const {
+  const Shape shape = geometry_.source().shape();
+  // A lifted distance is mostly the sphere's radius, so only rounding may be forgiven in it.
+  const double rounding = static_cast<double>(shape.cols + 16) * 0x1p-52;
+  return {*reference_, traits_, shape, clustering_, geometry_.lifted() ? 1 + rounding : kHitFactor};
+}
+
 QueryForm Searcher::query_form() const {
   QueryForm form{reference_->frame(), index_.rows.is_single(), std::nullopt};
   if (geometry_.lifted()) form.lift = geometry_.lifted()->radius();
@@ -168,7 +176,7 @@ QueryForm Searcher::query_form() const {
 }
 
 SearchReport Searcher::search(const SearchCall& call) const {
-  const Targets targets{*reference_, traits_, geometry_.source().shape(), clustering_};
+  const Targets targets = this->targets();
   const std::size_t rows = targets.shape.rows;
   std::vector<std::uint8_t> allowed;
   std::size_t passing = live_rows_;
@@ -196,16 +204,17 @@ SearchReport Searcher::search(const SearchCall& call) const {
   } catch (const Queries::Invalid& invalid) {
     queries.reject(invalid, call.workers);
   }
-  if (geometry_.lifted()) {
-    geometry_.lifted()->rescore(Rounded(call.queries, index_.rows.is_single()), job.output,
-                                call.workers);
+  if (geometry_.lifted() && job.output.k > 0) {
+    geometry_.lifted()->rescore({Rounded(call.queries, index_.rows.is_single()),
+                                 allowed.empty() ? index_.live : allowed.data(), job.output,
+                                 call.workers});
   }
   report.columns = job.output.k;
   return report;
 }
 
 const Calibration& Searcher::calibrate(Workers& workers) {
-  const Targets targets{*reference_, traits_, geometry_.source().shape(), clustering_};
+  const Targets targets = this->targets();
   index_.calibration = calibrate_walks(targets, Queries(index_.rows, query_form()), workers);
   return index_.calibration;
 }

@@ -73,6 +73,8 @@ class Geometry {
   std::optional<Lifted> lifted_;
 };
 
+struct Targets;
+
 /// Rows loaded on a device. It may outlive its back end, and be destroyed in a forked child.
 class Searcher {
  public:
@@ -101,6 +103,7 @@ class Searcher {
 
  private:
   void load(Backend& backend, bool with_cells, Workers& workers);
+  Targets targets() const;
   QueryForm query_form() const;
 
   Index index_;

@@ -12,12 +12,17 @@ namespace warpknn {
 /// Fewer queries than this get the calibrated recall, since an audit would solve them all.
 constexpr std::size_t kAuditedQueries = 1000;
 
+/// Sorting queries into cells repays its cost from about this many.
+constexpr std::size_t kLeastBatch = 4096;
+
 /// Loaded rows, as the routes see them.
 struct Targets {
   Reference& reference;
   DeviceTraits traits;
   Shape shape;
   Clustering clustering;
+  /// `Problem::hit_factor`.
+  double hit_factor;
 };
 
 /// Owns a result for `shape.rows` queries.

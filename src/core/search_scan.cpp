@@ -9,19 +9,16 @@
 namespace warpknn {
 namespace {
 
-/// Sorting queries into cells repays its cost from about this many.
-constexpr std::size_t kQueriesForCells = 4096;
-
 Problem make_problem(const Targets& targets, const QueryJob& job, SearchEngine& engine,
                      std::size_t probes) {
-  return {engine, job.workers.progress(), targets.traits, targets.shape, job.output.k,
-          probes, engine.cells()};
+  return {engine, job.workers.progress(), targets.traits,    targets.shape, job.output.k,
+          probes, engine.cells(),         targets.hit_factor};
 }
 
 }  // namespace
 
 void search_exactly(const Targets& targets, const QueryJob& job) {
-  const bool prunes = targets.clustering.cells > 1 && job.queries.shape().rows >= kQueriesForCells;
+  const bool prunes = targets.clustering.cells > 1 && job.queries.shape().rows >= kLeastBatch;
   const std::size_t probes = prunes ? kSeedProbes : 0;
   const auto engine = targets.reference.scan(job, probes);
   Problem problem = make_problem(targets, job, *engine, probes);

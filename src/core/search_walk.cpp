@@ -48,7 +48,7 @@ Recall audit_output(const Targets& targets, const QueryJob& job, const WalkPlan&
     for (std::size_t i = 0; i < sample.size(); ++i) {
       for (std::size_t col = 0; col < k; ++col)
         found[col] = job.output.dist[col * count + sample[i]];
-      recalls[i] = row_recall(found.data(), k, truth.at(i, k - 1).distance);
+      recalls[i] = row_recall(found.data(), k, truth.at(i, k - 1).distance * targets.hit_factor);
     }
     return summarise(recalls, count);
   });
@@ -128,7 +128,8 @@ Calibration calibrate_walks(const Targets& targets, const Queries& rows, Workers
       const bool usable = found.at(i, k - 1).exists();
       for (std::size_t col = 0; col < k; ++col) {
         distances[col] = found.at(i, col).distance;
-        recalls[col] += usable ? row_recall(distances.data(), col + 1, truth[i][col]) : 1;
+        recalls[col] +=
+            usable ? row_recall(distances.data(), col + 1, truth[i][col] * targets.hit_factor) : 1;
       }
     }
     for (double& recall : recalls) recall /= static_cast<double>(sample.size());

@@ -6,6 +6,7 @@
 #include "cuda/join.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/scan.cuh"
+#include "cuda/tuning.cuh"
 #include "cuda/warp/distance.cuh"
 #include "cuda/warp/select.cuh"
 
@@ -101,7 +102,10 @@ std::size_t descend(Context& context, FilterRows rows, Lists<Candidate> lists, s
   const Join round{rows, lists, {members.data(), kJoinRows}, proposals.view(), seed};
 
   choose_members(context.queue(), round);
-  join(context.queue(), round);
+  const double row_cost =
+      tuning::traits().round_pairs * (rows.stride + tuning::traits().pair_overhead);
+  context.in_slices(rows.rows, tuning::kScanLaunchCost / row_cost,
+                    [&](Range slice) { join(context.queue(), round, slice); });
   merge_proposals(context.queue(), round, counters.data());
   const std::vector<unsigned long long> counts = counters.to_host();
   return std::accumulate(counts.begin(), counts.end(), std::size_t{0});

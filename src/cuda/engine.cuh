@@ -21,7 +21,7 @@ class Scanning : public Interface {
 
   void probe(std::size_t rank) override {
     cuda::probe(context_, visit(), rank);
-    context_.wait();
+    context_.pause(1);
   }
 
   std::vector<std::uint8_t> needed_cells() override {
@@ -52,7 +52,9 @@ class Scanning : public Interface {
 
  protected:
   Scanning(const Settings& settings, GraphOutput output, Workers& workers)
-      : context_(settings), output_(output), workers_(workers) {}
+      : context_(settings), output_(output), workers_(workers) {
+    context_.watch(&workers.progress());
+  }
 
   virtual Visit visit() const = 0;
 
@@ -67,9 +69,7 @@ class Scanning : public Interface {
     return {answers_.data(), static_cast<std::uint32_t>(output_.others())};
   }
 
-  ExactJob exact_job(const ScanPlan& plan) {
-    return {context_, workers_.progress(), visit().sides, plan, answers()};
-  }
+  ExactJob exact_job(const ScanPlan& plan) { return {context_, visit().sides, plan, answers()}; }
 
   Context context_;
   GraphOutput output_;

@@ -28,8 +28,7 @@ void for_each_batch(const ExactJob& job, LaunchBudget budget, Run run) {
     const Batch batch = next_batch(job.plan, task, limits);
     run(batch,
         Buffer<Row>(job.context, &job.plan.queries[batch.queries.begin], batch.queries.size()));
-    job.context.wait();
-    job.progress.update(static_cast<double>(task) / static_cast<double>(job.plan.tasks.size()));
+    job.context.pause(static_cast<double>(task) / static_cast<double>(job.plan.tasks.size()));
   }
 }
 

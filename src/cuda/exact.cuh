@@ -9,7 +9,6 @@ namespace warpknn::cuda {
 
 struct ExactJob {
   Context& context;
-  Progress& progress;
   Sides sides;
   const ScanPlan& plan;
   /// Numbered by the queries' source rows.

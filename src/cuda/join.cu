@@ -21,6 +21,7 @@ constexpr std::size_t kTableSlots = 4 * kJoinRows;
 
 struct JoinJob {
   Join join;
+  Row first;
   std::uint32_t stage_panels;
   Pipeline pipeline;
 };
@@ -40,10 +41,10 @@ struct Roster {
 };
 
 /// Returns false if no member is new. All threads call this.
-__device__ bool enrol(const Join& join, Roster& roster) {
+__device__ bool enrol(const Join& join, Row row, Roster& roster) {
   Member member = Member::none();
   if (threadIdx.x < kJoinRows) {
-    member = join.members[blockIdx.x][threadIdx.x].scrambled(join.seed);
+    member = join.members[row][threadIdx.x].scrambled(join.seed);
     roster.bias[threadIdx.x] = 0;
   }
   roster.view().clear();
@@ -124,7 +125,7 @@ __device__ __forceinline__ void propose(const Join& join, Roster& roster, JoinPr
 __global__ __launch_bounds__(kThreads) void join_kernel(JoinJob job) {
   extern __shared__ __align__(128) unsigned char stages[];
   __shared__ Roster roster;
-  if (!enrol(job.join, roster)) return;
+  if (!enrol(job.join, job.first + blockIdx.x, roster)) return;
 
   const unsigned first_member = threadIdx.x / kWarp * kBand;
   const std::uint32_t panels = job.join.rows.stride / kPanelCols;
@@ -153,7 +154,7 @@ __global__ __launch_bounds__(kThreads) void join_kernel(JoinJob job) {
 
 }  // namespace
 
-void join(const Queue& queue, const Join& join) {
+void join(const Queue& queue, const Join& join, Range rows) {
   const Kernel kernel("join", join_kernel);
   const std::uint32_t panels = join.rows.stride / kPanelCols;
   const std::uint32_t stages = std::min(panels, 2U);
@@ -161,8 +162,8 @@ void join(const Queue& queue, const Join& join) {
   const std::uint32_t stage_panels =
       std::max(std::min({panels / tuning::kJoinPanelsPerStep, tuning::kJoinMaxPanels, room}), 1U);
   const auto steps = static_cast<std::uint32_t>(ceil_div(panels, stage_panels));
-  kernel.launch(queue, {join.rows.rows, kThreads, std::size_t{stages} * stage_panels * kPanelBytes},
-                {join, stage_panels, {steps, stages}});
+  kernel.launch(queue, {rows.size(), kThreads, std::size_t{stages} * stage_panels * kPanelBytes},
+                {join, rows.begin, stage_panels, {steps, stages}});
 }
 
 }  // namespace warpknn::cuda

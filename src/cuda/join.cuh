@@ -49,7 +49,7 @@ struct Join {
   std::uint64_t seed;
 };
 
-/// Does not wait.
-void join(const Queue& queue, const Join& join);
+/// The joins around `rows`. Does not wait.
+void join(const Queue& queue, const Join& join, Range rows);
 
 }  // namespace warpknn::cuda

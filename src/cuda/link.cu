@@ -12,7 +12,7 @@ namespace {
 
 constexpr unsigned kWarps = 4;
 /// One launch prunes about this many pairs of edges, so that an interrupt is seen between them.
-constexpr std::size_t kPrunedPairs = std::size_t{1} << 33;
+constexpr double kPrunedPairs = 8e9;
 
 struct PruneJob {
   Lists<Candidate> lists;
@@ -63,15 +63,12 @@ __global__ __launch_bounds__(kWarps* kWarp) void prune_kernel(PruneJob job) {
   }
 }
 
-void prune(Context& context, Progress& progress, PruneJob job, std::size_t rows) {
-  const std::size_t step = kPrunedPairs / (std::size_t{job.lists.width} * job.lists.width);
-  for (std::size_t first = 0; first < rows; first += step) {
-    job.first = first;
+void prune(Context& context, PruneJob job, std::size_t rows) {
+  context.in_slices(rows, kPrunedPairs / job.lists.width / job.lists.width, [&](Range slice) {
+    job.first = slice.begin;
     Kernel("prune", prune_kernel)
-        .launch(context.queue(), {std::min(step, rows - first), kWarps * kWarp, job.bytes()}, job);
-    context.wait();
-    progress.update(static_cast<double>(first) / static_cast<double>(rows));
-  }
+        .launch(context.queue(), {slice.size(), kWarps * kWarp, job.bytes()}, job);
+  });
 }
 
 /// The rows that have an edge to each row, by the rank of that edge: one stable sort by target.
@@ -158,9 +155,9 @@ std::vector<Row> link(Context& context, Workers& workers, const Link& link) {
   const Row* source_rows = link.data.source_rows.data();
   const Buffer<Row> slots(context, rows * link.edges.width);
   const Lists<Row> edges{slots.data(), link.edges.width};
-  prune(context, workers.progress(), {link.lists, edges, TablePlan(4 * link.lists.width), 0}, rows);
+  prune(context, {link.lists, edges, TablePlan(4 * link.lists.width), 0}, rows);
   add_reverse_edges(context, edges, rows);
-  const Buffer<Row> entries(context, repair(context, workers.progress(), edges, rows));
+  const Buffer<Row> entries(context, repair(context, edges, rows));
 
   for_each(context.queue(), "name_entries", entries.size(),
            [source_rows, entries = entries.data()] __device__(std::size_t i) {

@@ -14,6 +14,7 @@ struct Loaded {
       : settings(settings),
         context(settings),
         data(load_dataset(context, {job.source, job.preview, job.workers})) {
+    context.watch(&job.workers.progress());
     Clustering clustering = job.clustering;
     clustering.probes = 1;
     if (clustering.cells > 1) cells = cluster(context, data, clustering);
@@ -21,6 +22,7 @@ struct Loaded {
       graph = load_graph(context, job.workers, data, job.graph);
     if (job.live != nullptr) live_bias = mask_bias(context, data, job.live);
     context.wait();
+    context.watch(nullptr);
     context.trim();
   }
 

@@ -113,9 +113,9 @@ void step_by_chaining(const Queue& queue, ForestView forest, std::size_t rows) {
 
 class Forest {
  public:
-  Forest(Context& context, Progress& progress, Lists<Row> edges, std::size_t rows)
+  Forest(Context& context, Lists<Row> edges, std::size_t rows)
       : context_(context),
-        progress_(progress),
+
         edges_(edges),
         marks_(context, rows),
         reached_(context, rows),
@@ -133,7 +133,7 @@ class Forest {
     step(ForestView{edges_, marks_.data(), steps_++, reached_.data(), count_.data()});
     latest_ = count_.to_host()[0];
     total_ += latest_;
-    progress_.update(static_cast<double>(total_) / static_cast<double>(marks_.size()));
+    context_.pause(static_cast<double>(total_) / static_cast<double>(marks_.size()));
     return latest_;
   }
 
@@ -152,7 +152,6 @@ class Forest {
 
  private:
   Context& context_;
-  Progress& progress_;
   Lists<Row> edges_;
   Buffer<Mark> marks_;
   Buffer<Row> reached_;
@@ -165,8 +164,8 @@ class Forest {
 
 }  // namespace
 
-std::vector<Row> repair(Context& context, Progress& progress, Lists<Row> edges, std::size_t rows) {
-  Forest forest(context, progress, edges, rows);
+std::vector<Row> repair(Context& context, Lists<Row> edges, std::size_t rows) {
+  Forest forest(context, edges, rows);
   std::vector<Row> entries;
   while (forest.unreached() > 0 && entries.size() < kMaxEntries) {
     // Growing batches bound the steps, and waste few entries on islands that already have one.

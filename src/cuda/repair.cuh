@@ -3,13 +3,12 @@
 
 #include <vector>
 
-#include "core/progress.h"
 #include "cuda/runtime/context.cuh"
 #include "cuda/views.cuh"
 
 namespace warpknn::cuda {
 
 /// Returns the entries, ascending.
-std::vector<Row> repair(Context& context, Progress& progress, Lists<Row> edges, std::size_t rows);
+std::vector<Row> repair(Context& context, Lists<Row> edges, std::size_t rows);
 
 }  // namespace warpknn::cuda

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/runtime/launch.cuh"
+#include "cuda/tuning.cuh"
 #include "cuda/warp/distance.cuh"
 #include "cuda/warp/select.cuh"
 
@@ -14,6 +15,7 @@ constexpr unsigned kWarps = 4;
 template <typename Q, typename T>
 struct RerankJob {
   Rerank rerank;
+  Range slots;
   OrderedRows<Q> queries;
   OrderedRows<T> targets;
   const RowNorm* norms;
@@ -58,8 +60,8 @@ __device__ Neighbour answer_row(const RerankJob<Q, T>& job, Row position, const 
 template <typename Q, typename T>
 __global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<Q, T> job) {
   const Rerank& rerank = job.rerank;
-  const std::uint32_t slot = blockIdx.x * kWarps + threadIdx.x / kWarp;
-  if (slot >= rerank.count) return;
+  const std::uint32_t slot = job.slots.begin + blockIdx.x * kWarps + threadIdx.x / kWarp;
+  if (slot >= job.slots.end) return;
   const Row position = rerank.rows[slot];
   const std::size_t list = rerank.lists_by_row ? position : slot;
   const Neighbour furthest = answer_row(job, position, rerank.lists[list]);
@@ -82,12 +84,16 @@ __global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<Q, T> j
 std::vector<Row> rerank(Context& context, const Sides& sides, const Rerank& rerank) {
   const Buffer<Row> unusable(context, rerank.count);
   const Buffer<std::uint32_t> count = zeros<std::uint32_t>(context, 1);
-  sides.with_rows([&](auto queries, auto targets) {
-    Kernel("rerank",
-           rerank_kernel<typename decltype(queries)::Value, typename decltype(targets)::Value>)
-        .launch(context.queue(), {ceil_div(rerank.count, kWarps), kWarps * kWarp},
-                {rerank, queries, targets, sides.queries.norms.data(), sides.targets.frame,
-                 sides.targets.error, unusable.data(), count.data()});
+  // A re-rank also converts and maps each value, so a column costs it several of a direct scan's.
+  const double row_cost = 4.0 * rerank.depth * static_cast<double>(sides.targets.shape.cols);
+  context.in_slices(rerank.count, tuning::kDirectLaunchCost / row_cost, [&](Range slots) {
+    sides.with_rows([&](auto queries, auto targets) {
+      Kernel("rerank",
+             rerank_kernel<typename decltype(queries)::Value, typename decltype(targets)::Value>)
+          .launch(context.queue(), {ceil_div(slots.size(), kWarps), kWarps * kWarp},
+                  {rerank, slots, queries, targets, sides.queries.norms.data(), sides.targets.frame,
+                   sides.targets.error, unusable.data(), count.data()});
+    });
   });
   std::vector<Row> positions = unusable.to_host(count.to_host()[0]);
   std::sort(positions.begin(), positions.end());

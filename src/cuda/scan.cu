@@ -169,12 +169,24 @@ void scan(Context& context, const Scan& scan, const TaskList& work) {
 
   const Buffer<BlockTask> tasks(context, work.tasks);
   const Buffer<Range> targets(context, work.targets);
-  const Buffer<std::uint32_t> next_task = zeros<std::uint32_t>(context, 1);
+  Buffer<std::uint32_t> next_task(context, 1);
   const Buffer<WarpSurvivors::Staged> scratch(
       context, blocks * (kThreads / kWarp) * WarpSurvivors::kScratch);
-  kernel.launch(queue, {blocks, kThreads, stages * sizeof(Stage)},
-                {scan, tasks.data(), targets.data(), static_cast<std::uint32_t>(tasks.size()),
-                 static_cast<std::uint32_t>(stages), next_task.data(), scratch.data()});
+  const double tile_cost =
+      kScanTile * kScanTile * (scan.targets.stride + tuning::traits().pair_overhead);
+  for (Range slice; slice.end < tasks.size();) {
+    slice.begin = slice.end;
+    if (slice.begin > 0)
+      context.pause(static_cast<double>(slice.begin) / static_cast<double>(tasks.size()));
+    // Twice the budget, so that a batch that was cut to it is not cut again.
+    for (double cost = 0; slice.end < tasks.size() && cost < 2 * tuning::kScanLaunchCost;) {
+      cost += work.tasks[slice.end++].tiles * tile_cost;
+    }
+    next_task.fill_bytes(0);
+    kernel.launch(queue, {blocks, kThreads, stages * sizeof(Stage)},
+                  {scan, tasks.data() + slice.begin, targets.data(), slice.size(),
+                   static_cast<std::uint32_t>(stages), next_task.data(), scratch.data()});
+  }
 }
 
 }  // namespace warpknn::cuda

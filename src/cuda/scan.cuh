@@ -22,7 +22,7 @@ struct Scan {
   const float* ceilings = nullptr;
 };
 
-/// No two tasks may share a list. Does not wait.
+/// No two tasks may share a list. Does not wait for its last launch.
 void scan(Context& context, const Scan& scan, const TaskList& work);
 
 /// Owns lists of Candidates, which start empty.

@@ -14,11 +14,11 @@ constexpr unsigned kScanBlocksPerProcessor = 2;
 /// A row's survivors are merged into its list once any one thread has staged this many.
 constexpr unsigned kScanFlushAt = 10;
 
-/// One launch of an exact scan compares about this many pairs times columns, which keeps it under
+/// One launch compares about this many pairs times columns, which keeps it under
 /// a second on the slowest supported card. Consumer cards are that much slower in double.
-constexpr double kScanLaunchCost = 1e13;
+constexpr double kScanLaunchCost = 5e12;
 constexpr double kDirectLaunchCost = 5e10;
-/// The scratch lists of one such launch stay near this size.
+/// The scratch lists of one launch of an exact scan stay near this size.
 constexpr std::size_t kLaunchListBytes = std::size_t{256} << 20;
 
 /// Rows of at least this many columns get a block each in the L2-norm kernel, not a warp.

@@ -64,3 +64,20 @@ test_that("the estimate for a few queries is close to their recall, and not abov
     }
   })
 })
+
+test_that("the estimate falls when walks are cut short, and a shortfall warns", {
+  withr::local_seed(1)
+  data <- hold_out(gaussian_rows(4500, 24), 500)
+  for_each_device(function(device) {
+    index <- knn_index(data$x, degree = 16)
+    exact <- knn_search(index, data$queries, method = "exact")
+    for (iterations in c(1, 2, 4)) {
+      short <- cagra(itopk = 64, max_iterations = iterations)
+      expect_warning(
+        nn <- knn_search(index, data$queries, method = short, recall = 0.99),
+        class = "warpknn_warning_recall"
+      )
+      expect_lt(nn$info$recall, search_recall(nn, exact) + 0.02)
+    }
+  })
+})

@@ -116,6 +116,11 @@ void Context::release(void* memory, std::size_t bytes) noexcept {
 
 void Context::wait() const { check(cudaStreamSynchronize(queue_.stream), "run a kernel"); }
 
+void Context::pause(double fraction) const {
+  wait();
+  if (progress_ != nullptr) progress_->update(fraction);
+}
+
 std::size_t Context::pool_bytes_in_use() const {
   std::uint64_t bytes = 0;
   check(cudaMemPoolGetAttribute(pool_->handle, cudaMemPoolAttrUsedMemCurrent, &bytes),

@@ -3,9 +3,11 @@
 
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 
+#include "core/progress.h"
 #include "cuda/backend.h"
 
 namespace warpknn::cuda {
@@ -50,6 +52,22 @@ class Context {
   /// Blocks until the stream is idle, and throws if any of its work failed.
   void wait() const;
 
+  /// Where `pause` reports, or null.
+  void watch(Progress* progress) { progress_ = progress; }
+
+  /// Between two launches of a long step: waits, and gives the monitor its chance to cancel.
+  void pause(double fraction) const;
+
+  /// Calls `launch(rows)` for slices of [0, count), of about `step` rows, and pauses between them.
+  template <typename Launch>
+  void in_slices(std::size_t count, double step, Launch launch) const {
+    const auto length = static_cast<std::size_t>(step) + 1;
+    for (std::size_t first = 0; first < count; first += length) {
+      if (first > 0) pause(static_cast<double>(first) / static_cast<double>(count));
+      launch(Range{static_cast<Row>(first), static_cast<Row>(std::min(first + length, count))});
+    }
+  }
+
   /// Gives the driver back what the pool need not keep. The stream is idle.
   void trim() const noexcept;
 
@@ -59,6 +77,7 @@ class Context {
  private:
   Stream stream_;
   Queue queue_;
+  Progress* progress_ = nullptr;
   Pool* pool_ = nullptr;
   std::optional<std::size_t> limit_;
 };
