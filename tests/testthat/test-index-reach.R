@@ -39,9 +39,9 @@ test_that("islands are reachable even if they outnumber the entries", {
   for (island in list(rep(1:1300, each = 3), rep(1:1300, times = 3))) {
     x <- centres[island, ] + 0.01 * gaussian_rows(3900, 3)
     for_each_device(function(device) {
-      expect_reachable(knn_index(x, degree = 2, intermediate_degree = 2)
-    expect_lte(length(index$entries), 1024)
-, device)
+      index <- knn_index(x, degree = 2, intermediate_degree = 2)
+      expect_lte(length(index$entries), 1024)
+      expect_reachable(index, device)
     })
   }
 })
