@@ -61,6 +61,14 @@ cpp_persistent_launches <- function() {
     .Call(`_warpknn_cpp_persistent_launches`)
 }
 
+cpp_fail_allocations <- function(after, count) {
+    .Call(`_warpknn_cpp_fail_allocations`, after, count)
+}
+
+cpp_time_launches <- function(device) {
+    .Call(`_warpknn_cpp_time_launches`, device)
+}
+
 cpp_bytes_in_use <- function(device) {
     .Call(`_warpknn_cpp_bytes_in_use`, device)
 }

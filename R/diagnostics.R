@@ -29,3 +29,11 @@ cache_counts <- function() {
 bytes_in_use <- function() {
   value_or_abort(cpp_bytes_in_use(device_request("cuda")))
 }
+
+fail_allocations <- function(after, count) {
+  cpp_fail_allocations(after, min(count, 2^53))
+}
+
+time_launches <- function() {
+  value_or_abort(cpp_time_launches(device_request("cuda")))
+}

@@ -162,6 +162,27 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_fail_allocations
+double cpp_fail_allocations(std::size_t after, std::size_t count);
+RcppExport SEXP _warpknn_cpp_fail_allocations(SEXP afterSEXP, SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::size_t >::type after(afterSEXP);
+    Rcpp::traits::input_parameter< std::size_t >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_fail_allocations(after, count));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_time_launches
+Rcpp::RObject cpp_time_launches(const Rcpp::List& device);
+RcppExport SEXP _warpknn_cpp_time_launches(SEXP deviceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type device(deviceSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_time_launches(device));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_bytes_in_use
 Rcpp::RObject cpp_bytes_in_use(const Rcpp::List& device);
 RcppExport SEXP _warpknn_cpp_bytes_in_use(SEXP deviceSEXP) {
@@ -227,6 +248,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpknn_cpp_run_twin", (DL_FUNC) &_warpknn_cpp_run_twin, 3},
     {"_warpknn_cpp_accumulation_error", (DL_FUNC) &_warpknn_cpp_accumulation_error, 3},
     {"_warpknn_cpp_persistent_launches", (DL_FUNC) &_warpknn_cpp_persistent_launches, 0},
+    {"_warpknn_cpp_fail_allocations", (DL_FUNC) &_warpknn_cpp_fail_allocations, 2},
+    {"_warpknn_cpp_time_launches", (DL_FUNC) &_warpknn_cpp_time_launches, 1},
     {"_warpknn_cpp_bytes_in_use", (DL_FUNC) &_warpknn_cpp_bytes_in_use, 1},
     {"_warpknn_cpp_knn_graph", (DL_FUNC) &_warpknn_cpp_knn_graph, 3},
     {"_warpknn_cpp_search_index", (DL_FUNC) &_warpknn_cpp_search_index, 4},
@@ -234,7 +257,9 @@ static const R_CallMethodDef CallEntries[] = {
     {NULL, NULL, 0}
 };
 
+void register_api(DllInfo* dll);
 RcppExport void R_init_warpknn(DllInfo *dll) {
     R_registerRoutines(dll, NULL, CallEntries, NULL, NULL);
     R_useDynamicSymbols(dll, FALSE);
+    register_api(dll);
 }

@@ -94,6 +94,20 @@ Rcpp::RObject cpp_accumulation_error(const Rcpp::List& device, const std::vector
 double cpp_persistent_launches() { return static_cast<double>(cuda::persistent_launches()); }
 
 // [[Rcpp::export(rng = false)]]
+double cpp_fail_allocations(std::size_t after, std::size_t count) {
+  return static_cast<double>(cuda::fail_allocations({after, count}));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::RObject cpp_time_launches(const Rcpp::List& device) {
+  return value_or_failure([&] {
+    const cuda::LaunchTimes times = cuda::time_launches(cuda_settings(device));
+    return Rcpp::NumericVector::create(Named("plain") = times.plain,
+                                       Named("launcher") = times.launcher);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
 Rcpp::RObject cpp_bytes_in_use(const Rcpp::List& device) {
   return value_or_failure([&] { return cuda::bytes_in_use(cuda_settings(device)); });
 }

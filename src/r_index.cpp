@@ -96,11 +96,6 @@ void allocate(Rcpp::RObject& vector, SEXPTYPE type, std::size_t count, std::size
   SET_VECTOR_ELT(holder, 0, R_NilValue);
 }
 
-std::size_t count_live(const Index& index) {
-  const std::size_t rows = index.rows.shape().rows;
-  return index.live == nullptr ? rows : std::count(index.live, index.live + rows, 1);
-}
-
 }  // namespace
 
 IndexList::IndexList(SEXP list) {
@@ -149,7 +144,7 @@ Index IndexList::validated(Workers& workers) const {
   index.seed = as_seed(REAL_ELT(fields_[kSeed], 0));
 
   validate(index, workers);
-  require(count_live(index) == count(kLiveRows), "live");
+  require(index.live_rows() == count(kLiveRows), "live");
   return index;
 }
 
@@ -202,7 +197,7 @@ Rcpp::List VectorStorage::wrap(const Index& index, SEXP variables) const {
       Named("degree") = count(index.graph.edges.width),
       Named("intermediate_degree") = count(index.intermediate_degree), Named("edges") = edges_,
       Named("entries") = std::vector<int>(entries.begin(), entries.end()), Named("live") = live_,
-      Named("live_rows") = count(count_live(index)), Named("recalls") = index.calibration.recalls,
+      Named("live_rows") = count(index.live_rows()), Named("recalls") = index.calibration.recalls,
       Named("calibrated_rows") = count(index.calibration.rows),
       Named("seed") = static_cast<double>(static_cast<std::int64_t>(index.seed)),
       Named("cache") = token);

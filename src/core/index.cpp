@@ -21,6 +21,11 @@ const double* IndexRows::read(Run run, double* scratch) const {
   return scratch;
 }
 
+std::size_t Index::live_rows() const {
+  const std::size_t count = rows.shape().rows;
+  return live == nullptr ? count : std::count(live, live + count, 1);
+}
+
 void validate(const Index& index, Workers& workers) {
   const Shape shape = index.rows.shape();
   const std::size_t degree = index.graph.edges.width;

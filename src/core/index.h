@@ -45,6 +45,9 @@ struct Index {
   Calibration calibration;
   std::size_t intermediate_degree = 0;
   std::uint64_t seed = 0;
+
+  /// Counts them.
+  std::size_t live_rows() const;
 };
 
 /// Throws FormatError unless every number in the index is one that a kernel can trust. The caller

@@ -156,7 +156,7 @@ void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
     clustering_ = plan_clustering(rows, 1, traits_, index_.seed);
     clustering_.probes = std::min<std::size_t>(64, clustering_.cells);
   }
-  live_rows_ = index_.live == nullptr ? rows : std::count(index_.live, index_.live + rows, 1);
+  live_rows_ = index_.live == nullptr ? rows : index_.live_rows();
   const Preview seen = preview(source, geometry_.metric(), workers);
   reference_ =
       backend.load(ReferenceJob{source, seen, clustering_, index_.graph, index_.live, workers});

@@ -29,6 +29,10 @@ double accumulation_error(const Settings& /*settings*/, const std::vector<double
 
 std::size_t persistent_launches() { return 0; }
 
+std::size_t fail_allocations(Failures /*failures*/) { return 0; }
+
+LaunchTimes time_launches(const Settings& /*settings*/) { throw DeviceError(kReason); }
+
 std::size_t bytes_in_use(const Settings& /*settings*/) { throw DeviceError(kReason); }
 
 }  // namespace warpknn::cuda

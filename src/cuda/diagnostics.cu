@@ -1,5 +1,6 @@
 #include "cuda/diagnostics.h"
 
+#include <chrono>
 #include <cmath>
 
 #include "cuda/dataset.cuh"
@@ -25,6 +26,8 @@ __global__ void twin_kernel(TwinJob job) {
     sum += words[job.words - 1 - i];
   atomicAdd(job.sum, sum);
 }
+
+__global__ void empty_kernel(TwinJob /*job*/) {}
 
 }  // namespace
 
@@ -69,6 +72,27 @@ double accumulation_error(const Settings& settings, const std::vector<double>& x
 }
 
 std::size_t persistent_launches() { return Mailroom::resident_launches(); }
+
+LaunchTimes time_launches(const Settings& settings) {
+  // Few enough that the driver's queue never fills.
+  constexpr int kLaunches = 500;
+  const Context context(settings);
+  const auto time = [&](auto launch) {
+    context.wait();
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < kLaunches; ++i) launch();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() /
+           kLaunches;
+  };
+  const Queue& queue = context.queue();
+  return {time([&] {
+            empty_kernel<<<1, 1, 0, queue.stream>>>({});
+            check(cudaGetLastError(), "launch a kernel");
+          }),
+          time([&] {
+            Kernel("empty", empty_kernel).launch(queue, {1, 1}, {});
+          })};
+}
 
 std::size_t bytes_in_use(const Settings& settings) { return Context(settings).pool_bytes_in_use(); }
 

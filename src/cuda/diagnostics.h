@@ -32,6 +32,21 @@ double accumulation_error(const Settings& settings, const std::vector<double>& x
 /// The number of times that a persistent kernel has been launched in this process.
 std::size_t persistent_launches();
 
+/// After `after` more device allocations, the next `count` fail. Returns the number that were asked
+/// for since the last call.
+struct Failures {
+  std::size_t after = 0;
+  std::size_t count = 0;
+};
+std::size_t fail_allocations(Failures failures);
+
+/// The host's seconds for each launch of an empty kernel.
+struct LaunchTimes {
+  double plain = 0;
+  double launcher = 0;
+};
+LaunchTimes time_launches(const Settings& settings);
+
 /// The bytes of that device's pool that are allocated and not yet freed.
 std::size_t bytes_in_use(const Settings& settings);
 

@@ -115,7 +115,7 @@ template <typename T>
 class Courier {
  public:
   Courier(const Queue& device, const WalkJob& job, StoredRows<T> stored)
-      : desk_(Mailroom::of(device.device)), queue_(device), job_(job), cols_(stored.cols) {
+      : desk_(device.device, job.walk.persistent), queue_(device), job_(job), cols_(stored.cols) {
     const Walk& walk = job.walk;
     queue_.stream = desk_.stream();
     grouped_ = walk.blocks == Blocks::multi ||

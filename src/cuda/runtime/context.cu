@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "cuda/diagnostics.h"
 #include "cuda/runtime/mailroom.cuh"
 #include "cuda/runtime/status.cuh"
 
@@ -42,12 +43,30 @@ Pool& pool_of(int device) {
   return pools[device];
 }
 
+/// The allocations so far, and those of them that tests have asked to fail.
+std::atomic<std::size_t> allocations{0};
+std::atomic<std::size_t> first_failure{0};
+std::atomic<std::size_t> failure_count{0};
+
+/// A size that no device has, if this allocation is to fail, so that the driver itself refuses it.
+std::size_t size_to_ask(std::size_t bytes) {
+  const std::size_t number = allocations++;
+  return number >= first_failure && number - first_failure < failure_count ? std::size_t{1} << 50
+                                                                           : bytes;
+}
+
 [[noreturn]] void run_out(std::size_t needed, std::size_t free, const char* cure) {
   throw MemoryError("The GPU needs at least " + with_commas(needed) + " bytes for this job, but " +
                     with_commas(free) + " bytes are free" + cure + ", or use device = \"cpu\".");
 }
 
 }  // namespace
+
+std::size_t fail_allocations(Failures failures) {
+  first_failure = failures.after;
+  failure_count = failures.count;
+  return allocations.exchange(0);
+}
 
 Stream make_stream() {
   cudaStream_t stream = nullptr;
@@ -68,7 +87,7 @@ DeviceInfo require_device(int device) {
 Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
   const std::size_t opt_in = require_device(settings.device).shared_opt_in;
   check(cudaSetDevice(settings.device), "open the device");
-  Mailroom::of(settings.device).dismiss();
+  Mailroom::dismiss(settings.device);
   int processors = 0;
   check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, settings.device),
         "count multiprocessors");
@@ -80,7 +99,7 @@ Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
 
 Context::~Context() {
   // A failure here has been thrown already, or will be by the next call.
-  Mailroom::of(queue_.device).dismiss();
+  Mailroom::dismiss(queue_.device);
   static_cast<void>(cudaStreamSynchronize(queue_.stream));
   trim();
 }
@@ -95,7 +114,8 @@ void* Context::allocate(std::size_t bytes) {
     run_out(held + bytes, *limit_, " under the option warpknn.gpu_memory. Raise it");
   }
   void* memory = nullptr;
-  const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, pool_->handle, queue_.stream);
+  const cudaError_t status =
+      cudaMallocFromPoolAsync(&memory, size_to_ask(bytes), pool_->handle, queue_.stream);
   if (status == cudaErrorMemoryAllocation) {
     static_cast<void>(cudaGetLastError());
     std::size_t free = 0;

@@ -1,9 +1,9 @@
 #include "cuda/runtime/mailroom.cuh"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
-#include <map>
 #include <utility>
 
 #include "cuda/runtime/status.cuh"
@@ -13,6 +13,20 @@ namespace {
 
 std::atomic<std::size_t> launches{0};
 
+/// Each busy room keeps a host thread spinning, so more would crowd the cores.
+constexpr std::size_t kOrdinaryRooms = 8;
+
+struct Rooms {
+  Mailroom resident;
+  std::array<Mailroom, kOrdinaryRooms> ordinary;
+  std::atomic<std::size_t> waits{0};
+};
+
+Rooms& rooms_of(int device) {
+  static Rooms* const rooms = new Rooms[inventory().devices.size()];
+  return rooms[device];
+}
+
 void* pin_zeros(std::size_t bytes) {
   void* host = nullptr;
   check(cudaHostAlloc(&host, bytes, cudaHostAllocMapped), "pin host memory");
@@ -21,19 +35,27 @@ void* pin_zeros(std::size_t bytes) {
 
 }  // namespace
 
-Mailroom& Mailroom::of(int device) {
-  static std::mutex mutex;
-  static auto& rooms = *new std::map<int, Mailroom>;
-  const std::lock_guard<std::mutex> lock(mutex);
-  return rooms[device];
+Mailroom& Mailroom::enter(int device, bool resident) {
+  Rooms& rooms = rooms_of(device);
+  if (!resident) {
+    dismiss(device);
+    for (Mailroom& room : rooms.ordinary) {
+      if (room.mutex_.try_lock()) return room;
+    }
+  }
+  Mailroom& room = resident ? rooms.resident : rooms.ordinary[rooms.waits++ % kOrdinaryRooms];
+  room.mutex_.lock();
+  return room;
 }
 
 std::size_t Mailroom::resident_launches() { return launches; }
 
-void Mailroom::dismiss() noexcept {
-  const std::lock_guard<std::mutex> lock(mutex_);
+void Mailroom::dismiss(int device) noexcept {
+  Mailroom& room = rooms_of(device).resident;
+  if (!room.occupied_) return;
+  const std::lock_guard<std::mutex> lock(room.mutex_);
   // This fails only on a broken device, which the caller's next wait reports.
-  static_cast<void>(stop_resident());
+  static_cast<void>(room.stop_resident());
 }
 
 cudaError_t Mailroom::stop_resident() {
@@ -42,13 +64,15 @@ cudaError_t Mailroom::stop_resident() {
   *stop_ = 1;
   const cudaError_t status = cudaStreamSynchronize(stream_.get());
   *stop_ = 0;
+  occupied_ = false;
   return status;
 }
 
-Mailroom::Desk::Desk(Mailroom& room) : room_(room), lock_(room.mutex_) {
-  if (!room.stream_) room.stream_ = make_stream();
-  if (room.stop_ == nullptr)
-    room.stop_ = static_cast<std::uint32_t*>(pin_zeros(sizeof(std::uint32_t)));
+Mailroom::Desk::Desk(int device, bool resident)
+    : room_(enter(device, resident)), lock_(room_.mutex_, std::adopt_lock) {
+  if (!room_.stream_) room_.stream_ = make_stream();
+  if (resident && room_.stop_ == nullptr)
+    room_.stop_ = static_cast<std::uint32_t*>(pin_zeros(sizeof(std::uint32_t)));
 }
 
 Mailroom::Space Mailroom::Desk::reserve(Sizes sizes) {
@@ -72,6 +96,7 @@ void Mailroom::Desk::dismiss_unless(const std::vector<std::uint64_t>& purpose) {
 
 void Mailroom::Desk::admit(const std::vector<std::uint64_t>& purpose) {
   room_.purpose_ = purpose;
+  room_.occupied_ = true;
   ++launches;
 }
 

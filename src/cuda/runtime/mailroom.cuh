@@ -4,6 +4,7 @@
 
 #include <cuda_runtime.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -13,15 +14,15 @@
 
 namespace warpknn::cuda {
 
-/// There is one for each device. It is never destroyed: at exit the driver may be gone.
+/// Each device has one room for its resident kernel and several for ordinary launches, so that
+/// threads search side by side. None is ever destroyed: at exit the driver may be gone.
 class Mailroom {
  public:
-  static Mailroom& of(int device);
   static std::size_t resident_launches();
 
   /// Makes any resident kernel leave, and waits for that. Otherwise the driver would wait for its
   /// idle time to pass before it loaded a module or released memory. Not while holding a Desk.
-  void dismiss() noexcept;
+  static void dismiss(int device) noexcept;
 
   /// Host memory that the device can address, and device memory, each of at least some size.
   struct Space {
@@ -33,10 +34,11 @@ class Mailroom {
     std::size_t device = 0;
   };
 
-  /// One thread's turn in the room. The device must be current.
+  /// One thread's turn in a room. The device must be current.
   class Desk {
    public:
-    explicit Desk(Mailroom& room);
+    /// Waits for the resident's room, or dismisses the resident and waits for an ordinary one.
+    Desk(int device, bool resident);
 
     cudaStream_t stream() const { return room_.stream_.get(); }
 
@@ -62,9 +64,14 @@ class Mailroom {
   };
 
  private:
+  /// The room, locked.
+  static Mailroom& enter(int device, bool resident);
+
   cudaError_t stop_resident();
 
   std::mutex mutex_;
+  /// Lets `dismiss` skip the lock.
+  std::atomic<bool> occupied_{false};
   Stream stream_;
   volatile std::uint32_t* stop_ = nullptr;
   Space space_;

@@ -1,0 +1,18 @@
+# Installs the package in `path`, a client of the C interface, and returns its namespace.
+load_client <- function(path = testthat::test_path("client")) {
+  if (!isNamespaceLoaded("warpknnclient")) {
+    library <- tempfile()
+    dir.create(library)
+    # A copy keeps objects out of the sources.
+    file.copy(path, tempdir(), recursive = TRUE)
+    source <- file.path(tempdir(), basename(path))
+    callr::rcmd("INSTALL", c("-l", library, source), fail_on_status = TRUE)
+    loadNamespace("warpknnclient", lib.loc = library)
+  }
+  asNamespace("warpknnclient")
+}
+
+# Rows of settings for `search_on_threads()`.
+walk_settings <- function(itopk, width = 0, max_iterations = 0, persistent = FALSE) {
+  cbind(method = 2, itopk, width, max_iterations, persistent)
+}
