@@ -5,12 +5,14 @@
 #' and no row is ever renumbered.
 #'
 #' `knn_add()` finds the neighbours of the new rows and links them in. They take the next row
-#' numbers, and are stored in the index's precision. Each call copies the index, so add rows in
-#' batches.
+#' numbers, and are stored in the index's precision. If single precision would blur them, by the
+#' rule of `precision = "auto"`, the new index is in double. Each call copies the index, so add rows
+#' in batches.
 #'
 #' `knn_remove()` marks rows so that no search returns them. They stay in the graph, to be walked
 #' through, so the index does not shrink and still holds their values. Once most rows are removed,
-#' searches are exact, and a new index of the rest would be faster.
+#' searches are exact, and a new index of the rest would be faster. The next search loads the new
+#' index afresh, so remove rows in batches too.
 #'
 #' @param index A [warpknn_index].
 #' @param data The new observations, in any form that [knn_index()] takes. Their columns are matched
@@ -39,7 +41,7 @@ knn_add <- function(index,
   check_index(index)
   check_supplied(data)
   old <- describe_index(index)
-  transposed <- check_flag(transposed)
+  transposed <- check_flag(transposed) && !is.null(dim(data))
   source <- as_source(data, transposed, "data", min_rows = 0, vector_is_row = old$cols > 1)
   source <- match_columns(source, old)
   runtime <- runtime_settings(device, threads, progress)

@@ -82,7 +82,8 @@ knn_index <- function(data,
 build_index <- function(source, job, runtime, call = caller_env()) {
   force(runtime)
   check_edge_count(source$rows, job$degree, call)
-  job$variables <- as.character(source$variables)
+  # A copy, since data.table renames and reorders columns in place.
+  job$variables <- c(character(), as.character(source$variables))
   run_core(function() cpp_knn_index(source, job, runtime), source, call = call)
 }
 

@@ -54,6 +54,16 @@ truth_from_result <- function(truth, x, call = caller_env()) {
       call
     )
   }
+  if (truth$info$n_reference != x$info$n_reference) {
+    stop_input(
+      c(
+        "{.arg truth} must be a search among {format_count(x$info$n_reference)} rows, as {.arg x}
+         is, not {format_count(truth$info$n_reference)}.",
+        i = "To compare their row numbers all the same, give {.code truth$idx}."
+      ),
+      call
+    )
+  }
   check_width(truth, n_others(x), "truth", call)
   nearest_others(truth, n_others(x))
 }

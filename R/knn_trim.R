@@ -46,7 +46,7 @@ check_width <- function(x, others, arg = caller_arg(x), call = caller_env()) {
   if (others <= n_others(x)) {
     return(invisible())
   }
-  cure <- if (others < x$info$n_reference) {
+  cure <- if (others < x$info$n_reference + is_search(x)) {
     "Search again with {.code k = {format(others + x$info$self, scientific = FALSE)}}."
   } else {
     "There are only {format_count(x$info$n_reference)} observations, so ask for fewer."

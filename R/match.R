@@ -9,6 +9,8 @@ match_columns <- function(source, reference, call = caller_env()) {
          has, not {format_count(source$cols)}.",
         i = if (is.null(dim(source$values))) {
           "A plain vector is one observation. For several, use a matrix."
+        } else if (source$rows == reference$cols) {
+          "Its other dimension would fit: check {.arg transposed}."
         }
       ),
       call

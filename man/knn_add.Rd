@@ -49,12 +49,14 @@ Both functions return a new index and leave the old one as it was. Neither rebui
 and no row is ever renumbered.
 
 \code{knn_add()} finds the neighbours of the new rows and links them in. They take the next row
-numbers, and are stored in the index's precision. Each call copies the index, so add rows in
-batches.
+numbers, and are stored in the index's precision. If single precision would blur them, by the
+rule of \code{precision = "auto"}, the new index is in double. Each call copies the index, so add rows
+in batches.
 
 \code{knn_remove()} marks rows so that no search returns them. They stay in the graph, to be walked
 through, so the index does not shrink and still holds their values. Once most rows are removed,
-searches are exact, and a new index of the rest would be faster.
+searches are exact, and a new index of the rest would be faster. The next search loads the new
+index afresh, so remove rows in batches too.
 }
 \examples{
 index <- knn_index(iris[1:100, 1:4], threads = 2)

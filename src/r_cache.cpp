@@ -25,6 +25,8 @@ struct Slots {
 struct Registry {
   std::unordered_map<SEXP, Slots> slots;
   std::size_t kept = 0;
+  /// The values loaded since R was last made to collect.
+  std::size_t uncollected = 0;
 };
 
 /// Never destroyed: static destructors run when R and the GPU's driver may be gone.
@@ -44,6 +46,17 @@ Slots& slots_of(SEXP token) {
     });
   }
   return registry().slots[token];
+}
+
+/// R cannot see a loaded copy, so it may leave many of them behind tokens that are long dead.
+void collect_if_due() {
+  constexpr std::size_t kMostUncollected = std::size_t{1} << 25;
+  if (registry().uncollected < kMostUncollected) return;
+  registry().uncollected = 0;
+  Rcpp::unwindProtect([] {
+    R_gc();
+    return R_NilValue;
+  });
 }
 
 bool serves(const Loaded& loaded, const std::string& device, const DeviceRequest& request) {
@@ -66,6 +79,7 @@ std::shared_ptr<const Searcher> load(const IndexList& index, const DeviceRequest
     const Index valid = index.validated(workers);
     // The device may not have room for both copies.
     slot.reset();
+    collect_if_due();
     keep(index, request, std::make_unique<Searcher>(*backend, valid, workers));
   }
   return {slot, slot->searcher.get()};
@@ -76,6 +90,7 @@ void keep(const IndexList& index, const DeviceRequest& request,
   std::shared_ptr<Loaded>& slot = slots_of(index.token()).of(searcher->device());
   slot = std::make_shared<Loaded>(Loaded{index.pin(), request, std::move(searcher)});
   ++registry().kept;
+  registry().uncollected += index.shape().rows * index.shape().cols;
 }
 
 std::vector<std::string> devices(const IndexList& index) {

@@ -122,7 +122,10 @@ void reject_directionless(const Source& source, Metric metric, Workers& workers)
   throw InputError(rows +
                    (metric == Metric::cosine ? " all zero, so the cosine distance is undefined."
                                              : " constant, so the correlation is undefined.") +
-                   " Remove such rows, or use another metric.");
+                   " Remove such rows, or use another metric." +
+                   (source.is_rounded() ? " If rounding to single precision has made them so, "
+                                          "build the index with precision = \"double\"."
+                                        : ""));
 }
 
 }  // namespace warpknn

@@ -26,6 +26,8 @@ class IndexRows final : public Source {
   const double* read(Run run, double* scratch) const override;
   RowMajor row_major() const override { return {floats_, doubles_}; }
 
+  bool is_rounded() const override { return is_single(); }
+
   bool is_single() const { return floats_ != nullptr; }
 
  private:

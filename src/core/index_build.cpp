@@ -120,7 +120,7 @@ BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& cal
   workers.progress().enter("storing rows");
   BuiltIndex built{old, nullptr};
   Index& index = built.index;
-  index.rows = append_rows(old, call);
+  index.rows = append_rows(backend, old, call);
   const auto first_new = static_cast<Row>(old.rows.shape().rows);
   const auto rows = static_cast<Row>(index.rows.shape().rows);
   if (old.live != nullptr) {

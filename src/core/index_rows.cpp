@@ -126,8 +126,7 @@ void check_rows(const IndexRows& rows, Metric metric, Workers& workers) {
   if (directionless) reject_directionless(rows, metric, workers);
 }
 
-template <typename T>
-void copy_values(const T* from, std::size_t count, T* to, Workers& workers) {
+void copy_values(const float* from, std::size_t count, float* to, Workers& workers) {
   constexpr std::size_t kStep = std::size_t{1} << 20;
   workers.for_each(ceil_div(count, kStep), [&](std::size_t item, unsigned /*worker*/) {
     std::copy_n(from + item * kStep, std::min(kStep, count - item * kStep), to + item * kStep);
@@ -140,7 +139,7 @@ IndexRows store_rows(Backend& backend, const IndexRequest& request, const IndexC
   const Shape shape = call.data.shape();
   if (request.precision != Precision::full) {
     float* floats = call.storage.floats(shape.rows * shape.cols);
-    const IndexRows rows(floats, shape);
+    IndexRows rows(floats, shape);
     const Narrowing narrowing = write_floats(call, floats);
     if (request.precision == Precision::single) require_range(narrowing);
     if (request.precision == Precision::single || narrowing.lossless ||
@@ -154,21 +153,25 @@ IndexRows store_rows(Backend& backend, const IndexRequest& request, const IndexC
   return {doubles, shape};
 }
 
-IndexRows append_rows(const Index& old, const IndexCall& call) {
+IndexRows append_rows(Backend& backend, const Index& old, const IndexCall& call) {
   const Shape added = call.data.shape();
   const Shape shape{old.rows.shape().rows + added.rows, added.cols};
   const std::size_t kept = old.rows.shape().rows * shape.cols;
   if (old.rows.is_single()) {
     float* floats = call.storage.floats(shape.rows * shape.cols);
-    require_range(write_floats(call, floats + kept));
-    check_rows({floats + kept, added}, old.metric, call.workers);
-    copy_values(old.rows.row_major().floats, kept, floats, call.workers);
-    return {floats, shape};
+    const Narrowing narrowing = write_floats(call, floats + kept);
+    require_range(narrowing);
+    if (narrowing.lossless ||
+        rounding_is_harmless(backend, old.metric, call, {floats + kept, added})) {
+      check_rows({floats + kept, added}, old.metric, call.workers);
+      copy_values(old.rows.row_major().floats, kept, floats, call.workers);
+      return {floats, shape};
+    }
   }
   double* doubles = call.storage.doubles(shape.rows * shape.cols);
   write_doubles(call.data, call.workers, doubles + kept);
   check_rows({doubles + kept, added}, old.metric, call.workers);
-  copy_values(old.rows.row_major().doubles, kept, doubles, call.workers);
+  write_doubles(old.rows, call.workers, doubles);
   return {doubles, shape};
 }
 

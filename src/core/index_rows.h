@@ -9,7 +9,8 @@ namespace warpknn {
 /// copied, for loading to report.
 IndexRows store_rows(Backend& backend, const IndexRequest& request, const IndexCall& call);
 
-/// The old rows and then the new ones, at the old precision. Throws InputError for a bad new row.
-IndexRows append_rows(const Index& old, const IndexCall& call);
+/// The old rows and then the new ones, at the old precision unless single precision would blur the
+/// new ones. Throws InputError for a bad new row.
+IndexRows append_rows(Backend& backend, const Index& old, const IndexCall& call);
 
 }  // namespace warpknn

@@ -109,8 +109,9 @@ void Queries::read(Range queries, double* out) const {
 }
 
 void Queries::reject(Invalid invalid, Workers& workers) const {
-  if (invalid.directionless)
+  if (invalid.directionless) {
     reject_directionless(Rounded(source_, form_.rounded), form_.frame.metric, workers);
+  }
   reject_value(source_, limit(), workers);
 }
 

@@ -27,6 +27,7 @@ class Rounded final : public Source {
   Shape shape() const override { return source_.shape(); }
   Layout layout() const override { return source_.layout(); }
   const double* read(Run run, double* scratch) const override;
+  bool is_rounded() const override { return rounds_; }
 
  private:
   const Source& source_;

@@ -38,6 +38,9 @@ class Source {
   /// The values in place, if they lie so, which spares a reader a conversion or a copy.
   virtual RowMajor row_major() const { return {}; }
 
+  /// Whether the values are the user's rounded to float, which messages about them should say.
+  virtual bool is_rounded() const { return false; }
+
   /// One whole row, as `read` would give it. Slow if the layout is by column.
   const double* row(std::size_t row, double* scratch) const {
     const std::size_t cols = shape().cols;

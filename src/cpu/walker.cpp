@@ -96,10 +96,12 @@ template <class Score>
 void Walker::explore(const Query& query, Score score) {
   const Walk& walk = route_.walk;
   const Row hidden = walk.hidden != nullptr ? walk.hidden[query.number] : kNoRow;
-  const std::size_t most = std::max<std::size_t>(route_.starts.size(), walk.width * edges_.width);
+  const std::size_t most =
+      std::max<std::size_t>(route_.starts.size(), std::size_t{walk.width} * edges_.width);
   Row* const rows = rows_.reserve(most);
   Candidate* const scored = scored_.reserve(most);
-  const std::size_t met = std::min<std::size_t>(walk.itopk * edges_.width, data_.rows());
+  const std::size_t met =
+      std::min<std::size_t>(std::size_t{walk.itopk} * edges_.width, data_.rows());
   visited_.reset(std::min(kVisitedSlack * (met + route_.starts.size()), kMostVisitedSlots));
   frontier_.reset(walk.itopk);
 

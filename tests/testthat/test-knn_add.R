@@ -95,3 +95,33 @@ test_that("wrong arguments are input errors against the user's call", {
     knn_remove(index, TRUE)
   })
 })
+
+test_that("an index turns to double precision for new rows that single would blur", {
+  withr::local_seed(1)
+  x <- gaussian_rows(300, 4)
+  far <- gaussian_rows(300, 4) + 1e8
+  for_each_device(function(device) {
+    index <- knn_index(x, degree = 16)
+    expect_true(is_single(knn_add(index, gaussian_rows(300, 4))))
+    longer <- knn_add(index, far)
+    expect_false(is_single(longer))
+    expect_searches(longer, far, search_oracle(rbind(as_single(x), far), far))
+  })
+})
+
+test_that("a direction that is lost to rounding is blamed on it", {
+  index <- knn_index(diag(4), metric = "correlation", device = "cpu")
+  expect_input_error(knn_search(index, 1 + 1e-9 * (1:4), k = 2), "rounding")
+})
+
+test_that("copies that were loaded for discarded indexes do not pile up", {
+  withr::local_seed(1)
+  index <- knn_index(as_single(gaussian_rows(100, 40000)), degree = 2, device = "cpu")
+  empty_cache()
+  before <- cache_counts()$held
+  for (row in 1:20) {
+    index <- knn_remove(index, row)
+    knn_search(index, numeric(40000), k = 1, device = "cpu")
+  }
+  expect_lte(cache_counts()$held - before, 10)
+})

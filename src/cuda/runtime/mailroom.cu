@@ -29,8 +29,9 @@ Rooms& rooms_of(int device) {
 
 void* pin_zeros(std::size_t bytes) {
   void* host = nullptr;
-  check(cudaHostAlloc(&host, bytes, cudaHostAllocMapped), "pin host memory");
-  return std::memset(host, 0, bytes);
+  check(cudaMallocHost(&host, bytes), "pin host memory");
+  std::memset(host, 0, bytes);
+  return host;
 }
 
 }  // namespace
