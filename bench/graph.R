@@ -5,7 +5,8 @@
 # DATA is the folder that make_data.py wrote.
 
 library(warpknn)
-source("bench/sets.R")
+bench <- new.env()
+sys.source("bench/sets.R", bench)
 
 one_round <- nn_descent(degree = 10, intermediate_degree = 20, max_iterations = 1)
 jobs <- list(
@@ -24,13 +25,13 @@ jobs <- list(
 
 args <- commandArgs(trailingOnly = TRUE)
 for (set in if (length(args) > 2) args[-(1:2)] else names(jobs)) {
-  x <- read_set(args[1], set)
+  x <- bench$read_set(args[1], set)
   for (i in seq_along(jobs[[set]])) {
     job <- jobs[[set]][[i]]
     graph <- function(...) knn_graph(x, ..., device = args[2])
-    runs <- time_runs(function() do.call(graph, job), times = 5)
+    runs <- bench$time_runs(function() do.call(graph, job), times = 5)
     info <- runs$result$info
-    cat(set, ", k = ", job$k, ", ", names(jobs[[set]])[i], ": ", format_runs(runs), "\n", sep = "")
+    cat(set, ", k = ", job$k, ", ", names(jobs[[set]])[i], ": ", bench$format_runs(runs), "\n", sep = "")
     if (info$method != "exact") {
       truth <- knn_recall(runs$result, graph(k = job$k, method = "exact"))
       cat(sprintf(
@@ -38,6 +39,6 @@ for (set in if (length(args) > 2) args[-(1:2)] else names(jobs)) {
         truth, info$recall, info$probes, info$iterations
       ))
     }
-    print_phases(info$phases)
+    bench$print_phases(info$phases)
   }
 }

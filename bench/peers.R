@@ -1,12 +1,14 @@
 # Times the graph of Fashion-MNIST on the CPU beside RcppHNSW's, at the same threads.
 #
-#   Rscript bench/peers.R THREADS
+#   Rscript bench/peers.R DATA THREADS
 
 library(warpknn)
-source("tools/fashion.R")
+bench <- new.env()
+sys.source("bench/sets.R", bench)
 
-threads <- as.integer(commandArgs(trailingOnly = TRUE))
-x <- read_fashion()$pixels
+args <- commandArgs(trailingOnly = TRUE)
+threads <- as.integer(args[2])
+x <- bench$read_set(args[1], "fashion")
 truth <- knn_graph(x, 15, method = "exact", threads = threads)
 
 report <- function(label, run) {

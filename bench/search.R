@@ -4,17 +4,18 @@
 #   Rscript bench/search.R DATA DEVICE
 
 library(warpknn)
-source("bench/sets.R")
+bench <- new.env()
+sys.source("bench/sets.R", bench)
 
 args <- commandArgs(trailingOnly = TRUE)
 options(warpknn.device = args[2])
-x <- read_set(args[1], "shifted")
+x <- bench$read_set(args[1], "shifted")
 queries <- x[nrow(x) - 9999:0, ]
 x <- x[1:1e6, ]
 
-runs <- time_runs(function() knn_index(x), times = 2)
+runs <- bench$time_runs(function() knn_index(x), times = 2)
 index <- runs$result
-cat("index: ", format_runs(runs), "\n", sep = "")
+cat("index: ", bench$format_runs(runs), "\n", sep = "")
 if (args[2] != "cpu") {
   invisible(gc())
   beyond_graph <- warpknn:::bytes_in_use() - 4 * 64 * nrow(x)
@@ -24,14 +25,14 @@ rm(x)
 
 truth <- knn_search(index, queries, method = "exact")
 batch <- function(label, ...) {
-  runs <- time_runs(function() knn_search(index, queries, ...), times = 5)
+  runs <- bench$time_runs(function() knn_search(index, queries, ...), times = 5)
   info <- runs$result$info
-  cat("10,000 queries, ", label, ": ", format_runs(runs), "\n", sep = "")
+  cat("10,000 queries, ", label, ": ", bench$format_runs(runs), "\n", sep = "")
   cat(sprintf(
     "  %s, itopk %d; recall %.4f, reported %.4f\n",
     info$method, info$itopk, knn_recall(runs$result, truth), info$recall
   ))
-  print_phases(info$phases)
+  bench$print_phases(info$phases)
 }
 batch("recall 0.95", recall = 0.95)
 batch("recall 0.99")
@@ -41,12 +42,12 @@ batch("exact", method = "exact")
 singles <- lapply(1:1000, function(i) queries[i, ])
 one_by_one <- function(label, method) {
   search <- function(query) knn_search(index, query, method = method, recall = 0.95)$idx
-  runs <- time_runs(function() lapply(singles, search), times = 3)
+  runs <- bench$time_runs(function() lapply(singles, search), times = 3)
   found <- do.call(rbind, runs$result)
   hits <- vapply(1:10, function(j) mean(rowSums(found == truth$idx[1:1000, j]) > 0), numeric(1))
-  cat("1,000 calls of one query, ", label, ": ", format_runs(runs), "\n", sep = "")
+  cat("1,000 calls of one query, ", label, ": ", bench$format_runs(runs), "\n", sep = "")
   cat(sprintf("  recall %.4f\n", mean(hits)))
-  print_phases(knn_search(index, singles[[1]], method = method, recall = 0.95)$info$phases)
+  bench$print_phases(knn_search(index, singles[[1]], method = method, recall = 0.95)$info$phases)
 }
 one_by_one("auto", "auto")
 one_by_one("one block", cagra(blocks = "single"))

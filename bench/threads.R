@@ -5,12 +5,13 @@
 # The index holds the training images of `fashion`, and the queries are its test images.
 
 library(warpknn)
-source("bench/sets.R")
+bench <- new.env()
+sys.source("bench/sets.R", bench)
 source("tests/testthat/helper-client.R")
 
 args <- commandArgs(trailingOnly = TRUE)
 client <- load_client("tests/testthat/client")
-x <- read_set(args[1], "fashion")
+x <- bench$read_set(args[1], "fashion")
 index <- knn_index(x[1:60000, ], device = args[2])
 queries <- t(x[-(1:60000), ])
 

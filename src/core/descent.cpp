@@ -15,6 +15,10 @@ constexpr std::size_t kMaxRounds = 40;
 /// Descent has converged when this share of the entries is new.
 constexpr double kConverged = 0.002;
 
+/// Descent cannot leave the cells that the start has joined, so a group of rows that a boundary
+/// cuts off would stay cut off.
+constexpr std::size_t kLeastProbes = 3;
+
 /// Data has no structure to exploit if this many cells hold under this share of the neighbours.
 constexpr std::size_t kPilotProbes = 4;
 constexpr double kPilotRecall = 0.3;
@@ -101,7 +105,7 @@ class Descent {
     }
     while (report_.probes > 0 && report_.probes < problem_.probes) {
       const double recall = steering_->measure(attempt_.depth).mean;
-      if (recall >= attempt_.start_recall) break;
+      if (recall >= attempt_.start_recall && report_.probes >= kLeastProbes) break;
       const bool structureless = report_.probes == kPilotProbes && recall < kPilotRecall;
       if (structureless && exact_within(kStructurelessCost)) return false;
       probe();

@@ -136,9 +136,13 @@ class Forest {
     return false;
   }
 
-  bool adopt_earlier(Row row) {
-    for (Row host = row; host > 0 && row - host < kChainReach;) {
-      if (adopt(--host, row)) return true;
+  /// Tries the rows in turn, from where it last stopped. If none has a spare edge, it stops trying.
+  bool adopt_anywhere(Row row) {
+    for (; refusals_ < graph_.rows; ++refusals_) {
+      next_host_ = (next_host_ + 1) % graph_.rows;
+      if (!adopt(next_host_, row)) continue;
+      refusals_ = 0;
+      return true;
     }
     return false;
   }
@@ -157,6 +161,8 @@ class Forest {
   std::vector<Row> parents_;
   std::vector<Row> queue_;
   std::size_t visited_ = 0;
+  Row next_host_ = 0;
+  std::size_t refusals_ = 0;
 };
 
 }  // namespace
@@ -202,7 +208,7 @@ std::vector<Row> repair(Graph graph, Progress& progress) {
   }
   for (Row row = 0; row < graph.rows; ++row) {
     if (forest.reaches(row) || forest.adopt_nearby(row)) continue;
-    if (entries.size() >= kMaxEntries && forest.adopt_earlier(row)) continue;
+    if (entries.size() >= kMaxEntries && forest.adopt_anywhere(row)) continue;
     entries.push_back(row);
     forest.grow(row, row);
   }

@@ -5,7 +5,7 @@
 // 2. Reverse. A row keeps the first half of those. Up to half of its slots then go to rows that
 //    kept it, those that rank it best first, and what remains to its other edges.
 // 3. Repair. A row that cannot be reached takes over a spare edge of a neighbour that can. Islands
-//    get an entry each, and what is left after kMaxEntries hangs on a row shortly before it.
+//    get an entry each, and what is left after kMaxEntries hangs on any row with an edge to spare.
 //
 // Everywhere, a row that lists itself has no edge in that slot.
 #pragma once
@@ -19,10 +19,8 @@
 
 namespace warpknn {
 
-/// Every walk scores all the entries. There are more only if no edge can be spared within
-/// kChainReach rows.
+/// Every walk scores all the entries. There are more only where no spare edge is found.
 constexpr std::size_t kMaxEntries = 1024;
-constexpr std::size_t kChainReach = 64;
 constexpr std::size_t kMaxIntermediateDegree = 1024;
 
 /// The edges of `rows` rows.

@@ -18,6 +18,8 @@ constexpr Mark kUnreached = ~Mark{0};
 constexpr Row kNobody = ~Row{0};
 /// A host takes one row a round, and a row tries another host in the next.
 constexpr unsigned kAdoptionRounds = 4;
+/// How far back a row looks for a spare edge, once the entries have run out.
+constexpr std::size_t kChainReach = 64;
 
 /// A spanning forest of the rows that can be reached. Its edges are never given away.
 struct ForestView {
@@ -84,7 +86,8 @@ void step_by_rooting(Context& context, ForestView forest, std::size_t rows, std:
   for_each(context.queue(), "draw_roots", rows,
            [forest, count, draws = draws.data()] __device__(std::size_t row) {
              if (forest.reaches(row)) return;
-             const Mark bits = mix(forest.step, row);
+             // Row 0 comes first, as no row lies before it to hang it on.
+             const Mark bits = forest.step == 0 ? 0 : mix(forest.step, row);
              Mark* draw = &draws[static_cast<Row>(bits) % count];
              if ((bits >> 32 << 32 | row) < *draw) atomicMin(draw, bits >> 32 << 32 | row);
            });

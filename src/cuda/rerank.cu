@@ -86,7 +86,10 @@ std::vector<Row> rerank(Context& context, const Sides& sides, const Rerank& rera
   const Buffer<std::uint32_t> count = zeros<std::uint32_t>(context, 1);
   // A re-rank also converts and maps each value, so a column costs it several of a direct scan's.
   const double row_cost = 4.0 * rerank.depth * static_cast<double>(sides.targets.shape.cols);
-  context.in_slices(rerank.count, tuning::kDirectLaunchCost / row_cost, [&](Range slots) {
+  // Fewer rows than fill the device would take as long.
+  const double step =
+      std::max(tuning::kDirectLaunchCost / row_cost, 16.0 * context.queue().processors);
+  context.in_slices(rerank.count, step, [&](Range slots) {
     sides.with_rows([&](auto queries, auto targets) {
       Kernel("rerank",
              rerank_kernel<typename decltype(queries)::Value, typename decltype(targets)::Value>)

@@ -123,8 +123,8 @@ expect_searches <- function(target,
     if (length(faults) == 0) {
       faults <- search_recall_faults(nn, results$exact)
     }
-    # The longest list must be able to hold k rows.
-    may_be_exact <- k > 2048
+    # A walk needs a list that can hold k rows, and a row to find.
+    may_be_exact <- k > 2048 || !any(truth$allowed)
     faults <- c(faults, lacking(
       "the device asked for" = nn$info$device == getOption("warpknn.device"),
       "the method asked for" = method %in% c("auto", nn$info$method) || may_be_exact

@@ -56,3 +56,13 @@ test_that("the check of reachability notices a row that nothing lists", {
   index <- list(degree = 1L, edges = c(1L, 0L, 0L, 2L), entries = 0L)
   expect_equal(unreachable_rows(index), 3:4)
 })
+
+test_that("a cluster that the cells cut in two stays one in the graph", {
+  withr::local_seed(1)
+  data <- hold_out(6 * diag(12)[sample(10, 6500, replace = TRUE), ] + gaussian_rows(6500, 12), 500)
+  for_each_device(function(device) {
+    index <- knn_index(data$x, degree = 24)
+    nn <- knn_search(index, data$queries, method = cagra(itopk = 64))
+    expect_gt(search_recall(nn, knn_search(index, data$queries, method = "exact")), 0.997)
+  })
+})
