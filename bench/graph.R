@@ -31,7 +31,8 @@ for (set in if (length(args) > 2) args[-(1:2)] else names(jobs)) {
     graph <- function(...) knn_graph(x, ..., device = args[2])
     runs <- bench$time_runs(function() do.call(graph, job), times = 5)
     info <- runs$result$info
-    cat(set, ", k = ", job$k, ", ", names(jobs[[set]])[i], ": ", bench$format_runs(runs), "\n", sep = "")
+    label <- paste0(set, ", k = ", job$k, ", ", names(jobs[[set]])[i])
+    cat(label, ": ", bench$format_runs(runs), "\n", sep = "")
     if (info$method != "exact") {
       truth <- knn_recall(runs$result, graph(k = job$k, method = "exact"))
       cat(sprintf(
