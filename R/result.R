@@ -20,8 +20,9 @@
 #' * `kind`: `"graph"` or `"search"`.
 #' * `n_reference`: the number of observations that were searched, including any that were filtered
 #'   out or removed.
-#' * `method`: `"exact"` or `"nndescent"` for a graph; `"exact"`, `"cagra"` or `"cells"` for a
-#'   search.
+#' * `method`: `"exact"` or `"nndescent"` for a graph, or `"cells"` if it was streamed; `"exact"`,
+#'   `"cagra"` or `"cells"` for a search.
+#' * `streamed`: whether the work was split to fit the GPU. See [warpknn-package].
 #' * `device`: `"cpu"`, or a GPU such as `"cuda:0"`.
 #' * `metric`, `self`, `threads`: the arguments, with their defaults filled in. In a search, `self`
 #'   is `FALSE`.

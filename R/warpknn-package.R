@@ -6,6 +6,18 @@
 #' * `warpknn.gpu_memory`: the most GPU memory that the package may hold on a device, in bytes,
 #'   the loaded copies of indexes included. If unset, all that is free.
 #'
+#' @section Data larger than the GPU:
+#' Each call plans its memory before it starts. What does not fit is streamed through the GPU in
+#' blocks, after any loaded indexes have been dropped. If not even a few hundred rows fit, the error
+#' gives the bytes needed and free.
+#'
+#' * An exact graph or search gives the same answer as it would whole.
+#' * An approximate graph searches large k-means cells, one at a time. It takes a row-major copy of
+#'   the data on the host, in single precision if that is lossless. If NN-descent was named, it runs
+#'   within each cell.
+#' * An index is linked on the host, and calibrated there if it cannot be loaded. Such an index is
+#'   searched exactly, and `method = "cagra"` is an error: use `device = "cpu"` to walk it.
+#'
 #' @seealso [knn_graph()] and [knn_search()] to begin with, and [warpknn-conditions] for the classes
 #'   of errors.
 #' @keywords internal

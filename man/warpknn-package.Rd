@@ -20,6 +20,21 @@ the loaded copies of indexes included. If unset, all that is free.
 }
 }
 
+\section{Data larger than the GPU}{
+
+Each call plans its memory before it starts. What does not fit is streamed through the GPU in
+blocks, after any loaded indexes have been dropped. If not even a few hundred rows fit, the error
+gives the bytes needed and free.
+\itemize{
+\item An exact graph or search gives the same answer as it would whole.
+\item An approximate graph searches large k-means cells, one at a time. It takes a row-major copy of
+the data on the host, in single precision if that is lossless. If NN-descent was named, it runs
+within each cell.
+\item An index is linked on the host, and calibrated there if it cannot be loaded. Such an index is
+searched exactly, and \code{method = "cagra"} is an error: use \code{device = "cpu"} to walk it.
+}
+}
+
 \seealso{
 \code{\link[=knn_graph]{knn_graph()}} and \code{\link[=knn_search]{knn_search()}} to begin with, and \link{warpknn-conditions} for the classes
 of errors.

@@ -42,7 +42,8 @@ Rcpp::List build(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List
   const DeviceRequest device = as_device_request(runtime["device"]);
   const auto backend = open_backend(device, source->shape(), source->shape().rows);
   VectorStorage storage;
-  return deliver(build_index(*backend, as_index_request(job), {*source, storage, session.workers}),
+  return deliver(build_index(*backend, as_index_request(job),
+                             {*source, storage, *cpu::open(device.simd_level), session.workers}),
                  storage, job["variables"], device);
 }
 
@@ -55,8 +56,9 @@ Rcpp::List extend(const IndexList& list, const Rcpp::List& data, const Rcpp::Lis
   const auto backend = open_backend(device, shape, shape.rows);
   VectorStorage storage;
   try {
-    return deliver(extend_index(*backend, old, {*source, storage, session.workers}), storage,
-                   list.variables(), device);
+    return deliver(extend_index(*backend, old,
+                                {*source, storage, *cpu::open(device.simd_level), session.workers}),
+                   storage, list.variables(), device);
   } catch (const InputError&) {
     // The bad value may be among the old rows, and then loading them throws FormatError.
     if (cache::devices(list).empty()) static_cast<void>(Searcher(*backend, old, session.workers));

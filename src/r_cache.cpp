@@ -60,7 +60,8 @@ void collect_if_due() {
 }
 
 bool serves(const Loaded& loaded, const std::string& device, const DeviceRequest& request) {
-  if (loaded.searcher->device() != device) return false;
+  // One that did not fit may do so by now.
+  if (loaded.searcher->device() != device || !loaded.searcher->is_loaded()) return false;
   if (is_cpu(device)) return loaded.request.simd_level == request.simd_level;
   return loaded.request.cuda.memory_limit == request.cuda.memory_limit &&
          loaded.request.cuda.shared_limit == request.cuda.shared_limit;

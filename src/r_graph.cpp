@@ -40,10 +40,16 @@ GraphRequest as_graph_request(const Rcpp::List& job) {
   return request;
 }
 
+const char* method_name(Method method) {
+  if (method == Method::descent) return "nndescent";
+  return method == Method::cells ? "cells" : "exact";
+}
+
 Rcpp::List wrap_settings(const GraphReport& report) {
   const auto count = [](std::size_t value) { return static_cast<int>(value); };
   return Rcpp::List::create(
-      Named("cells") = count(report.cells), Named("rescanned_rows") = count(report.rescanned_rows),
+      Named("streamed") = report.streamed, Named("cells") = count(report.cells),
+      Named("rescanned_rows") = count(report.rescanned_rows),
       Named("direct_rows") = count(report.direct_rows), Named("degree") = count(report.degree),
       Named("intermediate_degree") = count(report.intermediate_degree),
       Named("probes") = count(report.probes), Named("iterations") = count(report.iterations),
@@ -64,12 +70,11 @@ Rcpp::List graph(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List
   const GraphReport report =
       build_graph(*backend, {*source, as_graph_request(job), output, workers});
 
-  return Rcpp::List::create(
-      Named("idx") = result.idx(), Named("dist") = result.dist(),
-      Named("method") = report.method == Method::exact ? "exact" : "nndescent",
-      Named("device") = backend->name(), Named("recall") = report.recall,
-      Named("settings") = wrap_settings(report),
-      Named("phases") = wrap_phases(workers.progress().times()));
+  return Rcpp::List::create(Named("idx") = result.idx(), Named("dist") = result.dist(),
+                            Named("method") = method_name(report.method),
+                            Named("device") = backend->name(), Named("recall") = report.recall,
+                            Named("settings") = wrap_settings(report),
+                            Named("phases") = wrap_phases(workers.progress().times()));
 }
 
 }  // namespace

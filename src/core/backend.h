@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -115,6 +116,25 @@ struct GraphJob {
   Workers& workers;
 };
 
+/// What rows are on the device for. A `block` is targets without cells.
+enum class Role { exact_graph, descent, index_build, index, block, queries };
+
+struct Workload {
+  Role role = Role::block;
+  std::size_t cols = 0;
+  bool single = false;  ///< stored as float
+  /// The longest list, or the degree of an index.
+  std::size_t width = 0;
+};
+
+/// In bytes.
+struct DeviceMemory {
+  std::size_t free = 0;     ///< within any limit that was set
+  std::size_t held = 0;     ///< by the package already, and not part of `free`
+  std::size_t slack = 0;    ///< what the allocator may waste
+  std::size_t scratch = 0;  ///< what a call takes whatever its rows
+};
+
 class Reference;
 struct ReferenceJob;
 
@@ -126,6 +146,14 @@ class Backend {
   virtual std::string name() const = 0;
 
   virtual DeviceTraits traits() const = 0;
+
+  virtual std::unique_ptr<Backend> clone() const = 0;
+
+  /// Nothing for a back end that works in the host's memory, and so never streams.
+  virtual std::optional<DeviceMemory> memory() const { return std::nullopt; }
+
+  /// The most that each row takes of `memory()` at any time.
+  virtual std::size_t row_bytes(const Workload& /*workload*/) const { return 0; }
 
   /// Reads the source. Bad values are reported through `make_frame` and `reject_directionless`.
   virtual std::unique_ptr<GraphEngine> load(const GraphJob& job) = 0;

@@ -1,7 +1,6 @@
 #include "core/copies.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <utility>
 
@@ -10,7 +9,7 @@
 namespace warpknn {
 
 WithoutCopies::WithoutCopies(const Source& source, GraphOutput output, Workers& workers)
-    : source_(source), output_(output), grouped_(source.shape().rows), group_(grouped_.size()) {
+    : output_(output), grouped_(source.shape().rows), group_(grouped_.size()) {
   // With 128 bits, two of kMaxRows different rows collide with a chance below 1e-20.
   std::vector<std::pair<std::uint64_t, std::uint64_t>> hashes(grouped_.size());
   const std::size_t cols = source.shape().cols;
@@ -26,29 +25,17 @@ WithoutCopies::WithoutCopies(const Source& source, GraphOutput output, Workers& 
     if (hashes[grouped_[i]] != hashes[grouped_[start]]) start = i;
     group_[grouped_[i]] = i - start > output.others() ? start : kKept;
   }
+  std::vector<Row> kept;
   for (Row row = 0; row < group_.size(); ++row) {
-    if (group_[row] == kKept) kept_.push_back(row);
+    if (group_[row] == kKept) kept.push_back(row);
   }
-}
-
-const double* WithoutCopies::read(Run run, double* scratch) const {
-  if (layout() == Layout::by_row)
-    return source_.read({kept_[run.line], run.first, run.count}, scratch);
-  std::array<double, 512> window;
-  const Row* rows = &kept_[run.first];
-  for (std::size_t i = 0; i < run.count;) {
-    const std::size_t first = rows[i];
-    const std::size_t count = std::min(window.size(), rows[run.count - 1] + 1 - first);
-    const double* values = source_.read({run.line, first, count}, window.data());
-    for (; i < run.count && rows[i] < first + count; ++i) scratch[i] = values[rows[i] - first];
-  }
-  return scratch;
+  kept_.emplace(source, std::move(kept));
 }
 
 void WithoutCopies::expand(Progress& progress) const {
   // From the back, so that no entry is overwritten before it has moved.
   const std::size_t rows = group_.size();
-  std::size_t from = kept_.size() * output_.k;
+  std::size_t from = kept_->rows().size() * output_.k;
   for (std::size_t col = output_.k; col-- > 0;) {
     progress.update(1 - static_cast<double>(col) / static_cast<double>(output_.k));
     const bool is_self = output_.self && col == 0;
@@ -56,7 +43,7 @@ void WithoutCopies::expand(Progress& progress) const {
       std::size_t neighbour = row;
       double distance = 0;
       if (group_[row] == kKept) {
-        neighbour = kept_[output_.idx[--from] - 1];
+        neighbour = kept_->rows()[output_.idx[--from] - 1];
         distance = output_.dist[from];
       } else if (!is_self) {
         neighbour = grouped_[group_[row] + col - (output_.self ? 1 : 0)];

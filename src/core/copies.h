@@ -5,33 +5,31 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "core/neighbours.h"
-#include "core/source.h"
+#include "core/subset.h"
 #include "core/workers.h"
 
 namespace warpknn {
 
 /// A source without its surplus rows.
-class WithoutCopies final : public Source {
+class WithoutCopies {
  public:
   /// `source` must outlive this.
   WithoutCopies(const Source& source, GraphOutput output, Workers& workers);
 
-  Shape shape() const override { return {kept_.size(), source_.shape().cols}; }
-  Layout layout() const override { return source_.layout(); }
-  const double* read(Run run, double* scratch) const override;
+  const Source& source() const { return *kept_; }
 
-  /// Turns the graph of this source, which fills the front of the output, into the whole graph.
+  /// Turns the graph of `source()`, which fills the front of the output, into the whole graph.
   void expand(Progress& progress) const;
 
  private:
   static constexpr Row kKept = ~Row{0};
 
-  const Source& source_;
   GraphOutput output_;
-  std::vector<Row> kept_;
+  std::optional<RowSubset> kept_;
   /// Every row, with identical ones side by side and ascending.
   std::vector<Row> grouped_;
   /// For each row: kKept, or where its group starts in `grouped_`.

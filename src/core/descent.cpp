@@ -25,6 +25,11 @@ constexpr double kPilotRecall = 0.3;
 /// On such data, descent costs about this many times the usual.
 constexpr double kStructurelessCost = 30;
 
+std::size_t list_width(const DescentSettings& user, std::size_t others, std::size_t attempt) {
+  const std::size_t usual = std::max<std::size_t>(others + others / 4 + 4, 24) << attempt;
+  return user.intermediate_degree.value_or(std::max(usual, user.degree.value_or(0)));
+}
+
 /// One pass from empty lists to converged ones.
 struct Attempt {
   std::size_t width = 0;
@@ -64,10 +69,7 @@ class Descent {
  private:
   bool automatic() const { return request_.method == Method::automatic; }
 
-  bool fixed() const {
-    const DescentSettings& user = request_.descent;
-    return user.degree || user.intermediate_degree || user.max_iterations;
-  }
+  bool fixed() const { return request_.descent.is_fixed(); }
 
   bool over_budget() const { return automatic() && spent_pairs_ > exact_pairs_; }
 
@@ -78,10 +80,7 @@ class Descent {
   Attempt plan_attempt(std::size_t number) const {
     const DescentSettings& user = request_.descent;
     const std::size_t others = problem_.others;
-    const std::size_t usual = std::max<std::size_t>(others + others / 4 + 4, 24) << number;
-    const std::size_t width =
-        std::min(user.intermediate_degree.value_or(std::max(usual, user.degree.value_or(0))),
-                 problem_.shape.rows - 1);
+    const std::size_t width = std::min(list_width(user, others, number), problem_.shape.rows - 1);
     const double gain = number > 0 ? 1 : std::clamp(150 / static_cast<double>(others), 1.0, 8.0);
     return {width, std::min(user.degree.value_or(width), width), 1 - gain * (1 - request_.recall)};
   }
@@ -202,6 +201,10 @@ double descent_cost(Shape shape, std::size_t cells, const DeviceTraits& traits) 
   const double per_row = kUsualProbes * rows / static_cast<double>(cells) +
                          kUsualRounds * traits.round_pairs + kSteeringRows + kAuditRows;
   return scan_cost(rows * per_row, shape, traits) + traits.fixed_cost;
+}
+
+std::size_t longest_list(const DescentSettings& settings, std::size_t others) {
+  return list_width(settings, others, settings.is_fixed() ? 0 : kAttempts - 1);
 }
 
 std::optional<GraphReport> solve_by_descent(GraphEngine& engine, Problem& problem,

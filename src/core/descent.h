@@ -15,6 +15,9 @@ double scan_cost(double pairs, Shape shape, const DeviceTraits& traits);
 /// What the approximate route costs on data with the usual amount of structure, in that unit.
 double descent_cost(Shape shape, std::size_t cells, const DeviceTraits& traits);
 
+/// The longest lists that any attempt uses.
+std::size_t longest_list(const DescentSettings& settings, std::size_t others);
+
 /// Answers every row. Under Method::automatic it gives up, and returns nothing, once exact search
 /// looks cheaper than going on; the cells are then pruned and ready for that.
 std::optional<GraphReport> solve_by_descent(GraphEngine& engine, Problem& problem,

@@ -1,16 +1,13 @@
 #include "core/exact.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
+
+#include "core/rows.h"
 
 namespace warpknn {
 
-std::vector<Row> Problem::all_rows() const {
-  std::vector<Row> rows(queries());
-  std::iota(rows.begin(), rows.end(), 0);
-  return rows;
-}
+std::vector<Row> Problem::all_rows() const { return count_up(queries()); }
 
 void seed_thresholds(Problem& problem) {
   problem.progress.enter("starting lists");

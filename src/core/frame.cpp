@@ -98,6 +98,8 @@ void reject_value(const Source& source, ValueLimit limit, Workers& workers) {
 }
 
 Frame make_frame(const Source& source, const Preview& preview, Survey survey, Workers& workers) {
+  survey = {std::max(survey.largest, preview.whole.largest),
+            std::max(survey.spread, preview.whole.spread)};
   const bool euclidean = preview.metric == Metric::euclidean;
   const double limit =
       euclidean ? std::clamp(preview.smallest_row * 1e250, 1e150, kGreatestValue) : kGreatestValue;

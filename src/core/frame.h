@@ -55,6 +55,14 @@ WARPKNN_SHARED inline RowMap rough_unit_map(RowSummary row, Metric metric) {
 /// The map of one finite row under cosine or correlation. Its gain is 0 if it has no direction.
 RowMap unit_map(const double* row, std::size_t cols, Metric metric);
 
+/// What a back end learns from reading every value once.
+struct Survey {
+  /// The largest magnitude, or infinity if any value is not finite.
+  double largest = 0;
+  /// The largest |value - centre[col]|. Used for Euclidean only.
+  double spread = 0;
+};
+
 /// What a few rows tell about a source, before it is loaded.
 struct Preview {
   Metric metric = Metric::euclidean;
@@ -66,18 +74,12 @@ struct Preview {
   double smallest_row = std::numeric_limits<double>::infinity();
   /// Some row is repeated several times in the sample.
   bool has_copies = false;
+  /// If the source is one block of a larger one, the survey of that, so that they share a frame.
+  Survey whole;
 };
 
 /// Tolerates values that are not finite, which loading then reports.
 Preview preview(const Source& source, Metric metric, Workers& workers);
-
-/// What a back end learns from reading every value once.
-struct Survey {
-  /// The largest magnitude, or infinity if any value is not finite.
-  double largest = 0;
-  /// The largest |value - centre[col]|. Used for Euclidean only.
-  double spread = 0;
-};
 
 /// The powers of two that take a data set between its forms.
 struct Frame {

@@ -1,12 +1,15 @@
 #include "core/graph.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/clustering.h"
 #include "core/copies.h"
 #include "core/descent.h"
 #include "core/errors.h"
 #include "core/exact.h"
+#include "core/stream.h"
+#include "core/stream_graph.h"
 
 namespace warpknn {
 namespace {
@@ -48,7 +51,18 @@ GraphReport answer_rows(GraphEngine& engine, const GraphCall& call, const Device
   return *report;
 }
 
-GraphReport solve(Backend& backend, const GraphCall& call, const Preview& seen) {
+GraphReport solve(Backend& backend, const GraphCall& call, Preview seen) {
+  if (!fits_whole(backend, call, false)) {
+    const MemoryPlan memory(backend);
+    // The sample may have missed a value that needs a double.
+    if (seen.fits_float && fits_whole(backend, call, true))
+      survey_whole(call.source, seen, call.workers);
+    if (!fits_whole(backend, call, seen.fits_float)) {
+      memory.require_all_memory(
+          memory.bytes(graph_workload(call, seen.fits_float), call.source.shape().rows));
+      return stream_graph(backend, call, std::move(seen));
+    }
+  }
   const auto engine = backend.load(GraphJob{call.source, seen, call.output, call.workers});
   GraphReport report;
   if (call.output.others() > 0) report = answer_rows(*engine, call, backend.traits());
@@ -58,7 +72,8 @@ GraphReport solve(Backend& backend, const GraphCall& call, const Preview& seen) 
 }
 
 GraphReport solve_without_copies(Backend& backend, const GraphCall& call, const Preview& seen) {
-  const WithoutCopies distinct(call.source, call.output, call.workers);
+  const WithoutCopies copies(call.source, call.output, call.workers);
+  const Source& distinct = copies.source();
   if (distinct.shape().rows == call.source.shape().rows) return solve(backend, call, seen);
   GraphReport report;
   try {
@@ -69,7 +84,7 @@ GraphReport solve_without_copies(Backend& backend, const GraphCall& call, const 
     // Meet the bad value again in the whole source, so that the message has the user's rows.
     return solve(backend, call, seen);
   }
-  distinct.expand(call.workers.progress());
+  copies.expand(call.workers.progress());
   const double searched =
       static_cast<double>(distinct.shape().rows) / static_cast<double>(call.source.shape().rows);
   report.recall = 1 - searched * (1 - report.recall);
@@ -77,6 +92,17 @@ GraphReport solve_without_copies(Backend& backend, const GraphCall& call, const 
 }
 
 }  // namespace
+
+Workload graph_workload(const GraphCall& call, bool single) {
+  const std::size_t cols = call.source.shape().cols;
+  if (call.request.method == Method::exact) return {Role::exact_graph, cols, single, call.output.k};
+  return {Role::descent, cols, single, longest_list(call.request.descent, call.output.others())};
+}
+
+bool fits_whole(const Backend& backend, const GraphCall& call, bool single) {
+  const MemoryPlan memory(backend);
+  return memory.fits(memory.bytes(graph_workload(call, single), call.source.shape().rows));
+}
 
 GraphReport build_graph(Backend& backend, const GraphCall& call) {
   call.workers.progress().enter("loading");

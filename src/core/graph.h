@@ -9,7 +9,8 @@
 
 namespace warpknn {
 
-enum class Method { automatic, exact, descent };
+/// Only a report says `cells`, for a streamed graph that `automatic` has built approximately.
+enum class Method { automatic, exact, descent, cells };
 enum class Start { cells, random };
 
 /// What the user fixed of NN-descent. Where any number is fixed, the route makes one attempt and
@@ -22,6 +23,8 @@ struct DescentSettings {
   /// At least 1.
   std::optional<std::size_t> max_iterations;
   Start start = Start::cells;
+
+  bool is_fixed() const { return degree || intermediate_degree || max_iterations; }
 };
 
 struct GraphRequest {
@@ -37,6 +40,7 @@ struct GraphRequest {
 struct GraphReport {
   Method method = Method::exact;  ///< never `automatic`
   double recall = 1;
+  bool streamed = false;  ///< the rows did not fit on the device together
   std::size_t cells = 0;
   std::size_t rescanned_rows = 0;  ///< failed their first certificate
   std::size_t direct_rows = 0;     ///< needed a scan in double
@@ -54,6 +58,10 @@ struct GraphCall {
   GraphOutput output;
   Workers& workers;
 };
+
+/// What the call's rows need of a device if they are stored as float, or as double.
+Workload graph_workload(const GraphCall& call, bool single);
+bool fits_whole(const Backend& backend, const GraphCall& call, bool single);
 
 /// Fills `call.output`. Needs 1 <= rows <= kMaxRows, 1 <= cols <= kMaxCols, k >= 1 and
 /// others() < rows. Throws the errors of errors.h, std::bad_alloc, or what the monitor throws.

@@ -6,6 +6,8 @@
 #include "core/descent.h"
 #include "core/index_rows.h"
 #include "core/link.h"
+#include "core/memory.h"
+#include "core/rows.h"
 #include "core/search_routes.h"
 
 namespace warpknn {
@@ -15,10 +17,35 @@ namespace {
 /// forgives a list's far end.
 constexpr std::size_t kSteeredNeighbours = 16;
 constexpr std::size_t kMostRounds = 10;
-/// The recall of the lists of added rows.
+/// The recall of the lists of added rows, and of streamed ones.
 constexpr double kAddedRecall = 0.95;
 /// An index is calibrated again once it has grown by this factor.
 constexpr double kStaleGrowth = 1.02;
+
+/// For rows that do not fit on the device together: streams their graph, and links it on the host.
+std::vector<Row> link_streamed(Backend& backend, const Index& index, const Geometry& geometry,
+                               Graph graph, Workers& workers) {
+  const std::size_t width = std::min(index.intermediate_degree, graph.rows - 1);
+  std::vector<Row> ranked(graph.rows * width);
+  {
+    Found found({graph.rows, width});
+    build_graph(backend, {geometry.source(),
+                          {geometry.metric(), Method::automatic, kAddedRecall, index.seed, {}},
+                          found.output(),
+                          workers});
+    for_each_index(ranked.size(), workers,
+                   [&](std::size_t i) { ranked[i] = found.at(i / width, i % width).row; });
+  }
+  workers.progress().enter("linking");
+  prune_edges(
+      graph, {0, static_cast<Row>(graph.rows)},
+      [&](Row row) {
+        return Ranking{&ranked[row * width], width};
+      },
+      workers);
+  add_reverse_edges(graph, 0, workers);
+  return repair(graph, workers.progress());
+}
 
 /// Returns the entries.
 std::vector<Row> link_all(Backend& backend, const Index& index, ListView<Row> edges,
@@ -26,6 +53,13 @@ std::vector<Row> link_all(Backend& backend, const Index& index, ListView<Row> ed
   workers.progress().enter("loading");
   const Geometry geometry(index.rows, index.metric, workers);
   const Shape shape = geometry.source().shape();
+  const MemoryPlan memory(backend);
+  const Workload workload{Role::index_build, shape.cols, index.rows.is_single(),
+                          index.intermediate_degree};
+  if (shape.rows > 1 && !memory.fits(memory.bytes(workload, shape.rows))) {
+    memory.require_all_memory(memory.bytes(workload, shape.rows));
+    return link_streamed(backend, index, geometry, {edges, shape.rows}, workers);
+  }
   const Preview seen = preview(geometry.source(), geometry.metric(), workers);
 
   // Only the steering sample is ever answered, so most of this memory is never touched.
@@ -92,9 +126,15 @@ std::vector<Row> rank_new_rows(Backend& backend, const Index& index, Shape ranks
   return rows;
 }
 
-void load_and_calibrate(Backend& backend, BuiltIndex& built, Workers& workers) {
-  built.searcher = std::make_unique<Searcher>(backend, built.index, workers);
-  built.index.calibration = built.searcher->calibrate(workers);
+void load_and_calibrate(Backend& backend, BuiltIndex& built, const IndexCall& call) {
+  built.searcher = std::make_unique<Searcher>(backend, built.index, call.workers);
+  if (built.searcher->is_loaded()) {
+    built.index.calibration = built.searcher->calibrate(call.workers);
+  } else {
+    built.searcher.reset();
+    built.index.calibration =
+        Searcher(call.host, built.index, call.workers).calibrate(call.workers);
+  }
 }
 
 }  // namespace
@@ -111,7 +151,7 @@ BuiltIndex build_index(Backend& backend, const IndexRequest& request, const Inde
   const auto degree = static_cast<std::uint32_t>(request.degree);
   Row* edges = call.storage.edges(index.rows.shape().rows * degree);
   index.graph = {{edges, degree}, link_all(backend, index, {edges, degree}, call.workers)};
-  load_and_calibrate(backend, built, call.workers);
+  load_and_calibrate(backend, built, call);
   return built;
 }
 
@@ -146,7 +186,7 @@ BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& cal
   index.graph = {{graph.edges.entries, degree}, repair(graph, workers.progress())};
 
   if (rows > kStaleGrowth * static_cast<double>(old.calibration.rows))
-    load_and_calibrate(backend, built, workers);
+    load_and_calibrate(backend, built, call);
   return built;
 }
 

@@ -40,6 +40,8 @@ struct IndexCall {
   /// At least one row.
   const Source& data;
   IndexStorage& storage;
+  /// Calibrates an index that is too large to be walked on the device that builds it.
+  Backend& host;
   Workers& workers;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <vector>
 
 #include "core/hash.h"
@@ -29,6 +30,12 @@ void for_each_row(const Source& source, Workers& workers,
     }
     for (std::size_t i = 0; i < count; ++i) visit(first + i, &rows[i * shape.cols]);
   });
+}
+
+std::vector<Row> count_up(std::size_t count) {
+  std::vector<Row> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
 }
 
 std::uint64_t hash_row(const double* values, std::size_t cols, std::uint64_t seed) {

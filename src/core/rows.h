@@ -1,8 +1,10 @@
 // Whole rows of a source, for the passes that are rare enough not to need a back end.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <vector>
 
 #include "core/source.h"
 #include "core/workers.h"
@@ -12,6 +14,18 @@ namespace warpknn {
 /// Calls `visit` with each row's number and values, from several threads and in no fixed order.
 void for_each_row(const Source& source, Workers& workers,
                   const std::function<void(std::size_t row, const double* values)>& visit);
+
+/// Calls `visit(i)` for each i below `count`, from several threads.
+template <typename Visit>
+void for_each_index(std::size_t count, Workers& workers, Visit visit) {
+  constexpr std::size_t kStep = 1024;
+  workers.for_each(ceil_div(count, kStep), [&](std::size_t item, unsigned /*worker*/) {
+    for (std::size_t i = item * kStep; i < std::min((item + 1) * kStep, count); ++i) visit(i);
+  });
+}
+
+/// 0, 1, ..., count - 1.
+std::vector<Row> count_up(std::size_t count);
 
 /// A hash on which equal rows agree, taking -0 to equal 0.
 std::uint64_t hash_row(const double* values, std::size_t cols, std::uint64_t seed);

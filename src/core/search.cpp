@@ -7,7 +7,9 @@
 #include "core/descent.h"
 #include "core/errors.h"
 #include "core/recall.h"
+#include "core/rows.h"
 #include "core/search_routes.h"
+#include "core/stream.h"
 
 namespace warpknn {
 namespace {
@@ -157,9 +159,51 @@ void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
     clustering_.probes = std::min<std::size_t>(64, clustering_.cells);
   }
   live_rows_ = index_.live == nullptr ? rows : index_.live_rows();
-  const Preview seen = preview(source, geometry_.metric(), workers);
+  backend_ = backend.clone();
+  seen_ = preview(source, geometry_.metric(), workers);
+
+  const MemoryPlan memory(backend);
+  const auto bytes = [&](bool single) {
+    const Workload workload{with_cells ? Role::index : Role::block, source.shape().cols, single,
+                            index_.graph.edges.width};
+    return memory.bytes(workload, rows);
+  };
+  if (!memory.fits(bytes(false))) frame_ = survey_whole(source, seen_, workers);
+  bytes_ = bytes(seen_.fits_float);
+  if (!memory.fits(bytes_)) return memory.require_all_memory(bytes_);
   reference_ =
-      backend.load(ReferenceJob{source, seen, clustering_, index_.graph, index_.live, workers});
+      backend.load(ReferenceJob{source, seen_, clustering_, index_.graph, index_.live, workers});
+  frame_ = reference_->frame();
+}
+
+bool Searcher::must_stream(const QueryJob& job, SearchMethod method) const {
+  if (!is_loaded()) return true;
+  const Shape shape = job.queries.shape();
+  // A walk streams its queries anyway, and a few are not worth asking the device about.
+  if (method == SearchMethod::cagra || shape.rows < kAuditedQueries) return false;
+  const MemoryPlan memory(*backend_);
+  return !memory.fits(memory.bytes({Role::queries, shape.cols, false, job.output.k}, shape.rows));
+}
+
+SearchReport Searcher::stream(const QueryJob& job, SearchMethod method) const {
+  if (method == SearchMethod::cagra) MemoryPlan(*backend_).refuse(bytes_, 1);
+  const Shape shape = job.queries.shape();
+  Stream stream(*backend_, {job.output.k, shape.cols}, job.workers);
+  job.workers.progress().enter("scanning");
+  Nearest nearest({shape.rows, job.output.k});
+  const std::vector<Row> numbers = count_up(shape.rows);
+  if (is_loaded()) {
+    stream.scan(targets(), {job.queries, numbers, nearest, job.allowed});
+  } else {
+    const Source& source = geometry_.source();
+    stream.scan(
+        source, seen_, count_up(source.shape().rows),
+        {job.queries, numbers, nearest, job.allowed != nullptr ? job.allowed : index_.live});
+  }
+  nearest.write(job.output, job.workers);
+  SearchReport report;
+  report.streamed = true;
+  return report;
 }
 
 Targets Searcher::targets() const {
@@ -170,14 +214,13 @@ Targets Searcher::targets() const {
 }
 
 QueryForm Searcher::query_form() const {
-  QueryForm form{reference_->frame(), index_.rows.is_single(), std::nullopt};
+  QueryForm form{frame_, index_.rows.is_single(), std::nullopt};
   if (geometry_.lifted()) form.lift = geometry_.lifted()->radius();
   return form;
 }
 
 SearchReport Searcher::search(const SearchCall& call) const {
-  const Targets targets = this->targets();
-  const std::size_t rows = targets.shape.rows;
+  const std::size_t rows = geometry_.source().shape().rows;
   std::vector<std::uint8_t> allowed;
   std::size_t passing = live_rows_;
   if (call.request.filter != nullptr) {
@@ -197,9 +240,11 @@ SearchReport Searcher::search(const SearchCall& call) const {
   try {
     if (job.output.k == 0 || queries.shape().rows == 0) {
       read_all(queries, call.workers);
+    } else if (must_stream(job, call.request.method)) {
+      report = stream(job, call.request.method);
     } else {
       const double share = static_cast<double>(passing) / static_cast<double>(rows);
-      report = Planner(targets, index_, call.request, share).run(job);
+      report = Planner(targets(), index_, call.request, share).run(job);
     }
   } catch (const Queries::Invalid& invalid) {
     queries.reject(invalid, call.workers);

@@ -44,6 +44,7 @@ struct SearchReport {
   bool estimated = false;
   /// The walk that ran, or zeros. No limit on iterations is UINT32_MAX.
   Walk walk;
+  bool streamed = false;       ///< the rows or the queries did not fit on the device together
   std::size_t probes = 0;      ///< cells scanned for each query, under SearchMethod::cells
   std::size_t exact_rows = 0;  ///< queries that an approximate route left to exact search
 };
@@ -75,7 +76,8 @@ class Geometry {
 
 struct Targets;
 
-/// Rows loaded on a device. It may outlive its back end, and be destroyed in a forked child.
+/// Rows loaded on a device, or streamed through it by exact search if they do not fit. It may
+/// outlive its back end, and be destroyed in a forked child.
 class Searcher {
  public:
   /// The arrays of the valid `index` must outlive this. Throws FormatError for a bad value in it.
@@ -98,11 +100,16 @@ class Searcher {
   /// An InputError is about the queries.
   SearchReport search(const SearchCall& call) const;
 
-  /// Measures walks of the index, with a sample of its rows as queries. Searches use the result.
+  bool is_loaded() const { return reference_ != nullptr; }
+
+  /// Needs `is_loaded()`. Measures walks of the index, with a sample of its rows as queries.
+  /// Searches use the result.
   const Calibration& calibrate(Workers& workers);
 
  private:
   void load(Backend& backend, bool with_cells, Workers& workers);
+  bool must_stream(const QueryJob& job, SearchMethod method) const;
+  SearchReport stream(const QueryJob& job, SearchMethod method) const;
   Targets targets() const;
   QueryForm query_form() const;
 
@@ -112,6 +119,11 @@ class Searcher {
   DeviceTraits traits_;
   Clustering clustering_;
   std::size_t live_rows_ = 0;
+  std::unique_ptr<Backend> backend_;
+  Preview seen_;
+  Frame frame_;
+  /// What the rows take on the device. If that is too much, there is no reference.
+  std::size_t bytes_ = 0;
   std::unique_ptr<Reference> reference_;
 };
 

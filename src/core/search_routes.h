@@ -38,6 +38,16 @@ class Found {
     return {dist_[entry], static_cast<Row>(idx_[entry] - 1)};
   }
 
+  /// One query's answer, with each row replaced by `numbers[row]` unless that is null.
+  std::vector<Neighbour> row(std::size_t query, const Row* numbers) const {
+    std::vector<Neighbour> answer(shape_.cols);
+    for (std::size_t col = 0; col < shape_.cols; ++col) {
+      answer[col] = at(query, col);
+      if (numbers != nullptr) answer[col].row = numbers[answer[col].row];
+    }
+    return answer;
+  }
+
  private:
   Shape shape_;
   std::vector<int> idx_;

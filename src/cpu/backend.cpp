@@ -40,6 +40,8 @@ class CpuBackend final : public Backend {
 
   std::string name() const override { return "cpu"; }
 
+  std::unique_ptr<Backend> clone() const override { return std::make_unique<CpuBackend>(*this); }
+
   DeviceTraits traits() const override { return kTraits; }
 
   std::unique_ptr<GraphEngine> load(const GraphJob& job) override {

@@ -2,6 +2,7 @@
 
 #include "cuda/descent.cuh"
 #include "cuda/engine.cuh"
+#include "cuda/footprint.cuh"
 #include "cuda/link.cuh"
 #include "cuda/reference.cuh"
 #include "cuda/tuning.cuh"
@@ -48,6 +49,11 @@ class CudaBackend final : public Backend {
 
   std::string name() const override { return "cuda:" + std::to_string(settings_.device); }
   DeviceTraits traits() const override { return tuning::traits(); }
+  std::unique_ptr<Backend> clone() const override { return std::make_unique<CudaBackend>(*this); }
+  std::optional<DeviceMemory> memory() const override { return device_memory(settings_); }
+  std::size_t row_bytes(const Workload& workload) const override {
+    return cuda::row_bytes(workload);
+  }
 
   std::unique_ptr<GraphEngine> load(const GraphJob& job) override {
     return std::make_unique<CudaGraph>(settings_, job);

@@ -22,7 +22,7 @@ void for_each_batch(const ExactJob& job, LaunchBudget budget, Run run) {
   BatchLimits limits;
   limits.pairs = budget.cost / (static_cast<double>(job.sides.targets.shape.cols) +
                                 tuning::traits().pair_overhead);
-  limits.lists = tuning::kLaunchListBytes / budget.list_bytes;
+  limits.lists = job.context.scratch_share(tuning::kLaunchListBytes) / budget.list_bytes;
   limits.resident_blocks = job.context.queue().processors * tuning::kScanBlocksPerProcessor;
   for (std::size_t task = 0; task < job.plan.tasks.size();) {
     const Batch batch = next_batch(job.plan, task, limits);

@@ -17,6 +17,9 @@ constexpr unsigned kThreads = kScanTile;
 constexpr unsigned kRowsPerPass = kThreads / kPanelPieces;
 constexpr unsigned kPasses = kScanTile / kRowsPerPass;
 
+constexpr std::size_t kBlockScratchBytes =
+    sizeof(WarpSurvivors::Staged) * WarpSurvivors::kScratch * (kThreads / kWarp);
+
 struct Stage {
   unsigned char queries[kScanTile * kPanelRowBytes];
   unsigned char targets[kScanTile * kPanelRowBytes];
@@ -159,13 +162,19 @@ __global__ __launch_bounds__(kThreads,
 
 }  // namespace
 
+std::size_t scan_scratch_bytes(const Context& context) {
+  const std::size_t blocks =
+      std::size_t{context.queue().processors} * tuning::kScanBlocksPerProcessor;
+  return std::max(context.scratch_share(blocks * kBlockScratchBytes), kBlockScratchBytes);
+}
+
 void scan(Context& context, const Scan& scan, const TaskList& work) {
   const Queue& queue = context.queue();
   const Kernel kernel("scan", scan_kernel);
   const std::size_t stages =
       std::clamp<std::size_t>(kernel.shared_room(queue) / sizeof(Stage), 1, tuning::kScanStages);
   const std::size_t blocks =
-      std::min<std::size_t>(work.tasks.size(), queue.processors * tuning::kScanBlocksPerProcessor);
+      std::min(work.tasks.size(), scan_scratch_bytes(context) / kBlockScratchBytes);
 
   const Buffer<BlockTask> tasks(context, work.tasks);
   const Buffer<Range> targets(context, work.targets);

@@ -25,6 +25,9 @@ struct Scan {
 /// No two tasks may share a list. Does not wait for its last launch.
 void scan(Context& context, const Scan& scan, const TaskList& work);
 
+/// The most that a scan takes for its survivors.
+std::size_t scan_scratch_bytes(const Context& context);
+
 /// Owns lists of Candidates, which start empty.
 class CandidateLists {
  public:

@@ -215,7 +215,8 @@ build_under_cap <- function(x, keep) {
   }
   for (cap in 2^(23:32)) {
     first <- tryCatch(build(cap), warpknn_error_memory = function(cnd) NULL)
-    if (!is.null(first)) break
+    # Under a lower cap the build is streamed, and leaves nothing loaded.
+    if (bytes_in_use() > 0) break
   }
   size <- bytes_in_use()
   knn_release(first)

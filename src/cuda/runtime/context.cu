@@ -105,7 +105,8 @@ Context::~Context() {
 }
 
 void Context::trim() const noexcept {
-  static_cast<void>(cudaMemPoolTrimTo(pool_->handle, pool_->held + kKeptBytes));
+  static_cast<void>(
+      cudaMemPoolTrimTo(pool_->handle, pool_->held + 4 * scratch_share(kKeptBytes / 4)));
 }
 
 void* Context::allocate(std::size_t bytes) {
@@ -133,6 +134,8 @@ void Context::release(void* memory, std::size_t bytes) noexcept {
   static_cast<void>(cudaFreeAsync(memory, queue_.stream));
   pool_->held -= bytes;
 }
+
+std::size_t Context::held() const { return pool_->held; }
 
 void Context::wait() const { check(cudaStreamSynchronize(queue_.stream), "run a kernel"); }
 

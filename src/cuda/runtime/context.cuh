@@ -49,6 +49,14 @@ class Context {
   void* allocate(std::size_t bytes);
   void release(void* memory, std::size_t bytes) noexcept;
 
+  /// The most that any one kind of scratch memory should take: `wanted`, or less under a limit.
+  std::size_t scratch_share(std::size_t wanted) const {
+    return limit_ ? std::min(wanted, *limit_ / 24) : wanted;
+  }
+
+  /// What all contexts together have allocated and not released.
+  std::size_t held() const;
+
   /// Blocks until the stream is idle, and throws if any of its work failed.
   void wait() const;
 

@@ -11,9 +11,6 @@
 namespace warpknn::cuda {
 namespace {
 
-/// This many threads fill the bus; more would only pin more memory.
-constexpr std::size_t kMaxLanes = 16;
-
 /// One packet of pinned memory, and the event that tells when its latest copy is done.
 class Slot {
  public:
@@ -112,7 +109,9 @@ class Lease {
 /// claims a packet, if any is left.
 template <typename Body>
 void run_lanes(Context& context, Workers& workers, std::size_t packets, Body body) {
-  const std::size_t lanes = std::min({packets, std::size_t{workers.size()}, kMaxLanes});
+  const std::size_t most =
+      std::max<std::size_t>(context.scratch_share(kStagingBytes) / kPacketBytes, 1);
+  const std::size_t lanes = std::min({packets, std::size_t{workers.size()}, most});
   const Buffer<unsigned char> staging(context, lanes * kPacketBytes);
   context.wait();
   std::atomic<std::size_t> claimed{0};

@@ -14,6 +14,9 @@ namespace warpknn::cuda {
 /// The most that a packet holds.
 constexpr std::size_t kPacketBytes = std::size_t{2} << 20;
 
+/// A packet for each thread. This many threads fill the bus; more would only pin more memory.
+constexpr std::size_t kStagingBytes = 16 * kPacketBytes;
+
 /// The callbacks run on any worker, for packets in any order.
 struct Upload {
   std::size_t packets = 0;

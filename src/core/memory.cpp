@@ -1,0 +1,28 @@
+#include "core/memory.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/errors.h"
+
+namespace warpknn {
+
+std::size_t MemoryPlan::room(std::size_t calls) const {
+  if (!memory_) return SIZE_MAX;
+  const std::size_t kept = memory_->slack + calls * memory_->scratch;
+  return memory_->free - std::min(kept, memory_->free);
+}
+
+void MemoryPlan::require_all_memory(std::size_t bytes) const {
+  if (memory_->held > 0) refuse(bytes, 1);
+}
+
+void MemoryPlan::refuse(std::size_t bytes, std::size_t calls) const {
+  throw MemoryError(
+      "The GPU needs at least " + with_commas(bytes + memory_->slack + calls * memory_->scratch) +
+      " bytes for this job, but " + with_commas(memory_->free) +
+      " bytes are free. Raise the option warpknn.gpu_memory if it is set, close other "
+      "programs on the GPU, or use device = \"cpu\".");
+}
+
+}  // namespace warpknn

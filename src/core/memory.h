@@ -1,0 +1,37 @@
+// How much of a job fits on a device.
+#pragma once
+
+#include <cstddef>
+
+#include "core/backend.h"
+
+namespace warpknn {
+
+/// A device's memory, read once before the work starts.
+class MemoryPlan {
+ public:
+  explicit MemoryPlan(const Backend& backend) : backend_(backend), memory_(backend.memory()) {}
+
+  /// The bytes that `rows` rows of this kind take.
+  std::size_t bytes(const Workload& workload, std::size_t rows) const {
+    return backend_.row_bytes(workload) * rows;
+  }
+
+  /// What is left for rows beside the scratch memory of `calls` calls at once.
+  std::size_t room(std::size_t calls) const;
+
+  bool fits(std::size_t bytes) const { return bytes <= room(1); }
+
+  /// Throws MemoryError if loaded indexes hold memory, since dropping them is better than
+  /// splitting the work, and only the caller can.
+  void require_all_memory(std::size_t bytes) const;
+
+  /// Throws the MemoryError for rows of `bytes` that do not fit beside `calls` calls.
+  [[noreturn]] void refuse(std::size_t bytes, std::size_t calls) const;
+
+ private:
+  const Backend& backend_;
+  std::optional<DeviceMemory> memory_;
+};
+
+}  // namespace warpknn

@@ -1,0 +1,295 @@
+#include "core/stream_graph.h"
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+
+#include "core/hash.h"
+#include "core/index.h"
+#include "core/recall.h"
+#include "core/rows.h"
+#include "core/stream.h"
+#include "core/subset.h"
+
+namespace warpknn {
+namespace {
+
+/// A row is copied to the device once for each cell that it visits, which costs as much as
+/// scanning about this many rows. So cells are this large.
+constexpr std::size_t kCellRows = 32768;
+constexpr std::size_t kLeastCells = 4;
+constexpr std::size_t kMostProbes = 32;
+constexpr std::size_t kTrainingRowsPerCell = 128;
+constexpr std::size_t kIterations = 6;
+
+/// A source, row-major, from which any rows are quick to gather.
+class RowCopy {
+ public:
+  RowCopy(const Source& source, bool single, Workers& workers) {
+    rows_ = single ? copy(source, floats_, workers) : copy(source, doubles_, workers);
+  }
+
+  const IndexRows& rows() const { return rows_; }
+
+ private:
+  template <typename T>
+  static IndexRows copy(const Source& source, std::unique_ptr<T[]>& values, Workers& workers) {
+    const Shape shape = source.shape();
+    values.reset(new T[shape.rows * shape.cols]);
+    for_each_row(source, workers, [&](std::size_t row, const double* from) {
+      std::copy_n(from, shape.cols, &values[row * shape.cols]);
+    });
+    return {values.get(), shape};
+  }
+
+  std::unique_ptr<float[]> floats_;
+  std::unique_ptr<double[]> doubles_;
+  IndexRows rows_;
+};
+
+/// Each row is searched for as a query, so its neighbours include the row itself.
+class StreamedGraph {
+ public:
+  StreamedGraph(Backend& backend, const GraphCall& call, const Preview& seen, Frame frame,
+                Stream& stream)
+      : backend_(backend),
+        call_(call),
+        seen_(seen),
+        frame_(frame),
+        stream_(stream),
+        queries_(call.source, {frame, false, std::nullopt}),
+        everyone_(count_up(call.source.shape().rows)),
+        nearest_({everyone_.size(), call.output.others() + 1}) {}
+
+  void solve_exactly() {
+    call_.workers.progress().enter("scanning");
+    nearest_ = Nearest({everyone_.size(), nearest_.width()});
+    stream_.scan(call_.source, seen_, everyone_, {queries_, everyone_, nearest_});
+  }
+
+  /// Returns false if the target would take about as much work as exact search.
+  bool solve_by_cells(std::size_t cells, GraphReport& report) {
+    const Nearest near_cells = assign(cells);
+    const std::size_t most =
+        call_.request.method == Method::descent ? near_cells.width() : near_cells.width() / 2;
+    const std::size_t planned = probes_needed(near_cells);
+    for (std::size_t probes = planned, done = 0; probes <= most; done = probes++) {
+      visit(near_cells, cells, {static_cast<Row>(done), static_cast<Row>(probes)}, report);
+      report.probes = probes;
+      report.recall = audit_nearest(mix(call_.request.seed, probes)).mean;
+      if (report.recall >= call_.request.recall || call_.request.descent.is_fixed())
+        return complete(report);
+    }
+    return false;
+  }
+
+  void write() const {
+    call_.workers.progress().enter("writing the result");
+    const GraphOutput& output = call_.output;
+    for_each_index(everyone_.size(), call_.workers, [&](std::size_t row) {
+      std::size_t entry = row;
+      const auto put = [&](Neighbour neighbour) {
+        output.set(entry, neighbour);
+        entry += everyone_.size();
+      };
+      if (output.self) put({0, static_cast<Row>(row)});
+      for (const Neighbour& neighbour : others(nearest_[row], row)) put(neighbour);
+    });
+  }
+
+ private:
+  std::vector<Neighbour> others(const Neighbour* found, std::size_t row) const {
+    std::vector<Neighbour> kept(found, found + nearest_.width());
+    kept.erase(std::find_if(kept.begin(), kept.end() - 1,
+                            [&](const Neighbour& one) { return one.row == row; }));
+    return kept;
+  }
+
+  /// Row i of the result is for `rows[i]`.
+  Nearest search(const Source& targets, const Preview& seen, const std::vector<Row>& rows,
+                 std::size_t width) {
+    Nearest found({rows.size(), width});
+    stream_.scan(targets, seen, count_up(targets.shape().rows),
+                 {queries_.subset(rows), count_up(rows.size()), found});
+    return found;
+  }
+
+  /// Runs k-means on a sample, and gives each row its nearest cells.
+  Nearest assign(std::size_t cells) {
+    call_.workers.progress().enter("clustering");
+    const std::size_t cols = call_.source.shape().cols;
+    const std::vector<Row> training =
+        draw_sample(cells * kTrainingRowsPerCell, everyone_.size(), call_.request.seed);
+    std::vector<double> mapped(training.size() * cols);
+    queries_.subset(training).read({0, static_cast<Row>(training.size())}, mapped.data());
+    std::vector<double> centres(cells * cols);
+    const IndexRows view(centres.data(), {cells, cols});
+    Preview seen = seen_;
+    seen.fits_float = false;
+
+    for (std::size_t cell = 0; cell < cells; ++cell) {
+      const double* row = &mapped[cell * training.size() / cells * cols];
+      std::transform(row, row + cols, &centres[cell * cols], RowMap{0, 1 / frame_.gain});
+    }
+    for (std::size_t iteration = 0; iteration < kIterations; ++iteration) {
+      const Nearest homes = search(view, seen, training, 1);
+      call_.workers.for_each(cells, [&](std::size_t cell, unsigned /*worker*/) {
+        std::vector<double> sum(cols);
+        double count = 0;
+        for (std::size_t i = 0; i < training.size(); ++i) {
+          if (homes[i]->row != cell) continue;
+          std::transform(sum.begin(), sum.end(), &mapped[i * cols], sum.begin(), std::plus<>());
+          ++count;
+        }
+        const bool directionless = frame_.metric != Metric::euclidean &&
+                                   unit_map(sum.data(), cols, frame_.metric).gain == 0;
+        if (count == 0 || directionless) return;
+        std::transform(sum.begin(), sum.end(), &centres[cell * cols],
+                       RowMap{0, 1 / count / frame_.gain});
+      });
+    }
+    return search(view, seen, everyone_, std::min(cells, kMostProbes));
+  }
+
+  /// From where a sample's true neighbours lie. One more than there are, if no number will do.
+  std::size_t probes_needed(const Nearest& near_cells) {
+    call_.workers.progress().enter("measuring recall");
+    const std::vector<Row> sample =
+        draw_sample(kAuditRows, everyone_.size(), mix(call_.request.seed, 0));
+    const Nearest truth = search(call_.source, seen_, sample, nearest_.width());
+    std::vector<double> recalls(sample.size());
+    for (std::size_t rank = 0; rank < near_cells.width(); ++rank) {
+      for (std::size_t i = 0; i < sample.size(); ++i) {
+        for (const Neighbour& neighbour : others(truth[i], sample[i])) {
+          if (near_cells[neighbour.row]->row != near_cells[sample[i]][rank].row) continue;
+          recalls[i] += 1 / static_cast<double>(call_.output.others());
+        }
+      }
+      const Recall recall = summarise(recalls, everyone_.size());
+      if (recall.mean - 2 * recall.error >= call_.request.recall) return rank + 1;
+    }
+    return near_cells.width() + 1;
+  }
+
+  /// Offers each row the rows of its cells of these ranks.
+  void visit(const Nearest& near_cells, std::size_t cells, Range ranks, GraphReport& report) {
+    call_.workers.progress().enter("scanning cells");
+    std::vector<std::vector<Row>> members(cells);
+    std::vector<std::vector<Row>> visitors(cells);
+    for (const Row row : everyone_) members[near_cells[row]->row].push_back(row);
+    std::vector<bool> descended(cells);
+    for (std::size_t cell = 0; cell < cells && ranks.begin == 0; ++cell)
+      descended[cell] = descend(members[cell], report);
+    for (const Row row : everyone_) {
+      for (Row rank = ranks.begin; rank < ranks.end; ++rank) {
+        const Row cell = near_cells[row][rank].row;
+        if (rank > 0 || !descended[cell]) visitors[cell].push_back(row);
+      }
+    }
+    for (std::size_t cell = 0; cell < cells; ++cell) {
+      if (!visitors[cell].empty())
+        stream_.scan(call_.source, seen_, members[cell], {queries_, visitors[cell], nearest_});
+    }
+  }
+
+  /// If NN-descent was named, and can take a cell whole, it finds the neighbours within the cell.
+  bool descend(const std::vector<Row>& members, GraphReport& report) {
+    if (call_.request.method != Method::descent || members.size() < nearest_.width()) return false;
+    const RowSubset cell(call_.source, members);
+    Found found({members.size(), call_.output.others()});
+    GraphCall inner{cell, call_.request, found.output(), call_.workers};
+    inner.request.recall = 1 - (1 - inner.request.recall) / 4;
+    if (!fits_whole(backend_, inner, seen_.fits_float)) return false;
+    const GraphReport within = build_graph(backend_, inner);
+    report.degree = within.degree;
+    report.intermediate_degree = within.intermediate_degree;
+    report.iterations = std::max(report.iterations, within.iterations);
+    for_each_index(members.size(), call_.workers, [&](std::size_t i) {
+      nearest_.merge(members[i], found.row(i, members.data()));
+    });
+    return true;
+  }
+
+  /// A row with too few neighbours counts as perfect, since `complete` solves it exactly.
+  Recall audit_nearest(std::uint64_t seed) {
+    call_.workers.progress().enter("measuring recall");
+    return audit(2 * kAuditRows, [&](std::size_t size) {
+      const std::vector<Row> sample = draw_sample(size, everyone_.size(), mix(seed, size));
+      const Nearest truth = search(call_.source, seen_, sample, nearest_.width());
+      std::vector<double> recalls(sample.size(), 1);
+      for (std::size_t i = 0; i < sample.size(); ++i) {
+        if (is_short(sample[i])) continue;
+        std::vector<double> found;
+        for (const Neighbour& neighbour : others(nearest_[sample[i]], sample[i]))
+          found.push_back(neighbour.distance);
+        recalls[i] = row_recall(found.data(), found.size(),
+                                others(truth[i], sample[i]).back().distance * kHitFactor);
+      }
+      return summarise(recalls, everyone_.size());
+    });
+  }
+
+  bool is_short(Row row) const { return !others(nearest_[row], row).back().exists(); }
+
+  bool complete(GraphReport& report) {
+    std::vector<Row> left;
+    std::copy_if(everyone_.begin(), everyone_.end(), std::back_inserter(left),
+                 [&](Row row) { return is_short(row); });
+    report.exact_rows = left.size();
+    for (const Row row : left) nearest_.clear(row);
+    if (!left.empty()) stream_.scan(call_.source, seen_, everyone_, {queries_, left, nearest_});
+    return true;
+  }
+
+  Backend& backend_;
+  const GraphCall& call_;
+  const Preview& seen_;
+  Frame frame_;
+  Stream& stream_;
+  Queries queries_;
+  std::vector<Row> everyone_;
+  Nearest nearest_;
+};
+
+}  // namespace
+
+GraphReport stream_graph(Backend& backend, const GraphCall& call, Preview seen) {
+  const Shape shape = call.source.shape();
+  Stream stream(backend, {std::max(call.output.others() + 1, kMostProbes), shape.cols},
+                call.workers);
+  const Frame frame = survey_whole(call.source, seen, call.workers);
+  const bool named = call.request.method == Method::descent;
+  const bool approximate =
+      call.output.others() > 0 &&
+      (named || (call.request.method == Method::automatic && call.request.recall < 1 &&
+                 shape.rows >= 2 * kLeastCells * kCellRows));
+
+  std::optional<RowCopy> copy;
+  if (approximate && call.source.layout() == Layout::by_column)
+    copy.emplace(call.source, seen.fits_float, call.workers);
+  const GraphCall gathered{copy ? copy->rows() : call.source, call.request, call.output,
+                           call.workers};
+  StreamedGraph graph(backend, gathered, seen, frame, stream);
+
+  GraphReport report;
+  // NN-descent takes a cell whole, so its cells must be well below what fits.
+  const std::size_t fitting = MemoryPlan(backend).room(1) /
+                              MemoryPlan(backend).bytes(graph_workload(call, seen.fits_float), 3);
+  const std::size_t cell_rows =
+      named ? std::clamp<std::size_t>(fitting, 256, kCellRows) : kCellRows;
+  const std::size_t cells = std::min(std::max(shape.rows / cell_rows, kLeastCells), shape.rows);
+  if (approximate && graph.solve_by_cells(cells, report)) {
+    report.method = named ? Method::descent : Method::cells;
+    report.cells = cells;
+  } else {
+    graph.solve_exactly();
+    report = {};
+    report.method = named ? Method::descent : Method::exact;
+    report.exact_rows = named ? shape.rows : 0;
+  }
+  graph.write();
+  report.streamed = true;
+  return report;
+}
+
+}  // namespace warpknn
