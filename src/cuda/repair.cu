@@ -20,6 +20,8 @@ constexpr Row kNobody = ~Row{0};
 constexpr unsigned kAdoptionRounds = 4;
 /// How far back a row looks for a spare edge, once the entries have run out.
 constexpr std::size_t kChainReach = 64;
+/// The first rows have few before them, and may need entries of their own after all.
+constexpr std::size_t kMaxRoots = kMaxEntries - kChainReach;
 
 /// A spanning forest of the rows that can be reached. Its edges are never given away.
 struct ForestView {
@@ -170,9 +172,9 @@ class Forest {
 std::vector<Row> repair(Context& context, Lists<Row> edges, std::size_t rows) {
   Forest forest(context, edges, rows);
   std::vector<Row> entries;
-  while (forest.unreached() > 0 && entries.size() < kMaxEntries) {
+  while (forest.unreached() > 0 && entries.size() < kMaxRoots) {
     // Growing batches bound the steps, and waste few entries on islands that already have one.
-    const std::size_t batch = std::min(entries.size() / 4 + 1, kMaxEntries - entries.size());
+    const std::size_t batch = std::min(entries.size() / 4 + 1, kMaxRoots - entries.size());
     forest.take([&](ForestView view) { step_by_rooting(context, view, rows, batch); });
     forest.append_latest(entries);
     forest.spread();
