@@ -72,8 +72,8 @@ Rcpp::List wrap_report(const SearchReport& report, const std::string& device,
       Named("width") = count(walk.width),
       Named("max_iterations") = walk.max_iterations == UINT32_MAX ? R_PosInf : walk.max_iterations,
       Named("blocks") = blocks_name(report), Named("persistent") = walk.persistent,
-      Named("probes") = count(report.probes), Named("exact_rows") = count(report.exact_rows),
-      Named("phases") = wrap_phases(times));
+      Named("streamed") = report.streamed, Named("probes") = count(report.probes),
+      Named("exact_rows") = count(report.exact_rows), Named("phases") = wrap_phases(times));
 }
 
 Rcpp::List search(const Searcher& searcher, const Rcpp::List& queries, const Rcpp::List& job,

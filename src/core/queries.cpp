@@ -1,43 +1,15 @@
 #include "core/queries.h"
 
 #include <algorithm>
-#include <array>
 #include <cfloat>
 #include <cmath>
 #include <cstring>
 
 #include "core/lift.h"
+#include "core/rows.h"
 
 namespace warpknn {
 namespace {
-
-/// A source is transposed in patches that span at most this many rows, which repay a jump to
-/// another column, by this many columns, which fill a cache line of each row.
-constexpr Row kBand = 512;
-constexpr std::size_t kStrip = 8;
-
-/// Some ascending rows, as offsets from the first.
-struct Band {
-  Row first = 0;
-  Row count = 0;
-  std::array<std::uint16_t, kBand> offsets;
-};
-
-/// Writes the band's rows of a source that lies by column to `out`.
-void transpose(const Source& source, const Band& band, ListView<double> out) {
-  const std::size_t cols = source.shape().cols;
-  const std::size_t span = band.offsets[band.count - 1] + 1;
-  std::array<std::array<double, kBand>, kStrip> scratch;
-  std::array<const double*, kStrip> lines;
-  for (std::size_t first = 0; first < cols; first += kStrip) {
-    const std::size_t width = std::min(kStrip, cols - first);
-    for (std::size_t j = 0; j < width; ++j)
-      lines[j] = source.read({first + j, band.first, span}, scratch[j].data());
-    for (Row i = 0; i < band.count; ++i) {
-      for (std::size_t j = 0; j < width; ++j) out[i][first + j] = lines[j][band.offsets[i]];
-    }
-  }
-}
 
 /// Rounds a row to float if asked, and multiplies it by `gain`. Returns false if a value was
 /// missing or above `limit`. Written with vectors, since -O2 does not widen a loop of unknown

@@ -9,26 +9,44 @@
 
 namespace warpknn {
 
+void transpose(const Source& source, const Band& band, ListView<double> out) {
+  // This many columns fill a cache line of each row.
+  constexpr std::size_t kStrip = 8;
+  const std::size_t cols = source.shape().cols;
+  const std::size_t span = band.offsets[band.count - 1] + 1;
+  std::array<std::array<double, kBand>, kStrip> scratch;
+  std::array<const double*, kStrip> lines;
+  for (std::size_t first = 0; first < cols; first += kStrip) {
+    const std::size_t width = std::min(kStrip, cols - first);
+    for (std::size_t j = 0; j < width; ++j)
+      lines[j] = source.read({first + j, band.first, span}, scratch[j].data());
+    for (Row i = 0; i < band.count; ++i) {
+      for (std::size_t j = 0; j < width; ++j) out[i][first + j] = lines[j][band.offsets[i]];
+    }
+  }
+}
+
 void for_each_row(const Source& source, Workers& workers,
                   const std::function<void(std::size_t row, const double* values)>& visit) {
   const Shape shape = source.shape();
-  const std::size_t block = std::max<std::size_t>((std::size_t{1} << 15) / shape.cols, 8);
-  workers.for_each(ceil_div(shape.rows, block), [&](std::size_t item, unsigned /*worker*/) {
-    const std::size_t first = item * block;
-    const std::size_t count = std::min(block, shape.rows - first);
-    std::vector<double> rows(count * shape.cols);
+  // Long enough runs of each column to repay the jump to it, in a block that stays in cache.
+  const std::size_t block = std::clamp<std::size_t>((std::size_t{1} << 17) / shape.cols, 8, kBand);
+  std::vector<std::vector<double>> buffers(workers.size());
+  workers.for_each(ceil_div(shape.rows, block), [&](std::size_t item, unsigned worker) {
+    Band band;
+    band.first = item * block;
+    band.count = std::min(block, shape.rows - band.first);
+    std::vector<double>& rows = buffers[worker];
     if (source.layout() == Layout::by_row) {
-      for (std::size_t i = 0; i < count; ++i) {
-        visit(first + i, source.read({first + i, 0, shape.cols}, rows.data()));
-      }
+      rows.resize(shape.cols);
+      for (Row row = band.first; row < band.first + band.count; ++row)
+        visit(row, source.row(row, rows.data()));
       return;
     }
-    std::vector<double> scratch(count);
-    for (std::size_t col = 0; col < shape.cols; ++col) {
-      const double* values = source.read({col, first, count}, scratch.data());
-      for (std::size_t i = 0; i < count; ++i) rows[i * shape.cols + col] = values[i];
-    }
-    for (std::size_t i = 0; i < count; ++i) visit(first + i, &rows[i * shape.cols]);
+    rows.resize(band.count * shape.cols);
+    std::iota(band.offsets.begin(), band.offsets.end(), 0);
+    transpose(source, band, {rows.data(), static_cast<std::uint32_t>(shape.cols)});
+    for (Row i = 0; i < band.count; ++i) visit(band.first + i, &rows[i * shape.cols]);
   });
 }
 

@@ -1,7 +1,8 @@
-// Whole rows of a source, for the passes that are rare enough not to need a back end.
+// Whole rows of a source, for the passes that run on the host whatever the back end.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <vector>
@@ -10,6 +11,19 @@
 #include "core/workers.h"
 
 namespace warpknn {
+
+/// The most rows that a band spans.
+constexpr Row kBand = 512;
+
+/// Some ascending rows, as offsets from the first.
+struct Band {
+  Row first = 0;
+  Row count = 0;
+  std::array<std::uint16_t, kBand> offsets;
+};
+
+/// Writes the band's rows of a source that lies by column to `out`.
+void transpose(const Source& source, const Band& band, ListView<double> out);
 
 /// Calls `visit` with each row's number and values, from several threads and in no fixed order.
 void for_each_row(const Source& source, Workers& workers,

@@ -1,11 +1,14 @@
 #include "core/stream_graph.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <functional>
 #include <memory>
 
 #include "core/hash.h"
 #include "core/index.h"
+#include "core/narrow.h"
 #include "core/recall.h"
 #include "core/rows.h"
 #include "core/stream.h"
@@ -22,26 +25,44 @@ constexpr std::size_t kMostProbes = 32;
 constexpr std::size_t kTrainingRowsPerCell = 128;
 constexpr std::size_t kIterations = 6;
 
+/// A row visits the cells whose centres are within some factor of its nearest. Rows deep inside a
+/// cell then visit no other. These are the factors to choose from; the last admits every cell.
+constexpr std::size_t kSteps = 40;
+
+double factor_at(std::size_t step) {
+  return step + 1 < kSteps ? 1 + 0.004 * std::pow(1.25, static_cast<double>(step)) : HUGE_VAL;
+}
+
+bool admits(double factor, const Neighbour* cells, std::size_t rank) {
+  return std::isinf(factor) || cells[rank].distance <= factor * cells[0].distance;
+}
+
 /// A source, row-major, from which any rows are quick to gather.
 class RowCopy {
  public:
-  RowCopy(const Source& source, bool single, Workers& workers) {
-    rows_ = single ? copy(source, floats_, workers) : copy(source, doubles_, workers);
+  /// Uses floats if `try_floats` and they are lossless.
+  RowCopy(const Source& source, bool try_floats, Workers& workers) {
+    const Shape shape = source.shape();
+    std::atomic<bool> single{try_floats};
+    if (single) {
+      floats_.reset(new float[shape.rows * shape.cols]);
+      rows_ = {floats_.get(), shape};
+      for_each_row(source, workers, [&](std::size_t row, const double* values) {
+        if (!narrow(values, &floats_[row * shape.cols], shape.cols)) single = false;
+      });
+    }
+    if (single) return;
+    floats_.reset();
+    doubles_.reset(new double[shape.rows * shape.cols]);
+    rows_ = {doubles_.get(), shape};
+    for_each_row(source, workers, [&](std::size_t row, const double* values) {
+      std::copy_n(values, shape.cols, &doubles_[row * shape.cols]);
+    });
   }
 
   const IndexRows& rows() const { return rows_; }
 
  private:
-  template <typename T>
-  static IndexRows copy(const Source& source, std::unique_ptr<T[]>& values, Workers& workers) {
-    const Shape shape = source.shape();
-    values.reset(new T[shape.rows * shape.cols]);
-    for_each_row(source, workers, [&](std::size_t row, const double* from) {
-      std::copy_n(from, shape.cols, &values[row * shape.cols]);
-    });
-    return {values.get(), shape};
-  }
-
   std::unique_ptr<float[]> floats_;
   std::unique_ptr<double[]> doubles_;
   IndexRows rows_;
@@ -70,15 +91,40 @@ class StreamedGraph {
   /// Returns false if the target would take about as much work as exact search.
   bool solve_by_cells(std::size_t cells, GraphReport& report) {
     const Nearest near_cells = assign(cells);
-    const std::size_t most =
-        call_.request.method == Method::descent ? near_cells.width() : near_cells.width() / 2;
-    const std::size_t planned = probes_needed(near_cells);
-    for (std::size_t probes = planned, done = 0; probes <= most; done = probes++) {
-      visit(near_cells, cells, {static_cast<Row>(done), static_cast<Row>(probes)}, report);
-      report.probes = probes;
-      report.recall = audit_nearest(mix(call_.request.seed, probes)).mean;
-      if (report.recall >= call_.request.recall || call_.request.descent.is_fixed())
-        return complete(report);
+    const bool named = call_.request.method == Method::descent;
+    std::vector<std::vector<Row>> members(cells);
+    for (const Row row : everyone_) members[near_cells[row]->row].push_back(row);
+    // How many of its cells each row has been through.
+    std::vector<std::uint8_t> visited(everyone_.size());
+    for (const std::vector<Row>& cell : members) {
+      if (!named || !descend(cell, report)) continue;
+      for (const Row row : cell) visited[row] = 1;
+    }
+
+    for (std::size_t step = first_step(near_cells); step < kSteps; ++step) {
+      const double factor = factor_at(step);
+      std::vector<std::vector<Row>> visitors(cells);
+      std::size_t visits = 0;
+      for (const Row row : everyone_) {
+        for (auto& rank = visited[row];
+             rank < near_cells.width() && admits(factor, near_cells[row], rank); ++rank) {
+          visitors[near_cells[row][rank].row].push_back(row);
+        }
+        visits += visited[row];
+      }
+      report.probes = ceil_div(visits, everyone_.size());
+      if (!named && 2 * report.probes > cells) return false;
+
+      call_.workers.progress().enter("scanning cells");
+      for (std::size_t cell = 0; cell < cells; ++cell) {
+        if (!visitors[cell].empty())
+          stream_.scan(call_.source, seen_, members[cell], {queries_, visitors[cell], nearest_});
+      }
+      report.recall = audit_nearest(mix(call_.request.seed, step + 1)).mean;
+      if (report.recall >= call_.request.recall || call_.request.descent.is_fixed()) {
+        report.exact_rows = complete();
+        return true;
+      }
     }
     return false;
   }
@@ -151,50 +197,34 @@ class StreamedGraph {
     return search(view, seen, everyone_, std::min(cells, kMostProbes));
   }
 
-  /// From where a sample's true neighbours lie. One more than there are, if no number will do.
-  std::size_t probes_needed(const Nearest& near_cells) {
+  /// The least factor that reaches the target, by where a sample's true neighbours lie; or kSteps.
+  std::size_t first_step(const Nearest& near_cells) {
     call_.workers.progress().enter("measuring recall");
     const std::vector<Row> sample =
         draw_sample(kAuditRows, everyone_.size(), mix(call_.request.seed, 0));
     const Nearest truth = search(call_.source, seen_, sample, nearest_.width());
-    std::vector<double> recalls(sample.size());
-    for (std::size_t rank = 0; rank < near_cells.width(); ++rank) {
+    for (std::size_t step = 0; step < kSteps; ++step) {
+      const double factor = factor_at(step);
+      std::vector<double> recalls(sample.size());
       for (std::size_t i = 0; i < sample.size(); ++i) {
-        for (const Neighbour& neighbour : others(truth[i], sample[i])) {
-          if (near_cells[neighbour.row]->row != near_cells[sample[i]][rank].row) continue;
-          recalls[i] += 1 / static_cast<double>(call_.output.others());
+        const Neighbour* cells = near_cells[sample[i]];
+        const std::vector<Neighbour> wanted = others(truth[i], sample[i]);
+        for (std::size_t rank = 0; rank < near_cells.width() && admits(factor, cells, rank);
+             ++rank) {
+          for (const Neighbour& one : wanted)
+            recalls[i] += near_cells[one.row]->row == cells[rank].row ? 1 : 0;
         }
+        recalls[i] /= static_cast<double>(wanted.size());
       }
       const Recall recall = summarise(recalls, everyone_.size());
-      if (recall.mean - 2 * recall.error >= call_.request.recall) return rank + 1;
+      if (recall.mean - 2 * recall.error >= call_.request.recall) return step;
     }
-    return near_cells.width() + 1;
+    return kSteps;
   }
 
-  /// Offers each row the rows of its cells of these ranks.
-  void visit(const Nearest& near_cells, std::size_t cells, Range ranks, GraphReport& report) {
-    call_.workers.progress().enter("scanning cells");
-    std::vector<std::vector<Row>> members(cells);
-    std::vector<std::vector<Row>> visitors(cells);
-    for (const Row row : everyone_) members[near_cells[row]->row].push_back(row);
-    std::vector<bool> descended(cells);
-    for (std::size_t cell = 0; cell < cells && ranks.begin == 0; ++cell)
-      descended[cell] = descend(members[cell], report);
-    for (const Row row : everyone_) {
-      for (Row rank = ranks.begin; rank < ranks.end; ++rank) {
-        const Row cell = near_cells[row][rank].row;
-        if (rank > 0 || !descended[cell]) visitors[cell].push_back(row);
-      }
-    }
-    for (std::size_t cell = 0; cell < cells; ++cell) {
-      if (!visitors[cell].empty())
-        stream_.scan(call_.source, seen_, members[cell], {queries_, visitors[cell], nearest_});
-    }
-  }
-
-  /// If NN-descent was named, and can take a cell whole, it finds the neighbours within the cell.
+  /// Finds the neighbours within a cell by NN-descent, if that can take the cell whole.
   bool descend(const std::vector<Row>& members, GraphReport& report) {
-    if (call_.request.method != Method::descent || members.size() < nearest_.width()) return false;
+    if (members.size() < nearest_.width()) return false;
     const RowSubset cell(call_.source, members);
     Found found({members.size(), call_.output.others()});
     GraphCall inner{cell, call_.request, found.output(), call_.workers};
@@ -231,14 +261,14 @@ class StreamedGraph {
 
   bool is_short(Row row) const { return !others(nearest_[row], row).back().exists(); }
 
-  bool complete(GraphReport& report) {
+  /// Returns the number of rows that it solved exactly.
+  std::size_t complete() {
     std::vector<Row> left;
     std::copy_if(everyone_.begin(), everyone_.end(), std::back_inserter(left),
                  [&](Row row) { return is_short(row); });
-    report.exact_rows = left.size();
     for (const Row row : left) nearest_.clear(row);
     if (!left.empty()) stream_.scan(call_.source, seen_, everyone_, {queries_, left, nearest_});
-    return true;
+    return left.size();
   }
 
   Backend& backend_;
@@ -257,7 +287,6 @@ GraphReport stream_graph(Backend& backend, const GraphCall& call, Preview seen) 
   const Shape shape = call.source.shape();
   Stream stream(backend, {std::max(call.output.others() + 1, kMostProbes), shape.cols},
                 call.workers);
-  const Frame frame = survey_whole(call.source, seen, call.workers);
   const bool named = call.request.method == Method::descent;
   const bool approximate =
       call.output.others() > 0 &&
@@ -269,6 +298,7 @@ GraphReport stream_graph(Backend& backend, const GraphCall& call, Preview seen) 
     copy.emplace(call.source, seen.fits_float, call.workers);
   const GraphCall gathered{copy ? copy->rows() : call.source, call.request, call.output,
                            call.workers};
+  const Frame frame = survey_whole(gathered.source, seen, call.workers);
   StreamedGraph graph(backend, gathered, seen, frame, stream);
 
   GraphReport report;

@@ -12,6 +12,8 @@ using tuning::kScanTile;
 /// With this many tasks for each resident block, the last ones leave the device idle only briefly.
 constexpr std::size_t kWaves = 8;
 constexpr std::size_t kMaxParts = 64;
+/// Each part may have to fill its lists from nothing, which fewer rows than this do not repay.
+constexpr double kPartRows = 8192;
 
 /// Deals a task's rows out to the batch's parts, in whole tiles.
 void add_parts(const ScanPlan& plan, const ScanTask& task, Batch& batch) {
@@ -63,7 +65,10 @@ Batch next_batch(const ScanPlan& plan, std::size_t& first_task, const BatchLimit
   } while (first_task < plan.tasks.size() && pairs < limits.pairs &&
            batch.queries.size() + kScanTile <= limits.lists);
 
-  const std::size_t wanted = ceil_div(kWaves * limits.resident_blocks, first_task - begin);
+  const std::size_t tasks = first_task - begin;
+  const auto worthwhile = static_cast<std::size_t>(pairs / kScanTile / kPartRows) / tasks;
+  const std::size_t wanted = std::clamp(worthwhile, ceil_div(limits.resident_blocks, tasks),
+                                        ceil_div(kWaves * limits.resident_blocks, tasks));
   batch.parts =
       std::clamp<std::size_t>(limits.lists / batch.queries.size(), 1, std::min(wanted, kMaxParts));
   for (std::size_t task = begin; task < first_task; ++task)
