@@ -30,6 +30,12 @@ forbid 'core/|cpu/|r_|backends|cuda/absent' "$cuda_headers"
 forbid 'core/|cuda/|r_' 'cpu/'
 forbid 'core/|cpu/|r_' 'cuda/'
 
+# One file is compiled with RAFT's flags.
+if printf '%s\n' "$includes" | grep -E 'include *[<"](raft|rmm|rapids_logger)/' |
+  grep -v '^cuda/runtime/provider_raft\.cu:'; then
+  status=1
+fi
+
 # Every layer of cuda/ may use its constants and plain types. The closing quote tells our cuda/
 # from the toolkit's <cuda/...>.
 shared='cuda/(tuning|views|backend|diagnostics)\.'

@@ -21,6 +21,10 @@
 #'   * `"failed"`: CUDA reported some other error.
 #'
 #'   Unless a GPU is available, the attribute `reason` holds the explanation that is printed.
+#'
+#'   The attribute `runtime` says what supplies the GPU's streams and memory in this build:
+#'   `"RAFT"`, `"CUDA toolkit"`, or `"none"` without CUDA. `runtime_version` is its version, such
+#'   as `"26.10.0"`, or `""` for none.
 #' @export
 #' @examples
 #' knn_devices()
@@ -43,6 +47,8 @@ new_devices <- function(inventory) {
     devices,
     status = inventory$status,
     reason = if (inventory$status != "available") inventory$reason,
+    runtime = inventory$runtime,
+    runtime_version = inventory$runtime_version,
     class = c("warpknn_devices", "data.frame")
   )
 }
@@ -54,6 +60,11 @@ print.warpknn_devices <- function(x, ...) {
     print(format(as.data.frame(x), big.mark = ",", scientific = FALSE), ...)
   } else {
     writeLines(c(sprintf("No GPU is available (%s).", attr(x, "status")), strwrap(reason)))
+  }
+  # Choosing columns drops the attributes.
+  version <- attr(x, "runtime_version")
+  if (isTRUE(nzchar(version))) {
+    writeLines(sprintf("GPU runtime: %s %s", attr(x, "runtime"), version))
   }
   invisible(x)
 }

@@ -29,6 +29,10 @@ CUDA. Listing the devices counts as using it.
 }
 
 Unless a GPU is available, the attribute \code{reason} holds the explanation that is printed.
+
+The attribute \code{runtime} says what supplies the GPU's streams and memory in this build:
+\code{"RAFT"}, \code{"CUDA toolkit"}, or \code{"none"} without CUDA. \code{runtime_version} is its version, such
+as \code{"26.10.0"}, or \code{""} for none.
 }
 \description{
 \code{knn_devices()} asks the CUDA driver which GPUs this process can use. If there are none, printing

@@ -51,9 +51,11 @@ Rcpp::RObject cpp_inventory() {
   return value_or_failure([] {
     using Info = cuda::DeviceInfo;
     const cuda::Inventory inventory = cuda::inventory();
+    const cuda::Runtime runtime = cuda::runtime();
     const std::vector<Info>& devices = inventory.devices;
     return Rcpp::List::create(Named("status") = status_name(inventory.status),
-                              Named("reason") = inventory.reason,
+                              Named("reason") = inventory.reason, Named("runtime") = runtime.name,
+                              Named("runtime_version") = runtime.version,
                               Named("name") = column(devices, &Info::name),
                               Named("major") = column(devices, &Info::major),
                               Named("minor") = column(devices, &Info::minor),

@@ -14,6 +14,8 @@ constexpr const char* kReason =
 
 Inventory inventory() { return {Status::not_built, kReason, {}}; }
 
+Runtime runtime() { return {"none", ""}; }
+
 std::unique_ptr<Backend> open(const Settings& /*settings*/) { throw DeviceError(kReason); }
 
 std::vector<LaunchRecord> launch_records() { return {}; }

@@ -34,6 +34,15 @@ struct Inventory {
 /// forked after its parent had made one.
 Inventory inventory();
 
+/// What supplies streams and memory in this build: "RAFT", "CUDA toolkit" or "none".
+struct Runtime {
+  std::string name;
+  std::string version;  ///< empty for "none"
+};
+
+/// Makes no CUDA call.
+Runtime runtime();
+
 struct Settings {
   int device = 0;
   /// The most device memory that the package may hold, loaded indexes included, in bytes.

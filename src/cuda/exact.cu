@@ -43,6 +43,12 @@ void merge_parts(const Queue& queue, const Batch& batch, Lists<Key> lists) {
   });
 }
 
+/// As merge_parts, by the runtime's own selection where it has one. Candidates order as their bits.
+void merge_candidates(Context& context, const Batch& batch, Lists<Candidate> lists) {
+  const PartedLists parted{&lists.entries->bits, batch.parts, batch.queries.size(), lists.width};
+  if (!select_from_parts(context, parted)) merge_parts(context.queue(), batch, lists);
+}
+
 /// For each query, the highest score that one of its true neighbours can have.
 Buffer<float> seed_ceilings(const ExactJob& job, const Buffer<Row>& queries,
                             Lists<Candidate> seeds) {
@@ -84,7 +90,7 @@ std::vector<Row> answer_by_scan(const ExactJob& job, Lists<Candidate> seeds, std
     Scan filter{job.sides.queries.filter.view(), job.sides.allowed, queries.data(), lists.view()};
     filter.ceilings = ceilings.data();
     scan(job.context, filter, batch.work);
-    merge_parts(job.context.queue(), batch, lists.view());
+    merge_candidates(job.context, batch, lists.view());
 
     Rerank check{queries.data(), batch.queries.size(), lists.view()};
     check.depth = width;

@@ -39,6 +39,7 @@ test_that("devices print as a table, or as the reason that there are none", {
     memory = c(8e10, 1e10), shared_default = c(49152, 49152), shared_opt_in = c(232448, 101376)
   )
   none <- c(list(status = "no driver", reason = "The cause. The cure."), lapply(two[-2:-1], `[`, 0))
+  two <- c(two, runtime = "RAFT", runtime_version = "26.10.0")
   expect_snapshot({
     new_devices(two)
     new_devices(none)

@@ -55,6 +55,32 @@ card <- function(name, major, minor, opt_in) {
   sprintf('{"%s", %d, %d, 49152, %d}', name, major, minor, opt_in)
 }
 
+# A folder with as much of RAFT as the probe uses, laid out as conda or pip would.
+mock_raft <- function(layout, minor = 10) {
+  home <- tempfile("raft home")
+  place <- function(package, path) {
+    if (layout == "pip") path <- file.path(package, sub("^lib/", "lib64/", path))
+    path <- file.path(home, path)
+    dir.create(dirname(path), recursive = TRUE, showWarnings = FALSE)
+    path
+  }
+  writeLines(
+    paste0("#define RAFT_VERSION_", c("MAJOR ", "MINOR "), c(26, minor)),
+    place("libraft", "include/raft/version_config.hpp")
+  )
+  file.create(place("libraft", "include/raft/core/resources.hpp"))
+  header <- place("librmm", "include/rmm/cuda_stream.hpp")
+  writeLines("namespace rmm { struct cuda_stream { cuda_stream(); }; }", header)
+  source <- tempfile(fileext = ".cpp")
+  writeLines("rmm::cuda_stream::cuda_stream() {}", source)
+  logger <- place("rapids_logger", "lib/librapids_logger.so")
+  for (path in c(place("librmm", "lib/librmm.so"), logger)) {
+    soname <- paste0("-Wl,-soname,", basename(path))
+    processx::run("c++", c("-shared", "-fPIC", soname, "-include", header, source, "-o", path))
+  }
+  home
+}
+
 # Runs configure over a miniature src/, on a machine that has no GPU and no toolkit but what the
 # environment variables in `...` name. `default_home` stands in for /usr/local/cuda.
 configure <- function(..., default_home = "/nonexistent", script = "configure") {
@@ -63,7 +89,8 @@ configure <- function(..., default_home = "/nonexistent", script = "configure") 
   file.copy(file.path(repository, c("configure.win", "cleanup")), dir)
   file.copy(file.path(repository, "src", "Makevars.in"), file.path(dir, "src"))
   sources <- c("glue.cpp", "seam.h", "cuda/absent.cpp", "cuda/tuning.cuh", "cuda/runtime/stream.cu")
-  file.create(file.path(dir, "src", sources))
+  providers <- sprintf("cuda/runtime/provider_%s.cu", c("raft", "toolkit"))
+  file.create(file.path(dir, "src", c(sources, providers)))
   lines <- readLines(file.path(repository, "configure"))
   lines <- sub("^(default_cuda_home=).*", paste0("\\1", shQuote(default_home)), lines)
   writeLines(lines, file.path(dir, "configure"))
@@ -94,9 +121,11 @@ expect_cpu_build <- function(run, reason) {
   testthat::expect_equal(makevars(run, "PKG_LIBS"), "-pthread")
 }
 
-expect_gpu_build <- function(run) {
+expect_gpu_build <- function(run, provider = "toolkit") {
   testthat::expect_equal(run$status, 0)
-  testthat::expect_setequal(makevars(run, "OBJECTS"), c("glue.o", "cuda/runtime/stream.o"))
+  runtime <- sprintf("cuda/runtime/%s.o", c("stream", paste0("provider_", provider)))
+  testthat::expect_setequal(makevars(run, "OBJECTS"), c("glue.o", runtime))
+  testthat::expect_equal(any(grepl("librmm", makevars(run, "PKG_LIBS"))), provider == "raft")
 }
 
 expect_refusal <- function(run, message) {

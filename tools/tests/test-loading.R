@@ -19,7 +19,17 @@ in_bare_process <- function(f) {
 test_that("no CUDA library is needed at load time", {
   dynamic_section <- readelf("--dynamic")
   expect_match(dynamic_section, "NEEDED")
-  expect_no_match(dynamic_section, "libcuda")
+  expect_no_match(dynamic_section, "libcuda|libcublas|libraft")
+})
+
+test_that("knn_devices() names the runtime that was linked, and asked for", {
+  has_rmm <- grepl("[librmm.so]", readelf("--dynamic"), fixed = TRUE)
+  has_kernels <- grepl(".nv_fatbin", readelf("--sections"), fixed = TRUE)
+  expected <- if (has_rmm) "RAFT" else if (has_kernels) "CUDA toolkit" else "none"
+  devices <- in_bare_process(function() knn_devices())
+  expect_equal(attr(devices, "runtime"), expected)
+  expect_match(attr(devices, "runtime_version"), if (has_kernels) "^[0-9]+\\.[0-9]+" else "^$")
+  expect_false(Sys.getenv("WARPKNN_RAFT") == if (has_rmm) "no" else "yes")
 })
 
 test_that("the package loads, and searches on the CPU", {

@@ -68,12 +68,6 @@ std::size_t fail_allocations(Failures failures) {
   return allocations.exchange(0);
 }
 
-Stream make_stream() {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
-  return Stream(stream);
-}
-
 DeviceInfo require_device(int device) {
   const Inventory found = inventory();
   if (found.status != Status::available) throw DeviceError(found.reason);
@@ -113,24 +107,19 @@ void* Context::allocate(std::size_t bytes) {
   if (limit_ && held + bytes > *limit_) {
     run_out(held + bytes, *limit_, " under the option warpknn.gpu_memory. Raise it");
   }
-  void* memory = nullptr;
-  const cudaError_t status =
-      cudaMallocFromPoolAsync(&memory, size_to_ask(bytes), pool_->handle, queue_.stream);
-  if (status == cudaErrorMemoryAllocation) {
-    static_cast<void>(cudaGetLastError());
+  void* const memory = pool_allocate(pool_->handle, size_to_ask(bytes), queue_.stream);
+  if (memory == nullptr) {
     std::size_t free = 0;
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "read the free memory");
     run_out(held + bytes, held + free, ". Close other programs on the GPU");
   }
-  check(status, "allocate memory");
   pool_->held += bytes;
   return memory;
 }
 
 void Context::release(void* memory, std::size_t bytes) noexcept {
-  // This fails only on a broken device, which the next wait() reports.
-  static_cast<void>(cudaFreeAsync(memory, queue_.stream));
+  pool_release(pool_->handle, memory, bytes, queue_.stream);
   pool_->held -= bytes;
 }
 

@@ -9,6 +9,7 @@
 
 #include "core/progress.h"
 #include "cuda/backend.h"
+#include "cuda/runtime/provider.cuh"
 
 namespace warpknn::cuda {
 
@@ -19,14 +20,6 @@ struct Queue {
   unsigned processors = 0;
   std::size_t shared_limit = 0;  ///< bytes per block, static and dynamic together
 };
-
-struct StreamDeleter {
-  void operator()(cudaStream_t stream) const { static_cast<void>(cudaStreamDestroy(stream)); }
-};
-using Stream = std::unique_ptr<CUstream_st, StreamDeleter>;
-
-/// A stream of the current device that never waits for the default stream.
-Stream make_stream();
 
 /// Throws DeviceError, with the reason, unless this process can use `device`.
 DeviceInfo require_device(int device);

@@ -27,10 +27,9 @@ Rooms& rooms_of(int device) {
   return rooms[device];
 }
 
-void* pin_zeros(std::size_t bytes) {
-  void* host = nullptr;
-  check(cudaMallocHost(&host, bytes), "pin host memory");
-  std::memset(host, 0, bytes);
+Pinned pin_zeros(std::size_t bytes) {
+  Pinned host = pin(bytes);
+  std::memset(host.get(), 0, bytes);
   return host;
 }
 
@@ -72,8 +71,10 @@ cudaError_t Mailroom::stop_resident() {
 Mailroom::Desk::Desk(int device, bool resident)
     : room_(enter(device, resident)), lock_(room_.mutex_, std::adopt_lock) {
   if (!room_.stream_) room_.stream_ = make_stream();
-  if (resident && room_.stop_ == nullptr)
-    room_.stop_ = static_cast<std::uint32_t*>(pin_zeros(sizeof(std::uint32_t)));
+  if (resident && room_.stop_ == nullptr) {
+    room_.stop_memory_ = pin_zeros(sizeof(std::uint32_t));
+    room_.stop_ = static_cast<std::uint32_t*>(room_.stop_memory_.get());
+  }
 }
 
 Mailroom::Space Mailroom::Desk::reserve(Sizes sizes) {
@@ -82,9 +83,11 @@ Mailroom::Space Mailroom::Desk::reserve(Sizes sizes) {
   dismiss_unless({});
   const Sizes old = std::exchange(room_.sizes_, {});
   sizes = {std::max(sizes.host, old.host), std::max(sizes.device, old.device)};
-  check(cudaFreeHost(std::exchange(space.host, nullptr)), "free pinned memory");
+  space.host = nullptr;
+  room_.host_memory_.reset();
   check(cudaFree(std::exchange(space.device, nullptr)), "free memory");
-  space.host = static_cast<unsigned char*>(pin_zeros(sizes.host));
+  room_.host_memory_ = pin_zeros(sizes.host);
+  space.host = static_cast<unsigned char*>(room_.host_memory_.get());
   check(cudaMalloc(&space.device, sizes.device), "allocate memory");
   check(cudaMemsetAsync(space.device, 0, sizes.device, stream()), "fill memory");
   room_.sizes_ = sizes;

@@ -73,6 +73,8 @@ class Mailroom {
   /// Lets `dismiss` skip the lock.
   std::atomic<bool> occupied_{false};
   Stream stream_;
+  Pinned host_memory_;  ///< owns space_.host
+  Pinned stop_memory_;  ///< owns stop_
   volatile std::uint32_t* stop_ = nullptr;
   Space space_;
   Sizes sizes_;

@@ -13,9 +13,8 @@ inline std::string describe(cudaError_t status) {
   return std::string(cudaGetErrorString(status)) + " (" + cudaGetErrorName(status) + ")";
 }
 
-/// Throws unless `status` is success. `action` completes "CUDA failed to ...".
-inline void check(cudaError_t status, const char* action) {
-  if (status == cudaSuccess) return;
+/// Throws the error that `status` stands for. `action` completes "CUDA failed to ...".
+[[noreturn]] inline void fail(cudaError_t status, const char* action) {
   // Otherwise CUB would read this status again, as the outcome of its own next launch.
   static_cast<void>(cudaGetLastError());
   const std::string cause =
@@ -27,6 +26,10 @@ inline void check(cudaError_t status, const char* action) {
     throw DeviceError(cause + "Reinstall warpknn with this GPU in WARPKNN_CUDA_ARCH.");
   }
   throw DeviceError(cause + "Use device = \"cpu\", or restart R if this persists.");
+}
+
+inline void check(cudaError_t status, const char* action) {
+  if (status != cudaSuccess) fail(status, action);
 }
 
 }  // namespace warpknn::cuda

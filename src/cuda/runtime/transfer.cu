@@ -18,9 +18,6 @@ constexpr std::size_t kMaxLanes = 16;
 class Slot {
  public:
   Slot() {
-    void* host = nullptr;
-    check(cudaMallocHost(&host, kPacketBytes), "pin host memory");
-    host_.reset(host);
     cudaEvent_t event = nullptr;
     check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
     copied_.reset(event);
@@ -53,7 +50,7 @@ class Slot {
     check(cudaEventRecord(copied_.get(), stream), "record an event");
   }
 
-  std::unique_ptr<void, cudaError_t (*)(void*)> host_{nullptr, cudaFreeHost};
+  Pinned host_ = pin(kPacketBytes);
   std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)> copied_{nullptr, cudaEventDestroy};
 };
 
