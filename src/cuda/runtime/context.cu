@@ -21,7 +21,7 @@ namespace {
 
 /// What a pool keeps between calls beyond what is in use, so that small jobs never wait for the
 /// driver.
-constexpr std::size_t kKeptBytes = std::size_t{256} << 20;
+constexpr std::size_t kKeptBytes = std::size_t{192} << 20;
 
 /// The package's own pool, whose settings cannot disturb another library's. Never destroyed: at
 /// exit the driver may be gone, or this may be a forked child.

@@ -155,7 +155,8 @@ bool select_from_parts(Context& context, const PartedLists& lists) {
   translated("select neighbours", [&] {
     const raft::resources resources = resources_of(context);
     const std::size_t length = lists.parts * lists.width;
-    const std::size_t group = ceil_div(kGatherBytes, length * sizeof(std::uint64_t));
+    const std::size_t group =
+        ceil_div(context.scratch_share(kGatherBytes), length * sizeof(std::uint64_t));
     for (std::size_t first = 0; first < lists.slots; first += group) {
       const std::size_t count = std::min(group, lists.slots - first);
       const auto selected = select_smallest(
