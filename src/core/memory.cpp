@@ -7,6 +7,10 @@
 
 namespace warpknn {
 
+std::size_t MemoryPlan::rows_in(std::size_t bytes, const Workload& workload) const {
+  return bytes / std::max<std::size_t>(backend_.row_bytes(workload), 1);
+}
+
 std::size_t MemoryPlan::room(std::size_t calls) const {
   if (!memory_) return SIZE_MAX;
   const std::size_t kept = memory_->slack + calls * memory_->scratch;

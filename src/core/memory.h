@@ -17,6 +17,9 @@ class MemoryPlan {
     return backend_.row_bytes(workload) * rows;
   }
 
+  /// How many such rows fit in `bytes`. Only for a device that streams.
+  std::size_t rows_in(std::size_t bytes, const Workload& workload) const;
+
   /// What is left for rows beside the scratch memory of `calls` calls at once.
   std::size_t room(std::size_t calls) const;
 

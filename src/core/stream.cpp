@@ -111,11 +111,12 @@ struct Stream::Block {
 
 Stream::Stream(Backend& backend, Shape shape, Workers& workers)
     : backend_(backend), workers_(workers), memory_(backend) {
-  const std::size_t each = memory_.bytes({Role::queries, shape.cols, false, shape.rows}, 1);
+  const Workload queries{Role::queries, shape.cols, false, shape.rows};
   const std::size_t room = memory_.room(kLanes);
-  chunk_queries_ = std::min(room / kQueryShare / kLanes / each, kMostQueries);
-  if (chunk_queries_ < kLeastRows) memory_.refuse(kQueryShare * kLanes * kLeastRows * each, kLanes);
-  block_bytes_ = room - kLanes * chunk_queries_ * each;
+  chunk_queries_ = std::min(memory_.rows_in(room / kQueryShare / kLanes, queries), kMostQueries);
+  if (chunk_queries_ < kLeastRows)
+    memory_.refuse(memory_.bytes(queries, kQueryShare * kLanes * kLeastRows), kLanes);
+  block_bytes_ = room - memory_.bytes(queries, kLanes * chunk_queries_);
   for (unsigned lane = 0; lane < kLanes; ++lane) lanes_.push_back(std::make_unique<Lane>(workers));
 }
 
@@ -124,7 +125,7 @@ Stream::~Stream() = default;
 void Stream::scan(const Source& source, const Preview& seen, const std::vector<Row>& rows,
                   const Pass& pass) {
   const std::size_t cols = source.shape().cols;
-  const std::size_t most = block_bytes_ / memory_.bytes({Role::block, cols, seen.fits_float}, 1);
+  const std::size_t most = memory_.rows_in(block_bytes_, {Role::block, cols, seen.fits_float});
   const std::size_t count = ceil_div(rows.size(), most);
   for (std::size_t i = 0; i < count; ++i) {
     const RowSubset block(source, {rows.data() + i * rows.size() / count,

@@ -303,8 +303,9 @@ GraphReport stream_graph(Backend& backend, const GraphCall& call, Preview seen) 
 
   GraphReport report;
   // NN-descent takes a cell whole, so its cells must be well below what fits.
-  const std::size_t fitting = MemoryPlan(backend).room(1) /
-                              MemoryPlan(backend).bytes(graph_workload(call, seen.fits_float), 3);
+  const MemoryPlan memory(backend);
+  const std::size_t fitting =
+      memory.rows_in(memory.room(1) / 3, graph_workload(call, seen.fits_float));
   const std::size_t cell_rows =
       named ? std::clamp<std::size_t>(fitting, 256, kCellRows) : kCellRows;
   const std::size_t cells = std::min(std::max(shape.rows / cell_rows, kLeastCells), shape.rows);
