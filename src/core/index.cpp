@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "core/link.h"
+#include "core/narrow.h"
 
 namespace warpknn {
 namespace {
@@ -17,7 +18,7 @@ void require(bool holds, const char* fault) {
 const double* IndexRows::read(Run run, double* scratch) const {
   const std::size_t first = run.line * shape_.cols + run.first;
   if (!is_single()) return doubles_ + first;
-  std::copy_n(floats_ + first, run.count, scratch);
+  widen(floats_ + first, scratch, run.count);
   return scratch;
 }
 

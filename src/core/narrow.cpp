@@ -24,4 +24,14 @@ bool narrow(const double* from, float* to, std::size_t count) {
   return (changed[0] | changed[1]) == 0;
 }
 
+void widen(const float* from, double* to, std::size_t count) {
+  // A loop of fixed length is one that -O2 does vectorise.
+  constexpr std::size_t kStep = 8;
+  std::size_t i = 0;
+  for (; i + kStep <= count; i += kStep) {
+    for (std::size_t j = 0; j < kStep; ++j) to[i + j] = from[i + j];
+  }
+  for (; i < count; ++i) to[i] = from[i];
+}
+
 }  // namespace warpknn

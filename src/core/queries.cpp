@@ -18,9 +18,13 @@ template <bool Rounds>
 bool admit(double* row, std::size_t cols, double limit, double gain) {
   using Doubles = double __attribute__((vector_size(16)));
   using Floats = float __attribute__((vector_size(8)));
-  auto valid = Doubles{} == Doubles{};
+  using Bits = std::int64_t __attribute__((vector_size(16)));
+  // Magnitudes order as their bits, with NaN last. A subtraction then leaves the verdict in the
+  // sign, which keeps this in vector registers where combined comparisons do not stay.
+  const auto most = reinterpret_cast<Bits>(Doubles{limit, limit});
+  Bits margins{};
   const auto admit_pair = [&](Doubles values) {
-    valid &= (values <= limit) & (values >= -limit);
+    margins |= most - (reinterpret_cast<Bits>(values) & INT64_MAX);
     if constexpr (Rounds)
       values = __builtin_convertvector(__builtin_convertvector(values, Floats), Doubles);
     return values * gain;
@@ -30,7 +34,7 @@ bool admit(double* row, std::size_t cols, double limit, double gain) {
     std::memcpy(row + col, &values, sizeof values);
   }
   if (cols % 2 != 0) row[cols - 1] = admit_pair(Doubles{row[cols - 1], 0})[0];
-  return (valid[0] & valid[1]) != 0;
+  return (margins[0] | margins[1]) >= 0;
 }
 
 }  // namespace

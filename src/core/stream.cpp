@@ -90,7 +90,7 @@ void Nearest::write(GraphOutput output, Workers& workers) const {
 
 /// Threads of its own, which are cancelled along with the call's.
 struct Stream::Lane final : Monitor {
-  explicit Lane(Workers& outer) : outer(outer), workers(ceil_div(outer.size(), kLanes), *this) {}
+  explicit Lane(Workers& call) : outer(call), workers(ceil_div(call.size(), kLanes), *this) {}
 
   void report(const std::string& /*phase*/, double /*fraction*/) override {
     outer.checkpoint(worker);

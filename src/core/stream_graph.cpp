@@ -21,9 +21,11 @@ namespace {
 /// scanning about this many rows. So cells are this large.
 constexpr std::size_t kCellRows = 32768;
 constexpr std::size_t kLeastCells = 4;
-constexpr std::size_t kMostProbes = 32;
+constexpr std::size_t kMostProbes = 16;
 constexpr std::size_t kTrainingRowsPerCell = 128;
 constexpr std::size_t kIterations = 6;
+/// Solving a sample streams every row, whatever its size, so it may as well be large.
+constexpr std::size_t kSampleRows = 6144;
 
 /// A row visits the cells whose centres are within some factor of its nearest. Rows deep inside a
 /// cell then visit no other. These are the factors to choose from; the last admits every cell.
@@ -201,7 +203,7 @@ class StreamedGraph {
   std::size_t first_step(const Nearest& near_cells) {
     call_.workers.progress().enter("measuring recall");
     const std::vector<Row> sample =
-        draw_sample(kAuditRows, everyone_.size(), mix(call_.request.seed, 0));
+        draw_sample(kSampleRows, everyone_.size(), mix(call_.request.seed, 0));
     const Nearest truth = search(call_.source, seen_, sample, nearest_.width());
     for (std::size_t step = 0; step < kSteps; ++step) {
       const double factor = factor_at(step);
@@ -243,7 +245,7 @@ class StreamedGraph {
   /// A row with too few neighbours counts as perfect, since `complete` solves it exactly.
   Recall audit_nearest(std::uint64_t seed) {
     call_.workers.progress().enter("measuring recall");
-    return audit(2 * kAuditRows, [&](std::size_t size) {
+    return audit(kSampleRows, [&](std::size_t size) {
       const std::vector<Row> sample = draw_sample(size, everyone_.size(), mix(seed, size));
       const Nearest truth = search(call_.source, seen_, sample, nearest_.width());
       std::vector<double> recalls(sample.size(), 1);

@@ -100,7 +100,7 @@ Context::~Context() {
 
 void Context::trim() const noexcept {
   static_cast<void>(
-      cudaMemPoolTrimTo(pool_->handle, pool_->held + 4 * scratch_share(kKeptBytes / 4)));
+      cudaMemPoolTrimTo(pool_->handle, pool_->held + 6 * scratch_share(kKeptBytes / 6)));
 }
 
 void* Context::allocate(std::size_t bytes) {
