@@ -190,7 +190,7 @@ SearchReport Searcher::stream(const QueryJob& job, SearchMethod method) const {
   const Shape shape = job.queries.shape();
   Stream stream(*backend_, {job.output.k, shape.cols}, job.workers);
   job.workers.progress().enter("scanning");
-  Nearest nearest({shape.rows, job.output.k});
+  Nearest nearest({shape.rows, job.output.k}, job.workers);
   const std::vector<Row> numbers = count_up(shape.rows);
   if (is_loaded()) {
     stream.scan(targets(), {job.queries, numbers, nearest, job.allowed});

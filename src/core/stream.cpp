@@ -68,6 +68,11 @@ Frame survey_whole(const Source& source, Preview& seen, Workers& workers) {
   return frame;
 }
 
+Nearest::Nearest(Shape shape, Workers& workers)
+    : width_(shape.cols), entries_(shape.rows * shape.cols) {
+  for_each_index(shape.rows, workers, [&](std::size_t query) { clear(query); });
+}
+
 void Nearest::merge(std::size_t query, const std::vector<Neighbour>& found) {
   Neighbour* own = &entries_[query * width_];
   // From the back, in place: count what each side keeps, and then fill.

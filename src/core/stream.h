@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/buffer.h"
 #include "core/memory.h"
 #include "core/reference.h"
 #include "core/search_routes.h"
@@ -20,8 +21,7 @@ Frame survey_whole(const Source& source, Preview& seen, Workers& workers);
 /// The nearest rows found so far for each query, on the host.
 class Nearest {
  public:
-  explicit Nearest(Shape shape)
-      : width_(shape.cols), entries_(shape.rows * shape.cols, Neighbour::none()) {}
+  Nearest(Shape shape, Workers& workers);
 
   std::size_t width() const { return width_; }
   const Neighbour* operator[](std::size_t query) const { return &entries_[query * width_]; }
@@ -39,7 +39,7 @@ class Nearest {
 
  private:
   std::size_t width_;
-  std::vector<Neighbour> entries_;
+  Buffer<Neighbour> entries_;
 };
 
 /// The queries of one pass, and where their neighbours go.

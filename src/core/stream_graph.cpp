@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cmath>
 #include <functional>
-#include <memory>
 
 #include "core/hash.h"
 #include "core/index.h"
@@ -47,16 +46,16 @@ class RowCopy {
     const Shape shape = source.shape();
     std::atomic<bool> single{try_floats};
     if (single) {
-      floats_.reset(new float[shape.rows * shape.cols]);
-      rows_ = {floats_.get(), shape};
+      floats_ = Buffer<float>(shape.rows * shape.cols);
+      rows_ = {floats_.data(), shape};
       for_each_row(source, workers, [&](std::size_t row, const double* values) {
         if (!narrow(values, &floats_[row * shape.cols], shape.cols)) single = false;
       });
     }
     if (single) return;
-    floats_.reset();
-    doubles_.reset(new double[shape.rows * shape.cols]);
-    rows_ = {doubles_.get(), shape};
+    floats_ = {};
+    doubles_ = Buffer<double>(shape.rows * shape.cols);
+    rows_ = {doubles_.data(), shape};
     for_each_row(source, workers, [&](std::size_t row, const double* values) {
       std::copy_n(values, shape.cols, &doubles_[row * shape.cols]);
     });
@@ -65,8 +64,8 @@ class RowCopy {
   const IndexRows& rows() const { return rows_; }
 
  private:
-  std::unique_ptr<float[]> floats_;
-  std::unique_ptr<double[]> doubles_;
+  Buffer<float> floats_;
+  Buffer<double> doubles_;
   IndexRows rows_;
 };
 
@@ -82,11 +81,11 @@ class StreamedGraph {
         stream_(stream),
         queries_(call.source, {frame, false, std::nullopt}),
         everyone_(count_up(call.source.shape().rows)),
-        nearest_({everyone_.size(), call.output.others() + 1}) {}
+        nearest_({everyone_.size(), call.output.others() + 1}, call.workers) {}
 
   void solve_exactly() {
     call_.workers.progress().enter("scanning");
-    nearest_ = Nearest({everyone_.size(), nearest_.width()});
+    for_each_index(everyone_.size(), call_.workers, [&](std::size_t row) { nearest_.clear(row); });
     stream_.scan(call_.source, seen_, everyone_, {queries_, everyone_, nearest_});
   }
 
@@ -156,7 +155,7 @@ class StreamedGraph {
   /// Row i of the result is for `rows[i]`.
   Nearest search(const Source& targets, const Preview& seen, const std::vector<Row>& rows,
                  std::size_t width) {
-    Nearest found({rows.size(), width});
+    Nearest found({rows.size(), width}, call_.workers);
     stream_.scan(targets, seen, count_up(targets.shape().rows),
                  {queries_.subset(rows), count_up(rows.size()), found});
     return found;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/buffer.h"
+#include "core/buffer.h"
 #include "cpu/parallel.h"
 #include "cpu/tuning.h"
 

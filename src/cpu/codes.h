@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "core/bounds.h"
-#include "cpu/buffer.h"
+#include "core/buffer.h"
 #include "cpu/dataset.h"
 #include "cpu/simd/kernels.h"
 

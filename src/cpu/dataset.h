@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/bounds.h"
+#include "core/buffer.h"
 #include "core/frame.h"
-#include "cpu/buffer.h"
 #include "cpu/load.h"
 #include "cpu/row_set.h"
 #include "cpu/simd/kernels.h"

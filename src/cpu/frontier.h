@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/buffer.h"
 #include "core/neighbours.h"
-#include "cpu/buffer.h"
 #include "cpu/lists.h"
 #include "cpu/span.h"
 

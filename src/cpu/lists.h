@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstddef>
 
+#include "core/buffer.h"
 #include "core/neighbours.h"
-#include "cpu/buffer.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/span.h"
 

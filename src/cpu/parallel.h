@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <vector>
 
+#include "core/buffer.h"
 #include "core/types.h"
 #include "core/workers.h"
-#include "cpu/buffer.h"
 #include "cpu/tuning.h"
 
 namespace warpknn::cpu {

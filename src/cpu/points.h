@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "cpu/buffer.h"
+#include "core/buffer.h"
 #include "cpu/simd/kernels.h"
 
 namespace warpknn::cpu {

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "core/buffer.h"
 #include "core/neighbours.h"
-#include "cpu/buffer.h"
 #include "cpu/dataset.h"
 
 namespace warpknn::cpu {

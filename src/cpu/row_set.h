@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/bounds.h"
+#include "core/buffer.h"
 #include "core/workers.h"
-#include "cpu/buffer.h"
 #include "cpu/simd/kernels.h"
 
 namespace warpknn::cpu {

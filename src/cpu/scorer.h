@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <numeric>
 
-#include "cpu/buffer.h"
+#include "core/buffer.h"
 #include "cpu/parallel.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/tuning.h"

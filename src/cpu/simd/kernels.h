@@ -9,10 +9,10 @@
 #include <type_traits>
 #include <vector>
 
+#include "core/buffer.h"
 #include "core/frame.h"
 #include "core/neighbours.h"
 #include "core/types.h"
-#include "cpu/buffer.h"
 #include "cpu/span.h"
 
 namespace warpknn::cpu {

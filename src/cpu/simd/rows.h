@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "cpu/buffer.h"
+#include "core/buffer.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/simd/vector.h"
 #include "cpu/tuning.h"

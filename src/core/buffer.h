@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #endif
 
-namespace warpknn::cpu {
+namespace warpknn {
 
 constexpr std::size_t kCacheLine = 64;
 
@@ -69,4 +69,4 @@ inline __attribute__((always_inline)) void prefetch(const T* data, std::size_t c
   for (std::size_t i = 0; i < count * sizeof(T); i += kCacheLine) __builtin_prefetch(bytes + i);
 }
 
-}  // namespace warpknn::cpu
+}  // namespace warpknn
