@@ -12,7 +12,7 @@
 #'
 #' ```c
 #' const warpknn_api *api = warpknn_get_api();          /* on R's thread */
-#' warpknn_device device = {WARPKNN_ANY_DEVICE, 0};
+#' warpknn_device device = {WARPKNN_ANY_DEVICE, 0, 0};
 #' warpknn_index *index;
 #' api->open_index(r_index, device, 1, &index);         /* on R's thread */
 #'

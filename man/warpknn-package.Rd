@@ -23,10 +23,11 @@ the loaded copies of indexes included. If unset, all that is free.
 \section{Data larger than the GPU}{
 
 Each call plans its memory before it starts. What does not fit is streamed through the GPU in
-blocks, after any loaded indexes have been dropped. If not even a few hundred rows fit, the error
-gives the bytes needed and free.
+blocks, after loaded indexes that are in its way have been dropped. If not even a few hundred
+rows fit, the error gives the bytes needed and free.
 \itemize{
-\item An exact graph or search gives the same answer as it would whole.
+\item An exact graph or search gives the same answer as it would whole, for cosine and
+correlation up to double rounding.
 \item An approximate graph searches large k-means cells, one at a time. It takes a row-major copy of
 the data on the host, in single precision if that is lossless. If NN-descent was named, it runs
 within each cell.

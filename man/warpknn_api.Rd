@@ -13,7 +13,7 @@ The header \code{warpknn_api.h} declares a table of functions and states their c
 List warpknn under \code{LinkingTo} and \code{Imports}, and import something from it so that it is loaded.
 
 \if{html}{\out{<div class="sourceCode c">}}\preformatted{const warpknn_api *api = warpknn_get_api();          /* on R's thread */
-warpknn_device device = \{WARPKNN_ANY_DEVICE, 0\};
+warpknn_device device = \{WARPKNN_ANY_DEVICE, 0, 0\};
 warpknn_index *index;
 api->open_index(r_index, device, 1, &index);         /* on R's thread */
 

@@ -71,6 +71,7 @@ DeviceRequest as_request(warpknn_device device) {
   DeviceRequest request;
   request.kind = choose(device.kind, {DeviceKind::automatic, DeviceKind::cpu, DeviceKind::cuda});
   request.cuda.device = device.number;
+  if (device.memory_limit > 0) request.cuda.memory_limit = device.memory_limit;
   return request;
 }
 

@@ -32,7 +32,8 @@ typedef enum { WARPKNN_ANY_DEVICE = 0, WARPKNN_CPU, WARPKNN_CUDA } warpknn_devic
 
 typedef struct {
   warpknn_device_kind kind;
-  int number; /* of the GPU, from 0 */
+  int number;          /* of the GPU, from 0 */
+  size_t memory_limit; /* as options(warpknn.gpu_memory), which is not read; 0 for none */
 } warpknn_device;
 
 /* One observation a row. Column-major as in R, unless by_row is set. */

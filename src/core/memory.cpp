@@ -18,7 +18,8 @@ std::size_t MemoryPlan::room(std::size_t calls) const {
 }
 
 void MemoryPlan::require_all_memory(std::size_t bytes) const {
-  if (memory_->held > 0) refuse(bytes, 1);
+  const std::size_t held = memory_->held;
+  if (held > 0 && (held >= memory_->free / 2 || bytes <= room(1) + held)) refuse(bytes, 1);
 }
 
 void MemoryPlan::refuse(std::size_t bytes, std::size_t calls) const {

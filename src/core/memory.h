@@ -25,8 +25,8 @@ class MemoryPlan {
 
   bool fits(std::size_t bytes) const { return bytes <= room(1); }
 
-  /// Throws MemoryError if loaded indexes hold memory, since dropping them is better than
-  /// splitting the work, and only the caller can.
+  /// Throws MemoryError if loaded indexes hold enough memory to matter, since dropping them is
+  /// better than splitting the work, and only the caller can.
   void require_all_memory(std::size_t bytes) const;
 
   /// Throws the MemoryError for rows of `bytes` that do not fit beside `calls` calls.

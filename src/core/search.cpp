@@ -168,9 +168,11 @@ void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
                             index_.graph.edges.width};
     return memory.bytes(workload, rows);
   };
-  if (!memory.fits(bytes(false))) frame_ = survey_whole(source, seen_, workers);
+  // Loaded rows must leave room for their queries to be streamed past them.
+  const std::size_t room = memory.room(2) / 4 * 3;
+  if (bytes(false) > room) frame_ = survey_whole(source, seen_, workers);
   bytes_ = bytes(seen_.fits_float);
-  if (!memory.fits(bytes_)) return memory.require_all_memory(bytes_);
+  if (bytes_ > room) return memory.require_all_memory(bytes_);
   reference_ =
       backend.load(ReferenceJob{source, seen_, clustering_, index_.graph, index_.live, workers});
   frame_ = reference_->frame();
@@ -179,10 +181,11 @@ void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
 bool Searcher::must_stream(const QueryJob& job, SearchMethod method) const {
   if (!is_loaded()) return true;
   const Shape shape = job.queries.shape();
+  const std::size_t bytes =
+      shape.rows * backend_->row_bytes({Role::queries, shape.cols, false, job.output.k});
   // A walk streams its queries anyway, and a few are not worth asking the device about.
-  if (method == SearchMethod::cagra || shape.rows < kAuditedQueries) return false;
-  const MemoryPlan memory(*backend_);
-  return !memory.fits(memory.bytes({Role::queries, shape.cols, false, job.output.k}, shape.rows));
+  constexpr std::size_t kFewBytes = std::size_t{1} << 20;
+  return method != SearchMethod::cagra && bytes > kFewBytes && !MemoryPlan(*backend_).fits(bytes);
 }
 
 SearchReport Searcher::stream(const QueryJob& job, SearchMethod method) const {

@@ -314,7 +314,7 @@ GraphReport stream_graph(Backend& backend, const GraphCall& call, Preview seen) 
     report.method = named ? Method::descent : Method::cells;
     report.cells = cells;
   } else {
-    graph.solve_exactly();
+    if (call.output.others() > 0) graph.solve_exactly();
     report = {};
     report.method = named ? Method::descent : Method::exact;
     report.exact_rows = named ? shape.rows : 0;

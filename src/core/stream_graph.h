@@ -5,9 +5,9 @@
 
 namespace warpknn {
 
-/// As `build_graph`. The exact graph is the one that would be built whole. The
-/// approximate route holds a row-major copy of the source on the host, cuts it into large cells,
-/// and searches each cell for the rows that are nearest to it.
+/// As `build_graph`. The exact graph is the one that would be built whole, for cosine and
+/// correlation up to double rounding. The approximate route holds a row-major copy of the source on
+/// the host, cuts it into large cells, and searches each cell for the rows that are nearest to it.
 GraphReport stream_graph(Backend& backend, const GraphCall& call, Preview seen);
 
 }  // namespace warpknn

@@ -18,8 +18,8 @@ void Answers::write_none(Row row) const {
 
 void Answers::prefetch(Row row) const {
   for (std::size_t i = 0; i < std::min(others(), kPrefetchedEntries); ++i) {
-    cpu::prefetch(output_.idx + entry(row, i), 1);
-    cpu::prefetch(output_.dist + entry(row, i), 1);
+    warpknn::prefetch(output_.idx + entry(row, i), 1);
+    warpknn::prefetch(output_.dist + entry(row, i), 1);
   }
 }
 

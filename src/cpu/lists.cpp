@@ -62,8 +62,8 @@ void Lists::offer(std::size_t list, Span<float> scores, const Row* rows) {
 }
 
 void Lists::prefetch(std::size_t list) const {
-  cpu::prefetch(&gates_[list], 1);
-  cpu::prefetch((*this)[list].data(), std::min(width_, kPrefetchedEntries));
+  warpknn::prefetch(&gates_[list], 1);
+  warpknn::prefetch((*this)[list].data(), std::min(width_, kPrefetchedEntries));
 }
 
 }  // namespace warpknn::cpu

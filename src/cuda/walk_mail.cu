@@ -13,6 +13,8 @@ using tuning::kMailedQueries;
 
 /// A resident kernel leaves after this long without a query.
 constexpr std::uint64_t kIdleNanoseconds = 100'000'000;
+/// And after this long in any case, for another thread may be waiting for the device to be idle.
+constexpr std::uint64_t kLifeNanoseconds = 5'000'000'000;
 /// Wide queries get fewer slots, to keep the pinned memory near this size.
 constexpr std::size_t kMailBytes = std::size_t{4} << 20;
 
@@ -24,6 +26,7 @@ struct Tickets {
 
 /// On the device, and zeroed before each resident launch.
 struct Watch {
+  unsigned long long first_query;
   unsigned long long last_query;
   unsigned leaving;
 };
@@ -65,7 +68,10 @@ __device__ bool await_query(const Tickets& tickets, const volatile std::uint32_t
                             Watch& watch) {
   const volatile Watch& seen = watch;
   const std::uint32_t answered = tickets.answered;
-  atomicMax(&watch.last_query, nanoseconds());
+  const unsigned long long now = nanoseconds();
+  atomicMax(&watch.last_query, now);
+  const unsigned long long first = atomicCAS(&watch.first_query, 0, now);
+  if (first != 0 && now > first + kLifeNanoseconds) watch.leaving = 1;
   for (unsigned polls = 1; tickets.posted == answered; ++polls) {
     if (polls % 8 != 0) continue;
     if (seen.leaving != 0 || *stop != 0 || nanoseconds() > seen.last_query + kIdleNanoseconds) {

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "cuda/diagnostics.h"
+#include "cuda/runtime/failures.h"
 #include "cuda/runtime/mailroom.cuh"
 #include "cuda/runtime/status.cuh"
 
@@ -48,19 +49,18 @@ std::atomic<std::size_t> allocations{0};
 std::atomic<std::size_t> first_failure{0};
 std::atomic<std::size_t> failure_count{0};
 
-/// A size that no device has, if this allocation is to fail, so that the driver itself refuses it.
-std::size_t size_to_ask(std::size_t bytes) {
-  const std::size_t number = allocations++;
-  return number >= first_failure && number - first_failure < failure_count ? std::size_t{1} << 50
-                                                                           : bytes;
-}
-
 [[noreturn]] void run_out(std::size_t needed, std::size_t free, const char* cure) {
   throw MemoryError("The GPU needs at least " + with_commas(needed) + " bytes for this job, but " +
                     with_commas(free) + " bytes are free" + cure + ", or use device = \"cpu\".");
 }
 
 }  // namespace
+
+std::size_t size_to_ask(std::size_t bytes) {
+  const std::size_t number = allocations++;
+  return number >= first_failure && number - first_failure < failure_count ? std::size_t{1} << 50
+                                                                           : bytes;
+}
 
 std::size_t fail_allocations(Failures failures) {
   first_failure = failures.after;

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "cuda/runtime/failures.h"
 #include "cuda/runtime/status.cuh"
 
 namespace warpknn::cuda {
@@ -88,7 +89,7 @@ Mailroom::Space Mailroom::Desk::reserve(Sizes sizes) {
   check(cudaFree(std::exchange(space.device, nullptr)), "free memory");
   room_.host_memory_ = pin_zeros(sizes.host);
   space.host = static_cast<unsigned char*>(room_.host_memory_.get());
-  check(cudaMalloc(&space.device, sizes.device), "allocate memory");
+  check(cudaMalloc(&space.device, size_to_ask(sizes.device)), "allocate memory");
   check(cudaMemsetAsync(space.device, 0, sizes.device, stream()), "fill memory");
   room_.sizes_ = sizes;
   return space;

@@ -100,7 +100,7 @@ extern "C" SEXP search_on_threads(SEXP list, SEXP queries, SEXP settings, SEXP r
   Outcome outcome(count * k);
   warpknn_index* index = nullptr;
   if (outcome.note(
-          outcome.api->open_index(list, {warpknn_device_kind(INTEGER(run)[1]), 0}, 2, &index))) {
+          outcome.api->open_index(list, {warpknn_device_kind(INTEGER(run)[1]), 0, 0}, 2, &index))) {
     outcome.run(INTEGER(run)[2], count, [&](size_t query) {
       const int* kind = kinds + query % kind_count * 5;
       warpknn_search_options options{};
