@@ -31,27 +31,25 @@ Sieve::Sieve(ScanState& state, Span<const Query> queries, Worker worker)
   }
 }
 
-/// For each cell in turn, the room of each query.
-std::vector<double> Sieve::rooms(Rows cells) const {
+/// For each cell in turn, the furthest that its centre can be from that of each home.
+std::vector<double> Sieve::gaps(Rows cells) const {
   const Table& centres = state_.centres().table();
   const double accumulation = state_.data.errors().accumulation;
-  std::vector<double> rooms;
-  rooms.reserve(cells.size() * bounds_.size());
   const Scores between = scorer_.cross({centres, cells}, {centres, homes_}, worker_);
+  std::vector<double> gaps;
   for (std::size_t c = 0; c < cells.size(); ++c) {
-    const double error = accumulation * centres.norms[cells[c]] + ErrorModel::kUnderflow;
-    for (const Bound& bound : bounds_) {
-      const double apart = std::sqrt(std::fabs(between.line(c)[bound.home]) + error +
-                                     accumulation * centres.norms[homes_[bound.home]]);
-      rooms.push_back((bound.base + 2 * error + 2 * apart * bound.reach) * ErrorModel::kSlack);
+    for (std::size_t h = 0; h < homes_.size(); ++h) {
+      gaps.push_back(std::sqrt(std::fabs(between.line(c)[h]) + error_of(cells[c]) +
+                               accumulation * centres.norms[homes_[h]]));
     }
   }
-  const Scores own = scorer_.cross({centres, cells}, {state_.queries.table(), positions_}, worker_);
-  for (std::size_t c = 0; c < cells.size(); ++c) {
-    for (std::size_t i = 0; i < bounds_.size(); ++i)
-      rooms[c * bounds_.size() + i] -= own.line(c)[i];
-  }
-  return rooms;
+  return gaps;
+}
+
+/// The share of a score's error that is due to the cell's centre.
+double Sieve::error_of(Row cell) const {
+  return state_.data.errors().accumulation * state_.centres().table().norms[cell] +
+         ErrorModel::kUnderflow;
 }
 
 /// The part's margin from each home.
@@ -75,17 +73,34 @@ std::vector<double> Sieve::margins(CellPart part) const {
 Groups Sieve::sift(Span<const CellPart> parts) const {
   std::vector<Row> cells;
   for (const CellPart part : parts) cells.push_back(part.cell);
-  const std::vector<double> all_rooms = rooms(cells);
-  const std::vector<double> no_margins(homes_.size());
+  const std::vector<double> all_gaps = gaps(cells);
+  const Scores own = scorer_.cross({state_.centres().table(), cells},
+                                   {state_.queries.table(), positions_}, worker_);
+  std::vector<Room> rooms;
+  std::vector<std::size_t> ends;
+  for (std::size_t c = 0; c < cells.size(); ++c) {
+    const double error = error_of(cells[c]);
+    const double* const gap = &all_gaps[c * homes_.size()];
+    const float* const scores = own.line(c).data();
+    for (Row i = 0; i < bounds_.size(); ++i) {
+      const Bound& bound = bounds_[i];
+      const double room =
+          (bound.base + 2 * error + 2 * gap[bound.home] * bound.reach) * ErrorModel::kSlack -
+          scores[i];
+      if (room >= 0) rooms.push_back({i, room});
+    }
+    ends.push_back(rooms.size());
+  }
 
+  // Margins take the scorer, so they come after the last use of `own`.
+  const std::vector<double> no_margins(homes_.size());
   Groups needy = {{0}, {}};
-  for (std::size_t p = 0; p < parts.size(); ++p) {
-    const Span<const double> room(&all_rooms[p * bounds_.size()], bounds_.size());
-    const std::size_t left =
-        std::count_if(room.begin(), room.end(), [](double r) { return r >= 0; });
-    const auto margin = left > kMarginQueries + 2 * homes_.size() ? margins(parts[p]) : no_margins;
-    for (Row i = 0; i < room.size(); ++i) {
-      if (room[i] >= margin[bounds_[i].home]) needy.members.push_back(i);
+  for (std::size_t p = 0, next = 0; p < parts.size(); ++p) {
+    const bool repays = ends[p] - next > kMarginQueries + 2 * homes_.size();
+    const auto margin = repays ? margins(parts[p]) : no_margins;
+    for (; next < ends[p]; ++next) {
+      const Room room = rooms[next];
+      if (room.size >= margin[bounds_[room.query].home]) needy.members.push_back(room.query);
     }
     needy.starts.push_back(static_cast<Row>(needy.members.size()));
   }

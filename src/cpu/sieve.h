@@ -39,7 +39,14 @@ class Sieve {
     double base;       ///< the score of its own centre, plus the errors that no other cell affects
   };
 
-  std::vector<double> rooms(Rows cells) const;
+  /// A query whose room in some cell is not negative.
+  struct Room {
+    Row query;  ///< an entry of `bounds_`
+    double size;
+  };
+
+  double error_of(Row cell) const;
+  std::vector<double> gaps(Rows cells) const;
   std::vector<double> margins(CellPart part) const;
 
   const ScanState& state_;
