@@ -21,7 +21,7 @@
 #'   the other queries.
 #' * For 1,000 queries or more, recall is measured on a sample of them that is solved exactly. For
 #'   fewer it is the figure that the index measured on its own rows when it was built, and prints as
-#'   an estimate. It errs on the low side for queries like those rows, but others may get less.
+#'   an estimate. It is close for queries like those rows, but others may get less.
 #'
 #' @section Limits:
 #' Queries have the limits of the data in [knn_graph()] and [knn_index()], and:
