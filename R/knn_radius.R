@@ -153,6 +153,7 @@ as.data.frame.warpknn_radius <- function(x,
                                          row.names = NULL, # nolint: object_name_linter.
                                          optional = FALSE,
                                          ...) {
+  check_intact(x)
   counts <- lengths(x$idx, use.names = FALSE)
   data.frame(
     from = rep(seq_along(counts), counts),

@@ -37,6 +37,7 @@ knn_recall <- function(x, truth) {
 }
 
 truth_from_result <- function(truth, x, call = caller_env()) {
+  check_intact(truth, call = call)
   check_same_rows(truth$idx, x, call)
   if (truth$info$kind != x$info$kind) {
     stop_input(

@@ -163,6 +163,7 @@ as.data.frame.warpknn_result <- function(x,
                                          row.names = NULL, # nolint: object_name_linter.
                                          optional = FALSE,
                                          ...) {
+  check_intact(x)
   if (n_filled(x) < ncol(x$idx)) {
     x <- nearest_others(x, n_filled(x))
   }

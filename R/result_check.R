@@ -1,11 +1,12 @@
-# Checks of a result that is passed back in. No hand-over trusts one to be as it was returned, since
-# its consumer indexes memory with it unchecked.
+# Checks of a result that is passed back in. Nothing trusts one to be as it was returned: parts that
+# no longer match would be paired wrongly, and a consumer indexes memory with them unchecked.
 
 check_result <- function(x, arg = caller_arg(x), call = caller_env()) {
   check_supplied(x, arg, call)
   if (!is_result(x)) {
     stop_must_be(x, "a result of `knn_graph()` or `knn_search()`", arg, call)
   }
+  check_intact(x, arg, call)
 }
 
 # For a result of `knn_graph()` or `knn_search()`, or if `radius` of `knn_radius()` too.
@@ -13,10 +14,11 @@ check_neighbours <- function(x, radius = FALSE, arg = caller_arg(x), call = call
   check_supplied(x, arg, call)
   if (!radius) {
     check_result(x, arg, call)
-  } else if (!is_result(x) && !is_radius(x)) {
+  } else if (is_result(x) || is_radius(x)) {
+    check_intact(x, arg, call)
+  } else {
     stop_must_be(x, "a result of `knn_graph()`, `knn_search()` or `knn_radius()`", arg, call)
   }
-  check_intact(x, arg, call)
   check_listed_rows(x, arg, call)
 }
 
@@ -42,13 +44,14 @@ check_not_search <- function(x, arg = caller_arg(x), call = caller_env()) {
   }
 }
 
-check_intact <- function(x, arg, call) {
+check_intact <- function(x, arg = caller_arg(x), call = caller_env()) {
   if (!(if (is_radius(x)) is_intact_radius(x) else is_intact_result(x))) {
     stop_input(
       c(
         "{.arg {arg}} must have {.field idx} and {.field dist} as they were returned, with every
          row in its place.",
-        i = "For the neighbours among some rows, search those rows again."
+        i = "For the neighbours among some rows, search those rows again.",
+        i = if (is_result(x)) "For fewer columns, use {.fn knn_trim}."
       ),
       call
     )

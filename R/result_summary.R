@@ -11,6 +11,7 @@ in_degrees <- function(x) {
 #' @rdname warpknn_result
 #' @export
 summary.warpknn_result <- function(object, ...) {
+  check_neighbours(object)
   degrees <- in_degrees(object)
   nearest <- nearest_others(object, min(n_others(object), 1))
   structure(
@@ -46,6 +47,7 @@ print.warpknn_summary <- function(x, ...) {
 #' @rdname warpknn_result
 #' @export
 plot.warpknn_result <- function(x, ...) {
+  check_neighbours(x)
   if (n_filled(x) == 0) {
     stop_input("{.arg x} has no neighbours to plot.")
   }

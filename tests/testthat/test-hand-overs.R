@@ -50,6 +50,32 @@ test_that("a result with rows taken out or moved is refused", {
   expect_input_error(as_sparse(), "`nn` is absent")
 })
 
+test_that("a result whose parts no longer match is refused by all that read it", {
+  whole <- line_graph()
+  edits <- list(
+    list(idx = whole$idx[, 1:2]),
+    list(dist = NULL),
+    list(idx = whole$idx[2:4, ], dist = whole$dist[2:4, ]),
+    list(idx = whole$idx[5:1, ], dist = whole$dist[5:1, ])
+  )
+  readers <- list(
+    as.data.frame, summary, plot,
+    function(nn) knn_trim(nn, 1, self = FALSE),
+    function(nn) knn_recall(nn, whole),
+    function(nn) knn_recall(whole, nn)
+  )
+  for (edit in edits) {
+    for (read in readers) {
+      expect_input_error(read(utils::modifyList(whole, edit)), "as they were returned")
+    }
+  }
+  near <- knn_radius(1:5, 1)
+  near$dist <- rev(near$dist)[-1]
+  expect_input_error(as.data.frame(near), "as they were returned")
+  whole$idx[2, 2] <- 6L
+  expect_input_error(summary(whole), "row that is not there")
+})
+
 test_that("a row number that is out of range never reaches a consumer", {
   for (wrong in c(0L, 6L, NA)) {
     nn <- line_graph()
