@@ -206,6 +206,5 @@ bioc_within <- function(reference, queries, threshold, threads) {
     own <- edges$to == queries$own[edges$from]
     kept <- if (bioc_generation() == 1) kept | own else kept & !own
   }
-  query <- structure(edges$from[kept], levels = as.character(seq_len(count)), class = "factor")
-  list(idx = unname(split(edges$to[kept], query)), dist = unname(split(dist[kept], query)))
+  lapply(list(idx = edges$to[kept], dist = dist[kept]), split_by_number, edges$from[kept], count)
 }

@@ -19,6 +19,12 @@ even_size <- function(count, most) {
   ceiling(count / max(ceiling(count / max(ceiling(most), 1)), 1))
 }
 
+# A list whose entry `i`, of `count`, has the values of `x` where the integer `number` is `i`.
+# `factor()` would take far longer than the split.
+split_by_number <- function(x, number, count) {
+  unname(split(x, structure(number, levels = as.character(seq_len(count)), class = "factor")))
+}
+
 is_consecutive <- function(rows) {
   rows[[length(rows)]] - rows[[1]] == length(rows) - 1 && !is.unsorted(rows, strictly = TRUE)
 }

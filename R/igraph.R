@@ -59,7 +59,14 @@ as.igraph.warpknn_radius <- as.igraph.warpknn_result
 one_way <- function(from, to, mutual) {
   low <- pmin(from, to)
   high <- pmax(from, to)
-  by_pair <- order(low, high)
-  repeated <- diff(c(0L, low[by_pair])) == 0 & diff(c(0L, high[by_pair])) == 0
-  by_pair[repeated == mutual]
+  # Ctrl-C waits for a sort to end, so each takes only a band of rows.
+  band <- low %/% band_rows + 1L
+  kept <- lapply(split_by_number(seq_along(low), band, max(band, 1L)), function(at) {
+    by_pair <- at[order(low[at], high[at])]
+    repeated <- diff(c(0L, low[by_pair])) == 0 & diff(c(0L, high[by_pair])) == 0
+    by_pair[repeated == mutual]
+  })
+  unlist(kept)
 }
+
+band_rows <- 32768L

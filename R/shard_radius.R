@@ -55,9 +55,9 @@ radius_lists <- function(run, search, job, output) {
     pairs <- join_fields(parts[same])
     parts[same] <- list(NULL)
     ranked <- order(pairs$place, pairs$dist, pairs$idx)
-    places <- structure(pairs$place[ranked], levels = as.character(rows), class = "factor")
-    idx[rows] <- split(pairs$idx[ranked], places)
-    dist[rows] <- split(pairs$dist[ranked], places)
+    places <- pairs$place[ranked]
+    idx[rows] <- split_by_number(pairs$idx[ranked], places, length(rows))
+    dist[rows] <- split_by_number(pairs$dist[ranked], places, length(rows))
   }
   list(idx = idx, dist = dist)
 }

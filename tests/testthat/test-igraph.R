@@ -31,6 +31,17 @@ test_that("copies keep their edges, and rows without any their vertices", {
   }
 })
 
+test_that("a pair is joined once wherever its rows lie among the bands", {
+  withr::local_seed(1)
+  rows <- 2 * band_rows + 10
+  places <- sample(rows)
+  path <- knn_graph(places, 3, method = "exact")
+  edges <- igraph::as_edgelist(igraph::as.igraph(path, mode = "mutual"))
+  expect_equal(nrow(edges), rows - 1)
+  expect_setequal(places[edges[, 1]] + places[edges[, 2]], 2 * seq_len(rows - 1) + 1)
+  expect_equal(igraph::ecount(igraph::as.igraph(path, mode = "union")), rows + 1)
+})
+
 test_that("bad arguments are errors", {
   expect_input_error(igraph::as.igraph(line_search()), "not a search")
   expect_input_error(igraph::as.igraph(line_graph(), "max"), "`mode`")
