@@ -2,6 +2,7 @@
 
 #include "core/errors.h"
 #include "core/loops.h"
+#include "core/memory.h"
 #include "cpu/descent.h"
 #include "cpu/footprint.h"
 #include "cpu/link.h"
@@ -64,7 +65,11 @@ class CpuBackend final : public Backend {
     return load_reference(job, kernels_);
   }
 
-  std::unique_ptr<SnnEngine> load(const SnnJob& job) override { return load_snn(job); }
+  std::unique_ptr<SnnEngine> load(const SnnJob& job) override {
+    const MemoryPlan memory(*this);
+    if (!memory.fits(snn_bytes(job))) memory.refuse(snn_bytes(job), 1);
+    return load_snn(job);
+  }
 
  private:
   const Kernels& kernels_;

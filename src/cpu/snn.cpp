@@ -249,11 +249,21 @@ class CpuSnn final : public SnnEngine {
   PerWorker<Tally<Strength>> tallies_;
 };
 
+/// Bytes keep a million rows' strengths in a core's own cache.
+bool fits_bytes(const Overlap& overlap) { return overlap.strongest() <= UINT8_MAX; }
+
 }  // namespace
 
+std::size_t snn_bytes(const SnnJob& job) {
+  const std::size_t strength = fits_bytes(job.overlap) ? 1 : sizeof(std::uint32_t);
+  // A row's start among the holders, its number and its length.
+  const std::size_t numbers = sizeof(std::uint32_t) + sizeof(Row) + sizeof(Lengths::value_type);
+  return job.lists.entries() * sizeof(Holder) +
+         job.lists.rows * (numbers + job.workers.size() * strength);
+}
+
 std::unique_ptr<SnnEngine> load_snn(const SnnJob& job) {
-  // Bytes keep a million rows' strengths in a core's own cache.
-  if (job.overlap.strongest() <= UINT8_MAX) return std::make_unique<CpuSnn<std::uint8_t>>(job);
+  if (fits_bytes(job.overlap)) return std::make_unique<CpuSnn<std::uint8_t>>(job);
   return std::make_unique<CpuSnn<std::uint32_t>>(job);
 }
 
