@@ -84,6 +84,9 @@ Preview preview(const Source& source, Metric metric, Workers& workers);
 /// Hamming distance has no gain, under which different values could underflow to the same.
 constexpr bool has_gain(Metric metric) { return !is_angular(metric) && metric != Metric::hamming; }
 
+/// Whether a sparse row is still sparse once it is mapped.
+constexpr bool keeps_zeros(Metric metric) { return metric != Metric::correlation; }
+
 /// The powers of two that take a data set between its forms.
 struct Frame {
   Metric metric = Metric::euclidean;

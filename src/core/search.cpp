@@ -61,8 +61,7 @@ bool Searcher::must_stream(const QueryJob& job, SearchMethod method) const {
   constexpr std::size_t kFewBytes = std::size_t{1} << 20;
   if (method == SearchMethod::cagra || bytes <= kFewBytes) return false;
   const MemoryPlan memory(*backend_);
-  // Centring each query fills in its zeros.
-  const bool swells = job.queries.is_sparse() && frame_.metric == Metric::correlation;
+  const bool swells = job.queries.is_sparse() && !keeps_zeros(frame_.metric);
   return !memory.fits(bytes) || (memory.is_host() && swells && bytes > kHostQueryBytes);
 }
 

@@ -30,8 +30,8 @@ class MappedQueries final : public Source {
 
 QueryRows::QueryRows(const Queries& queries, const Dataset& targets, Workers& workers)
     : targets_(targets), order_(count_up(queries.shape().rows)), norms_(rows()) {
-  const bool keeps_zeros = targets.frame().metric != Metric::correlation;
-  if (queries.is_sparse() && keeps_zeros && keep_sparse(queries, workers)) return;
+  const bool sparse = queries.is_sparse() && keeps_zeros(targets.frame().metric);
+  if (sparse && keep_sparse(queries, workers)) return;
   mapped_.reserve(rows() * targets.cols());
   filtered_.emplace(queries.shape(), targets.frame().norm());
   for_each_item(workers, Pieces(rows(), rows_per_item(targets.cols())), [&](Range some, Worker) {

@@ -70,14 +70,13 @@ std::vector<double> Sieve::margins(CellPart part) const {
   return margins;
 }
 
-Groups Sieve::sift(Span<const CellPart> parts) const {
+Sieve::Rooms Sieve::find_rooms(Span<const CellPart> parts) const {
   std::vector<Row> cells;
   for (const CellPart part : parts) cells.push_back(part.cell);
   const std::vector<double> all_gaps = gaps(cells);
   const Scores own = scorer_.cross({state_.centres().table(), cells},
                                    {state_.queries.table(), positions_}, worker_);
-  std::vector<Room> rooms;
-  std::vector<std::size_t> ends;
+  Rooms rooms;
   for (std::size_t c = 0; c < cells.size(); ++c) {
     const double error = error_of(cells[c]);
     const double* const gap = &all_gaps[c * homes_.size()];
@@ -87,12 +86,15 @@ Groups Sieve::sift(Span<const CellPart> parts) const {
       const double room =
           (bound.base + 2 * error + 2 * gap[bound.home] * bound.reach) * ErrorModel::kSlack -
           scores[i];
-      if (room >= 0) rooms.push_back({i, room});
+      if (room >= 0) rooms.all.push_back({i, room});
     }
-    ends.push_back(rooms.size());
+    rooms.ends.push_back(rooms.all.size());
   }
+  return rooms;
+}
 
-  // Margins take the scorer, so they come after the last use of `own`.
+Groups Sieve::sift(Span<const CellPart> parts) const {
+  const auto [rooms, ends] = find_rooms(parts);
   const std::vector<double> no_margins(homes_.size());
   Groups needy = {{0}, {}};
   for (std::size_t p = 0, next = 0; p < parts.size(); ++p) {

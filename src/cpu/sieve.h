@@ -45,6 +45,12 @@ class Sieve {
     double size;
   };
 
+  struct Rooms {
+    std::vector<Room> all;
+    std::vector<std::size_t> ends;  ///< in `all`, by part
+  };
+
+  Rooms find_rooms(Span<const CellPart> parts) const;
   double error_of(Row cell) const;
   std::vector<double> gaps(Rows cells) const;
   std::vector<double> margins(CellPart part) const;
