@@ -121,8 +121,8 @@ knn_graph <- function(data,
 
   fixed <- fixes_numbers(job$descent)
   if (graph$recall < job$recall && (!fixed || !missing(recall))) {
-    cure <- if (fixed) "Raise or drop the numbers in {.fn nn_descent}" else "Raise {.arg recall}"
-    warn_recall(graph$recall, job$recall, paste0(cure, ', or use {.code method = "exact"}.'))
+    cure <- if (fixed) "Raise or drop the numbers in {.fn nn_descent}, or use" else "Use"
+    warn_recall(graph$recall, job$recall, paste(cure, '{.code method = "exact"}.'))
   }
   new_result(graph$idx, graph$dist, graph_info(graph, job, runtime, now() - started))
 }

@@ -3,7 +3,8 @@
 #   compute-sanitizer --tool memcheck --target-processes all Rscript tools/gpu-kernels.R [PART ...]
 #
 # The tests judge the results. Under a sanitizer they would take hours. For racecheck, install
-# with NVCC_APPEND_FLAGS=-DWARPKNN_RACECHECK (src/cuda/block/ring.cuh).
+# with NVCC_APPEND_FLAGS=-DWARPKNN_RACECHECK (src/cuda/block/ring.cuh), and filter no kernels:
+# compute-sanitizer 2025.3.1 aborts if a filter leaves out a launch of clusters.
 
 library(warpknn)
 options(warpknn.device = "cuda", warpknn.threads = 2)
