@@ -18,9 +18,13 @@ constexpr double kStrictShare = 0.25;
 /// to share its reads and repay its samples.
 constexpr std::size_t kLeastCells = 16;
 constexpr std::size_t kQueriesPerCell = 16;
-/// Such a scan usually takes this many cells, and its samples compare this share of their pairs.
-constexpr double kUsualCellProbes = 12;
+/// The exact samples of such a batch compare this share of their pairs, on any route.
 constexpr double kUnprunedShare = 0.6;
+
+/// The cells that such a scan usually takes. Past 0.99, each nine of the recall doubles them.
+double usual_probes(double recall) {
+  return 12 * std::max(1.0, std::exp2(-std::log10(1 - recall) - 2));
+}
 
 /// The first sample of an audit, for a recall that is expected under kLooseRecall or not.
 std::size_t audit_size(bool is_loose) { return is_loose ? kAuditRows / 2 : kAuditRows; }
@@ -42,9 +46,10 @@ class Planner {
   bool walks(const QueryJob& job) const {
     if (request_.method == SearchMethod::cagra) return job.output.k <= kMaxItopk;
     const std::size_t queries = job.queries.shape().rows;
-    return may_approximate() &&
-           walk_pairs(queries, depth_for(job.output.k)) <
-               (is_big(job) ? cells_pairs(queries, job.output.k) : exact_pairs(queries));
+    if (!may_approximate()) return false;
+    const std::size_t depth = depth_for(job.output.k);
+    if (!is_big(job)) return walk_pairs(queries, depth, 1) < exact_pairs(queries);
+    return walk_pairs(queries, depth, kUnprunedShare) < cells_pairs(queries, job.output.k);
   }
 
   SearchReport run(const QueryJob& job) const {
@@ -100,12 +105,12 @@ class Planner {
     const auto cells = static_cast<double>(targets_.clustering.cells);
     const std::size_t steered =
         riding_probes(targets_, queries) < kUnsteeredProbes ? kSteeringRows : 0;
-    return static_cast<double>(queries) * (cells + kUsualCellProbes * rows() / cells) +
+    return static_cast<double>(queries) * (cells + usual_probes(request_.recall) * rows() / cells) +
            kUnprunedShare * static_cast<double>(steered + audit_size(is_thin(queries, k))) * rows();
   }
 
-  /// Infinite if no walk would do.
-  double walk_pairs(std::size_t queries, std::size_t depth) const {
+  /// Infinite if no walk would do. Its audit compares the share `unpruned` of its pairs.
+  double walk_pairs(std::size_t queries, std::size_t depth, double unpruned) const {
     if (index_.graph.edges.entries == nullptr || targets_.shape.rows <= kSmallIndex)
       return HUGE_VAL;
     const auto itopk = list_for(depth);
@@ -115,7 +120,8 @@ class Planner {
         (is_thin(queries, depth) ? 0.6 : 1) *
         (traits.walk_pairs + traits.walk_overhead / scan_cost(1, targets_.shape, traits));
     const std::size_t audited = queries < kAuditedQueries ? 0 : audit_size(is_thin(queries, depth));
-    return static_cast<double>(queries) * *itopk * entry + static_cast<double>(audited) * rows();
+    return static_cast<double>(queries) * *itopk * entry +
+           unpruned * static_cast<double>(audited) * rows();
   }
 
   SearchReport walk(const QueryJob& job, std::size_t depth) const {
