@@ -1,8 +1,8 @@
 # What run.R times on each device. A case is a job, and a package with its settings.
 
-# `kind` is "graph", "index", "search" (10,000 queries in one call) or "single" (one query a call).
-# All but a graph index the first `rows` rows of the set, as make_data.py expects. Packages are
-# compared at the recall `target`.
+# `kind` is "graph", "index", "search" (10,000 queries in one call), "single" (one query a call) or
+# "reload" (the first query of a saved index). All but a graph index the first `rows` rows of the
+# set, as make_data.py expects. Packages are compared at the recall `target`.
 job <- function(kind, set, k = NULL, target = 0.99) {
   rows <- if (kind != "graph") c(fashion = 60000, shifted = 1e6)[[set]]
   name <- paste(c(kind, set, if (!is.null(k)) paste0("k", k)), collapse = " ")
@@ -64,6 +64,7 @@ gpu_cases <- function() {
     ours(job("index", "shifted")),
     ours(search, c("auto", "cagra", "exact"), c(0.95, 0.99, 0.999)),
     ours(single, list(auto = "auto", cagra = "cagra", persistent = resident)),
+    ours(job("reload", "shifted", 10)),
     ours(job("graph", "pcs50-10m", 15)),
     do.call(c, lapply(unname(graphs), baseline)), baseline(search), baseline(single, 1, 200)
   )
@@ -82,11 +83,11 @@ cpu_cases <- function() {
       hnsw(job, 16, 25), hnsw(job, 16, 50), hnsw(job, 8, 50),
       peer(job, "RcppAnnoy", list(n_trees = 50), round(1500 * 1.4^(0:10)), 500),
       peer(job, "BiocNeighbors", list(index = "Vptree"), sample = 100),
+      peer(job, "BiocNeighbors", list(index = "Kmknn"), sample = 100),
       peer(job, "FNN", list(algorithm = "kd_tree"), sample = 100),
       peer(job, "FAISS", list(factory = factory), unique(round(2 * 1.25^(0:15)))),
       peer(job, "FAISS", list(factory = "HNSW16"), lists(job)),
-      peer(job, "pynndescent", list(n_neighbors = 17)),
-      peer(job, "pynndescent", list(n_neighbors = 20))
+      do.call(c, lapply(16:20, function(n) peer(job, "pynndescent", list(n_neighbors = n))))
     )
   }
   c(
@@ -99,7 +100,8 @@ cpu_cases <- function() {
     ours(job("graph", "wide", 10), c(methods, "exact")),
     ours(job("graph", "gauss-30k", 15), c(methods, "exact")),
     ours(job("index", "fashion")),
-    ours(search, recalls = c(0.95, 0.99, 0.999)), ours(search, "cagra"),
+    ours(search, c("auto", "cagra", "exact"), c(0.95, 0.99, 0.999)),
+    ours(job("reload", "fashion", 10)),
     graph_peers(fashion, "IVF256,Flat"),
     graph_peers(pcs50, "IVF1024,Flat"),
     peer(small, "FAISS", list(factory = "Flat")),

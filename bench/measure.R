@@ -157,6 +157,32 @@ measure_ours <- function(case, run) {
   ))
 }
 
+# The first query of an index that has been saved and read back, which loads it on the device.
+measure_reload <- function(case, run) {
+  problem <- problem_of(case$job, run)
+  query <- problem$queries[1, ]
+  saved <- serialize(problem$index, NULL, xdr = FALSE)
+  time <- function() {
+    index <- unserialize(saved)
+    bench$timed(function() warpknn::knn_search(index, query, k = case$job$k))
+  }
+  timing <- repeat_timing(time, time(), run)
+  c(as.list(timing$times), runs = timing$runs, count = 1)
+}
+
+# Fails if the recall is not what was asked for, or not what was reported, by more than the package
+# promises for its own measurement.
+check_recall <- function(row, case) {
+  if (is.null(row$recall)) {
+    return(invisible())
+  }
+  margin <- if (row$route == "exact") 0 else if (row$recall >= 0.99) 0.005 else 0.02
+  stopifnot(
+    "the recall is not as reported" = abs(row$recall - row$reported) <= margin,
+    "the recall is below its target" = row$recall >= max(case$recall, 0) - margin
+  )
+}
+
 # Times `search(count, step)`, a peer's timed search of `count` queries that are `step` apart. If
 # all of them would take long, the time is scaled from a sample, less the cost of a call.
 measure_search <- function(search, case, problem, truth, run) {
@@ -168,7 +194,7 @@ measure_search <- function(search, case, problem, truth, run) {
   if (case$job$kind == "single") {
     return(modifyList(row, list(seconds = sample$seconds / length(sampled), count = 1, runs = 1)))
   }
-  call <- min(search(1, 1)$seconds, sample$seconds)
+  call <- min(repeated(1, 1)$times[["low"]], sample$seconds)
   seconds <- call + (sample$seconds - call) * problem$count / length(sampled)
   if (seconds > run$seconds) {
     return(c(row, seconds = seconds, runs = 1, scaled = TRUE))
@@ -178,17 +204,32 @@ measure_search <- function(search, case, problem, truth, run) {
   c(row, timing$times, runs = timing$runs)
 }
 
+# What `build()` gives, with the median of its `runs` as `seconds`.
+measure_build <- function(build, run) {
+  time <- function() {
+    built <- build()
+    list(result = built, seconds = built$seconds)
+  }
+  gc()
+  first <- time()
+  if (first$seconds == 0) {
+    return(first$result)
+  }
+  timing <- repeat_timing(time, first, run)
+  modifyList(timing$result, list(seconds = timing$times[["seconds"]], runs = timing$runs))
+}
+
 # Passes a measurement for each effort to `record`. `build` is one of peers.R. A graph's time
 # includes the build, and a search's build is recorded as an index.
 measure_peer <- function(case, build, run, record) {
   job <- case$job
   problem <- problem_of(job, run)
   truth <- read_truth(job, run)
-  gc()
-  built <- build(case, problem, run)
+  built <- measure_build(function() build(case, problem, run), run)
   if (job$kind != "graph" && built$seconds > 0) {
     record(list(
-      job = paste("index", job$set), seconds = built$seconds, runs = 1, count = problem$rows
+      job = paste("index", job$set), seconds = built$seconds, runs = built$runs,
+      count = problem$rows
     ))
   }
   for (effort in case$efforts) {
@@ -197,7 +238,7 @@ measure_peer <- function(case, build, run, record) {
     if (job$kind == "graph" && built$seconds > 0) {
       row$phases <- bench$format_phases(c(build = built$seconds, search = row$seconds))
       row$seconds <- row$seconds + built$seconds
-      row[c("low", "high", "first", "runs")] <- list(NA, NA, NA, 1)
+      row[c("low", "high", "first", "runs")] <- list(NA, NA, NA, built$runs)
     }
     if (length(case$efforts) > 1) row$setting <- paste0(case$label, " ", built$effort, "=", effort)
     record(row)

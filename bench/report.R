@@ -3,10 +3,10 @@
 # `target` is the recall at which a job's packages are compared, and `asked` what warpknn was asked
 # for. `count` is the number of rows that a call answers. Times are in seconds, phases in ms.
 blank_row <- list(
-  machine = "", device = "", job = "", package = "", setting = "", target = NA, asked = NA,
-  count = NA, seconds = NA, low = NA, high = NA, first = NA, runs = NA, scaled = FALSE,
-  recall = NA, reported = NA, input_mb = NA, result_mb = NA, host_mb = NA, gpu_mb = NA,
-  route = "", phases = ""
+  machine = "", run = "", device = "", job = "", package = "", setting = "", target = NA,
+  asked = NA, count = NA, seconds = NA, low = NA, high = NA, first = NA, runs = NA,
+  scaled = FALSE, recall = NA, reported = NA, input_mb = NA, result_mb = NA, host_mb = NA,
+  gpu_mb = NA, route = "", phases = ""
 )
 
 append_row <- function(row, path) {
@@ -43,7 +43,7 @@ format_rows <- function(rows) {
     Package = rows$package,
     Setting = paste0(rows$setting, blank(rows$asked, paste0(", ", rows$asked))),
     ms = paste0(ms(rows$seconds), ifelse(rows$scaled, " (scaled)", "")),
-    Range = ifelse(rows$runs %in% c(NA, 1), "", paste(ms(rows$low), "to", ms(rows$high))),
+    Range = ifelse(is.na(rows$low) | rows$runs == 1, "", paste(ms(rows$low), "to", ms(rows$high))),
     First = ms(rows$first),
     Recall = fixed(rows$recall, 4L),
     Reported = fixed(rows$reported, 4L),

@@ -59,7 +59,10 @@ make_missing_sets <- function(cases, run) {
 
 describe_machine <- function(run) {
   cpu <- sub(".*: ", "", grep("^model name", readLines("/proc/cpuinfo"), value = TRUE)[1])
-  toString(c(if (run$gpu) warpknn::knn_devices()$name[1], cpu, paste(run$threads, "threads")))
+  # A virtual machine may give several models one name.
+  simd <- rev(warpknn:::simd_levels())[1]
+  gpu <- if (run$gpu) warpknn::knn_devices()$name[1]
+  toString(c(gpu, cpu, simd, paste(run$threads, "threads")))
 }
 
 run_case <- function(case, run, record) {
@@ -69,15 +72,19 @@ run_case <- function(case, run, record) {
     )
     labels$asked <- case$recall
     record(modifyList(labels, row))
+    row
+  }
+  if (case$job$kind == "reload") {
+    return(record_case(measure$measure_reload(case, run)))
   }
   switch(case$package,
-    warpknn = record_case(measure$measure_ours(case, run)),
+    warpknn = measure$check_recall(record_case(measure$measure_ours(case, run)), case),
     floor = lapply(peers$floors(case, measure$problem_of(case$job, run), run), record_case),
     measure$measure_peer(case, peers$builders[[case$package]], run, record_case)
   )
 }
 
-# A case that fails does not stop the others. Gives whether all succeeded.
+# A case that fails, or has the wrong recall, does not stop the others. Gives whether all succeeded.
 run_cases <- function(cases, run) {
   options(warpknn.device = run$device, warpknn.threads = run$threads, warn = 1)
   Sys.setenv(OMP_NUM_THREADS = run$threads, OPENBLAS_NUM_THREADS = run$threads)
@@ -88,8 +95,9 @@ run_cases <- function(cases, run) {
   run$idle_gpu <- gpu_in_use()
 
   dir.create(run$out, showWarnings = FALSE, recursive = TRUE)
-  path <- file.path(run$out, format(Sys.time(), "rows-%Y%m%d-%H%M%S.csv", tz = "UTC"))
-  labels <- list(machine = describe_machine(run), device = run$device)
+  started <- format(Sys.time(), "%Y%m%d-%H%M%S", tz = "UTC")
+  path <- file.path(run$out, paste0("rows-", started, ".csv"))
+  labels <- list(machine = describe_machine(run), run = started, device = run$device)
   record <- function(row) report$append_row(c(labels, row), path)
   record(start)
   !any(vapply(cases, function(case) inherits(try(run_case(case, run, record)), "try-error"), NA))
