@@ -13,6 +13,7 @@ namespace {
 /// The most values that are read at once.
 constexpr std::size_t kPiece = 2048;
 constexpr std::size_t kMostHeld = 5;
+constexpr std::size_t kLine = kCacheLine / sizeof(double);
 
 struct Piece {
   const double* values = nullptr;
@@ -28,7 +29,6 @@ class Converter {
   /// this a copy takes nearly twice as long.
   template <typename T>
   void convert(Piece piece, Piece next, T* out) {
-    constexpr std::size_t kLine = kCacheLine / sizeof(double);
     // Copies, which a store through `out` cannot alias.
     Converter own = *this;
     std::size_t i = 0;
@@ -89,16 +89,17 @@ template <typename T>
 Copied copy_patch(const Source& source, Patch patch, double limit, T* out) {
   const std::size_t across = ceil_div(patch.values.size(), kPiece);
   const std::size_t pieces = patch.lines.size() * across;
+  // A piece fetches no more of a later one than its own length, so their lengths are even.
+  const std::size_t length = round_up(ceil_div(patch.values.size(), across), kLine);
   // Short pieces are fetched several ahead.
-  const std::size_t length = std::min<std::size_t>(kPiece, patch.values.size());
   const std::size_t held = std::min(kPiece / length + 1, kMostHeld);
   std::array<double, 2 * kPiece> scratch;
   std::array<Piece, kMostHeld> ring;
   const auto read = [&](std::size_t number) {
     if (number >= pieces) return Piece{};
-    const std::size_t first = patch.values.begin + number % across * kPiece;
+    const std::size_t first = patch.values.begin + number % across * length;
     const Run run{patch.lines.begin + number / across, first,
-                  std::min(kPiece, patch.values.end - first)};
+                  std::min(length, patch.values.end - first)};
     return ring[number % held] = {source.read(run, &scratch[number % held * length]), run.count};
   };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <cmath>
 
 #include "core/patch.h"
 #include "cuda/block/survey.cuh"
@@ -22,17 +23,22 @@ constexpr std::size_t kLongRun = 4096;
 constexpr std::size_t kLeastQueries = 16;
 constexpr std::size_t kMostQueries = 1024;
 
-/// A smaller source gets smaller packets, so that no thread is left long with the last one.
+/// Launching a packet holds a thread up for as long as it takes to read this many values.
+constexpr double kLaunchValues = 1 << 15;
+
+/// Each packet costs a launch, and the other threads wait for the last one. This size makes the sum
+/// of the two least.
 std::size_t packet_values(Shape shape, const Workers& workers, std::size_t value_bytes) {
-  return std::clamp(shape.rows * shape.cols / (3 * workers.size()), kPacketBytes / 16 / value_bytes,
-                    kPacketBytes / value_bytes);
+  const double share = static_cast<double>(shape.rows * shape.cols) / workers.size();
+  return std::clamp(static_cast<std::size_t>(std::sqrt(share * kLaunchValues)),
+                    kPacketBytes / 16 / value_bytes, kPacketBytes / value_bytes);
 }
 
-/// Two packets a thread, so that reading the second overlaps the work on the first. A packet has
+/// Four packets a thread, since the device has no work until the first has been read. A packet has
 /// `room` for at least one query.
 std::size_t packet_queries(const QueryJob& job, const QueryConsumer& consumer, std::size_t room) {
   const std::size_t under_way = 2 * std::min<std::size_t>(job.workers.size(), kMostLanes);
-  const std::size_t share = job.queries.shape().rows / (2 * job.workers.size()) + 1;
+  const std::size_t share = job.queries.shape().rows / (4 * job.workers.size()) + 1;
   return std::min(
       {room, consumer.most_queries / under_way + 1, kMostQueries, round_up(share, kLeastQueries)});
 }
@@ -44,13 +50,14 @@ Range cut(std::size_t begin, std::size_t step, std::size_t end) {
 class Patches {
  public:
   Patches(const Source& source, std::size_t capacity)
-      : lines_(source.lines()), values_(source.line_length()) {
+      : lines_(source.lines()), values_(source.line_length()), value_step_(values_) {
     const bool by_column = source.layout() == Layout::by_column;
     // A small packet has fewer columns, so that its runs stay long.
     const std::size_t cols = std::clamp<std::size_t>(capacity / kLongRun, 8, kPacketCols);
     line_step_ = std::min(lines_, std::max(by_column ? cols : 1, capacity / values_));
-    value_step_ =
-        values_ * line_step_ <= capacity ? values_ : capacity / line_step_ / kTile * kTile;
+    if (values_ * line_step_ <= capacity) return;
+    const std::size_t across = ceil_div(values_, capacity / line_step_ / kTile * kTile);
+    value_step_ = round_up(ceil_div(values_, across), kTile);
   }
 
   /// Each patch is this many whole rows.
@@ -69,7 +76,7 @@ class Patches {
   }
 
  private:
-  std::size_t lines_, values_, line_step_, value_step_;
+  std::size_t lines_, values_, value_step_, line_step_;
 };
 
 template <typename Packed, typename T>
