@@ -80,32 +80,32 @@ cpu_cases <- function() {
   hnsw <- function(job, m, ef) peer(job, "RcppHNSW", list(M = m, ef_construction = ef), lists(job))
   graph_peers <- function(job, factory) {
     c(
+      do.call(c, lapply(16:20, function(n) peer(job, "pynndescent", list(n_neighbors = n)))),
       hnsw(job, 16, 25), hnsw(job, 16, 50), hnsw(job, 8, 50),
       peer(job, "RcppAnnoy", list(n_trees = 50), round(1500 * 1.4^(0:10)), 500),
       peer(job, "BiocNeighbors", list(index = "Vptree"), sample = 100),
       peer(job, "BiocNeighbors", list(index = "Kmknn"), sample = 100),
       peer(job, "FNN", list(algorithm = "kd_tree"), sample = 100),
       peer(job, "FAISS", list(factory = factory), unique(round(2 * 1.25^(0:15)))),
-      peer(job, "FAISS", list(factory = "HNSW16"), lists(job)),
-      do.call(c, lapply(16:20, function(n) peer(job, "pynndescent", list(n_neighbors = n))))
+      peer(job, "FAISS", list(factory = "HNSW16"), lists(job))
     )
   }
+  # A machine's speed drifts, so the closest peers run straight after the cases that they face.
   c(
     ours(fashion, methods), ours(fashion, recalls = c(0.9, 0.999)),
-    ours(small, c("exact", methods), 0.99),
+    graph_peers(fashion, "IVF256,Flat"),
+    ours(small, c("exact", methods), 0.99), peer(small, "FAISS", list(factory = "Flat")),
     ours(job("graph", "pcs50-20k", 15), c(methods, "exact")),
     ours(job("graph", "pcs50-105k", 15)),
     ours(pcs50, methods), ours(pcs50, recalls = c(0.9, 0.999)),
+    graph_peers(pcs50, "IVF1024,Flat"),
     ours(job("graph", "pcs50", 15)),
     ours(job("graph", "wide", 10), c(methods, "exact")),
     ours(job("graph", "gauss-30k", 15), c(methods, "exact")),
     ours(job("index", "fashion")),
     ours(search, c("auto", "cagra", "exact"), c(0.95, 0.99, 0.999)),
-    ours(job("reload", "fashion", 10)),
-    graph_peers(fashion, "IVF256,Flat"),
-    graph_peers(pcs50, "IVF1024,Flat"),
-    peer(small, "FAISS", list(factory = "Flat")),
-    hnsw(search, 16, 200)
+    hnsw(search, 16, 200),
+    ours(job("reload", "fashion", 10))
   )
 }
 
