@@ -23,8 +23,12 @@
 #'
 #' Writing rounds a double to the nearest float32. A value that the format can't hold is an error:
 #' one that is missing or out of range, a fraction in an integer format, or a row so small that
-#' float32 would lose its digits. The file is written under a temporary name and then renamed, so a
-#' failure leaves `path` as it was.
+#' float32 would lose its digits. So is a column that rounding would cost over a thousandth of its
+#' spread, as it would a day of times in Unix seconds: centre such a column first. The spread is the
+#' mean distance from the column's median, without outliers.
+#'
+#' The file is written under a temporary name and then renamed, so a failure leaves `path` as it
+#' was. A symbolic link is followed, and a file that is replaced keeps its permissions.
 #'
 #' @param path The path of the file.
 #' @param ... Must be empty. The arguments that follow must be named in full.
@@ -85,6 +89,10 @@ write_vectors <- function(x, path) {
       check_storable(values, format, rows, call)
       writeBin(encode_rows(values, format), connection)
       if (!is.null(report)) report("writing", rows[[length(rows)]] / table$rows)
+    }
+    if (format$type == "float32") {
+      read <- function(rows) table_columns(table, rows, call)
+      check_float32_columns(read, table$rows, table$cols, call, table$variables)
     }
   })
 }

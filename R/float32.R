@@ -1,0 +1,85 @@
+# Whether rows can be exported as float32. Its error grows with the size of a value, so a column
+# that lies far from zero for its spread, such as a time in seconds, loses its differences.
+
+# The share of a column's spread that rounding may cost.
+float32_tolerance <- 1e-3
+
+# So few rows may agree in a column by chance, so their spread is that of the widest column.
+chance_rows <- 4
+
+# Raises the error for the first column that float32 would cost too much. `read(rows)` gives some
+# ascending rows, of `count` rows and `cols` columns, as a double matrix with one of them a column.
+#
+# A column's spread is the sum of its values' distances from its centre, and its cost is the sum of
+# the changes that rounding makes to those distances. So a constant column costs nothing. Outliers
+# would hide the cost to all other values, and are left out of both sums.
+check_float32_columns <- function(read, count, cols, call = caller_env(), names = NULL) {
+  if (count < 2) {
+    return(invisible())
+  }
+  size <- min(max(4 * block_values %/% cols, 32), 1024)
+  bulk <- apply(read(draw_rows(size, count, seed = 0, round = 0)), 1, column_bulk)
+  # float32 has seven digits, and is certain to hold any column that is not this narrow.
+  narrow <- bulk["width", ] <= pmax(abs(bulk["centre", ]) / 100, 1e-30)
+  columns <- which(narrow | count <= chance_rows)
+  if (length(columns) == 0) {
+    return(invisible())
+  }
+
+  sums <- 0
+  for (rows in in_blocks(seq_len(count), block_values %/% cols)) {
+    sums <- sums + rounding_sums(read(rows)[columns, , drop = FALSE], bulk[, columns, drop = FALSE])
+  }
+  spread <- if (count <= chance_rows) max(sums[, "spread"]) else sums[, "spread"]
+  lost <- columns[sums[, "cost"] > float32_tolerance * spread]
+  if (length(lost) > 0) {
+    stop_float32_loss(lost[[1]], call, names[lost[[1]]])
+  }
+}
+
+# The `centre` and `width` of the middle 90% of the distinct values in a sample of a column. Values
+# below `low` or above `high` are outliers.
+column_bulk <- function(sample) {
+  values <- sort.int(unique(sample[is.finite(sample)]), method = "quick")
+  if (length(values) == 0) {
+    values <- 0
+  }
+  trimmed <- length(values) %/% 20
+  ends <- values[c(1 + trimmed, length(values) - trimmed)]
+  # A column of probabilities may be nearly all underflow. Its few larger values are what it says.
+  limits <- if (trimmed > 0 && max(abs(ends)) >= 2^-126) ends else c(-1, 1) * .Machine$double.xmax
+  c(
+    centre = values[[(length(values) + 1) %/% 2]], width = ends[[2]] - ends[[1]],
+    low = limits[[1]], high = limits[[2]]
+  )
+}
+
+# The `spread` and `cost` of each variable, which is a row of `values` and a column of `bulk`.
+rounding_sums <- function(values, bulk) {
+  centre <- bulk["centre", ]
+  exact <- values - centre
+  rounded <- as_float32(values) - as_float32(centre)
+  # A difference in the last bits of a double, as between 0.1 + 0.2 and 0.3, is not information.
+  counted <- values >= bulk["low", ] & values <= bulk["high", ] & abs(exact) > 2^-48 * abs(centre)
+  total <- function(x) rowSums(replace(abs(x), !counted, 0), na.rm = TRUE)
+  cbind(spread = total(exact), cost = total(rounded - exact))
+}
+
+as_float32 <- function(x) {
+  readBin(writeBin(as.double(x), raw(), size = 4), "double", length(x), size = 4)
+}
+
+# `column` is a number, and `name` its name if it has one.
+stop_float32_loss <- function(column, call = caller_env(), name = NULL) {
+  named <- length(name) == 1 && !is.na(name) && nzchar(name)
+  label <- paste0(format_count(column), if (named) sprintf(" (`%s`)", name))
+  stop_input(
+    c(
+      "Can't write column {label} as float32.",
+      x = "Rounding would change its values by over a thousandth of their spread.",
+      i = "Centre the column, by subtracting its median from the rows and from any queries. If its
+           values are all tiny, rescale it."
+    ),
+    call
+  )
+}
