@@ -138,7 +138,7 @@ BuiltIndex build_index(Backend& backend, const IndexRequest& request, const Inde
   BuiltIndex built;
   Index& index = built.index;
   index.metric = request.metric;
-  index.rows = store_rows(backend, request, call);
+  index.rows = store_rows(request, call);
   index.intermediate_degree = request.intermediate_degree;
   index.seed = request.seed;
 
@@ -154,7 +154,7 @@ BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& cal
   workers.progress().enter("storing rows");
   BuiltIndex built{old, nullptr};
   Index& index = built.index;
-  index.rows = append_rows(backend, old, call);
+  index.rows = append_rows(old, call);
   const auto first_new = static_cast<Row>(old.rows.shape().rows);
   const auto rows = static_cast<Row>(index.rows.shape().rows);
   if (old.live != nullptr) {

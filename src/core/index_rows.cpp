@@ -7,11 +7,8 @@
 #include <functional>
 
 #include "core/errors.h"
-#include "core/found.h"
 #include "core/loops.h"
 #include "core/narrow.h"
-#include "core/plain.h"
-#include "core/recall.h"
 #include "core/rows.h"
 
 namespace warpknn {
@@ -19,10 +16,6 @@ namespace {
 
 /// A row whose largest value is below this loses digits, in float, to underflow.
 constexpr double kLeastFloatRow = 1e-30;
-/// Single precision is chosen if it moves these neighbours of these rows by less than this.
-constexpr std::size_t kSampledRows = 128;
-constexpr std::size_t kSampledNeighbours = 6;
-constexpr double kHarmless = 1e-5;
 
 struct Narrowing {
   bool lossless;
@@ -160,42 +153,6 @@ void require_range(Narrowing narrowing) {
                    "to 3.4e38. Build the index with precision = \"double\".");
 }
 
-/// Compares the distances from a sample of rows to their true neighbours, before and after.
-bool rounding_is_harmless(Backend& backend, Metric metric, const IndexCall& call,
-                          const IndexRows& rounded) {
-  // Any rounding may make two values equal, which no sample would show.
-  if (metric == Metric::hamming) return false;
-  // Products rank as Euclidean distances do, and their relative change has no bound near zero.
-  if (metric == Metric::inner_product) metric = Metric::euclidean;
-  const Shape shape = call.data.shape();
-  const std::vector<Row> sample = draw_sample(kSampledRows, shape.rows, 0);
-  std::vector<double> values(sample.size() * shape.cols);
-  gather_rows(call.data, sample, values.data(), call.workers);
-
-  const std::size_t k = std::min(kSampledNeighbours, shape.rows);
-  Found found({sample.size(), k});
-  SearchRequest exact;
-  exact.method = SearchMethod::exact;
-  Searcher(backend, {call.data, metric, sample.size()}, call.workers)
-      .search({IndexRows(values.data(), {sample.size(), shape.cols}), exact, found.output(),
-               call.workers});
-
-  const double floor = is_angular(metric) ? 1e-20 : 0;
-  std::vector<double> scratch(2 * shape.cols);
-  for (std::size_t i = 0; i < sample.size(); ++i) {
-    call.workers.progress().update(static_cast<double>(i) / static_cast<double>(sample.size()));
-    const double* x = rounded.row(sample[i], scratch.data());
-    for (std::size_t col = 0; col < k; ++col) {
-      const Neighbour truth = found.at(i, col);
-      const double* y = rounded.row(truth.row, &scratch[shape.cols]);
-      // NaN if rounding has left a row with no direction.
-      const double moved = std::abs(plain_distance(x, y, shape.cols, metric) - truth.distance);
-      if (!(moved <= kHarmless * truth.distance + floor)) return false;
-    }
-  }
-  return true;
-}
-
 /// Throws what loading would, but with the rows' own numbers.
 void check_rows(const IndexRows& rows, Metric metric, Workers& workers) {
   const std::size_t cols = rows.shape().cols;
@@ -215,25 +172,21 @@ void check_rows(const IndexRows& rows, Metric metric, Workers& workers) {
 
 }  // namespace
 
-IndexRows store_rows(Backend& backend, const IndexRequest& request, const IndexCall& call) {
+IndexRows store_rows(const IndexRequest& request, const IndexCall& call) {
   const Layup layup(nullptr, call);
   if (request.precision != Precision::full) {
     float* floats = call.storage.floats(layup.size());
     IndexRows rows = layup.all_rows(floats);
     const Narrowing narrowing = layup.write_added(floats);
     if (request.precision == Precision::single) require_range(narrowing);
-    if (request.precision == Precision::single || narrowing.lossless ||
-        (narrowing.out_of_range == 0 &&
-         rounding_is_harmless(backend, request.metric, call, rows))) {
-      return rows;
-    }
+    if (request.precision == Precision::single || narrowing.lossless) return rows;
   }
   double* doubles = call.storage.doubles(layup.size());
   layup.write_added(doubles);
   return layup.all_rows(doubles);
 }
 
-IndexRows append_rows(Backend& backend, const Index& old, const IndexCall& call) {
+IndexRows append_rows(const Index& old, const IndexCall& call) {
   const Layup layup(&old.rows, call);
   const auto complete = [&](auto* values) {
     check_rows(layup.added_rows(values), old.metric, call.workers);
@@ -242,12 +195,7 @@ IndexRows append_rows(Backend& backend, const Index& old, const IndexCall& call)
   };
   if (old.rows.is_single()) {
     float* floats = call.storage.floats(layup.size());
-    const Narrowing narrowing = layup.write_added(floats);
-    require_range(narrowing);
-    if (narrowing.lossless ||
-        rounding_is_harmless(backend, old.metric, call, layup.added_rows(floats))) {
-      return complete(floats);
-    }
+    if (layup.write_added(floats).lossless) return complete(floats);
   }
   double* doubles = call.storage.doubles(layup.size());
   layup.write_added(doubles);

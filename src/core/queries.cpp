@@ -1,7 +1,6 @@
 #include "core/queries.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 #include <cstring>
 
@@ -11,13 +10,10 @@
 namespace warpknn {
 namespace {
 
-/// Rounds a row to float if asked, and multiplies it by `gain`. Returns false if a value was
-/// missing or above `limit`. Written with vectors, since -O2 does not widen a loop of unknown
-/// length.
-template <bool Rounds>
+/// Multiplies a row by `gain`. Returns false if a value was missing or above `limit`. Written with
+/// vectors, since -O2 does not widen a loop of unknown length.
 bool admit(double* row, std::size_t cols, double limit, double gain) {
   using Doubles = double __attribute__((vector_size(16)));
-  using Floats = float __attribute__((vector_size(8)));
   using Bits = std::int64_t __attribute__((vector_size(16)));
   // Magnitudes order as their bits, with NaN last. A subtraction then leaves the verdict in the
   // sign, which keeps this in vector registers where combined comparisons do not stay.
@@ -25,8 +21,6 @@ bool admit(double* row, std::size_t cols, double limit, double gain) {
   Bits margins{};
   const auto admit_pair = [&](Doubles values) {
     margins |= most - (reinterpret_cast<Bits>(values) & INT64_MAX);
-    if constexpr (Rounds)
-      values = __builtin_convertvector(__builtin_convertvector(values, Floats), Doubles);
     return values * gain;
   };
   for (std::size_t col = 0; col + 2 <= cols; col += 2) {
@@ -37,24 +31,7 @@ bool admit(double* row, std::size_t cols, double limit, double gain) {
   return (margins[0] | margins[1]) >= 0;
 }
 
-double rounded(double value) {
-  return std::abs(value) <= FLT_MAX ? static_cast<float>(value) : value;
-}
-
 }  // namespace
-
-const double* Rounded::read(Run run, double* scratch) const {
-  const double* values = source_.read(run, scratch);
-  if (!rounds_) return values;
-  std::transform(values, values + run.count, scratch, rounded);
-  return scratch;
-}
-
-void Rounded::nonzeros(Run run, std::vector<Nonzero>& out) const {
-  source_.nonzeros(run, out);
-  if (!rounds_) return;
-  for (Nonzero& one : out) one.value = rounded(one.value);
-}
 
 Queries Queries::subset(const std::vector<Row>& numbers) const {
   Queries some = *this;
@@ -94,31 +71,26 @@ void Queries::read(Range queries, double* out) const {
 
 std::optional<Queries::Plain> Queries::plain() const {
   if (!maps_values() || !rows_.empty()) return std::nullopt;
-  return Plain{source_, form_.frame.gain, form_.rounded, limit().limit};
+  return Plain{source_, form_.frame.gain, limit().limit};
 }
 
 void Queries::reject(Invalid invalid, Workers& workers) const {
-  if (invalid.directionless) {
-    reject_directionless(Rounded(source_, form_.rounded), form_.frame.metric, workers);
-  }
+  if (invalid.directionless) reject_directionless(source_, form_.frame.metric, workers);
   reject_value(source_, limit(), workers);
 }
 
 ValueLimit Queries::limit() const {
-  ValueLimit limit{kGreatestValue, ""};
-  if (form_.rounded) limit = {FLT_MAX, "the index holds single precision, which ends at 3.4e38"};
   const double mappable = kGreatestMapped / form_.frame.gain;
-  if (maps_values() && has_gain(form_.frame.metric) && mappable < limit.limit) {
-    limit = {mappable, "it is over 1e24 times any value among the rows that are searched"};
+  if (maps_values() && has_gain(form_.frame.metric) && mappable < kGreatestValue) {
+    return {mappable, "it is over 1e24 times any value among the rows that are searched"};
   }
-  return limit;
+  return {kGreatestValue, ""};
 }
 
 void Queries::map(double* row) const {
   const std::size_t cols = source_.shape().cols;
   const bool plain = maps_values();
-  const auto admit_row = form_.rounded ? admit<true> : admit<false>;
-  if (!admit_row(row, cols, limit().limit, plain ? form_.frame.gain : 1)) throw Invalid{false};
+  if (!admit(row, cols, limit().limit, plain ? form_.frame.gain : 1)) throw Invalid{false};
   if (plain) return;
   if (form_.aim) return aim_query(row, cols, {*form_.lift * form_.frame.gain, *form_.aim});
   if (form_.lift) return lift_query(row, cols, *form_.lift * form_.frame.gain);

@@ -10,36 +10,13 @@
 
 namespace warpknn {
 
-/// How the rows that will be searched were stored and mapped.
+/// How the rows that will be searched were mapped.
 struct QueryForm {
   Frame frame;
-  /// The rows were rounded to float, so queries are too.
-  bool rounded = false;
   /// For the inner product: `Lifted::radius()`.
   std::optional<double> lift;
   /// And for a radius search under it: `Aim::least`.
   std::optional<double> aim = std::nullopt;
-};
-
-/// A source with each value rounded to float, if asked and where float has the range.
-class Rounded final : public Source {
- public:
-  Rounded(const Source& source, bool rounds) : source_(source), rounds_(rounds) {}
-
-  Shape shape() const override { return source_.shape(); }
-  Layout layout() const override { return source_.layout(); }
-  const double* read(Run run, double* scratch) const override;
-  const double* row(std::size_t number, double* scratch) const override {
-    return rounds_ ? Source::row(number, scratch) : source_.row(number, scratch);
-  }
-  bool is_rounded() const override { return rounds_; }
-  bool is_sparse() const override { return source_.is_sparse(); }
-  std::size_t most_nonzeros(std::size_t line) const override { return source_.most_nonzeros(line); }
-  void nonzeros(Run run, std::vector<Nonzero>& out) const override;
-
- private:
-  const Source& source_;
-  bool rounds_;
 };
 
 /// All or some rows of a source, which must outlive this. Any thread may read at any time.
@@ -65,11 +42,10 @@ class Queries {
   void read(Range queries, double* out) const;
 
   /// Queries that a back end may read straight from their source. A mapped value is then `gain`
-  /// times the source's, which is first rounded to float if `rounded`.
+  /// times the source's.
   struct Plain {
     const Source& source;
     double gain;
-    bool rounded;
     /// A value above this makes its query Invalid.
     double limit;
   };

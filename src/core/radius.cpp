@@ -255,8 +255,7 @@ void Searcher::search_radius(const Source& source, const RadiusCall& call) const
   QueryForm form = query_form();
   const std::optional<Lifted>& lifted = geometry_.lifted();
   if (lifted) form.aim = -call.radius / lifted->radius();
-  const Rounded rounded(by_row.source(), form.rounded);
-  const Pairs pairs = geometry_.pairs_with(rounded);
+  const Pairs pairs = geometry_.pairs_with(by_row.source());
   const Queries queries(by_row.source(), form);
   require_room(*backend_, {Role::queries, queries.shape().cols}, queries.shape().rows);
   const QueryJob job{queries, nullptr, kNoAnswers, call.workers};

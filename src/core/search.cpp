@@ -95,19 +95,17 @@ Targets Searcher::targets() const {
 }
 
 QueryForm Searcher::query_form() const {
-  QueryForm form{frame_, index_.rows.is_single(), std::nullopt};
+  QueryForm form{frame_, std::nullopt};
   if (geometry_.lifted()) form.lift = geometry_.lifted()->radius();
   return form;
 }
 
 void Searcher::settle(const Source& source, const QueryJob& job) const {
-  const Rounded rounded(source, index_.rows.is_single());
-  const PlainSearch plain{geometry_.pairs_with(rounded),
+  const PlainSearch plain{geometry_.pairs_with(source),
                           job.allowed != nullptr ? job.allowed : index_.live, job.output,
                           job.workers};
   if (geometry_.lifted()) return geometry_.lifted()->rescore(plain);
-  // The squares of floats never underflow.
-  if (!index_.rows.is_single()) mend_underflow(plain, frame_);
+  mend_underflow(plain, frame_);
 }
 
 SearchReport Searcher::search(const SearchCall& call) const {

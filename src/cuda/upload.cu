@@ -145,7 +145,6 @@ bool copy_rows(const Source& source, Patch patch, T* to) {
 }
 
 /// Sends the queries as their source has them, and leaves transposing and mapping to the device.
-template <typename Packed>
 void upload_plain(Context& context, const QueryJob& job, double* mapped,
                   const QueryConsumer& consumer) {
   const Queries::Plain plain = *job.queries.plain();
@@ -155,20 +154,20 @@ void upload_plain(Context& context, const QueryJob& job, double* mapped,
   const Patches patches =
       consumer.take ? Patches::of_rows(
                           plain.source,
-                          packet_queries(job, consumer, kPacketBytes / sizeof(Packed) / shape.cols))
-                    : Patches(plain.source, packet_values(shape, job.workers, sizeof(Packed)));
+                          packet_queries(job, consumer, kPacketBytes / sizeof(double) / shape.cols))
+                    : Patches(plain.source, packet_values(shape, job.workers, sizeof(double)));
 
   Upload upload;
   upload.packets = patches.size();
   upload.in_place = true;
   upload.fill = [&](std::size_t packet, void* host) {
     const Patch patch = patches[packet];
-    if (copy_patch(plain.source, patch, plain.limit, static_cast<Packed*>(host)).over_limit)
+    if (copy_patch(plain.source, patch, plain.limit, static_cast<double*>(host)).over_limit)
       throw Queries::Invalid{false};
-    return sizeof(Packed) * patch.size();
+    return sizeof(double) * patch.size();
   };
   upload.place = [&](std::size_t packet, const void* host, const Queue& queue) {
-    place<Packed, double>(queue, {static_cast<const Packed*>(host), patches[packet], by_column,
+    place<double, double>(queue, {static_cast<const double*>(host), patches[packet], by_column,
                                   mapped, shape.cols, plain.gain});
     const Range queries = by_column ? patches[packet].values : patches[packet].lines;
     if (consumer.take) consumer.take(queries, mapped + queries.begin * shape.cols, queue);
@@ -208,8 +207,7 @@ void upload_queries(Context& context, const QueryJob& job, double* mapped,
   const std::size_t cols = job.queries.shape().cols;
   const auto plain = job.queries.plain();
   if (plain && cols * sizeof(double) <= kPacketBytes) {
-    return (plain->rounded ? upload_plain<float> : upload_plain<double>)(context, job, mapped,
-                                                                         consumer);
+    return upload_plain(context, job, mapped, consumer);
   }
   const auto keep = [&](Range queries, const double* packet, const Queue& queue) {
     copy_on_device(queue, mapped + queries.begin * cols, packet, queries.size() * cols);

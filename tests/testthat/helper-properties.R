@@ -239,8 +239,8 @@ shared_neighbour_faults <- function(nn, case) {
   )
 }
 
-# Searches `target`, which holds the rows `case$x` and takes its queries as `stored()` rounds them.
-searched_faults <- function(case, target, live, walk_chance, stored = identity) {
+# Searches `target`, which holds the rows `case$x`.
+searched_faults <- function(case, target, live, walk_chance) {
   k <- draw_k(sum(live), nrow(case$queries))
   method <- if (chance(walk_chance) && k <= max_itopk) {
     draw_walk(k)
@@ -259,7 +259,7 @@ searched_faults <- function(case, target, live, walk_chance, stored = identity) 
   }
   nn <- run(case)
   note_route(case, nn)
-  queries <- stored(case$queries)
+  queries <- case$queries
   truth <- search_oracle(case$x, queries, case$metric, allowed, checked_rows(case$x, nrow(queries)))
   faults <- search_faults(nn, truth, k, case$near_ties)
   if (length(faults) > 0) {
@@ -318,8 +318,8 @@ index_case <- function(case) {
   case$near_ties <- case$near_ties || is_single(index) && !identical(rounded, all)
   c(
     faults,
-    searched_faults(case, index, live, walk_chance = 0.6, rounding()),
-    if (chance(0.2)) within_faults(case, index, live, rounding())
+    searched_faults(case, index, live, walk_chance = 0.6),
+    if (chance(0.2)) within_faults(case, index, live)
   )
 }
 
@@ -343,12 +343,12 @@ draw_radius <- function(truth, count, is_exact) {
 }
 
 # As `searched_faults()`, for the rows within a radius.
-within_faults <- function(case, target, live, stored = identity) {
+within_faults <- function(case, target, live) {
   # Among themselves, many rows that tie would have too many neighbours.
   has_few_ties <- case$kind %in% generic_kinds && !case$near_ties && case$metric != "hamming"
   is_graph <- chance(0.5) && (nrow(case$x) <= 520 || has_few_ties)
   case$queries <- utils::head(case$queries, 200)
-  queries <- if (is_graph) case$x else stored(case$queries)
+  queries <- if (is_graph) case$x else case$queries
   truth <- search_oracle(case$x, queries, case$metric, live, checked_rows(case$x, nrow(queries)))
   truth$distances[!live, ] <- NA
   if (is_graph) {

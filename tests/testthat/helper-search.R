@@ -141,10 +141,10 @@ expect_searches <- function(target,
   invisible(results)
 }
 
-# The oracle for the rows and queries as `index` rounds them.
+# The oracle for the rows as `index` stores them.
 index_oracle <- function(index, x, queries, ...) {
   stored <- if (is_single(index)) as_single else identity
-  search_oracle(stored(x), stored(queries), index$metric, ...)
+  search_oracle(stored(x), queries, index$metric, ...)
 }
 
 # `expect_searches()` for `x` as an index and as plain data, at each `k` on each device. `...` is

@@ -89,29 +89,29 @@ test_that("wrong arguments are input errors against the user's call", {
     knn_add(x, x)
     knn_add(index, cbind(x, c = 1))
     knn_add(index, cbind(a = 1, c = 2))
-    knn_add(index, x * 1e100)
+    knn_add(index, x * 1e300)
     knn_remove(index)
     knn_remove(index, -1)
     knn_remove(index, TRUE)
   })
 })
 
-test_that("an index turns to double precision for new rows that single would blur", {
+test_that("an index turns to double precision for new rows that single would change", {
   withr::local_seed(1)
-  x <- gaussian_rows(300, 4)
+  x <- as_single(gaussian_rows(300, 4))
   far <- gaussian_rows(300, 4) + 1e8
   for_each_device(function(device) {
     index <- knn_index(x, degree = 16)
-    expect_true(is_single(knn_add(index, gaussian_rows(300, 4))))
+    expect_true(is_single(knn_add(index, 2 * x)))
     longer <- knn_add(index, far)
     expect_false(is_single(longer))
-    expect_searches(longer, far, search_oracle(rbind(as_single(x), far), far))
+    expect_searches(longer, far, search_oracle(rbind(x, far), far))
   })
 })
 
 test_that("a direction that is lost to rounding is blamed on it", {
-  index <- knn_index(diag(4), metric = "correlation", device = "cpu")
-  expect_input_error(knn_search(index, 1 + 1e-9 * (1:4), k = 2), "rounding")
+  x <- rbind(diag(4), 1 + 1e-9 * (1:4))
+  expect_input_error(knn_index(x, metric = "correlation", precision = "single"), "rounding")
 })
 
 test_that("copies that were loaded for discarded indexes do not pile up", {

@@ -27,13 +27,15 @@ test_that("wrong arguments are input errors against the user's call", {
   expect_input_error(knn_index(x, degree = NULL), "degree")
 })
 
-test_that("rows are kept in single precision only where that is harmless", {
+test_that("rows are kept in single precision only where that changes no value", {
   withr::local_seed(1)
   x <- gaussian_rows(400, 8)
   twins <- rbind(x, x + 1e-6 * gaussian_rows(400, 8))
   for_each_device(function(device) {
     chooses_single <- function(x, ...) is_single(knn_index(x, degree = 8, ...))
-    expect_true(chooses_single(x))
+    expect_false(chooses_single(x))
+    expect_true(chooses_single(as_single(x)))
+    expect_false(chooses_single(replace(as_single(x), 3199, 0.1)))
     expect_true(chooses_single(round(100 * x) + 1e6))
     expect_false(chooses_single(x + 1e6))
     expect_false(chooses_single(twins))
@@ -46,12 +48,13 @@ test_that("rows are kept in single precision only where that is harmless", {
   })
 })
 
-test_that("queries are rounded as the rows were, so a row finds itself at distance 0", {
+test_that("a row finds itself in single precision, at the distance that rounding has moved it", {
   withr::local_seed(1)
   x <- gaussian_rows(300, 8) + 1e3
   for_each_device(function(device) {
     nn <- knn_search(knn_index(x, precision = "single", degree = 8), x, k = 1)
-    expect_identical(nn[c("idx", "dist")], list(idx = matrix(1:300), dist = matrix(0, 300)))
+    expect_identical(nn$idx, matrix(1:300))
+    expect_equal(nn$dist[, 1], sqrt(rowSums((x - as_single(x))^2)))
   })
 })
 

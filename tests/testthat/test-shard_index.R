@@ -89,7 +89,8 @@ test_that("neighbours in another shard count when the precision is chosen", {
   expect_same_graph(knn_search(index, x, 2, method = "exact"), knn_search(rbind(x, twins), x, 2))
   far <- 1e9 + x[1:3, ]
   expect_output(print(knn_index(knn_shards(cut_rows(far, c(1, 1, 1))))), "Precision: double")
-  expect_output(print(knn_index(knn_shards(cut_rows(x, c(1, 1))), degree = 4)), "Precision: single")
+  floats <- knn_shards(cut_rows(as_floats(x), c(1, 1)))
+  expect_output(print(knn_index(floats, degree = 4)), "Precision: single")
 })
 
 test_that("sparse shards stay sparse, whatever their class, orientation and order of columns", {
