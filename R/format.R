@@ -7,9 +7,10 @@ format_counted <- function(n, one, many = paste0(one, "s")) {
   paste(format_count(n), if (n == 1) one else many)
 }
 
-# Rounds down, so that a shortfall never prints as the target or as 1.
+# For a recall that was sampled or estimated. It rounds down, so that a shortfall never prints as
+# the target. It never gives 1, because a sample without a miss does not show that there is none.
 format_recall <- function(x) {
-  sprintf("%.4f", floor(x * 1e4 + 1e-9) / 1e4)
+  sprintf("%.4f", pmin(floor(x * 1e4 + 1e-9), 9999) / 1e4)
 }
 
 format_seconds <- function(x) {

@@ -58,3 +58,17 @@ test_that("uwot takes a result as it is", {
   expect_equal(dim(embedding), c(500, 2))
   expect_equal(rownames(embedding), rownames(x))
 })
+
+test_that("a recall from a sample never prints as 1", {
+  for_each_device(function(device) {
+    graph <- knn_graph(1:50, 3, method = "nndescent")
+    search <- knn_search(cbind(1:50), cbind(1:3), 3, method = "cagra")
+    for (nn in list(graph, search)) {
+      for (recall in c(nn$info$recall, 1 - 1e-15, 1)) {
+        nn$info$recall <- recall
+        expect_output(print(nn), "Recall: 0\\.")
+        expect_output(print(summary(nn)), "Recall: 0\\.")
+      }
+    }
+  })
+})
