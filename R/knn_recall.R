@@ -5,6 +5,9 @@
 #' a relative 1e-6, so that either side of a tie counts. In a graph, a row is not counted as its
 #' own neighbour. Where a filter has left `NA` in both `x` and `truth`, that place is not counted.
 #'
+#' Distances count only if `x` and `truth` agree on those of the neighbours that they share. If they
+#' do not, as when `x` is of principal components and `truth` of the data, only indices can match.
+#'
 #' @param x A [warpknn_result].
 #' @param truth The true neighbours, nearest first: a result of the same kind, or a matrix of row
 #'   numbers. It may be wider than `x`, in which case only its nearest columns count. For a graph,
@@ -28,8 +31,9 @@ knn_recall <- function(x, truth) {
     return(1)
   }
 
-  hits <- in_same_row(found$idx, truth$idx)
-  if (!is.null(truth$dist)) {
+  places <- match_in_row(found$idx, truth$idx)
+  hits <- !is.na(places)
+  if (!is.null(truth$dist) && same_distances(found$dist, truth$dist[as.vector(places)])) {
     last <- truth$dist[, max(n_filled(truth), 1)]
     hits <- hits | found$dist <= last + 1e-6 * abs(last)
   }
@@ -120,15 +124,23 @@ drop_self <- function(idx) {
   kept
 }
 
-# For each entry of `found`, whether the same row of `truth` holds it. Blocks of rows keep the hash
-# table small and its keys exact.
-in_same_row <- function(found, truth) {
-  hits <- matrix(FALSE, nrow(found), ncol(found))
+# For each entry of `found`, the position in `truth` of the same number in the same row, or `NA`.
+# Blocks of rows keep the hash table small and its keys exact.
+match_in_row <- function(found, truth) {
+  places <- matrix(NA_real_, nrow(found), ncol(found))
   block <- ceiling(1e5 / ncol(found))
   for (first in seq(1, nrow(found), by = block)) {
     rows <- first:min(first + block - 1, nrow(found))
     offset <- seq_along(rows) * (max_observations + 1)
-    hits[rows, ] <- (found[rows, ] + offset) %in% (truth[rows, ] + offset)
+    column <- (match(found[rows, ] + offset, truth[rows, ] + offset) - 1) %/% length(rows)
+    places[rows, ] <- column * nrow(found) + rows
   }
-  hits
+  places
+}
+
+# Whether two measures of the same pairs mostly agree, to within what single precision would
+# change. Pairs that either lacks are left out.
+same_distances <- function(x, y) {
+  agree <- abs(x - y) <= 1e-4 * abs(y) + 1e-12
+  !isTRUE(mean(agree, na.rm = TRUE) < 0.75)
 }

@@ -23,6 +23,10 @@ its index is in the same row of \code{truth}, or if its distance is at most the 
 a relative 1e-6, so that either side of a tie counts. In a graph, a row is not counted as its
 own neighbour. Where a filter has left \code{NA} in both \code{x} and \code{truth}, that place is not counted.
 }
+\details{
+Distances count only if \code{x} and \code{truth} agree on those of the neighbours that they share. If they
+do not, as when \code{x} is of principal components and \code{truth} of the data, only indices can match.
+}
 \examples{
 x <- matrix(rnorm(2000 * 10), ncol = 10)
 truth <- knn_graph(x, method = "exact", threads = 2)

@@ -51,3 +51,17 @@ test_that("a truth that does not match is refused", {
     knn_recall(nn, list())
   })
 })
+
+test_that("distances between other values are not taken for ties", {
+  x <- named_rows()
+  for_each_device(function(device) {
+    truth <- knn_graph(x, 10)
+    reduced <- knn_graph(x[, 1:2], 10)
+    expect_lt(knn_recall(reduced, truth), 0.5)
+    expect_equal(knn_recall(reduced, truth), knn_recall(reduced, truth$idx))
+
+    truth <- knn_search(x, x[1:100, ], 10)
+    reordered <- knn_search(x, x[100:1, ], 10)
+    expect_equal(knn_recall(reordered, truth), knn_recall(reordered, truth$idx))
+  })
+})

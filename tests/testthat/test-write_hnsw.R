@@ -7,7 +7,7 @@ served <- function(index, class = RcppHNSW::HnswL2, ...) {
 }
 
 served_recall <- function(found, truth) {
-  mean(in_same_row(found$idx, truth$idx))
+  mean(!is.na(match_in_row(found$idx, truth$idx)))
 }
 
 test_that("hnswlib serves each of its metrics, with our row numbers and distances", {
