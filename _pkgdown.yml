@@ -27,6 +27,6 @@ reference:
     contents: [find_neighbors, warpknn_seurat, WarpknnParam]
   - title: Other packages
     desc: uwot takes a result as it is.
-    contents: [as_umap, as_rtsne, as_dbscan, as_sparse, warpknn_igraph]
+    contents: [warpknn_uwot, as_umap, as_rtsne, as_dbscan, as_sparse, warpknn_igraph]
   - title: Options, errors and the C interface
     contents: [warpknn-package, warpknn-conditions, warpknn_api]

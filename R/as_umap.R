@@ -2,7 +2,7 @@
 #'
 #' `as_umap()` makes the `knn` argument of `umap::umap()`, which ignores neighbours of any other
 #' class and searches again. It adds the row itself as column 1 if the graph left it out. uwot needs
-#' no conversion: see [knn_graph()].
+#' no conversion: see [warpknn_uwot].
 #'
 #' The umap package still wants the data, and does not count the columns, so call it as
 #' `umap::umap(x, knn = knn, n_neighbors = ncol(knn$indexes))`. Its `predict()` runs its own search,

@@ -15,6 +15,7 @@
 #'
 #' @section Limits:
 #' * Functions that search from C++, such as scrapper's `correctMnn()`, can't use it.
+#' * As in BiocNeighbors, a `k` above the number of rows to find gives them all, with a warning.
 #' * A row of zeros is an error under `"Cosine"`.
 #' * With a threshold for each row, the memory needed is that of the largest for every row.
 #'

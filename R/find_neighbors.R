@@ -6,8 +6,8 @@
 #'
 #' * `<assay>_nn`, the graph of nearest neighbours.
 #' * `<assay>_snn`, the graph of shared neighbours, which `Seurat::FindClusters()` uses.
-#' * `<assay>.nn`, a `Neighbor` with the distances. `Seurat::RunUMAP(nn.name = )` takes it, and then
-#'   does not search again.
+#' * `<assay>.nn`, a `Neighbor` with the distances, which spares a UMAP its own search. See
+#'   [warpknn_uwot].
 #'
 #' @section Differences from `FindNeighbors()`:
 #' * Arguments must be named in full. `method` and `recall` replace `nn.method`, `n.trees` and

@@ -27,7 +27,8 @@
 #' * `device`: `"cpu"`, or a GPU such as `"cuda:0"`. For shards, all that were used.
 #' * `metric`, `self`, `threads`: the arguments, with their defaults filled in. In a search, `self`
 #'   is `FALSE`.
-#' * `recall`: the measured recall, which is 1 for exact search; `target`: the recall asked for.
+#' * `recall`: the measured recall, which is 1 for exact search; `target`: the recall asked for. A
+#'   sample can't show that nothing was missed, so any other search prints 0.9999 at the most.
 #' * `searched_k`: the `k` of the search, at which `recall` was measured. [knn_trim()] keeps it.
 #' * `seconds`: the elapsed time; `phases`: the seconds spent in each phase of the work, by name.
 #'
@@ -63,6 +64,7 @@
 #' * `as.data.frame()` returns a row for each entry of `idx` that is not `NA`, with the columns
 #'   `from`, `to`, `rank` (the column of `idx`) and `distance`, ordered by `from` and `rank`. To
 #'   leave out the edges from rows to themselves, use [knn_trim()] with `self = FALSE` first.
+#' @seealso [warpknn_uwot] for the results that uwot can take.
 #' @name warpknn_result
 #' @examples
 #' nn <- knn_graph(iris[1:4], k = 10, threads = 2)
@@ -163,7 +165,7 @@ as.data.frame.warpknn_result <- function(x,
                                          row.names = NULL, # nolint: object_name_linter.
                                          optional = FALSE,
                                          ...) {
-  check_intact(x)
+  check_neighbours(x)
   if (n_filled(x) < ncol(x$idx)) {
     x <- nearest_others(x, n_filled(x))
   }

@@ -70,14 +70,22 @@ is_intact_result <- function(x) {
 
 has_every_row <- function(graph) {
   rows <- seq_len(nrow(graph$idx))
-  ncol(graph$idx) > 0 && length(rows) == graph$info$n_reference &&
-    (!graph$info$self || identical(graph$idx[rows], rows))
+  if (ncol(graph$idx) == 0 || length(rows) != graph$info$n_reference) {
+    return(FALSE)
+  }
+  first <- graph$idx[rows]
+  if (graph$info$self) identical(first, rows) else !any(first == rows, na.rm = TRUE)
 }
 
-# Only a search can have the `NA` that a filter leaves.
+# Whether `x` is a search whose every `NA` is in the whole last columns that a filter leaves.
+is_padded <- function(x) {
+  is_result(x) && is_search(x) && anyNA(x$idx) &&
+    all(colSums(is.na(x$idx)) == nrow(x$idx) * (seq_len(ncol(x$idx)) > n_filled(x)))
+}
+
 check_listed_rows <- function(x, arg, call) {
   idx <- if (is_radius(x)) unlist(x$idx, use.names = FALSE) else x$idx
-  padded <- is_result(x) && is_search(x)
+  padded <- is_padded(x)
   most <- x$info$n_reference
   if (!isTRUE(min(idx, 1L, na.rm = padded) >= 1 && max(idx, most, na.rm = padded) <= most)) {
     stop_input(
@@ -139,4 +147,14 @@ check_distances <- function(x, arg = caller_arg(x), call = caller_env()) {
       call
     )
   }
+}
+
+# Whether any of the calls with the numbers `frames` is to one of the `functions` of `package`.
+is_running <- function(package, functions, frames = seq_len(sys.nframe())) {
+  if (!isNamespaceLoaded(package)) {
+    return(FALSE)
+  }
+  functions <- mget(functions, asNamespace(package), ifnotfound = list(NULL))
+  is_wanted <- function(f) any(vapply(functions, identical, logical(1), f))
+  any(vapply(lapply(frames, sys.function), is_wanted, logical(1)))
 }

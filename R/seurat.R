@@ -13,8 +13,9 @@
 #' @param assay The name of the assay that the graph belongs to, or `NULL`.
 #'
 #' @return
-#' * `as.Neighbor()` returns a `Neighbor`, for `Seurat::RunUMAP(nn.name = )`. Its slot `alg.info`
-#'   holds the result's `info`. The columns of `NA` that a filter can leave are dropped.
+#' * `as.Neighbor()` returns a `Neighbor`, whose slot `alg.info` holds the result's `info`. That of
+#'   a graph is for a UMAP: see [warpknn_uwot]. That of a search is for mapping the queries on to a
+#'   reference, and the columns of `NA` that a filter can leave are dropped.
 #' * `as.Graph()` returns the `Graph` that Seurat calls `<assay>_nn`, with a 1 in row `i` and column
 #'   `j` for each neighbour `j` of cell `i`. For `<assay>_snn`, convert the result of [snn_graph()].
 #' @name warpknn_seurat
@@ -38,7 +39,11 @@ as.Neighbor.warpknn_result <- function(x, ...) {
   check_neighbours(x, arg = "x")
   check_distances(x, "x")
   check_cell_names(x)
-  seurat_neighbor(if (is_search(x)) real_others(x, "x") else with_self(x), x$info)
+  if (is_search(x)) {
+    return(seurat_neighbor(real_others(x, "x"), x$info))
+  }
+  x <- with_self(x)
+  seurat_neighbor(x, x$info)
 }
 
 #' @rdname warpknn_seurat

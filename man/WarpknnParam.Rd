@@ -58,6 +58,7 @@ default to 1, which the option \code{warpknn.threads} overrides if it is set.
 
 \itemize{
 \item Functions that search from C++, such as scrapper's \code{correctMnn()}, can't use it.
+\item As in BiocNeighbors, a \code{k} above the number of rows to find gives them all, with a warning.
 \item A row of zeros is an error under \code{"Cosine"}.
 \item With a threshold for each row, the memory needed is that of the largest for every row.
 }

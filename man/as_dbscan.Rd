@@ -7,7 +7,7 @@
 as_dbscan(x)
 }
 \arguments{
-\item{x}{A result of \code{\link[=knn_graph]{knn_graph()}}, \code{\link[=knn_search]{knn_search()}} or \code{\link[=knn_radius]{knn_radius()}}.}
+\item{x}{A result of \code{\link[=knn_graph]{knn_graph()}}, \code{\link[=knn_search]{knn_search()}}, or \code{\link[=knn_radius]{knn_radius()}} without \code{queries}.}
 }
 \value{
 A list of class \code{kNN} or \code{frNN}.
@@ -15,18 +15,20 @@ A list of class \code{kNN} or \code{frNN}.
 \description{
 \code{as_dbscan()} makes the objects that the dbscan package would get from its own searches:
 \itemize{
-\item A result of \code{\link[=knn_radius]{knn_radius()}} becomes an \code{frNN}, for \code{dbscan::dbscan()} and \code{dbscan::comps()}.
-These need a distance, so the inner product is an error.
-\item A result of \code{\link[=knn_graph]{knn_graph()}} or \code{\link[=knn_search]{knn_search()}} becomes a \code{kNN}, for \code{dbscan::sNNclust()},
-\code{dbscan::jpclust()}, \code{dbscan::sNN()} and \code{dbscan::kNNdist()}.
+\item A result of \code{\link[=knn_radius]{knn_radius()}} without \code{queries} becomes an \code{frNN}, for \code{dbscan::dbscan()} and
+\code{dbscan::comps()}. These need a distance, so the inner product is an error.
+\item A result of \code{\link[=knn_graph]{knn_graph()}} becomes a \code{kNN}, for \code{dbscan::sNNclust()}, \code{dbscan::jpclust()},
+\code{dbscan::sNN()}, \code{dbscan::comps()} and \code{dbscan::kNNdist()}.
+\item A result of \code{\link[=knn_search]{knn_search()}} becomes a \code{kNN} for \code{dbscan::kNNdist()} and \code{dbscan::kNN()}. It is
+an error to cluster it, because the queries are not the rows that they list.
 }
 
 dbscan never counts a row as its own neighbour, so that column is dropped: its \code{k = 10} is a
 graph with \code{k = 11}. So are the columns of \code{NA} that a filter can leave. \code{dbscan::lof()},
 \code{dbscan::optics()} and \code{dbscan::hdbscan()} take only data, and can't use these objects.
 
-Cluster only the neighbours of the data's own rows, never those of queries. dbscan's \code{predict()}
-runs its own Euclidean search, so it does not suit clusters by another metric.
+dbscan's \code{predict()} runs its own Euclidean search. To assign new rows by another metric, find
+their nearest clustered rows with \code{\link[=knn_search]{knn_search()}}.
 }
 \examples{
 near <- as_dbscan(knn_radius(iris[1:4], radius = 0.45, threads = 2))

@@ -15,7 +15,7 @@ A list of class \code{umap.knn}, with the matrices \code{indexes} and \code{dist
 \description{
 \code{as_umap()} makes the \code{knn} argument of \code{umap::umap()}, which ignores neighbours of any other
 class and searches again. It adds the row itself as column 1 if the graph left it out. uwot needs
-no conversion: see \code{\link[=knn_graph]{knn_graph()}}.
+no conversion: see \link{warpknn_uwot}.
 }
 \details{
 The umap package still wants the data, and does not count the columns, so call it as

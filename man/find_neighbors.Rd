@@ -88,8 +88,8 @@ defaults. It needs only the SeuratObject package, and stores three things:
 \itemize{
 \item \verb{<assay>_nn}, the graph of nearest neighbours.
 \item \verb{<assay>_snn}, the graph of shared neighbours, which \code{Seurat::FindClusters()} uses.
-\item \verb{<assay>.nn}, a \code{Neighbor} with the distances. \code{Seurat::RunUMAP(nn.name = )} takes it, and then
-does not search again.
+\item \verb{<assay>.nn}, a \code{Neighbor} with the distances, which spares a UMAP its own search. See
+\link{warpknn_uwot}.
 }
 }
 \section{Differences from \code{FindNeighbors()}}{

@@ -64,7 +64,8 @@ sharded or of inner products.
 \item \code{device}: \code{"cpu"}, or a GPU such as \code{"cuda:0"}. For shards, all that were used.
 \item \code{metric}, \code{self}, \code{threads}: the arguments, with their defaults filled in. In a search, \code{self}
 is \code{FALSE}.
-\item \code{recall}: the measured recall, which is 1 for exact search; \code{target}: the recall asked for.
+\item \code{recall}: the measured recall, which is 1 for exact search; \code{target}: the recall asked for. A
+sample can't show that nothing was missed, so any other search prints 0.9999 at the most.
 \item \code{searched_k}: the \code{k} of the search, at which \code{recall} was measured. \code{\link[=knn_trim]{knn_trim()}} keeps it.
 \item \code{seconds}: the elapsed time; \code{phases}: the seconds spent in each phase of the work, by name.
 }
@@ -99,4 +100,7 @@ nn <- knn_graph(iris[1:4], k = 10, threads = 2)
 summary(nn)
 plot(nn)
 head(as.data.frame(nn))
+}
+\seealso{
+\link{warpknn_uwot} for the results that uwot can take.
 }

@@ -20,8 +20,9 @@ holds distances, so it can't be made of inner products.}
 }
 \value{
 \itemize{
-\item \code{as.Neighbor()} returns a \code{Neighbor}, for \code{Seurat::RunUMAP(nn.name = )}. Its slot \code{alg.info}
-holds the result's \code{info}. The columns of \code{NA} that a filter can leave are dropped.
+\item \code{as.Neighbor()} returns a \code{Neighbor}, whose slot \code{alg.info} holds the result's \code{info}. That of
+a graph is for a UMAP: see \link{warpknn_uwot}. That of a search is for mapping the queries on to a
+reference, and the columns of \code{NA} that a filter can leave are dropped.
 \item \code{as.Graph()} returns the \code{Graph} that Seurat calls \verb{<assay>_nn}, with a 1 in row \code{i} and column
 \code{j} for each neighbour \code{j} of cell \code{i}. For \verb{<assay>_snn}, convert the result of \code{\link[=snn_graph]{snn_graph()}}.
 }

@@ -9,13 +9,15 @@ fashion <- read_fashion()
 print(knn_devices())
 cat("\nFinding the 15 nearest neighbours of", nrow(fashion$pixels), "images\n")
 nn <- knn_graph(fashion$pixels, k = 15)
-with(nn$info, cat(sprintf(
-  "device: %s\nmethod: %s\ntime:   %.2f s\nrecall: %.4f\n", device, method, seconds, recall
-)))
+print(nn)
 
 cat("\nLaying out the graph with uwot, on the CPU\n")
 set.seed(1)
-layout <- uwot::umap(NULL, nn_method = nn, min_dist = 0.1, batch = TRUE, n_sgd_threads = "auto")
+layout <- uwot::umap(
+  fashion$pixels,
+  nn_method = nn, init = "pca", init_sdev = 10, min_dist = 0.1,
+  batch = TRUE, n_sgd_threads = "auto"
+)
 
 colours <- palette.colors(nlevels(fashion$label), "Tableau 10")
 png(picture, width = 1500, height = 1200, res = 150)

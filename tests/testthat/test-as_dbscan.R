@@ -34,13 +34,32 @@ test_that("a radius result is dbscan's frNN, and gives its clusters", {
   })
 })
 
-test_that("searches for queries are dbscan's too", {
+test_that("a search is dbscan's kNN of queries, which gives distances but no clusters", {
   x <- named_rows()
-  queries <- x[1:20, ] + 0.1
-  expect_same_fields(as_dbscan(knn_search(x, queries, 5)), dbscan::kNN(x, 5, query = queries))
-  expect_same_fields(
-    as_dbscan(knn_radius(x, 2, queries = queries)), dbscan::frNN(x, 2, query = queries)
-  )
+  for_each_device(function(device) {
+    for (queries in list(x[1:20, ] + 0.1, x[300:1, ], rbind(x, x) + 0.1)) {
+      knn <- as_dbscan(knn_search(x, queries, 5))
+      theirs <- dbscan::kNN(x, 5, query = queries)
+      expect_identical(class(knn), c("warpknn_query_knn", class(theirs)))
+      expect_equal(unclass(knn)[names(theirs)], unclass(theirs), tolerance = 1e-12)
+      expect_equal(dbscan::kNNdist(knn, 3), theirs$dist[, 3])
+      expect_identical(dbscan::adjacencylist(knn), dbscan::adjacencylist(theirs))
+
+      expect_input_error(dbscan::jpclust(knn, 5, kt = 2), "neighbours of queries")
+      expect_input_error(dbscan::sNNclust(knn, 5, eps = 2, minPts = 3), "neighbours of queries")
+      expect_input_error(dbscan::sNN(dbscan::kNN(knn, 3)), "neighbours of queries")
+      expect_input_error(dbscan::comps(knn), "neighbours of queries")
+    }
+  })
+})
+
+test_that("a radius search for queries is refused, even for as many as there are rows", {
+  x <- named_rows()
+  for_each_device(function(device) {
+    for (queries in list(x[300:1, ], x, x[1:20, ])) {
+      expect_input_error(as_dbscan(knn_radius(x, 2, queries = queries)), "neighbours of queries")
+    }
+  })
 })
 
 test_that("the metric is recorded, padding is dropped, and no neighbours is an error", {

@@ -98,3 +98,35 @@ test_that("what needs a graph does not suggest a search", {
     expect_input_error(convert(line_graph()$idx), "a result of `knn_graph\\(\\)`, not")
   }
 })
+
+test_that("only whole last columns of a search may be NA", {
+  for (row in 1:2) {
+    found <- line_search()
+    found$idx[row, 3] <- NA
+    for (convert in list(as_dbscan, as_sparse, as.data.frame, summary)) {
+      expect_input_error(convert(found), "row that is not there")
+    }
+  }
+})
+
+test_that("a graph that was given its own rows by hand is not given them twice", {
+  nn <- line_graph(self = FALSE)
+  nn[c("idx", "dist")] <- list(cbind(1:5, nn$idx), cbind(0, nn$dist))
+  for (convert in list(as_umap, as_dbscan, snn_graph)) {
+    expect_input_error(convert(nn), "as they were returned")
+  }
+})
+
+test_that("what needs a graph refuses a search with as many queries as rows", {
+  x <- named_rows()
+  converters <- list(as_umap, as_rtsne, snn_graph)
+  if (rlang::is_installed("igraph")) {
+    converters <- c(converters, igraph::as.igraph)
+    expect_input_error(igraph::as.igraph(knn_radius(x, 2, queries = x[300:1, ])), "not a search")
+  }
+  for_each_device(function(device) {
+    for (nn in list(knn_search(x, x[300:1, ]), knn_search(x, x, filter = 1:3))) {
+      for (convert in converters) expect_input_error(convert(nn), "not a search")
+    }
+  })
+})
