@@ -55,7 +55,7 @@ class StreamedGraph {
         seen_(seen),
         frame_(frame),
         stream_(stream),
-        queries_(call.source, {frame, false, std::nullopt}),
+        queries_(call.source, {frame, std::nullopt}),
         everyone_(count_up(call.source.shape().rows)),
         nearest_({everyone_.size(), call.output.others() + 1}, call.workers) {}
 
