@@ -73,6 +73,10 @@ cpp_bytes_in_use <- function(device) {
     .Call(`_warpknn_cpp_bytes_in_use`, device)
 }
 
+cpp_is_special_file <- function(path) {
+    .Call(`_warpknn_cpp_is_special_file`, path)
+}
+
 cpp_knn_graph <- function(data, job, runtime) {
     .Call(`_warpknn_cpp_knn_graph`, data, job, runtime)
 }
@@ -87,6 +91,14 @@ cpp_search_index <- function(index, queries, job, runtime) {
 
 cpp_search_data <- function(data, queries, job, runtime) {
     .Call(`_warpknn_cpp_search_data`, data, queries, job, runtime)
+}
+
+cpp_checksum_bytes <- function(bytes) {
+    .Call(`_warpknn_cpp_checksum_bytes`, bytes)
+}
+
+cpp_checksum_file <- function(path, bytes) {
+    .Call(`_warpknn_cpp_checksum_file`, path, bytes)
 }
 
 cpp_merge_lists <- function(idx, dist, self, places, found, runtime) {

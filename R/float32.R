@@ -71,11 +71,13 @@ as_float32 <- function(x) {
 
 # `column` is a number, and `name` its name if it has one.
 stop_float32_loss <- function(column, call = caller_env(), name = NULL) {
-  named <- length(name) == 1 && !is.na(name) && nzchar(name)
-  label <- paste0(format_count(column), if (named) sprintf(" (`%s`)", name))
+  column <- format_count(column)
+  if (rlang::is_string(name) && nzchar(name)) {
+    column <- sprintf("%s (`%s`)", column, name)
+  }
   stop_input(
     c(
-      "Can't write column {label} as float32.",
+      "Can't write column {column} as float32.",
       x = "Rounding would change its values by over a thousandth of their spread.",
       i = "Centre the column, by subtracting its median from the rows and from any queries. If its
            values are all tiny, rescale it."

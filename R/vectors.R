@@ -76,25 +76,26 @@ write_vectors <- function(x, path) {
   if (format$prefixed && table$rows == 0) {
     stop_input("{.arg x} must have a row, since this format has no header to give its columns.")
   }
-  report <- progress_reporter(NULL)
-
   write_atomically(path, function(temporary) {
-    connection <- file(temporary, "wb")
-    on.exit(close(connection))
-    if (!format$prefixed) {
-      writeBin(int32_bytes(c(table$rows, table$cols)), connection)
-    }
-    for (rows in in_blocks(seq_len(table$rows), block_values %/% table$cols)) {
-      values <- table_columns(table, rows, call)
-      check_storable(values, format, rows, call)
-      writeBin(encode_rows(values, format), connection)
-      if (!is.null(report)) report("writing", rows[[length(rows)]] / table$rows)
-    }
-    if (format$type == "float32") {
-      read <- function(rows) table_columns(table, rows, call)
-      check_float32_columns(read, table$rows, table$cols, call, table$variables)
-    }
+    with_connection(temporary, function(to) write_table(table, format, to, call))
   })
+}
+
+write_table <- function(table, format, connection, call) {
+  report <- progress_reporter(NULL, call)
+  read <- function(rows) table_columns(table, rows, call)
+  if (!format$prefixed) {
+    writeBin(int32_bytes(c(table$rows, table$cols)), connection)
+  }
+  for (rows in in_blocks(seq_len(table$rows), block_values %/% table$cols)) {
+    values <- read(rows)
+    check_storable(values, format, rows, call)
+    writeBin(encode_rows(values, format), connection)
+    if (!is.null(report)) report("writing", rows[[length(rows)]] / table$rows)
+  }
+  if (format$type == "float32") {
+    check_float32_columns(read, table$rows, table$cols, call, table$variables)
+  }
 }
 
 check_file_rows <- function(rows, count, lazy, call = caller_env()) {

@@ -53,8 +53,12 @@ before anything is allocated. Lengths are checked in every row that is read into
 
 Writing rounds a double to the nearest float32. A value that the format can't hold is an error:
 one that is missing or out of range, a fraction in an integer format, or a row so small that
-float32 would lose its digits. The file is written under a temporary name and then renamed, so a
-failure leaves \code{path} as it was.
+float32 would lose its digits. So is a column that rounding would cost over a thousandth of its
+spread, as it would a day of times in Unix seconds: centre such a column first. The spread is the
+mean distance from the column's median, without outliers.
+
+The file is written under a temporary name and then renamed, so a failure leaves \code{path} as it
+was. A symbolic link is followed, and a file that is replaced keeps its permissions.
 }
 
 \examples{

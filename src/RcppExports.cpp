@@ -193,6 +193,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_is_special_file
+bool cpp_is_special_file(const std::string& path);
+RcppExport SEXP _warpknn_cpp_is_special_file(SEXP pathSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_special_file(path));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_knn_graph
 Rcpp::RObject cpp_knn_graph(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime);
 RcppExport SEXP _warpknn_cpp_knn_graph(SEXP dataSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
@@ -240,6 +250,27 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_search_data(data, queries, job, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_checksum_bytes
+std::string cpp_checksum_bytes(const Rcpp::RawVector& bytes);
+RcppExport SEXP _warpknn_cpp_checksum_bytes(SEXP bytesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::RawVector& >::type bytes(bytesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_checksum_bytes(bytes));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_checksum_file
+std::string cpp_checksum_file(const std::string& path, double bytes);
+RcppExport SEXP _warpknn_cpp_checksum_file(SEXP pathSEXP, SEXP bytesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< double >::type bytes(bytesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_checksum_file(path, bytes));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -349,10 +380,13 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpknn_cpp_fail_allocations", (DL_FUNC) &_warpknn_cpp_fail_allocations, 2},
     {"_warpknn_cpp_time_launches", (DL_FUNC) &_warpknn_cpp_time_launches, 1},
     {"_warpknn_cpp_bytes_in_use", (DL_FUNC) &_warpknn_cpp_bytes_in_use, 1},
+    {"_warpknn_cpp_is_special_file", (DL_FUNC) &_warpknn_cpp_is_special_file, 1},
     {"_warpknn_cpp_knn_graph", (DL_FUNC) &_warpknn_cpp_knn_graph, 3},
     {"_warpknn_cpp_write_hnsw", (DL_FUNC) &_warpknn_cpp_write_hnsw, 3},
     {"_warpknn_cpp_search_index", (DL_FUNC) &_warpknn_cpp_search_index, 4},
     {"_warpknn_cpp_search_data", (DL_FUNC) &_warpknn_cpp_search_data, 4},
+    {"_warpknn_cpp_checksum_bytes", (DL_FUNC) &_warpknn_cpp_checksum_bytes, 1},
+    {"_warpknn_cpp_checksum_file", (DL_FUNC) &_warpknn_cpp_checksum_file, 2},
     {"_warpknn_cpp_merge_lists", (DL_FUNC) &_warpknn_cpp_merge_lists, 6},
     {"_warpknn_cpp_draw_rows", (DL_FUNC) &_warpknn_cpp_draw_rows, 4},
     {"_warpknn_cpp_snn_graph", (DL_FUNC) &_warpknn_cpp_snn_graph, 3},

@@ -1,5 +1,6 @@
 #include "r_file.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -94,3 +95,10 @@ const void* FileSource::fetch(std::uint64_t offset, std::size_t bytes) const {
 }
 
 }  // namespace warpknn::r
+
+// Whether `path` leads to a device, a pipe or a socket, which R can't tell from an ordinary file.
+// [[Rcpp::export(rng = false)]]
+bool cpp_is_special_file(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}

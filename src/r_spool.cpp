@@ -1,5 +1,9 @@
 #include "r_spool.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cstdio>
 #include <utility>
 
@@ -22,10 +26,19 @@ void remove_file(const std::string* path) {
   delete path;
 }
 
+/// A stream can't choose the permissions of a file that it makes, so the file is made first. If
+/// that fails, so does any write to the stream.
+std::ofstream open_private(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
+  if (descriptor < 0) return {};
+  close(descriptor);
+  return std::ofstream(path, std::ios::binary);
+}
+
 }  // namespace
 
 FileSpool::FileSpool(const std::string& path, std::size_t cols)
-    : path_(new std::string(path), remove_file), stream_(path, std::ios::binary), shape_{0, cols} {}
+    : path_(new std::string(path), remove_file), stream_(open_private(path)), shape_{0, cols} {}
 
 void FileSpool::append(Values values, std::size_t rows) {
   encoding_ = values.encoding;

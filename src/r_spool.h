@@ -14,7 +14,7 @@
 
 namespace warpknn::r {
 
-/// A file that lasts as long as this, or as the source that it becomes.
+/// A file that only its owner can read. It lasts as long as this, or as the source that it becomes.
 class FileSpool {
  public:
   FileSpool(const std::string& path, std::size_t cols);
