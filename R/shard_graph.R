@@ -17,7 +17,8 @@ graph_of_shards <- function(table, job, runtime, given, call = caller_env()) {
     reference = with_targets(table), queries = table, k = job$k - job$self, self = FALSE
   )
   named <- job$method == "nndescent"
-  routed <- named || job$method == "auto" && table$rows >= least_routed_rows
+  large <- table$rows >= least_routed_rows && table$cols > most_exact_cols
+  routed <- named || job$method == "auto" && large
 
   graph <- if (routed && search$k > 0) graph_by_cells(run, search, job)
   graph <- graph %||% exact_graph_of_shards(run, search, job)
@@ -75,7 +76,10 @@ graph_by_cells <- function(run, search, job) {
       settings <- c(settings, solve_cells(run, table, routes$members, job, lists))
     }
     visit_cells(run, table, routes, job, lists, first = attempt == 1)
-    complete_lists(run, search, lists)
+    scan <- function(rows) solve_exactly(run, search, rows, "scanning")
+    # Some rows may have met too few others in their cells.
+    solve_lists(lists, which(is.na(lists$idx[, job$k])), scan)
+    if (!fixed) solve_outliers(lists, scan)
 
     solve <- function(rows) solve_exactly(run, search, rows, "measuring recall")
     recall <- audit_recall(lists, solve, job$seed, round = 1 + attempt)
@@ -86,17 +90,6 @@ graph_by_cells <- function(run, search, job) {
     below <- lowest
   }
   NULL
-}
-
-# Solves exactly the rows that met too few others in their cells, and marks them as `solved`.
-complete_lists <- function(run, search, lists) {
-  short <- which(is.na(lists$idx[, ncol(lists$idx)]))
-  if (length(short) > 0) {
-    truth <- solve_exactly(run, search, short, "scanning")
-    lists$idx[short, seq_len(search$k) + lists$self] <- truth$idx
-    lists$dist[short, seq_len(search$k) + lists$self] <- truth$dist
-    lists$solved <- c(lists$solved, short)
-  }
 }
 
 # Merges the graph of each slice into `lists`. Returns the largest settings that one ended with.

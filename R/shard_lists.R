@@ -2,6 +2,9 @@
 
 audit_rows <- 2048
 
+# "auto" is exact up to this many columns, as it is in the core.
+most_exact_cols <- 8
+
 # Neighbour lists that are NA until `merge_lists()` fills them, in place.
 new_lists <- function(rows, k, self = FALSE, names = NULL) {
   lists <- rlang::new_environment(list(self = self))
@@ -20,6 +23,39 @@ new_lists <- function(rows, k, self = FALSE, names = NULL) {
 merge_lists <- function(lists, places, found, runtime) {
   runtime["reporter"] <- list(NULL)
   value_or_abort(cpp_merge_lists(lists$idx, lists$dist, lists$self, places, found, runtime))
+}
+
+# Replaces the lists of some ascending `rows` by the exact ones of `solve(rows)`, and marks them as
+# `solved`.
+solve_lists <- function(lists, rows, solve) {
+  if (length(rows) > 0) {
+    truth <- solve(rows)
+    columns <- seq_len(ncol(truth$idx)) + lists$self
+    lists$idx[rows, columns] <- truth$idx
+    lists$dist[rows, columns] <- truth$dist
+    lists$solved <- union(lists$solved, rows)
+  }
+}
+
+# Makes exact the 0.5% of lists whose last neighbour is farthest. Approximate routes miss most for
+# such outliers, and they are too few to move the mean recall. A distance that was found is never
+# below the true one, so once the farthest that were found are exact, they are the true farthest.
+solve_outliers <- function(lists, solve) {
+  count <- nrow(lists$idx)
+  last <- n_filled(lists)
+  if (count < 100 || last == 0) {
+    return(invisible())
+  }
+  size <- count %/% 100
+  repeat {
+    open <- !seq_len(count) %in% lists$solved
+    farthest <- order(-lists$dist[, last], open)
+    if (!any(open[farthest[seq_len(ceiling(count / 200))]])) {
+      return(invisible())
+    }
+    solve_lists(lists, sort(farthest[open[farthest]][seq_len(min(size, sum(open)))]), solve)
+    size <- 2 * size
+  }
 }
 
 # Up to `size` ascending numbers from 1 to `count`. Each `round` of a `seed` has its own.

@@ -5,6 +5,9 @@
 # kAuditedQueries of the core.
 audited_queries <- 1000
 
+# How far a reported recall may be from the truth.
+recall_tolerance <- 0.02
+
 # `knn_search()`, where `index` or `queries` is sharded. `args` holds its other arguments.
 search_shards <- function(index, queries, args, call) {
   started <- now()
@@ -59,20 +62,41 @@ with_targets <- function(table) {
 
 # The `idx`, `dist` and `info` of a search. Each target aims above the recall that their merged
 # answers must have, and if those fall short all the same, the search is exact.
+#
+# A large batch is audited. A small one relies on the targets' own figures, whose losses bound that
+# of the merged answers, and is audited only if that bound is too loose or too low.
 search_to_recall <- function(run, search, job, method, fixed) {
   count <- search$queries$rows
-  audited <- count >= audited_queries
-  recall <- if (audited && !fixed) inner_recall(job$recall, share = 1 / 2) else job$recall
+  large <- count >= audited_queries
+  least_trusted <- max(job$recall, 1 - recall_tolerance)
+  recall <- if (fixed) {
+    job$recall
+  } else if (large) {
+    inner_recall(job$recall, share = 1 / 2)
+  } else {
+    inner_recall(least_trusted, share = 1 / length(search$reference$targets))
+  }
+  if (identical(method, "auto") && search$queries$cols <= most_exact_cols) {
+    method <- "exact"
+  }
   found <- search_targets(run, c(search, list(method = method, recall = recall)), "searching")
   info <- found$info
-  if (audited && info$method != "exact") {
+  if (info$method == "exact") {
+    return(list(idx = found$idx, dist = found$dist, info = info))
+  }
+
+  if (!fixed) {
+    solve_outliers(found, function(rows) solve_exactly(run, search, rows, "scanning"))
+    info$exact_rows <- max(info$exact_rows, length(found$solved))
+  }
+  info[c("recall", "estimated")] <- list(1 - found$loss, TRUE)
+  if (large || info$recall < least_trusted) {
     solve <- function(rows) solve_exactly(run, search, rows, "measuring recall")
-    info$recall <- audit_recall(found, solve, seed = 0, round = 0)
-    info$estimated <- FALSE
-    if (info$recall < job$recall && !fixed) {
-      found <- solve_exactly(run, search, NULL, "scanning")
-      info[c("recall", "exact_rows")] <- list(1, as.integer(count))
-    }
+    info[c("recall", "estimated")] <- list(audit_recall(found, solve, seed = 0, round = 0), FALSE)
+  }
+  if (info$recall < job$recall && !fixed) {
+    found <- solve_exactly(run, search, NULL, "scanning")
+    info[c("recall", "exact_rows")] <- list(1, as.integer(count))
   }
   list(idx = found$idx, dist = found$dist, info = info)
 }
@@ -89,6 +113,7 @@ solve_exactly <- function(run, search, rows, phase) {
 # The `k` nearest rows of the `reference` to each of the `queries`, or to those numbered `rows`, by
 # a `method` and to a `recall`. Only rows that are `allowed` count, if that is given. If `self` is
 # given, the queries are the reference, and it says whether each comes first or is left out.
+# The lists' `loss` is the sum of the recall that each target says it lost.
 search_targets <- function(run, search, phase) {
   queries <- search$queries
   rows <- search$rows %||% seq_len(queries$rows)
@@ -103,8 +128,10 @@ search_targets <- function(run, search, phase) {
   pack <- function(spec) pack_search(spec, search, run$call)
   run_parts(run, phase, "search_part", specs, pack, function(found, i) {
     merge_lists(lists, specs[[i]]$places, found, run$runtime)
-    infos[[i]] <<- found$infos
+    infos[i] <<- list(found$infos)
   })
+  lost <- vapply(infos, function(part) sum(1 - counts_of(part, "recall")), numeric(1))
+  lists$loss <- sum(lost * lengths(lapply(specs, `[[`, "rows"))) / max(length(rows), 1)
   lists$info <- merge_infos(unlist(infos, recursive = FALSE))
   lists
 }
@@ -155,6 +182,7 @@ search_part <- function(args) {
   runtime <- runtime_settings(NULL, NULL, progress = FALSE)
   infos <- list()
   for (target in args$targets) {
+    if (identical(target$removed, target$rows)) next
     index <- open_target(target)
     k <- min(args$k + args$without_own, if (is_index(index)) index$live_rows else target$rows)
     found <- knn_search(

@@ -1,6 +1,6 @@
 skip_if_not_installed("future")
 
-x <- withr::with_seed(1, as_floats(flat_rows(10000, 8, rank = 4)))
+x <- withr::with_seed(1, as_floats(flat_rows(10000, 9, rank = 4)))
 paths <- local_shard_files(x, c(1, 70, 9, 20), frame = environment())
 
 # Makes a worker kill itself in the `visit`-th part that scans a cell.
@@ -56,7 +56,7 @@ test_that("workers divide the cores, pass on errors, and drop their indexes", {
   expect_identical(holding(), c(TRUE, TRUE))
   knn_release(index)
   expect_identical(holding(), c(FALSE, FALSE))
-  expect_input_error(knn_search(index, c(x[1, -8], NA)), "Row 1, column 8 is NA")
+  expect_input_error(knn_search(index, c(x[1, -9], NA)), "Row 1, column 9 is NA")
 
   withr::local_options(warpknn.cpu_memory = 100)
   shards <- knn_shards(list(x))
