@@ -20,7 +20,7 @@ reference:
   - title: Results
     contents: [warpknn_result, knn_trim, knn_recall]
   - title: Methods and hardware
-    contents: [nn_descent, cagra, knn_devices, knn_shards]
+    contents: [nn_descent, cagra, knn_devices, knn_shards, knn_files]
   - title: Data
     contents: [warpknn_data, read_vectors, fashion_sample]
   - title: Seurat and Bioconductor

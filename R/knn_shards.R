@@ -28,8 +28,13 @@
 #'
 #' An approximate graph has the method `"cells"`, or `"nndescent"` if you named that. It sorts the
 #' rows into k-means cells, finds the graph of each, and searches for each row in the few other
-#' cells that lie near it. `"auto"` is exact for fewer than 10,000 rows, and for data with too
-#' little structure for cells to save work.
+#' cells that lie near it. `"auto"` is exact for fewer than 10,000 rows, for up to 8 columns, and
+#' for data with too little structure for cells to save work.
+#'
+#' Approximate routes miss most for outliers. So unless you fix the numbers of [nn_descent()] or
+#' [cagra()], the 1% of rows or queries that are farthest from their neighbours are solved exactly.
+#' The recall of a search for under 1,000 queries is estimated from the shards' own figures, or is
+#' measured if those can't place it within 0.02.
 #'
 #' A result's `info` gains `parts`, the number of parts that ran; `resumed`, the number that came
 #' from the checkpoint; and `worker_seconds`, the workers' total time on those that ran.
@@ -38,13 +43,15 @@
 #' With `checkpoint`, each finished part is saved in that folder, and the same call repeats only the
 #' others. A part is filed under a hash of the data's values, the arguments and the package's
 #' version, so one folder can serve any number of jobs, and changed data is never taken for the old.
-#' That costs one more reading of the data in every call. A damaged part is computed again. Nothing
-#' is deleted: remove the folder when you no longer need it, unless it holds an index.
+#' That costs one more reading of the data in every call. Each file has a checksum, and a damaged
+#' part is computed again. Nothing is deleted: remove the folder when you no longer need it, unless
+#' it holds an index.
 #'
 #' @section Indexes:
 #' [knn_index()] builds an index of each shard, and a search merges their answers. The result is a
 #' [warpknn_index] that [knn_add()], [knn_remove()] and [knn_release()] take too. `knn_add()` makes
-#' the new rows further shards, so add few and large batches.
+#' the new rows further shards, so add few and large batches. `knn_remove()` makes a new index of
+#' each shard that loses rows, without their values, so remove rows in batches too.
 #'
 #' The index of a file is saved as a file, ending in `.warpknn.rds`, in the `checkpoint` folder or
 #' else beside the shard. The R object is then a small manifest of those files, which must stay
@@ -52,14 +59,30 @@
 #' with a worker for each shard. The index of a matrix stays in the object, and is sent to a worker
 #' for every search.
 #'
-#' All shards get double precision if one needs it, or if the distances between them do. Shards that
-#' are added later are not compared with the earlier ones, and do not change them. [knn_radius()]
-#' needs `queries` with such an index, and [write_hnsw()] does not take it.
+#' An index holds its own copy of the rows, and answers as they were when it was built. A search of
+#' a file that has been damaged gives an error of class `warpknn_error_format`, and building the
+#' same index again repairs it. [knn_radius()] needs `queries` with an index of shards, and
+#' [write_hnsw()] does not take one.
 #'
-#' The manifest's fields are private. In format 1 they are `format`; `metric`, `dim`, `variables`,
-#' `degree`, `intermediate_degree`, `live` and `seed`, as in a [warpknn_index]; `precision`; and
-#' `shards`. That lists each shard's number of `rows`, and its `index` or else the `path` and `key`
-#' of its file. The file is an RDS of a list with that `key` and the `index`.
+#' @section Files:
+#' [knn_files()] lists what has been written for some shards or for an index, so that you can
+#' delete it. Building the same index again writes nothing. Any other build, and [knn_remove()],
+#' write new files and leave those of the old index, which therefore still hold its rows.
+#'
+#' Only you can read these files, or a checkpoint folder that warpknn makes. The exception is an
+#' index beside a shard that everyone may read. To share an index with other accounts, use
+#' [Sys.chmod()] on its files.
+#'
+#' @section Format:
+#' The manifest's fields are private. In format 2 they are `format`; `metric`, `dim`, `variables`,
+#' `degree`, `intermediate_degree` and `seed`, as in a [warpknn_index]; `precision`; `live`, which
+#' is empty or has a zero byte for each removed row; `shards`; and a `checksum` of the others.
+#' `shards` lists each shard's number of `rows`, how many were `removed`, and its `index` or else
+#' the `path` and `key` of its file. The file is an RDS of a list with that `key` and the `index`.
+#' If the entry is `checksummed`, 16 bytes of checksum follow.
+#'
+#' Format 1 is still read. It has no checksums, and its shards keep the values of removed rows until
+#' the next call of [knn_remove()]. Build such an index again to have damage noticed.
 #'
 #' @param x The shards: a list of anything that [knn_graph()] takes as `data`, or of the paths of
 #'   files that [read_vectors()] reads. A character vector of paths will do. All must have the same

@@ -1,7 +1,8 @@
 # Finished parts, each in a file that is named by a hash of all that went into it.
 
+# A folder that is made here is private. One that exists keeps its permissions.
 make_folder <- function(path, call) {
-  dir.create(path, showWarnings = FALSE, recursive = TRUE)
+  dir.create(path, showWarnings = FALSE, recursive = TRUE, mode = "700")
   if (!dir.exists(path) || file.access(path, mode = 2) != 0) {
     stop_input(
       "{.arg checkpoint} must be a folder that can be written to, and {.file {path}} is not.",
@@ -39,30 +40,15 @@ checkpoint_path <- function(run, task, spec) {
   }
 }
 
-write_checkpoint <- function(outcome, path, call) {
+# A part that read a file while it changed must not be saved under the hash of the old values.
+write_checkpoint <- function(run, outcome, path) {
   if (!is.null(path)) {
-    bytes <- serialize(outcome, NULL)
-    save_atomically(list(bytes = bytes, checksum = checksum(bytes, path)), path, call)
+    check_files_unchanged(run)
+    write_stored(list(outcome = outcome), basename(path), path, call = run$call)
   }
 }
 
 # NULL unless the file is whole, and was written under this name.
 read_checkpoint <- function(path) {
-  saved <- if (!is.null(path)) try_read(path)
-  if (is.list(saved) && identical(saved$checksum, checksum(saved$bytes, path))) {
-    unserialize(saved$bytes)
-  }
-}
-
-checksum <- function(bytes, path) {
-  paste(basename(path), rlang::hash(bytes))
-}
-
-save_atomically <- function(object, path, call = caller_env()) {
-  write_atomically(path, function(temporary) saveRDS(object, temporary, compress = FALSE), call)
-}
-
-# NULL if the file is absent or damaged.
-try_read <- function(path) {
-  if (file.exists(path)) tryCatch(readRDS(path), error = function(cnd) NULL)
+  if (!is.null(path)) read_stored(path, basename(path))$outcome
 }

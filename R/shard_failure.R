@@ -1,7 +1,8 @@
 # Turns the failure of a part into an error about the whole call.
 
 stop_part_failed <- function(run, failure, spec) {
-  if (inherits(failure, "warpknn_error_input")) {
+  # An error with a `path` is about a file that could not be written, and not about the rows.
+  if (inherits(failure, "warpknn_error_input") && is.null(failure[["path"]])) {
     stop_bad_rows(run, failure, spec)
   }
   if (inherits(failure, "warpknn_error_memory")) {

@@ -1,4 +1,4 @@
-# Builds the index of each shard, and loads it on a worker.
+# Builds the index of each shard, removes rows from it, and loads it on a worker.
 
 # kSampledRows of the core.
 precision_rows <- 128
@@ -61,7 +61,10 @@ add_shards <- function(manifest, table, runtime, given, call) {
   if (length(manifest$live) > 0) {
     manifest$live <- c(manifest$live, rep(as.raw(1), table$rows))
   }
-  manifest
+  if (any(vapply(built, function(one) !is.null(entry_file(one$entry)), logical(1)))) {
+    inform_other_files(manifest)
+  }
+  seal_manifest(manifest)
 }
 
 # Each shard chooses its precision from its own rows, but their neighbours may lie in another. So
@@ -81,7 +84,7 @@ blurs_across_shards <- function(run, table, job) {
 }
 
 precision_part <- function(args) {
-  index_part(c(args, on_disk = FALSE, resume = FALSE))$single
+  index_part(args)$single
 }
 
 # Under a checkpoint, the index of a matrix is saved too, but only to be found again.
@@ -92,70 +95,112 @@ build_shards <- function(run, table, numbers, job) {
   folder <- if (!is.null(table$checkpoint)) make_folder(table$checkpoint, run$call)
   collect_parts(run, "indexing", "index_part", specs, function(spec) {
     shard <- table$shards[[spec$shard]]
-    file <- if (is_vectors(shard$values)) shard$values$path
+    file <- if (is_vectors(shard$values)) shard$values
+    name <- basename(file$path %||% "matrix")
     list(
-      parcel = pack_rows(table, spec$rows, run$call), job = job,
-      stem = if (is.null(folder)) file else file.path(folder, basename(file %||% "matrix")),
-      on_disk = !is.null(file), resume = !is.null(folder), device = run$settings$device
+      parcel = pack_rows(table, spec$rows, run$call), job = job, file = file,
+      stem = if (is.null(folder)) file$path else file.path(folder, name),
+      device = run$settings$device
     )
   })
 }
 
+# The key of an index is a hash of all that went into it. So a file with that key is used as it is,
+# and no build replaces the file of an index that differs from its own.
 index_part <- function(args) {
-  path <- key <- NULL
+  path <- key <- index <- NULL
   if (!is.null(args$stem)) {
-    version <- getNamespaceVersion("warpknn")
-    key <- rlang::hash(list(version, args$device, args$job, hash_values(args$parcel)))
-    path <- paste0(args$stem, ".", key, ".warpknn.rds")
-    if (file.access(dirname(path), mode = 2) != 0) {
-      stop_warpknn(
-        c(
-          "Can't save a shard's index in {.file {dirname(path)}}.",
-          i = "Give {.fn knn_shards} a {.arg checkpoint} folder that every worker can write to."
-        ),
-        NULL, NULL
-      )
-    }
+    made_by <- list(getNamespaceVersion("warpknn"), manifest_format, args$device)
+    key <- rlang::hash(list(made_by, args$job, hash_values(args$parcel)))
+    path <- index_path(args$stem, key)
+    index <- read_stored(path, key)$index
   }
-  index <- if (args$resume) read_shard_index(path, key)
   if (is.null(index)) {
-    build <- function(...) knn_index(unpack_rows(args$parcel), ..., progress = FALSE)
-    index <- do.call(build, args$job)
-    knn_release(index)
-    # The manifest holds the names, and queries arrive with their columns in its order.
-    index$variables <- character()
-    if (!is.null(path)) save_atomically(list(key = key, index = index), path)
+    index <- build_shard(args, path, key)
+  } else {
+    restrict_file(path, stored_mode(path, args$file$path))
   }
-  entry <- if (args$on_disk) list(path = path, key = key) else list(index = index)
+  entry <- if (is.null(args$file)) {
+    list(index = index, copy = path)
+  } else {
+    list(path = path, key = key, checksummed = TRUE)
+  }
   list(entry = c(list(rows = index$dim[[1]]), entry), single = is_single(index))
 }
 
-# NULL unless the file is whole, and holds the index with this key.
-read_shard_index <- function(path, key) {
-  saved <- try_read(path)
-  if (is.list(saved) && identical(saved$key, key) && is_index(saved$index)) saved$index
+# The index is saved too, unless `path` is NULL.
+build_shard <- function(args, path, key) {
+  if (!is.null(path) && file.access(dirname(path), mode = 2) != 0) {
+    stop_warpknn(
+      c(
+        "Can't save a shard's index in {.file {dirname(path)}}.",
+        i = "Give {.fn knn_shards} a {.arg checkpoint} folder that every worker can write to."
+      ),
+      NULL, NULL
+    )
+  }
+  source <- as_source(unpack_rows(args$parcel), FALSE, "data")
+  # The manifest holds the names, and queries arrive with their columns in its order.
+  source["variables"] <- list(NULL)
+  index <- knn_release(build_index(source, args$job, runtime_settings(NULL, NULL, FALSE)))
+  if (!is.null(path)) {
+    check_unchanged(args$file, "data", NULL)
+    write_stored(list(index = index), key, path, args$file$path)
+  }
+  index
+}
+
+# The entry of a shard without its `rows`, which are all that have ever been removed from it. Other
+# indexes may use the old file, so the new one goes beside it.
+remove_part <- function(args) {
+  old <- args$entry
+  index <- knn_remove(read_entry(old), args$rows)
+  entry <- list(rows = old$rows, removed = length(args$rows))
+  if (is.null(old$path)) {
+    return(c(entry, list(index = index)))
+  }
+  key <- rlang::hash(list(old$key, args$rows))
+  stem <- index_stem(old$path)
+  path <- write_stored(list(index = index), key, index_path(stem, key), c(stem, old$path))
+  c(entry, list(path = path, key = key, checksummed = TRUE))
 }
 
 # The index of a target, on a worker. The last that was read from a file stays loaded.
 target_index <- function(target) {
   if (is.null(target$path)) {
-    index <- target$index
-  } else {
-    if (!identical(the$shard$key, target$key)) {
-      release_shard()
-      the$shard <- list(index = read_shard_index(target$path, target$key), key = target$key)
-    }
-    index <- the$shard$index
+    return(read_entry(target))
   }
-  if (is.null(index) || describe_index(index)$rows != target$rows) {
-    the$shard <- NULL
+  version <- list(target$key, target$rows, file_stamp(target$path))
+  if (!identical(the$shard$version, version)) {
+    release_shard()
+    the$shard <- list(index = read_entry(target), version = version)
+  }
+  the$shard$index
+}
+
+# The index of an entry of a manifest.
+read_entry <- function(entry) {
+  index <- if (is.null(entry$path)) {
+    entry$index
+  } else if (isTRUE(entry$checksummed)) {
+    read_stored(entry$path, entry$key)$index
+  } else {
+    read_format_1(entry$path, entry$key)
+  }
+  if (!is_index(index) || describe_index(index)$rows != entry$rows) {
     stop_format(c(
       "Can't use {.arg index}.",
-      x = "Its shard {.file {target$path}} is missing, damaged, or of another index.",
+      x = "Its shard {.file {entry$path}} is missing, damaged, or of another index.",
       i = "Restore the file where every worker can read it, or rebuild the index."
     ))
   }
   index
+}
+
+# Format 1 has no checksum. NULL if the file can't be read, or has another key.
+read_format_1 <- function(path, key) {
+  saved <- if (file.exists(path)) tryCatch(readRDS(path), error = function(cnd) NULL)
+  if (is.list(saved) && identical(saved$key, key)) saved$index
 }
 
 release_shard <- function(args = NULL) {

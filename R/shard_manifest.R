@@ -1,6 +1,6 @@
 # The index of shards: a manifest with an entry for each. `?knn_shards` describes its format.
 
-manifest_format <- 1L
+manifest_format <- 2L
 
 is_sharded_index <- function(x) {
   inherits(x, "warpknn_sharded_index")
@@ -16,12 +16,52 @@ release_manifest <- function(index, call = caller_env()) {
   call_roll(new_run(NULL, given, NULL, call), "release_shard")
 }
 
-# `knn_remove()` for the index of shards.
+# `knn_remove()` for the index of shards. An entry counts the rows that were `removed` from its own
+# index. In format 1 none were, so any call brings all of its shards up to date.
 remove_from_manifest <- function(index, rows, call = caller_env()) {
   old <- describe_manifest(index, call)
   live <- !as_row_mask(rows, old$rows, "rows", call) & (old$live %||% TRUE)
   index$live <- if (all(live)) raw() else as.raw(live)
-  index
+
+  specs <- lapply(old$targets, function(target) {
+    list(entry = target, rows = which(!live[target$offset + seq_len(target$rows)]))
+  })
+  changed <- vapply(specs, function(spec) length(spec$rows) > (spec$entry$removed %||% 0), NA)
+  on_disk <- vapply(old$targets, function(target) !is.null(target$path), NA)
+  index$shards[changed & !on_disk] <- lapply(specs[changed & !on_disk], remove_part)
+  if (any(changed & on_disk)) {
+    run <- new_run(runtime_settings("cpu", NULL, NULL, call), list(device = "cpu"), NULL, call)
+    entries <- collect_parts(run, "removing", "remove_part", specs[changed & on_disk])
+    index$shards[changed & on_disk] <- entries
+    inform_other_files(index)
+  }
+  seal_manifest(index)
+}
+
+# Every function that changes a manifest ends with this.
+seal_manifest <- function(manifest) {
+  manifest$format <- manifest_format
+  manifest$checksum <- manifest_checksum(unclass(manifest))
+  manifest
+}
+
+# The bytes are those of the values, so no version of R and no locale changes them. The index of an
+# entry has a checksum of its own.
+manifest_checksum <- function(fields) {
+  entries <- lapply(fields$shards, function(entry) {
+    numbers <- c(entry$rows, entry$removed %||% 0, isTRUE(entry$checksummed))
+    list(numbers, c(entry$key %||% "", entry_file(entry) %||% ""))
+  })
+  settings <- c("metric", "degree", "intermediate_degree", "precision", "seed", "dim", "variables")
+  values <- c(fields[settings], unlist(entries, recursive = FALSE))
+  bytes <- lapply(values, function(x) {
+    if (is.character(x)) {
+      writeBin(replace(enc2utf8(x), validUTF8(x), x[validUTF8(x)]), raw(), useBytes = TRUE)
+    } else {
+      writeBin(as.double(x), raw(), endian = "little")
+    }
+  })
+  cpp_checksum_bytes(c(unlist(bytes, use.names = FALSE), fields$live))
 }
 
 # As `describe_index()`, with the `targets`, and the `live` rows if any has been removed.
@@ -56,7 +96,7 @@ manifest_fault <- function(fields) {
   }
   dim <- fields[["dim"]]
   rules <- list(
-    format = function(x) identical(x, manifest_format),
+    format = function(x) rlang::is_integer(x, 1) && x %in% seq_len(manifest_format),
     metric = function(x) is_choice(x, metric_names),
     degree = function(x) is_whole_number(x, 1, max_degree),
     intermediate_degree = function(x) is_whole_number(x, 1, max_intermediate_degree),
@@ -67,14 +107,21 @@ manifest_fault <- function(fields) {
     live = function(x) is.raw(x) && length(x) %in% c(0, dim[[1]]),
     shards = function(x) {
       all(vapply(x, is_manifest_entry, logical(1))) && sum(counts_of(x, "rows")) == dim[[1]]
-    }
+    },
+    checksum = function(x) if (fields$format == 1) is.null(x) else rlang::is_string(x)
   )
   broken <- Find(function(name) !isTRUE(rules[[name]](fields[[name]])), names(rules))
-  if (!is.null(broken)) sprintf("Its field `%s` is missing or damaged.", broken)
+  if (!is.null(broken)) {
+    return(sprintf("Its field `%s` is missing or damaged.", broken))
+  }
+  if (fields$format > 1 && !identical(fields$checksum, manifest_checksum(fields))) {
+    "Its fields do not match its checksum."
+  }
 }
 
 is_manifest_entry <- function(x) {
   is.list(x) && is_whole_number(x[["rows"]], 1, max_observations) &&
+    is_whole_number(x[["removed"]] %||% 0, 0, x[["rows"]]) &&
     (is_index(x[["index"]]) || rlang::is_string(x[["path"]]) && rlang::is_string(x[["key"]]))
 }
 
@@ -86,13 +133,16 @@ print.warpknn_sharded_index <- function(x, ...) {
     return(invisible(x))
   }
   about <- describe_manifest(x)
-  folders <- unique(dirname(as.character(unlist(lapply(x$shards, `[[`, "path")))))
+  files <- index_files(x)
+  others <- other_index_files(x)
   writeLines(c(
     index_heading(about$live_rows, x$dim),
     paste("Metric:", x$metric),
     sprintf("Degree: %d", x$degree),
     paste("Precision:", if (x$precision == "double") "double" else "single"),
-    paste0("Shards: ", length(x$shards), if (length(folders) > 0) ", saved in ", toString(folders))
+    paste("Shards:", length(x$shards)),
+    if (length(files) > 0) paste0("Files: ", describe_files(files), ". See knn_files()"),
+    if (length(others) > 0) paste("Files of other indexes of these shards:", describe_files(others))
   ))
   invisible(x)
 }

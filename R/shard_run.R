@@ -99,6 +99,16 @@ run_parts <- function(run, phase, task, specs, pack, receive) {
   if (!is.na(failed)) {
     stop_part_failed(run, step$failures[[failed]], specs[[failed]])
   }
+  check_files_unchanged(run)
+}
+
+# A worker checks a file as it opens it, but the file may change while the worker reads.
+check_files_unchanged <- function(run) {
+  for (table in run$work$tables) {
+    for (shard in table$shards) {
+      if (is_vectors(shard$values)) check_unchanged(shard$values, shard$arg, run$call)
+    }
+  }
 }
 
 restore_stream <- function(stream) {
@@ -161,7 +171,7 @@ poll_part <- function(run, part) {
   if (!is.null(outcome$seconds)) {
     run$parts <- run$parts + 1L
     run$worker_seconds <- run$worker_seconds + outcome$seconds
-    write_checkpoint(outcome, part$path, run$call)
+    outcome$failure <- rlang::catch_cnd(write_checkpoint(run, outcome, part$path), "warpknn_error")
   }
   outcome
 }

@@ -49,8 +49,13 @@ once, but workers first finish the parts that they have begun.
 
 An approximate graph has the method \code{"cells"}, or \code{"nndescent"} if you named that. It sorts the
 rows into k-means cells, finds the graph of each, and searches for each row in the few other
-cells that lie near it. \code{"auto"} is exact for fewer than 10,000 rows, and for data with too
-little structure for cells to save work.
+cells that lie near it. \code{"auto"} is exact for fewer than 10,000 rows, for up to 8 columns, and
+for data with too little structure for cells to save work.
+
+Approximate routes miss most for outliers. So unless you fix the numbers of \code{\link[=nn_descent]{nn_descent()}} or
+\code{\link[=cagra]{cagra()}}, the 1\% of rows or queries that are farthest from their neighbours are solved exactly.
+The recall of a search for under 1,000 queries is estimated from the shards' own figures, or is
+measured if those can't place it within 0.02.
 
 A result's \code{info} gains \code{parts}, the number of parts that ran; \code{resumed}, the number that came
 from the checkpoint; and \code{worker_seconds}, the workers' total time on those that ran.
@@ -61,15 +66,17 @@ from the checkpoint; and \code{worker_seconds}, the workers' total time on those
 With \code{checkpoint}, each finished part is saved in that folder, and the same call repeats only the
 others. A part is filed under a hash of the data's values, the arguments and the package's
 version, so one folder can serve any number of jobs, and changed data is never taken for the old.
-That costs one more reading of the data in every call. A damaged part is computed again. Nothing
-is deleted: remove the folder when you no longer need it, unless it holds an index.
+That costs one more reading of the data in every call. Each file has a checksum, and a damaged
+part is computed again. Nothing is deleted: remove the folder when you no longer need it, unless
+it holds an index.
 }
 
 \section{Indexes}{
 
 \code{\link[=knn_index]{knn_index()}} builds an index of each shard, and a search merges their answers. The result is a
 \link{warpknn_index} that \code{\link[=knn_add]{knn_add()}}, \code{\link[=knn_remove]{knn_remove()}} and \code{\link[=knn_release]{knn_release()}} take too. \code{knn_add()} makes
-the new rows further shards, so add few and large batches.
+the new rows further shards, so add few and large batches. \code{knn_remove()} makes a new index of
+each shard that loses rows, without their values, so remove rows in batches too.
 
 The index of a file is saved as a file, ending in \code{.warpknn.rds}, in the \code{checkpoint} folder or
 else beside the shard. The R object is then a small manifest of those files, which must stay
@@ -77,14 +84,34 @@ where they are. A worker keeps the last one that it searched loaded, so searches
 with a worker for each shard. The index of a matrix stays in the object, and is sent to a worker
 for every search.
 
-All shards get double precision if one needs it, or if the distances between them do. Shards that
-are added later are not compared with the earlier ones, and do not change them. \code{\link[=knn_radius]{knn_radius()}}
-needs \code{queries} with such an index, and \code{\link[=write_hnsw]{write_hnsw()}} does not take it.
+An index holds its own copy of the rows, and answers as they were when it was built. A search of
+a file that has been damaged gives an error of class \code{warpknn_error_format}, and building the
+same index again repairs it. \code{\link[=knn_radius]{knn_radius()}} needs \code{queries} with an index of shards, and
+\code{\link[=write_hnsw]{write_hnsw()}} does not take one.
+}
 
-The manifest's fields are private. In format 1 they are \code{format}; \code{metric}, \code{dim}, \code{variables},
-\code{degree}, \code{intermediate_degree}, \code{live} and \code{seed}, as in a \link{warpknn_index}; \code{precision}; and
-\code{shards}. That lists each shard's number of \code{rows}, and its \code{index} or else the \code{path} and \code{key}
-of its file. The file is an RDS of a list with that \code{key} and the \code{index}.
+\section{Files}{
+
+\code{\link[=knn_files]{knn_files()}} lists what has been written for some shards or for an index, so that you can
+delete it. Building the same index again writes nothing. Any other build, and \code{\link[=knn_remove]{knn_remove()}},
+write new files and leave those of the old index, which therefore still hold its rows.
+
+Only you can read these files, or a checkpoint folder that warpknn makes. The exception is an
+index beside a shard that everyone may read. To share an index with other accounts, use
+\code{\link[=Sys.chmod]{Sys.chmod()}} on its files.
+}
+
+\section{Format}{
+
+The manifest's fields are private. In format 2 they are \code{format}; \code{metric}, \code{dim}, \code{variables},
+\code{degree}, \code{intermediate_degree} and \code{seed}, as in a \link{warpknn_index}; \code{precision}; \code{live}, which
+is empty or has a zero byte for each removed row; \code{shards}; and a \code{checksum} of the others.
+\code{shards} lists each shard's number of \code{rows}, how many were \code{removed}, and its \code{index} or else
+the \code{path} and \code{key} of its file. The file is an RDS of a list with that \code{key} and the \code{index}.
+If the entry is \code{checksummed}, 16 bytes of checksum follow.
+
+Format 1 is still read. It has no checksums, and its shards keep the values of removed rows until
+the next call of \code{\link[=knn_remove]{knn_remove()}}. Build such an index again to have damage noticed.
 }
 
 \examples{

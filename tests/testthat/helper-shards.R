@@ -38,3 +38,34 @@ for_each_worker_device <- function(f) {
   testthat::skip_if(length(devices) == 0, "no device")
   for (device in devices) withr::with_options(list(warpknn.device = device), f(device))
 }
+
+# Flips the top bit of one byte of a file.
+flip_byte <- function(path, position) {
+  bytes <- readBin(path, "raw", file.size(path))
+  bytes[[position]] <- xor(bytes[[position]], as.raw(128))
+  writeBin(bytes, path)
+}
+
+# Whether an index or its files hold `row`, as doubles or as floats.
+holds_row <- function(index, row) {
+  files <- lapply(knn_files(index), function(path) readBin(path, "raw", file.size(path)))
+  bytes <- c(serialize(index, NULL), unlist(files))
+  orders <- rep(c("big", "little"), each = 2)
+  forms <- Map(writeBin, list(row), list(raw()), size = c(4, 8), endian = orders)
+  any(lengths(lapply(forms, grepRaw, bytes, fixed = TRUE)) > 0)
+}
+
+# Evaluates `code` without its messages about the files of other indexes.
+ignoring_other_files <- function(code) {
+  suppressMessages(code, classes = "warpknn_message_files")
+}
+
+local_umask <- function(mask, frame = parent.frame()) {
+  testthat::skip_on_os("windows")
+  usual <- Sys.umask(mask)
+  withr::defer(Sys.umask(usual), envir = frame)
+}
+
+modes_of <- function(paths) {
+  unique(format(file.mode(paths)))
+}

@@ -22,7 +22,7 @@ test_that("the index of files is a small manifest, which is searched, extended a
     expect_lt(abs(short$info$recall - true_recall(short, exact)), 0.02)
 
     gone <- c(1:900, 2498:2500)
-    index <- knn_release(knn_remove(index, gone))
+    index <- knn_release(ignoring_other_files(knn_remove(index, gone)))
     expect_null(the$shard)
     expect_output(print(index), "1,697 observations \\(and 903 removed\\).*Shards: 4")
     odd <- seq(1, 2600, by = 2)
@@ -76,7 +76,7 @@ test_that("a damaged or newer manifest is refused, as is what a manifest cannot 
   expect_input_error(knn_radius(index, 1), "`queries` must be given")
   expect_input_error(write_hnsw(index, tempfile()), "index of shards")
   expect_input_error(knn_add(knn_index(x), shards), "built from shards")
-  index$format <- 2L
+  index$format <- 3L
   expect_error(knn_search(index, x), "newer", class = "warpknn_error_format")
   expect_output(print(index), "can't be used")
 })
