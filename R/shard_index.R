@@ -1,8 +1,5 @@
 # Builds the index of each shard, removes rows from it, and loads it on a worker.
 
-# kSampledRows of the core.
-precision_rows <- 128
-
 # `knn_index()` for a table of shards.
 index_of_shards <- function(table, job, runtime, given, call = caller_env()) {
   manifest <- c(
@@ -47,14 +44,11 @@ add_shards <- function(manifest, table, runtime, given, call) {
   check_edge_count(max(rows), manifest$degree, call)
   run <- new_run(runtime, given, search_work(table, NULL, manifest$metric), call)
   job <- unclass(manifest)[c("metric", "degree", "intermediate_degree", "precision", "seed")]
-  numbers <- which(rows > 0)
-  built <- build_shards(run, table, numbers, job)
+  built <- build_shards(run, table, which(rows > 0), job)
 
-  # If some rows need double precision, rounding the others would blur their distances to those.
-  single <- vapply(built, `[[`, logical(1), "single")
-  if (!all(single) || blurs_across_shards(run, table, job)) {
-    manifest$precision <- job$precision <- "double"
-    built[single] <- build_shards(run, table, numbers[single], job)
+  # "auto" changes no value, so the shards need not agree. The manifest reports the widest.
+  if (!all(vapply(built, `[[`, logical(1), "single"))) {
+    manifest$precision <- "double"
   }
   manifest$shards <- c(manifest$shards, lapply(built, `[[`, "entry"))
   manifest$dim[[1]] <- manifest$dim[[1]] + as.integer(table$rows)
@@ -65,26 +59,6 @@ add_shards <- function(manifest, table, runtime, given, call) {
     inform_other_files(manifest)
   }
   seal_manifest(manifest)
-}
-
-# Each shard chooses its precision from its own rows, but their neighbours may lie in another. So
-# an index of some rows and their neighbours in the whole chooses too.
-blurs_across_shards <- function(run, table, job) {
-  is_lossless <- function(shard) is_vectors(shard$values) && shard$values$type != "int32"
-  shards <- Filter(function(shard) shard$rows > 0, table$shards)
-  if (job$precision != "auto" || length(shards) < 2 || all(vapply(shards, is_lossless, NA))) {
-    return(FALSE)
-  }
-  sample <- draw_rows(precision_rows, table$rows, job$seed, 0)
-  search <- list(reference = with_targets(table), queries = table, k = 1L, self = FALSE)
-  rows <- sort(unique(c(sample, solve_exactly(run, search, sample, "choosing precision")$idx)))
-  pack <- with_parcel(run, table, job = job)
-  specs <- list(list(rows = rows))
-  !collect_parts(run, "choosing precision", "precision_part", specs, pack)[[1]]
-}
-
-precision_part <- function(args) {
-  index_part(args)$single
 }
 
 # Under a checkpoint, the index of a matrix is saved too, but only to be found again.

@@ -37,7 +37,7 @@ test_that("the index of files is a small manifest, which is searched, extended a
   })
 })
 
-test_that("columns are matched by name, and all shards share a precision", {
+test_that("columns are matched by name, and shards keep the digits that they need", {
   x <- withr::with_seed(2, 1e9 + gaussian_rows(101, 3))
   colnames(x) <- c("a", "b", "c")
   index <- knn_index(knn_shards(list(x[1, , drop = FALSE], x[-1, 3:1])))
@@ -81,7 +81,7 @@ test_that("a damaged or newer manifest is refused, as is what a manifest cannot 
   expect_output(print(index), "can't be used")
 })
 
-test_that("neighbours in another shard count when the precision is chosen", {
+test_that("rows that nearly equal those of another shard are told apart", {
   withr::local_seed(4)
   x <- gaussian_rows(300, 3)
   twins <- x + 1e-7 * gaussian_rows(300, 3)
