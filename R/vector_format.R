@@ -55,7 +55,7 @@ open_vectors <- function(path, arg, call = caller_env()) {
   dim <- if (rows <= .Machine$integer.max) as.integer(c(rows, cols)) else c(rows, cols)
   vectors <- list(
     path = path, type = format$type, offset = header, stride = stride, dim = dim,
-    stamp = file_stamp(path)
+    prefixed = format$prefixed, stamp = file_stamp(path)
   )
   if (format$prefixed) {
     sampled <- unique(round(seq(1, rows, length.out = 64)))

@@ -47,6 +47,7 @@ file_table <- function(x, arg, call) {
     stop_input("{.arg {arg}} is damaged. Make it again with {.fn read_vectors}.", call)
   }
   check_unchanged(file, arg, call)
+  file$prefixed <- isTRUE(file$prefixed)
   list(dim = file$dim, storage = c(kind = "file", file))
 }
 

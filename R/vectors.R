@@ -18,8 +18,8 @@
 #' for -2,147,483,648, so rows that hold it are read as double, or if lazily as missing.
 #'
 #' A file whose size disagrees with its header gives an error of class `warpknn_error_format`,
-#' before anything is allocated. Lengths are checked in every row that is read into memory, and in
-#' 64 rows spread over the file.
+#' before anything is allocated. Lengths are checked in 64 rows spread over the file as it is
+#' opened, and in every row as it is read.
 #'
 #' Writing rounds a double to the nearest float32. A value that the format can't hold is an error:
 #' one that is missing or out of range, a fraction in an integer format, or a row so small that

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <cstring>
 #include <mutex>
 #include <utility>
 
@@ -16,6 +17,7 @@ namespace warpknn::r {
 namespace {
 
 constexpr std::size_t kWindowBytes = 32768;
+constexpr std::size_t kLengthBytes = sizeof(std::uint32_t);
 /// A read that starts this close after the last is taken for part of a sweep, and reads ahead.
 constexpr std::size_t kSweepGap = 512;
 
@@ -67,14 +69,31 @@ FileSource::FileSource(FileLayout file, Shape shape, Layout layout)
 const double* FileSource::read(Run run, double* scratch) const {
   const std::size_t size = size_of(file_.encoding);
   const std::uint64_t start = file_.offset + run.line * file_.stride + run.first * size;
-  const std::size_t step = kWindowBytes / size;
+  const std::size_t step = (kWindowBytes - kLengthBytes) / size;
   for (std::size_t done = 0; done < run.count; done += step) {
     const std::size_t count = std::min(step, run.count - done);
-    const Values stored{fetch(start + done * size, count * size), file_.encoding};
+    const void* bytes = file_.prefixed && run.first + done == 0
+                            ? fetch_after_length(run.line, count * size)
+                            : fetch(start + done * size, count * size);
+    const Values stored{bytes, file_.encoding};
     const double* values = stored.read(0, count, scratch + done);
     if (values != scratch + done) std::copy_n(values, count, scratch + done);
   }
   return scratch;
+}
+
+const void* FileSource::fetch_after_length(std::size_t line, std::size_t bytes) const {
+  const std::uint64_t offset = file_.offset + line * file_.stride - kLengthBytes;
+  const auto* prefix = static_cast<const char*>(fetch(offset, kLengthBytes + bytes));
+  std::uint32_t length = 0;
+  std::memcpy(&length, prefix, kLengthBytes);
+  const std::size_t expected = layout_ == Layout::by_row ? shape_.cols : shape_.rows;
+  if (length != expected) {
+    throw FileError("Row " + with_commas(offset / file_.stride + 1) + " of \"" + file_.path +
+                    "\" claims " + with_commas(length) + " values, but row 1 has " +
+                    with_commas(expected) + ". Check that the file is whole.");
+  }
+  return prefix + kLengthBytes;
 }
 
 const void* FileSource::fetch(std::uint64_t offset, std::size_t bytes) const {

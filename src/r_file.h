@@ -18,6 +18,8 @@ struct FileLayout {
   Encoding encoding = Encoding::float32;
   std::uint64_t offset = 0;
   std::uint64_t stride = 0;
+  /// Whether each line follows its length, as a 32-bit integer. It is checked as the line is read.
+  bool prefixed = false;
 };
 
 /// Reads with system calls, since a mapped file that shrinks would kill the process. Opening and
@@ -38,6 +40,9 @@ class FileSource : public Source {
 
   /// Valid until this thread's next call.
   const void* fetch(std::uint64_t offset, std::size_t bytes) const;
+
+  /// As `fetch`, for the start of a `line` that follows its length.
+  const void* fetch_after_length(std::size_t line, std::size_t bytes) const;
 
   FileLayout file_;
   Shape shape_;

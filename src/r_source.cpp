@@ -105,7 +105,7 @@ std::unique_ptr<Source> open_file(Arrangement arrangement, const Rcpp::List& sto
                                           {"int8", Encoding::int8},
                                           {"uint8", Encoding::uint8}}),
                   Rcpp::as<std::size_t>(storage["offset"]),
-                  Rcpp::as<std::size_t>(storage["stride"])};
+                  Rcpp::as<std::size_t>(storage["stride"]), Rcpp::as<bool>(storage["prefixed"])};
   return std::make_unique<FileSource>(std::move(file), arrangement.shape,
                                       arrangement.turned().layout);
 }

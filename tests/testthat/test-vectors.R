@@ -111,6 +111,8 @@ test_that("a file that disagrees with its header is refused", {
   ragged <- rep(c(1, 0, 0, 0, 9), 500)
   ragged[[5 * 2 + 1]] <- 2
   expect_format_error(read_vectors(local_path("bvecs", ragged)), "row 3 claims 2")
+  lazy <- read_vectors(local_path("bvecs", ragged), rows = 2:50, lazy = TRUE)
+  for_each_backend(function(backend) expect_format_error(knn_graph(lazy, 2), "Row 3 of"))
   ragged[[5 * 499 + 1]] <- 6
   expect_format_error(read_vectors(local_path("bvecs", ragged), lazy = TRUE), "row 500 claims 6")
 })
