@@ -9,16 +9,16 @@ cpp_knn_add <- function(index, data, runtime) {
     .Call(`_warpknn_cpp_knn_add`, index, data, runtime)
 }
 
-cpp_check_layout <- function(index) {
-    .Call(`_warpknn_cpp_check_layout`, index)
+cpp_knn_remove <- function(index, rows, runtime) {
+    .Call(`_warpknn_cpp_knn_remove`, index, rows, runtime)
+}
+
+cpp_index_summary <- function(index) {
+    .Call(`_warpknn_cpp_index_summary`, index)
 }
 
 cpp_check_contents <- function(index, runtime) {
     .Call(`_warpknn_cpp_check_contents`, index, runtime)
-}
-
-cpp_new_token <- function() {
-    .Call(`_warpknn_cpp_new_token`)
 }
 
 cpp_release <- function(index) {
@@ -79,6 +79,10 @@ cpp_is_special_file <- function(path) {
 
 cpp_knn_graph <- function(data, job, runtime) {
     .Call(`_warpknn_cpp_knn_graph`, data, job, runtime)
+}
+
+cpp_live_rows <- function(index, rows, runtime) {
+    .Call(`_warpknn_cpp_live_rows`, index, rows, runtime)
 }
 
 cpp_write_hnsw <- function(index, path, runtime) {

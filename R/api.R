@@ -26,7 +26,8 @@
 #'
 #' The answers are those of [knn_graph()] and [knn_search()]. The interface reads no R option and
 #' takes no filter, and its calls cannot be interrupted. An open index has its own copy on the
-#' device, which [knn_release()] and a shortage of memory leave alone.
+#' device, which [knn_release()] and a shortage of memory leave alone. Opening it compares its
+#' checksums, and fails with `WARPKNN_ERROR_FORMAT` if it is damaged.
 #'
 #' On a GPU, up to eight threads search at once, each on its own stream, and others wait their turn.
 #' Persistent searches take turns at one kernel, which starts again whenever their settings differ.

@@ -10,36 +10,52 @@
 #' out of memory, warpknn runs [gc()], drops the GPU copies of all indexes, and tries once more.
 #' `knn_release()` drops the copies of one index at once. The index still works afterwards.
 #'
+#' @section Damage:
+#' Checksums cover every field, and are compared whenever an index is loaded, changed or exported.
+#' An index that has changed since it was made gives an error of class `warpknn_error_format`, as
+#' does one of a newer format. So do not edit its fields, nor save it with `ascii = TRUE`, which
+#' rounds doubles. The checksums detect accidents, and are no defence against forgery.
+#'
 #' @section Format:
 #' The fields are private, and are described here only so that a saved index can be read without
-#' warpknn. This is format 1. Rows and columns in it count from 0.
+#' warpknn. This is format 2. Rows and columns in it count from 0.
 #'
 #' | Field | Type | Content |
 #' |---|---|---|
-#' | `format` | integer | 1 |
+#' | `format` | integer | 2 |
 #' | `metric` | character | The name of the metric, in lower case |
 #' | `dim` | integer | The numbers of rows, removed ones included, and of columns |
 #' | `variables` | character | The column names, or empty |
-#' | `values` | double, integer | One row after another. An integer holds the bits of a float32 |
-#' | `counts` | integer | Empty, unless the rows are sparse: then how many `values` each row has |
-#' | `columns` | integer | For sparse rows, the column of each value, ascending within a row |
+#' | `precision` | character | As given to `knn_index()` |
 #' | `degree`, `intermediate_degree` | integer | As given to `knn_index()` |
-#' | `edges` | integer | `degree` row numbers for each row. A row's own number is an empty slot |
-#' | `entries` | integer | The rows from which all others can be reached |
-#' | `live` | raw | For each row, 0 if it has been removed and otherwise 1. Empty if none has |
-#' | `live_rows` | integer | The number of rows that have not been removed |
-#' | `recalls` | double | The recall at `k` = 1 to 100, for each `itopk` that was measured |
-#' | `calibrated_rows` | integer | The number of rows when `recalls` was measured |
 #' | `seed` | double | As given to `knn_index()` |
+#' | `removed` | integer | The rows that have been removed, ascending |
+#' | `live_rows` | integer | The number of rows that have not been removed |
+#' | `segments` | list | Consecutive rows with a graph of their own. There is exactly one |
+#' | `checksum` | raw | Covers the fields above, with the segment's checksums for its arrays |
 #' | `cache` | external pointer | Always null. Its identity is the key of the loaded copies |
 #'
-#' `recalls` begins with an `itopk` of 16 along half the edges. It then takes `itopk` through 16,
-#' 24, 32, 48, 64, 96, 128, 192, 256, 384, 512 and 1,024, and ends early once every recall is close
-#' to 1.
+#' A segment is a list too. It holds its rows in blocks of about a megabyte.
 #'
-#' An index of a newer format, or with a field that is missing, cut short or out of range, gives an
-#' error of class `warpknn_error_format`. There is no checksum: a change from one possible value to
-#' another is not detected.
+#' | Field | Type | Content |
+#' |---|---|---|
+#' | `rows` | integer | The number of rows, removed ones included |
+#' | `block_rows` | integer | The number of rows in each block but the last |
+#' | `values` | list | For each block, row after row: doubles, or integers with float32 bits |
+#' | `counts` | list | Empty unless sparse: for each block, how many `values` each row has |
+#' | `columns` | list | Empty unless sparse: for each block, the column of each value |
+#' | `edges` | integer | `degree` row numbers for each row. A row's own number is an empty slot |
+#' | `entries` | integer | The rows from which all that have not been removed can be reached |
+#' | `calibration` | double | The measured recall of walks. If empty, loading measures it |
+#' | `calibrated_rows` | integer | The number of rows among which it was measured |
+#' | `changed_rows` | integer | The number of rows that have been added or removed since |
+#' | `block_checksums`, `edges_checksum` | raw | Eight bytes for each block, and for `edges` |
+#'
+#' A removed row is all zero, or if it is sparse has no values.
+#'
+#' Format 1, which warpknn 0.1.0 wrote, works in every function. It has no checksums, holds the
+#' values of its removed rows, and is calibrated each time that it is loaded.
+#' `knn_remove(index, integer())` converts it to format 2.
 #'
 #' @param index,x An index.
 #' @param ... Ignored.
@@ -68,9 +84,9 @@ knn_release <- function(index) {
 #' @rdname warpknn_index
 #' @export
 print.warpknn_index <- function(x, ...) {
-  failure <- cpp_check_layout(x)
-  if (!is.null(failure)) {
-    writeLines(c("<warpknn_index> that can't be used", strwrap(failure$message)))
+  stored <- cpp_index_summary(x)
+  if (inherits(stored, "warpknn_failure")) {
+    writeLines(c("<warpknn_index> that can't be used", strwrap(stored$message)))
     return(invisible(x))
   }
   loaded <- loaded_on(x)
@@ -78,8 +94,8 @@ print.warpknn_index <- function(x, ...) {
     index_heading(x$live_rows, x$dim),
     paste("Metric:", x$metric),
     sprintf("Degree: %d", x$degree),
-    paste("Precision:", if (is_single(x)) "single" else "double"),
-    if (length(x$counts) > 0) paste("Sparse:", format_counted(length(x$values), "stored value")),
+    paste("Precision:", if (stored$single) "single" else "double"),
+    if (stored$sparse) paste("Sparse:", format_counted(stored$stored_values, "stored value")),
     paste("Loaded on:", if (length(loaded) > 0) toString(loaded) else "no device")
   ))
   invisible(x)
@@ -99,7 +115,7 @@ is_index <- function(x) {
 }
 
 is_single <- function(index) {
-  is.integer(index$values)
+  value_or_abort(cpp_index_summary(index))$single
 }
 
 loaded_on <- function(index) {
@@ -113,20 +129,18 @@ check_index <- function(index, call = caller_env()) {
   }
 }
 
-# What a verb needs to know of an index, in the terms of a source. The fields' types and lengths are
-# checked, in constant time. Their contents are checked by whatever reads them.
+# What a verb needs to know of an index, in the terms of a source. All but its blocks and its edges
+# is checked. Those are checked by whatever reads them.
 describe_index <- function(index, call = caller_env()) {
-  failure <- cpp_check_layout(index)
-  if (!is.null(failure)) {
-    value_or_abort(failure, call = call)
-  }
+  stored <- value_or_abort(cpp_index_summary(index), call = call)
   fields <- unclass(index)
   list(
     rows = fields$dim[[1]],
     cols = fields$dim[[2]],
     variables = if (length(fields$variables) > 0) fields$variables,
     live_rows = fields$live_rows,
-    metric = fields$metric[[1]]
+    metric = fields$metric[[1]],
+    is_sparse = stored$sparse
   )
 }
 
@@ -138,7 +152,11 @@ index_traits <- function(index) {
 # A description, with the contents checked too, for verbs that do not load the index.
 check_whole_index <- function(index, call = caller_env()) {
   description <- describe_index(index, call)
-  runtime <- list(threads = thread_count(NULL, call), reporter = NULL)
-  value_or_abort(cpp_check_contents(index, runtime), call = call)
+  value_or_abort(cpp_check_contents(index, host_runtime(call)), call = call)
   description
+}
+
+# The runtime of work on an index that needs no device.
+host_runtime <- function(call = caller_env()) {
+  list(threads = thread_count(NULL, call), reporter = NULL)
 }

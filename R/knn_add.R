@@ -5,14 +5,16 @@
 #' and no row is ever renumbered.
 #'
 #' `knn_add()` finds the neighbours of the new rows and links them in. They take the next row
-#' numbers, and are stored in the index's precision. If single precision would blur them, by the
-#' rule of `precision = "auto"`, the new index is in double. Each call copies the index, so add rows
-#' in batches. A sparse index stays sparse and a dense one dense, whatever form the new rows have.
+#' numbers, and are stored under the `precision` that the index was built with. If that was
+#' `"auto"` and single precision would change a new value, the new index is in double. Each call
+#' copies the index, so add rows in batches. A sparse index stays sparse and a dense one dense,
+#' whatever form the new rows have.
 #'
-#' `knn_remove()` marks rows so that no search returns them. They stay in the graph, to be walked
-#' through, so the index does not shrink and still holds their values. Once most rows are removed,
-#' searches are exact, and a new index of the rest would be faster. The next search loads the new
-#' index afresh, so remove rows in batches too.
+#' `knn_remove()` erases the rows' values, so they are in neither the new index nor anything that is
+#' saved or exported from it. The old index still holds them. An erased row keeps its number and its
+#' room, and until the next `knn_add()` the numbers of the rows that were near it. The next search
+#' loads the new index afresh and links the other rows around the gaps, so remove rows in batches
+#' too. After many removals a new index of the rest is smaller, and faster to load and search.
 #'
 #' @param index A [warpknn_index].
 #' @param data The new observations, in any form that [knn_index()] takes. Their columns are matched
@@ -53,11 +55,11 @@ knn_add <- function(index,
   runtime <- runtime_settings(device, threads, progress)
   if (source$rows == 0) {
     check_whole_index(index)
-    return(index)
+    return(if (index$format == 1) knn_remove(index, integer()) else index)
   }
   grown <- list(rows = as.double(old$rows) + source$rows, cols = old$cols)
   check_edge_count(grown$rows, index$degree)
-  check_index_room(grown, index$degree, sparse = length(index$counts) > 0)
+  check_index_room(grown, index$degree, sparse = old$is_sparse)
   run_core(function() cpp_knn_add(index, source, runtime), source)
 }
 
@@ -69,13 +71,7 @@ knn_remove <- function(index, rows) {
   if (is_sharded_index(index)) {
     return(remove_from_manifest(index, rows))
   }
-  old <- check_whole_index(index)
-  live <- !as_row_mask(rows, old$rows, "rows")
-  if (length(index$live) > 0) {
-    live <- live & as.logical(index$live)
-  }
-  index$live <- if (all(live)) raw() else as.raw(live)
-  index$live_rows <- sum(live)
-  index$cache <- cpp_new_token()
-  index
+  old <- describe_index(index)
+  rows <- which(as_row_mask(rows, old$rows, "rows"))
+  value_or_abort(cpp_knn_remove(index, rows - 1L, host_runtime()))
 }

@@ -20,18 +20,16 @@ max_edges <- 2^31 - 1
 #' * `degree` is at most 512, and `intermediate_degree` at most 1,024. Either may exceed the rows.
 #' * The rows times `degree` are at most 2,147,483,647: 33,554,431 rows at the default degree.
 #' * The index must fit the host's available memory: 4 bytes an edge, and 4 or 8 a value.
-#' * Under Hamming distance, `precision = "auto"` rounds no stored value. If they all fit single
-#'   precision, queries are rounded to it; `precision = "double"` tells their last bits apart too.
-#' * Single precision holds rows whose largest value is 0, or between 1e-30 and 3.4e38.
+#' * `precision = "single"` holds rows whose largest value is 0, or between 1e-30 and 3.4e38.
 #'
 #' @inheritParams knn_graph
 #' @param degree The number of edges that each row keeps. More edges take more memory, and reach a
 #'   high recall with shorter walks.
 #' @param intermediate_degree The number of neighbours that those edges are chosen from. At least
 #'   `degree`.
-#' @param precision How the rows are stored. `"auto"` takes single precision if that loses nothing,
-#'   or moves a sample of neighbours' distances by under a relative 1e-5, and otherwise double.
-#'   Queries are rounded as the rows were, and distances are those between the rounded values.
+#' @param precision How the rows are stored. `"auto"` takes single precision only if that changes no
+#'   value, so the index answers as its data does. `"single"` rounds the rows to seven digits, which
+#'   halves their size, and distances are then those to the rounded rows. Queries are never rounded.
 #' @param seed A whole number that fixes the index. R's random number stream is neither read nor
 #'   moved.
 #'

@@ -26,7 +26,7 @@
 #' @section Limits:
 #' Queries have the limits of the data in [knn_graph()] and [knn_index()], and:
 #' * For Euclidean and Manhattan distance, no value of a query may be over about 1e24 times the
-#'   largest that is searched. An index in single precision takes values up to 3.4e38.
+#'   largest that is searched.
 #' * Under the inner product, a query whose last product is under 1e-4 of its length times the
 #'   longest row's is finished on the CPU.
 #' * A walk's list has at most 2,048 entries, so a larger `k` is searched exactly.

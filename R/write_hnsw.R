@@ -6,8 +6,8 @@
 #'
 #' The index's graph becomes the lowest level. The upper levels of an HNSW graph (Malkov and
 #' Yashunin, 2016) are built over a sample of the rows, under the options of [warpknn-package].
-#' Removed rows are marked as deleted. The labels are the row numbers less 1, which RcppHNSW adds
-#' back.
+#' The labels are the row numbers less 1, which RcppHNSW adds back. Removed rows are left out, and
+#' leave gaps among the labels.
 #'
 #' The file records neither the metric nor the number of variables, so its reader must be told:
 #'
@@ -20,7 +20,10 @@
 #' @section Limits:
 #' * hnswlib has no other metric. For correlation, subtract each row's mean from the data and from
 #'   the queries, and use the cosine.
-#' * It stores dense rows in single precision, so an index in double precision is rounded.
+#' * It stores dense rows in single precision. If that would cost a column over a thousandth of its
+#'   spread, as it would a time in seconds, there is an error. Centre such a column first.
+#' * RcppHNSW labels the rows that it adds from its count of rows. If the labels have gaps, those
+#'   would replace rows of the file, so add rows with [knn_add()] before writing it.
 #' * Its files are in the byte order of the machine that wrote them.
 #' * The index of [knn_shards()] has several graphs, and can't be written.
 #'
@@ -53,7 +56,8 @@ write_hnsw <- function(index, path) {
       i = "Build an index of each shard, and write each."
     ))
   }
-  metric <- check_whole_index(index)$metric
+  about <- check_whole_index(index)
+  metric <- about$metric
   if (!metric %in% c("euclidean", "cosine", "inner_product")) {
     stop_input(c(
       "{.arg index} must have a metric that hnswlib has, not {.val {metric}}.",
@@ -61,12 +65,26 @@ write_hnsw <- function(index, path) {
       i = if (metric == "correlation") "Correlation is the cosine of rows less their means."
     ))
   }
+  if (about$live_rows == 0) {
+    stop_input("{.arg index} must have a row to write, but has had all its rows removed.")
+  }
   runtime <- runtime_settings(NULL, NULL, NULL)
   call <- environment()
+  check_hnsw_columns(index, about, call)
   write_atomically(path, function(temporary) {
     write <- function() cpp_write_hnsw(index, enc2native(temporary), runtime)
     if (!run_core(write, list(arg = "index"), call = call)) {
       stop_unwritten(path, "Writing failed part of the way through.", call)
     }
   })
+}
+
+# `about` describes the valid `index`.
+check_hnsw_columns <- function(index, about, call) {
+  read <- function(rows) value_or_abort(cpp_live_rows(index, rows, host_runtime(call)), call = call)
+  # Under the cosine, rows are scaled before they are rounded, so even floats lose digits. One scale
+  # for all rows shows that loss, and keeps each column's spread.
+  scale <- if (about$metric == "cosine") sqrt(2) * max(abs(read(1L))) else 1
+  read_scaled <- function(rows) read(rows) / scale
+  check_float32_columns(read_scaled, about$live_rows, about$cols, call, about$variables)
 }

@@ -49,14 +49,16 @@ Both functions return a new index and leave the old one as it was. Neither rebui
 and no row is ever renumbered.
 
 \code{knn_add()} finds the neighbours of the new rows and links them in. They take the next row
-numbers, and are stored in the index's precision. If single precision would blur them, by the
-rule of \code{precision = "auto"}, the new index is in double. Each call copies the index, so add rows
-in batches. A sparse index stays sparse and a dense one dense, whatever form the new rows have.
+numbers, and are stored under the \code{precision} that the index was built with. If that was
+\code{"auto"} and single precision would change a new value, the new index is in double. Each call
+copies the index, so add rows in batches. A sparse index stays sparse and a dense one dense,
+whatever form the new rows have.
 
-\code{knn_remove()} marks rows so that no search returns them. They stay in the graph, to be walked
-through, so the index does not shrink and still holds their values. Once most rows are removed,
-searches are exact, and a new index of the rest would be faster. The next search loads the new
-index afresh, so remove rows in batches too.
+\code{knn_remove()} erases the rows' values, so they are in neither the new index nor anything that is
+saved or exported from it. The old index still holds them. An erased row keeps its number and its
+room, and until the next \code{knn_add()} the numbers of the rows that were near it. The next search
+loads the new index afresh and links the other rows around the gaps, so remove rows in batches
+too. After many removals a new index of the rest is smaller, and faster to load and search.
 }
 \examples{
 index <- knn_index(iris[1:100, 1:4], threads = 2)

@@ -40,9 +40,9 @@ high recall with shorter walks.}
 \item{intermediate_degree}{The number of neighbours that those edges are chosen from. At least
 \code{degree}.}
 
-\item{precision}{How the rows are stored. \code{"auto"} takes single precision if that loses nothing,
-or moves a sample of neighbours' distances by under a relative 1e-5, and otherwise double.
-Queries are rounded as the rows were, and distances are those between the rounded values.}
+\item{precision}{How the rows are stored. \code{"auto"} takes single precision only if that changes no
+value, so the index answers as its data does. \code{"single"} rounds the rows to seven digits, which
+halves their size, and distances are then those to the rounded rows. Queries are never rounded.}
 
 \item{seed}{A whole number that fixes the index. R's random number stream is neither read nor
 moved.}
@@ -79,9 +79,7 @@ Those of \code{\link[=knn_graph]{knn_graph()}} apply, and:
 \item \code{degree} is at most 512, and \code{intermediate_degree} at most 1,024. Either may exceed the rows.
 \item The rows times \code{degree} are at most 2,147,483,647: 33,554,431 rows at the default degree.
 \item The index must fit the host's available memory: 4 bytes an edge, and 4 or 8 a value.
-\item Under Hamming distance, \code{precision = "auto"} rounds no stored value. If they all fit single
-precision, queries are rounded to it; \code{precision = "double"} tells their last bits apart too.
-\item Single precision holds rows whose largest value is 0, or between 1e-30 and 3.4e38.
+\item \code{precision = "single"} holds rows whose largest value is 0, or between 1e-30 and 3.4e38.
 }
 }
 

@@ -93,7 +93,7 @@ an estimate. It is close for queries like those rows, but others may get less.
 Queries have the limits of the data in \code{\link[=knn_graph]{knn_graph()}} and \code{\link[=knn_index]{knn_index()}}, and:
 \itemize{
 \item For Euclidean and Manhattan distance, no value of a query may be over about 1e24 times the
-largest that is searched. An index in single precision takes values up to 3.4e38.
+largest that is searched.
 \item Under the inner product, a query whose last product is under 1e-4 of its length times the
 longest row's is finished on the CPU.
 \item A walk's list has at most 2,048 entries, so a larger \code{k} is searched exactly.

@@ -28,37 +28,55 @@ collects the index. An index has at most one copy for the CPU and one on a GPU. 
 out of memory, warpknn runs \code{\link[=gc]{gc()}}, drops the GPU copies of all indexes, and tries once more.
 \code{knn_release()} drops the copies of one index at once. The index still works afterwards.
 }
+\section{Damage}{
+
+Checksums cover every field, and are compared whenever an index is loaded, changed or exported.
+An index that has changed since it was made gives an error of class \code{warpknn_error_format}, as
+does one of a newer format. So do not edit its fields, nor save it with \code{ascii = TRUE}, which
+rounds doubles. The checksums detect accidents, and are no defence against forgery.
+}
+
 \section{Format}{
 
 The fields are private, and are described here only so that a saved index can be read without
-warpknn. This is format 1. Rows and columns in it count from 0.\tabular{lll}{
+warpknn. This is format 2. Rows and columns in it count from 0.\tabular{lll}{
    Field \tab Type \tab Content \cr
-   \code{format} \tab integer \tab 1 \cr
+   \code{format} \tab integer \tab 2 \cr
    \code{metric} \tab character \tab The name of the metric, in lower case \cr
    \code{dim} \tab integer \tab The numbers of rows, removed ones included, and of columns \cr
    \code{variables} \tab character \tab The column names, or empty \cr
-   \code{values} \tab double, integer \tab One row after another. An integer holds the bits of a float32 \cr
-   \code{counts} \tab integer \tab Empty, unless the rows are sparse: then how many \code{values} each row has \cr
-   \code{columns} \tab integer \tab For sparse rows, the column of each value, ascending within a row \cr
+   \code{precision} \tab character \tab As given to \code{knn_index()} \cr
    \code{degree}, \code{intermediate_degree} \tab integer \tab As given to \code{knn_index()} \cr
-   \code{edges} \tab integer \tab \code{degree} row numbers for each row. A row's own number is an empty slot \cr
-   \code{entries} \tab integer \tab The rows from which all others can be reached \cr
-   \code{live} \tab raw \tab For each row, 0 if it has been removed and otherwise 1. Empty if none has \cr
-   \code{live_rows} \tab integer \tab The number of rows that have not been removed \cr
-   \code{recalls} \tab double \tab The recall at \code{k} = 1 to 100, for each \code{itopk} that was measured \cr
-   \code{calibrated_rows} \tab integer \tab The number of rows when \code{recalls} was measured \cr
    \code{seed} \tab double \tab As given to \code{knn_index()} \cr
+   \code{removed} \tab integer \tab The rows that have been removed, ascending \cr
+   \code{live_rows} \tab integer \tab The number of rows that have not been removed \cr
+   \code{segments} \tab list \tab Consecutive rows with a graph of their own. There is exactly one \cr
+   \code{checksum} \tab raw \tab Covers the fields above, with the segment's checksums for its arrays \cr
    \code{cache} \tab external pointer \tab Always null. Its identity is the key of the loaded copies \cr
 }
 
 
-\code{recalls} begins with an \code{itopk} of 16 along half the edges. It then takes \code{itopk} through 16,
-24, 32, 48, 64, 96, 128, 192, 256, 384, 512 and 1,024, and ends early once every recall is close
-to 1.
+A segment is a list too. It holds its rows in blocks of about a megabyte.\tabular{lll}{
+   Field \tab Type \tab Content \cr
+   \code{rows} \tab integer \tab The number of rows, removed ones included \cr
+   \code{block_rows} \tab integer \tab The number of rows in each block but the last \cr
+   \code{values} \tab list \tab For each block, row after row: doubles, or integers with float32 bits \cr
+   \code{counts} \tab list \tab Empty unless sparse: for each block, how many \code{values} each row has \cr
+   \code{columns} \tab list \tab Empty unless sparse: for each block, the column of each value \cr
+   \code{edges} \tab integer \tab \code{degree} row numbers for each row. A row's own number is an empty slot \cr
+   \code{entries} \tab integer \tab The rows from which all that have not been removed can be reached \cr
+   \code{calibration} \tab double \tab The measured recall of walks. If empty, loading measures it \cr
+   \code{calibrated_rows} \tab integer \tab The number of rows among which it was measured \cr
+   \code{changed_rows} \tab integer \tab The number of rows that have been added or removed since \cr
+   \code{block_checksums}, \code{edges_checksum} \tab raw \tab Eight bytes for each block, and for \code{edges} \cr
+}
 
-An index of a newer format, or with a field that is missing, cut short or out of range, gives an
-error of class \code{warpknn_error_format}. There is no checksum: a change from one possible value to
-another is not detected.
+
+A removed row is all zero, or if it is sparse has no values.
+
+Format 1, which warpknn 0.1.0 wrote, works in every function. It has no checksums, holds the
+values of its removed rows, and is calibrated each time that it is loaded.
+\code{knn_remove(index, integer())} converts it to format 2.
 }
 
 \examples{

@@ -35,13 +35,25 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_check_layout
-Rcpp::RObject cpp_check_layout(SEXP index);
-RcppExport SEXP _warpknn_cpp_check_layout(SEXP indexSEXP) {
+// cpp_knn_remove
+Rcpp::RObject cpp_knn_remove(SEXP index, const std::vector<int>& rows, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_knn_remove(SEXP indexSEXP, SEXP rowsSEXP, SEXP runtimeSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_check_layout(index));
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_knn_remove(index, rows, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_index_summary
+Rcpp::RObject cpp_index_summary(SEXP index);
+RcppExport SEXP _warpknn_cpp_index_summary(SEXP indexSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_index_summary(index));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -53,15 +65,6 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_check_contents(index, runtime));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_new_token
-SEXP cpp_new_token();
-RcppExport SEXP _warpknn_cpp_new_token() {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(cpp_new_token());
     return rcpp_result_gen;
 END_RCPP
 }
@@ -215,6 +218,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_live_rows
+Rcpp::RObject cpp_live_rows(SEXP index, const std::vector<int>& rows, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_live_rows(SEXP indexSEXP, SEXP rowsSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_live_rows(index, rows, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_write_hnsw
 Rcpp::RObject cpp_write_hnsw(SEXP index, const std::string& path, const Rcpp::List& runtime);
 RcppExport SEXP _warpknn_cpp_write_hnsw(SEXP indexSEXP, SEXP pathSEXP, SEXP runtimeSEXP) {
@@ -364,9 +379,9 @@ END_RCPP
 static const R_CallMethodDef CallEntries[] = {
     {"_warpknn_cpp_knn_index", (DL_FUNC) &_warpknn_cpp_knn_index, 3},
     {"_warpknn_cpp_knn_add", (DL_FUNC) &_warpknn_cpp_knn_add, 3},
-    {"_warpknn_cpp_check_layout", (DL_FUNC) &_warpknn_cpp_check_layout, 1},
+    {"_warpknn_cpp_knn_remove", (DL_FUNC) &_warpknn_cpp_knn_remove, 3},
+    {"_warpknn_cpp_index_summary", (DL_FUNC) &_warpknn_cpp_index_summary, 1},
     {"_warpknn_cpp_check_contents", (DL_FUNC) &_warpknn_cpp_check_contents, 2},
-    {"_warpknn_cpp_new_token", (DL_FUNC) &_warpknn_cpp_new_token, 0},
     {"_warpknn_cpp_release", (DL_FUNC) &_warpknn_cpp_release, 1},
     {"_warpknn_cpp_release_gpus", (DL_FUNC) &_warpknn_cpp_release_gpus, 0},
     {"_warpknn_cpp_loaded_on", (DL_FUNC) &_warpknn_cpp_loaded_on, 1},
@@ -382,6 +397,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpknn_cpp_bytes_in_use", (DL_FUNC) &_warpknn_cpp_bytes_in_use, 1},
     {"_warpknn_cpp_is_special_file", (DL_FUNC) &_warpknn_cpp_is_special_file, 1},
     {"_warpknn_cpp_knn_graph", (DL_FUNC) &_warpknn_cpp_knn_graph, 3},
+    {"_warpknn_cpp_live_rows", (DL_FUNC) &_warpknn_cpp_live_rows, 3},
     {"_warpknn_cpp_write_hnsw", (DL_FUNC) &_warpknn_cpp_write_hnsw, 3},
     {"_warpknn_cpp_search_index", (DL_FUNC) &_warpknn_cpp_search_index, 4},
     {"_warpknn_cpp_search_data", (DL_FUNC) &_warpknn_cpp_search_data, 4},

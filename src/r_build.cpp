@@ -1,14 +1,20 @@
 // The glue of the verbs that make, change and release an index.
 #include <Rcpp/Lightest>
 
+#include <algorithm>
 #include <cstddef>
+#include <iterator>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "backends.h"
 #include "core/index_build.h"
+#include "core/index_rows.h"
 #include "r_cache.h"
 #include "r_errors.h"
 #include "r_index.h"
+#include "r_index_storage.h"
 #include "r_monitor.h"
 #include "r_settings.h"
 #include "r_source.h"
@@ -21,17 +27,15 @@ IndexRequest as_index_request(const Rcpp::List& job) {
   request.metric = metric_field(job);
   request.degree = Rcpp::as<std::size_t>(job["degree"]);
   request.intermediate_degree = Rcpp::as<std::size_t>(job["intermediate_degree"]);
-  request.precision = choice_field<Precision>(
-      job, "precision",
-      {{"auto", Precision::automatic}, {"single", Precision::single}, {"double", Precision::full}});
+  request.precision = find_precision(Rcpp::as<std::string>(job["precision"])).value();
   request.seed = as_seed(Rcpp::as<double>(job["seed"]));
   return request;
 }
 
 /// The R form of a new index. If its build left it loaded, that copy enters the cache.
 Rcpp::List deliver(BuiltIndex built, const VectorStorage& storage, SEXP variables,
-                   const DeviceRequest& device) {
-  const Rcpp::List list = storage.wrap(built.index, variables);
+                   const DeviceRequest& device, Workers& workers) {
+  const Rcpp::List list = storage.wrap(built.index, variables, workers);
   if (built.searcher) cache::keep(IndexList(list), device, std::move(built.searcher));
   return list;
 }
@@ -44,7 +48,7 @@ Rcpp::List build(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List
   VectorStorage storage;
   return deliver(build_index(*backend, as_index_request(job),
                              {*source, storage, *cpu::open(device.simd_level), session.workers}),
-                 storage, job["variables"], device);
+                 storage, job["variables"], device, session.workers);
 }
 
 Rcpp::List extend(const IndexList& list, const Rcpp::List& data, const Rcpp::List& runtime) {
@@ -58,7 +62,7 @@ Rcpp::List extend(const IndexList& list, const Rcpp::List& data, const Rcpp::Lis
   try {
     return deliver(extend_index(*backend, old,
                                 {*source, storage, *cpu::open(device.simd_level), session.workers}),
-                   storage, list.variables(), device);
+                   storage, list.variables(), device, session.workers);
   } catch (const InputError&) {
     // The bad value may be among the old rows, and then loading them throws FormatError.
     if (cache::devices(list).empty()) static_cast<void>(Searcher(*backend, old, session.workers));
@@ -66,10 +70,44 @@ Rcpp::List extend(const IndexList& list, const Rcpp::List& data, const Rcpp::Lis
   }
 }
 
+/// A loaded copy shows that these very fields have been validated.
+Index checked_index(const IndexList& list, Workers& workers) {
+  return cache::devices(list).empty() ? list.validated(workers) : list.view();
+}
+
+/// The ascending blocks that hold some ascending rows.
+std::vector<std::size_t> blocks_holding(const std::vector<Row>& rows, const BlockLayout& layout) {
+  std::vector<std::size_t> blocks;
+  for (const Row row : rows) {
+    const std::size_t block = row / layout.block_rows;
+    if (blocks.empty() || blocks.back() != block) blocks.push_back(block);
+  }
+  return blocks;
+}
+
+/// `rows` ascend, and may have been removed before.
+Rcpp::List remove_rows(const IndexList& list, const std::vector<Row>& rows,
+                       const Rcpp::List& runtime) {
+  Session session(runtime);
+  Index index = checked_index(list, session.workers);
+  const std::vector<Row> before = std::exchange(index.removed, {});
+  std::set_union(before.begin(), before.end(), rows.begin(), rows.end(),
+                 std::back_inserter(index.removed));
+  index.count_changes(index.removed.size() - before.size());
+
+  const BlockLayout& layout = index.rows.block_layout();
+  const std::vector<std::size_t> blocks =
+      Rf_isNull(list.segment()) ? layout.all_blocks() : blocks_holding(rows, layout);
+  list.verify_blocks(blocks, session.workers);
+  VectorStorage storage(list);
+  rewrite_blocks(index, blocks, storage, session.workers);
+  return storage.wrap(index, list.variables(), session.workers);
+}
+
 void check_contents(const IndexList& list, const Rcpp::List& runtime) {
   if (!cache::devices(list).empty()) return;
   Session session(runtime);
-  check_values(list.validated(session.workers).rows, session.workers);
+  static_cast<void>(list.validated(session.workers));
 }
 
 }  // namespace
@@ -90,10 +128,19 @@ Rcpp::RObject cpp_knn_add(SEXP index, const Rcpp::List& data, const Rcpp::List& 
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::RObject cpp_check_layout(SEXP index) {
+Rcpp::RObject cpp_knn_remove(SEXP index, const std::vector<int>& rows, const Rcpp::List& runtime) {
   return value_or_failure([&] {
-    static_cast<void>(IndexList(index));
-    return R_NilValue;
+    return warpknn::r::remove_rows(IndexList(index), {rows.begin(), rows.end()}, runtime);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::RObject cpp_index_summary(SEXP index) {
+  return value_or_failure([&] {
+    const warpknn::r::ValueSummary summary = IndexList(index).summary();
+    return Rcpp::List::create(Rcpp::Named("single") = summary.single,
+                              Rcpp::Named("sparse") = summary.sparse,
+                              Rcpp::Named("stored_values") = static_cast<double>(summary.count));
   });
 }
 
@@ -104,9 +151,6 @@ Rcpp::RObject cpp_check_contents(SEXP index, const Rcpp::List& runtime) {
     return R_NilValue;
   });
 }
-
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_new_token() { return warpknn::r::new_token(); }
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::RObject cpp_release(SEXP index) {

@@ -55,9 +55,13 @@ class MatrixSource final : public ColumnMajorSource {
     return scratch;
   }
 
-  RowMajor row_major() const override {
-    if (layout() != Layout::by_row || values_.encoding != Encoding::float32) return {};
-    return {static_cast<const float*>(values_.data), nullptr};
+  bool has_row_views() const override {
+    return layout() == Layout::by_row && values_.encoding == Encoding::float32;
+  }
+
+  RowView row_view(std::size_t number) const override {
+    return {static_cast<const float*>(values_.data) + number * length_, nullptr, length_, nullptr,
+            (shape().rows - 1 - number) * length_};
   }
 
  private:

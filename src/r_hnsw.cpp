@@ -3,13 +3,31 @@
 
 #include <fstream>
 #include <string>
+#include <vector>
 
 #include "backends.h"
 #include "core/hnsw.h"
+#include "core/rows.h"
 #include "r_errors.h"
 #include "r_index.h"
 #include "r_monitor.h"
 #include "r_settings.h"
+
+// Some rows of a valid index, each as a column. `rows` count from 1, among those not removed.
+// [[Rcpp::export(rng = false)]]
+Rcpp::RObject cpp_live_rows(SEXP index, const std::vector<int>& rows, const Rcpp::List& runtime) {
+  return warpknn::r::value_or_failure([&] {
+    warpknn::r::Session session(runtime);
+    const warpknn::Index view = warpknn::r::IndexList(index).view();
+    const std::vector<warpknn::Row> live = view.live_numbers();
+    std::vector<warpknn::Row> numbers(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) numbers[i] = live.at(rows[i] - 1);
+    Rcpp::NumericMatrix values(static_cast<int>(view.rows.shape().cols),
+                               static_cast<int>(rows.size()));
+    warpknn::gather_rows(view.rows, numbers, values.begin(), session.workers);
+    return values;
+  });
+}
 
 // Returns whether the whole file was written.
 // [[Rcpp::export(rng = false)]]

@@ -1,235 +1,203 @@
 #include "r_index.h"
 
-#include <algorithm>
 #include <cmath>
-#include <cstring>
+#include <cstdint>
+#include <numeric>
 #include <string>
 #include <utility>
-#include <vector>
 
-#include "core/errors.h"
-#include "core/rows.h"
-#include "r_memory.h"
+#include "r_fields.h"
+#include "r_index_checksum.h"
+#include "r_index_upgrade.h"
 #include "r_settings.h"
 
 namespace warpknn::r {
 namespace {
 
-using Rcpp::Named;
-
-constexpr int kFormat = 1;
 constexpr double kGreatestSeed = 9007199254740992.0;
 
-void require(bool holds, const char* field) {
-  if (!holds) throw FormatError("Its field `" + std::string(field) + "` is missing or damaged.");
-}
-
-/// R_NilValue if there is none.
-SEXP find_field(SEXP list, const char* name) {
-  if (TYPEOF(list) != VECSXP) return R_NilValue;
-  const SEXP names = Rf_getAttrib(list, R_NamesSymbol);
-  if (TYPEOF(names) != STRSXP) return R_NilValue;
-  for (R_xlen_t i = 0; i < std::min(Rf_xlength(names), Rf_xlength(list)); ++i) {
-    if (std::strcmp(CHAR(STRING_ELT(names, i)), name) == 0) return VECTOR_ELT(list, i);
-  }
-  return R_NilValue;
-}
-
-SEXP typed_field(SEXP list, const char* name, int type) {
-  const SEXP field = find_field(list, name);
-  require(TYPEOF(field) == type, name);
-  return field;
-}
-
-SEXP sized_field(SEXP list, const char* name, int type, std::size_t length) {
-  const SEXP field = typed_field(list, name, type);
-  require(length_of(field) == length, name);
-  return field;
-}
-
-/// A vector that is either empty or has `length` entries.
-SEXP optional_vector(SEXP list, const char* name, int type, std::size_t length) {
-  const SEXP field = typed_field(list, name, type);
-  require(length_of(field) == 0 || length_of(field) == length, name);
-  return field;
-}
-
-/// One integer from `least` to `most`.
-SEXP count_field(SEXP list, const char* name, int least, std::size_t most) {
-  const SEXP field = sized_field(list, name, INTSXP, 1);
-  const int value = INTEGER_ELT(field, 0);
-  require(value >= least && static_cast<std::size_t>(value) <= most, name);
-  return field;
-}
-
-void check_format(SEXP list) {
+int read_format(SEXP list) {
   const SEXP field = find_field(list, "format");
   const bool is_number =
       (TYPEOF(field) == INTSXP || TYPEOF(field) == REALSXP) && length_of(field) == 1;
   const double format = is_number ? Rf_asReal(field) : 0;
-  if (format > kFormat) {
-    throw FormatError("Its format is newer than format " + std::to_string(kFormat) +
+  if (format > kIndexFormat) {
+    throw FormatError("Its format is newer than format " + std::to_string(kIndexFormat) +
                       ", which this version of warpknn reads. Update the package.");
   }
-  require(format == kFormat, "format");
+  // Format 1 has no checksums, so a later index must never pass for one.
+  require_field(format == kIndexFormat || (format == 1 && Rf_isNull(find_field(list, "segments"))),
+                "format");
+  return static_cast<int>(format);
 }
 
-/// Null for an empty vector.
-template <class T>
-const T* elements(SEXP vector) {
-  return length_of(vector) == 0 ? nullptr : static_cast<const T*>(read_only_data(vector));
+void require_checksum(bool matches, const char* part) {
+  if (!matches) throw FormatError("Its " + std::string(part) + " have changed since it was made.");
 }
 
-/// Replaces `vector` by an uninitialised one.
-void allocate(Rcpp::RObject& vector, SEXPTYPE type, std::size_t count, std::size_t bytes_each) {
-  vector = R_NilValue;
-  vector = allocate_vector(
-      type, count,
-      "The index needs a further " + with_commas(count * bytes_each) +
-          " bytes, which R cannot allocate. Remove large objects, or use fewer rows.");
+/// One block's array from the segment's field `name`.
+SEXP block_of(SEXP segment, const char* name, std::size_t number, int type) {
+  const SEXP array = VECTOR_ELT(find_field(segment, name), static_cast<R_xlen_t>(number));
+  require_field(TYPEOF(array) == type, name);
+  return array;
+}
+
+RowBlock read_block(SEXP segment, const BlockLayout& layout, std::size_t number) {
+  const std::size_t rows = layout.rows_of(number).size();
+  const SEXP values = block_of(segment, "values", number, layout.single ? INTSXP : REALSXP);
+  RowBlock block{elements<void>(values)};
+  std::size_t count = rows * layout.shape.cols;
+  if (layout.sparse) {
+    const SEXP counts = block_of(segment, "counts", number, INTSXP);
+    const SEXP columns = block_of(segment, "columns", number, INTSXP);
+    require_field(length_of(counts) == rows, "counts");
+    block.counts = elements<std::uint32_t>(counts);
+    block.columns = elements<std::uint32_t>(columns);
+    count = std::accumulate(block.counts, block.counts + rows, std::size_t{0});
+    require_field(length_of(columns) == count, "columns");
+  }
+  require_field(length_of(values) == count, "values");
+  return block;
 }
 
 }  // namespace
 
-IndexList::IndexList(SEXP list) {
-  check_format(list);
-  fields_[kMetric] = sized_field(list, "metric", STRSXP, 1);
-  const auto metric = find_metric(CHAR(STRING_ELT(fields_[kMetric], 0)));
-  require(metric.has_value(), "metric");
-  metric_ = *metric;
+IndexList::IndexList(SEXP list) : list_(list) {
+  const int format = read_format(list);
+  const auto metric = find_metric(string_field(list, "metric"));
+  require_field(metric.has_value(), "metric");
+  settings_.metric = *metric;
 
-  const SEXP dim = fields_[kDim] = sized_field(list, "dim", INTSXP, 2);
-  require(INTEGER_ELT(dim, 0) >= 1 && INTEGER_ELT(dim, 1) >= 1, "dim");
-  const std::size_t rows = shape_.rows = INTEGER_ELT(dim, 0);
-  const std::size_t cols = shape_.cols = INTEGER_ELT(dim, 1);
-  fields_[kVariables] = optional_vector(list, "variables", STRSXP, cols);
-  const bool is_single = TYPEOF(find_field(list, "values")) == INTSXP;
-  fields_[kCounts] = optional_vector(list, "counts", INTSXP, rows);
-  const std::size_t stored = length_of(fields_[kColumns] = typed_field(list, "columns", INTSXP));
-  const bool is_sparse = length_of(fields_[kCounts]) > 0;
-  require(is_sparse || stored == 0, "counts");
-  fields_[kValues] =
-      sized_field(list, "values", is_single ? INTSXP : REALSXP, is_sparse ? stored : rows * cols);
-
-  fields_[kDegree] = count_field(list, "degree", 1, kMaxDegree);
-  fields_[kIntermediateDegree] = count_field(list, "intermediate_degree", 1, SIZE_MAX);
-  fields_[kEdges] = sized_field(list, "edges", INTSXP, rows * count(kDegree));
-  fields_[kEntries] = typed_field(list, "entries", INTSXP);
-  fields_[kLive] = optional_vector(list, "live", RAWSXP, rows);
-  fields_[kLiveRows] = count_field(list, "live_rows", 0, rows);
-  fields_[kRecalls] = typed_field(list, "recalls", REALSXP);
-  fields_[kCalibratedRows] = count_field(list, "calibrated_rows", 1, rows);
-  fields_[kSeed] = sized_field(list, "seed", REALSXP, 1);
-  require(std::abs(REAL_ELT(fields_[kSeed], 0)) <= kGreatestSeed, "seed");
+  const SEXP dim = sized_field(list, "dim", INTSXP, 2);
+  require_field(INTEGER_ELT(dim, 0) >= 1 && INTEGER_ELT(dim, 1) >= 1, "dim");
+  shape_.rows = INTEGER_ELT(dim, 0);
+  shape_.cols = INTEGER_ELT(dim, 1);
+  variables_ = optional_vector(list, "variables", STRSXP, shape_.cols);
+  settings_.graph.edges.width = count_field(list, "degree", 1, kMaxDegree);
+  settings_.intermediate_degree = count_field(list, "intermediate_degree", 1, SIZE_MAX);
+  const double seed = REAL_ELT(sized_field(list, "seed", REALSXP, 1), 0);
+  require_field(std::abs(seed) <= kGreatestSeed, "seed");
+  settings_.seed = as_seed(seed);
+  count_field(list, "live_rows", 0, shape_.rows);
   token_ = typed_field(list, "cache", EXTPTRSXP);
+  if (format == 1) return;
+
+  const auto precision = find_precision(string_field(list, "precision"));
+  require_field(precision.has_value(), "precision");
+  settings_.precision = *precision;
+  typed_field(list, "removed", INTSXP);
+  sized_field(list, "checksum", RAWSXP, kChecksumBytes);
+  segment_ = VECTOR_ELT(sized_field(list, "segments", VECSXP, 1), 0);
+  require_field(TYPEOF(segment_) == VECSXP && length_of(segment_) > 1, "segments");
 }
 
-std::size_t IndexList::count(Field field) const { return INTEGER_ELT(fields_[field], 0); }
-
-template <class T>
-IndexRows IndexList::rows() const {
-  const T* values = elements<T>(fields_[kValues]);
-  const auto* counts = elements<std::uint32_t>(fields_[kCounts]);
-  if (counts == nullptr) return {values, shape_};
-  Compressed lines{std::vector<std::size_t>(shape_.rows + 1),
-                   elements<std::uint32_t>(fields_[kColumns])};
-  for (std::size_t row = 0; row < shape_.rows; ++row)
-    lines.starts[row + 1] = lines.starts[row] + counts[row];
-  require(lines.starts.back() == length_of(fields_[kValues]), "counts");
-  return {values, std::move(lines), shape_};
+SEXP IndexList::edges() const {
+  return sized_field(Rf_isNull(segment_) ? list_ : segment_, "edges", INTSXP,
+                     shape_.rows * settings_.graph.edges.width);
 }
 
-Index IndexList::validated(Workers& workers) const {
-  Index index;
-  index.metric = metric_;
-  index.rows = TYPEOF(fields_[kValues]) == INTSXP ? rows<float>() : rows<double>();
-  index.graph.edges = {elements<Row>(fields_[kEdges]), static_cast<std::uint32_t>(count(kDegree))};
-  const Row* entries = elements<Row>(fields_[kEntries]);
-  index.graph.entries = std::vector<Row>(entries, entries + length_of(fields_[kEntries]));
-  index.live = elements<std::uint8_t>(fields_[kLive]);
-  const double* recalls = elements<double>(fields_[kRecalls]);
-  index.calibration = {{recalls, recalls + length_of(fields_[kRecalls])}, count(kCalibratedRows)};
-  index.intermediate_degree = count(kIntermediateDegree);
-  index.seed = as_seed(REAL_ELT(fields_[kSeed], 0));
+BlockLayout IndexList::checked_layout() const {
+  static_cast<void>(edges());
+  if (Rf_isNull(segment_)) return format1::layout(list_, shape_);
 
-  validate(index, workers);
-  require(index.live_rows() == count(kLiveRows), "live");
+  require_field(count_field(segment_, "rows", 1, kMaxRows) == shape_.rows, "rows");
+  BlockLayout layout{shape_, count_field(segment_, "block_rows", 1, kMaxRows)};
+  const SEXP values = sized_field(segment_, "values", VECSXP, layout.blocks());
+  layout.single = TYPEOF(VECTOR_ELT(values, 0)) == INTSXP;
+  const SEXP counts = optional_vector(segment_, "counts", VECSXP, layout.blocks());
+  sized_field(segment_, "columns", VECSXP, length_of(counts));
+  layout.sparse = length_of(counts) > 0;
+  typed_field(segment_, "entries", INTSXP);
+  typed_field(segment_, "calibration", REALSXP);
+  count_field(segment_, "calibrated_rows", 0, shape_.rows);
+  count_field(segment_, "changed_rows", 0, shape_.rows);
+  sized_field(segment_, "block_checksums", RAWSXP, layout.blocks() * kChecksumBytes);
+  sized_field(segment_, "edges_checksum", RAWSXP, kChecksumBytes);
+  require_checksum(header_checksum(list_) == stored_checksum(find_field(list_, "checksum")),
+                   "fields");
+  return layout;
+}
+
+ValueSummary IndexList::summary() const {
+  const BlockLayout layout = checked_layout();
+  ValueSummary summary{layout.single, layout.sparse, 0};
+  if (Rf_isNull(segment_)) {
+    summary.count = length_of(find_field(list_, "values"));
+    return summary;
+  }
+  for (std::size_t number = 0; number < layout.blocks(); ++number) {
+    summary.count +=
+        length_of(block_of(segment_, "values", number, layout.single ? INTSXP : REALSXP));
+  }
+  return summary;
+}
+
+Index IndexList::view() const {
+  const BlockLayout layout = checked_layout();
+  Index index = settings_;
+  index.graph.edges.entries = elements<Row>(edges());
+  if (Rf_isNull(segment_)) {
+    format1::read_contents(list_, layout, index);
+  } else {
+    std::vector<RowBlock> blocks(layout.blocks());
+    for (std::size_t number = 0; number < blocks.size(); ++number)
+      blocks[number] = read_block(segment_, layout, number);
+    index.rows = {layout, std::move(blocks)};
+    index.graph.entries = copy_elements<Row>(find_field(segment_, "entries"));
+    index.removed = copy_elements<Row>(find_field(list_, "removed"));
+    index.calibration.recalls = copy_elements<double>(find_field(segment_, "calibration"));
+    index.calibration.rows = count_field(segment_, "calibrated_rows", 0, shape_.rows);
+    index.changed_rows = count_field(segment_, "changed_rows", 0, shape_.rows);
+  }
+  require_field(
+      count_field(list_, "live_rows", 0, shape_.rows) + index.removed.size() == shape_.rows,
+      "live_rows");
   return index;
 }
 
+Index IndexList::validated(Workers& workers) const {
+  Index index = view();
+  if (!Rf_isNull(segment_)) {
+    verify_blocks(index.rows.block_layout().all_blocks(), workers);
+    require_checksum(edges_checksum(segment_, workers) ==
+                         stored_checksum(find_field(segment_, "edges_checksum")),
+                     "edges");
+  }
+  validate(index, workers);
+  if (Rf_isNull(segment_)) format1::check_values(index.rows, workers);
+  return index;
+}
+
+void IndexList::verify_blocks(const std::vector<std::size_t>& numbers, Workers& workers) const {
+  if (Rf_isNull(segment_)) return;
+  const std::vector<std::uint64_t> sums = block_checksums(segment_, numbers, workers);
+  const SEXP stored = find_field(segment_, "block_checksums");
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    require_checksum(sums[i] == stored_checksum(stored, numbers[i]), "values");
+}
+
+/// The list's fields in turn, and then their names.
+SEXP IndexList::pinned_field(R_xlen_t number) const {
+  if (number == Rf_xlength(list_)) return Rf_getAttrib(list_, R_NamesSymbol);
+  const SEXP field = VECTOR_ELT(list_, number);
+  return field == token_ ? R_NilValue : field;
+}
+
 Rcpp::List IndexList::pin() const {
-  Rcpp::List pinned(fields_.size());
-  for (int field = 0; field < kFields; ++field) {
-    MARK_NOT_MUTABLE(fields_[field]);
-    SET_VECTOR_ELT(pinned, field, fields_[field]);
+  Rcpp::List pinned(Rf_xlength(list_) + 1);
+  for (R_xlen_t number = 0; number < pinned.size(); ++number) {
+    MARK_NOT_MUTABLE(pinned_field(number));
+    SET_VECTOR_ELT(pinned, number, pinned_field(number));
   }
   return pinned;
 }
 
 bool IndexList::has_fields(SEXP pinned) const {
-  for (int field = 0; field < kFields; ++field) {
-    if (VECTOR_ELT(pinned, field) != fields_[field]) return false;
+  if (Rf_xlength(pinned) != Rf_xlength(list_) + 1) return false;
+  for (R_xlen_t number = 0; number < Rf_xlength(pinned); ++number) {
+    if (VECTOR_ELT(pinned, number) != pinned_field(number)) return false;
   }
   return true;
-}
-
-float* VectorStorage::floats(std::size_t count) {
-  static_assert(sizeof(float) == sizeof(int));
-  allocate(values_, INTSXP, count, sizeof(float));
-  return reinterpret_cast<float*>(INTEGER(values_));
-}
-
-double* VectorStorage::doubles(std::size_t count) {
-  allocate(values_, REALSXP, count, sizeof(double));
-  return REAL(values_);
-}
-
-std::uint32_t* VectorStorage::counts(std::size_t count) {
-  allocate(counts_, INTSXP, count, sizeof(std::uint32_t));
-  return reinterpret_cast<std::uint32_t*>(INTEGER(counts_));
-}
-
-std::uint32_t* VectorStorage::columns(std::size_t count) {
-  allocate(columns_, INTSXP, count, sizeof(std::uint32_t));
-  return reinterpret_cast<std::uint32_t*>(INTEGER(columns_));
-}
-
-Row* VectorStorage::edges(std::size_t count) {
-  allocate(edges_, INTSXP, count, sizeof(Row));
-  return reinterpret_cast<Row*>(INTEGER(edges_));
-}
-
-std::uint8_t* VectorStorage::live(std::size_t count) {
-  allocate(live_, RAWSXP, count, 1);
-  return RAW(live_);
-}
-
-Rcpp::List VectorStorage::wrap(const Index& index, SEXP variables) const {
-  const auto count = [](std::size_t value) { return static_cast<int>(value); };
-  const Shape shape = index.rows.shape();
-  const std::vector<Row>& entries = index.graph.entries;
-  const Rcpp::RObject token(new_token());
-  Rcpp::List list = Rcpp::List::create(
-      Named("format") = kFormat, Named("metric") = metric_name(index.metric),
-      Named("dim") = std::vector<int>{count(shape.rows), count(shape.cols)},
-      Named("variables") = variables, Named("values") = values_, Named("counts") = counts_,
-      Named("columns") = columns_, Named("degree") = count(index.graph.edges.width),
-      Named("intermediate_degree") = count(index.intermediate_degree), Named("edges") = edges_,
-      Named("entries") = std::vector<int>(entries.begin(), entries.end()), Named("live") = live_,
-      Named("live_rows") = count(index.live_rows()), Named("recalls") = index.calibration.recalls,
-      Named("calibrated_rows") = count(index.calibration.rows),
-      Named("seed") = static_cast<double>(static_cast<std::int64_t>(index.seed)),
-      Named("cache") = token);
-  list.attr("class") = "warpknn_index";
-  return list;
-}
-
-void check_values(const IndexRows& rows, Workers& workers) {
-  const std::size_t cols = rows.shape().cols;
-  for_each_row(rows, workers, [&](std::size_t /*row*/, const double* values) {
-    require(std::all_of(values, values + cols, [](double x) { return std::isfinite(x); }),
-            "values");
-  });
 }
 
 }  // namespace warpknn::r

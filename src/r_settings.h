@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "backends.h"
+#include "core/index.h"
 #include "core/types.h"
 
 namespace warpknn::r {
@@ -52,6 +53,15 @@ inline std::optional<Metric> find_metric(std::string_view name) {
 
 inline Metric metric_field(const Rcpp::List& list) {
   return find_metric(Rcpp::as<std::string>(list["metric"])).value();
+}
+
+/// In the order of `Precision`.
+constexpr std::array<const char*, 3> kPrecisionNames = {"auto", "single", "double"};
+
+inline std::optional<Precision> find_precision(std::string_view name) {
+  const auto found = std::find(kPrecisionNames.begin(), kPrecisionNames.end(), name);
+  if (found == kPrecisionNames.end()) return std::nullopt;
+  return static_cast<Precision>(found - kPrecisionNames.begin());
 }
 
 /// A negative double has no unsigned value, but a negative integer does.

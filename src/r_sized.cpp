@@ -95,7 +95,6 @@ class RadiusLists {
 
   Rcpp::List graph(const IndexList& list) {
     const Index index = list.validated(session_.workers);
-    check_values(index.rows, session_.workers);
     const auto backend = open_backend(device_, list.shape(), list.shape().rows);
     radius_graph(*backend, index, call());
     return wrap(backend->name());

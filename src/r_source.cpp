@@ -72,8 +72,8 @@ std::unique_ptr<Source> open_triangle(Arrangement arrangement, const Rcpp::List&
   return std::make_unique<TriangleSource>(arrangement, values_of(storage["values"]), form);
 }
 
-std::unique_ptr<Source> open_compressed(Arrangement arrangement, const Rcpp::List& storage,
-                                        Workers& workers) {
+std::unique_ptr<SparseSource> open_compressed(Arrangement arrangement, const Rcpp::List& storage,
+                                              Workers& workers) {
   const auto require = [](bool holds) {
     if (!holds) throw InputError("Its slots contradict each other. See `validObject()`.");
   };
@@ -127,9 +127,8 @@ std::unique_ptr<Source> open_blocks(const Rcpp::List& description, Shape shape, 
   if (Rcpp::as<bool>(storage["sparse"])) {
     SparseSpool spool(shape.cols);
     for_each_block([&](SEXP block, std::size_t rows) {
-      spool.append(*open_compressed({{rows, shape.cols}, Layout::by_row}, block, workers)
-                        ->row_major()
-                        .compressed);
+      spool.append(
+          open_compressed({{rows, shape.cols}, Layout::by_row}, block, workers)->compressed());
     });
     return spool.finish();
   }

@@ -12,6 +12,7 @@
 #include "core/hash.h"
 #include "core/hnsw_levels.h"
 #include "core/lift.h"
+#include "core/live_index.h"
 #include "core/loops.h"
 
 namespace warpknn {
@@ -22,8 +23,6 @@ namespace {
 constexpr std::size_t kBridges = 8;
 /// Only used if rows are added in hnswlib, whose default this is.
 constexpr std::uint64_t kEfConstruction = 200;
-/// A list starts with a word whose low half is its length. On level 0 the third byte holds flags.
-constexpr std::uint32_t kDeleted = 1U << 16;
 constexpr Row kNotUpper = ~Row{0};
 
 template <typename T>
@@ -37,14 +36,15 @@ void put_all(std::ostream& out, const std::vector<T>& values) {
             static_cast<std::streamsize>(values.size() * sizeof(T)));
 }
 
-void put_list(std::ostream& out, std::vector<Row> edges, std::size_t slots, std::uint32_t flags) {
-  put<std::uint32_t>(out, edges.size() | flags);
+void put_list(std::ostream& out, std::vector<Row> edges, std::size_t slots) {
+  put<std::uint32_t>(out, edges.size());
   edges.resize(slots);
   put_all(out, edges);
 }
 
 /// A row as hnswlib stores it: floats, of unit length for the cosine.
-std::vector<float> stored_row(const Source& source, Metric metric, Row row) {
+std::vector<float> stored_row(const Source& source, const LiveIndex& live, Row row) {
+  const Metric metric = live.index.metric;
   const std::size_t cols = source.shape().cols;
   std::vector<double> scratch(cols);
   const double* values = source.row(row, scratch.data());
@@ -57,7 +57,7 @@ std::vector<float> stored_row(const Source& source, Metric metric, Row row) {
   }
   if (largest > std::numeric_limits<float>::max() ||
       (largest > 0 && largest < std::numeric_limits<float>::min())) {
-    throw InputError("Row " + std::to_string(row + 1) +
+    throw InputError("Row " + std::to_string(live.original(row) + 1) +
                      " is too large or too small for single precision, in which hnswlib stores "
                      "rows. Rescale the data.");
   }
@@ -66,17 +66,18 @@ std::vector<float> stored_row(const Source& source, Metric metric, Row row) {
 
 class HnswFile {
  public:
-  HnswFile(Backend& backend, const Index& index, Workers& workers)
-      : index_(index),
-        shape_(index.rows.shape()),
-        degree_(ceil_div(index.graph.edges.width + kBridges, 2)),
+  HnswFile(Backend& backend, const LiveIndex& live, Workers& workers)
+      : live_(live),
+        index_(live.index),
+        shape_(index_.rows.shape()),
+        degree_(ceil_div(index_.graph.edges.width + kBridges, 2)),
         node_of_(shape_.rows, kNotUpper) {
     choose_nodes();
-    const Geometry geometry(index.rows, index.metric, workers);
+    const Geometry geometry(index_.rows, index_.metric, workers, UnevenNorms::allow);
     const Shape shape{nodes_.size(), geometry.source().shape().cols};
     std::vector<float> values(shape.rows * shape.cols);
     workers.for_each(shape.rows, [&](std::size_t node, unsigned /*worker*/) {
-      const std::vector<float> row = stored_row(geometry.source(), index.metric, nodes_[node]);
+      const std::vector<float> row = stored_row(geometry.source(), live, nodes_[node]);
       std::copy(row.begin(), row.end(), &values[node * shape.cols]);
     });
     levels_ = build_levels(backend, {values.data(), shape}, degree_, workers);
@@ -86,10 +87,9 @@ class HnswFile {
     progress.enter("writing");
     write_header(out);
     for (Row row = 0; row < shape_.rows && out; ++row) {
-      const bool removed = index_.live != nullptr && index_.live[row] == 0;
-      put_list(out, base_edges(row), base_degree(), removed ? kDeleted : 0);
-      put_all(out, stored_row(index_.rows, index_.metric, row));
-      put<std::uint64_t>(out, row);
+      put_list(out, base_edges(row), base_degree());
+      put_all(out, stored_row(index_.rows, live_, row));
+      put<std::uint64_t>(out, live_.original(row));
       progress.update(static_cast<double>(row) / static_cast<double>(shape_.rows));
     }
     for_each_in_turn(shape_.rows, progress,
@@ -150,10 +150,11 @@ class HnswFile {
     for (std::size_t level = 0; level < height; ++level) {
       std::vector<Row> edges = levels_[level][node];
       for (Row& end : edges) end = nodes_[end];
-      put_list(out, edges, degree_, 0);
+      put_list(out, edges, degree_);
     }
   }
 
+  const LiveIndex& live_;
   const Index& index_;
   Shape shape_;
   /// hnswlib's M: the slots of a list on an upper level.
@@ -167,7 +168,8 @@ class HnswFile {
 }  // namespace
 
 void write_hnsw(Backend& backend, const Index& index, std::ostream& out, Workers& workers) {
-  HnswFile(backend, index, workers).write(out, workers.progress());
+  const LiveIndex live = live_index(index, workers);
+  HnswFile(backend, live, workers).write(out, workers.progress());
 }
 
 }  // namespace warpknn

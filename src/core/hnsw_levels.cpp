@@ -20,7 +20,7 @@ class GrowingGraph {
  public:
   GrowingGraph(Backend& backend, const IndexRows& nodes, std::size_t degree, Workers& workers)
       : backend_(backend),
-        values_(nodes.row_major().floats),
+        values_(nodes.row_view(0).floats),
         cols_(nodes.shape().cols),
         degree_(degree),
         workers_(workers) {}

@@ -16,9 +16,9 @@ namespace warpknn {
 /// The edges of each of the first few nodes, nearest first.
 using Level = std::vector<std::vector<Row>>;
 
-/// `nodes` are floats in random order, and distances between them are Euclidean. Returns the levels
-/// from the lowest, which has every node. Each has about 1 / `degree` of the nodes of the last, and
-/// at most `degree` edges for each. Needs `degree` >= 2.
+/// `nodes` are one array of floats, in random order, and distances between them are Euclidean.
+/// Returns the levels from the lowest, which has every node. Each has about 1 / `degree` of the
+/// nodes of the last, and at most `degree` edges for each. Needs `degree` >= 2.
 std::vector<Level> build_levels(Backend& backend, const IndexRows& nodes, std::size_t degree,
                                 Workers& workers);
 

@@ -1,15 +1,17 @@
 #include "core/index.h"
 
 #include <algorithm>
-#include <utility>
+#include <functional>
 
 #include "core/errors.h"
 #include "core/link.h"
 #include "core/loops.h"
-#include "core/narrow.h"
 
 namespace warpknn {
 namespace {
+
+/// A calibration lasts until this share of the rows that it measured has been added or removed.
+constexpr double kStaleShare = 0.02;
 
 void require(bool holds, const char* fault) {
   if (!holds) throw FormatError(fault);
@@ -17,28 +19,26 @@ void require(bool holds, const char* fault) {
 
 }  // namespace
 
-IndexRows::IndexRows(const float* values, Compressed lines, Shape shape)
-    : shape_(shape), single_(true) {
-  lines.floats = values;
-  sparse_ = std::make_shared<SparseSource>(std::move(lines), shape, Layout::by_row);
+std::vector<Row> Index::live_numbers() const {
+  std::vector<Row> numbers;
+  numbers.reserve(live_rows());
+  auto next_removed = removed.begin();
+  for (Row row = 0; row < rows.shape().rows; ++row) {
+    if (next_removed != removed.end() && *next_removed == row) {
+      ++next_removed;
+    } else {
+      numbers.push_back(row);
+    }
+  }
+  return numbers;
 }
 
-IndexRows::IndexRows(const double* values, Compressed lines, Shape shape) : shape_(shape) {
-  lines.doubles = values;
-  sparse_ = std::make_shared<SparseSource>(std::move(lines), shape, Layout::by_row);
-}
-
-const double* IndexRows::read(Run run, double* scratch) const {
-  if (sparse_) return sparse_->read(run, scratch);
-  const std::size_t first = run.line * shape_.cols + run.first;
-  if (!single_) return values_.doubles + first;
-  widen(values_.floats + first, scratch, run.count);
-  return scratch;
-}
-
-std::size_t Index::live_rows() const {
-  const std::size_t count = rows.shape().rows;
-  return live == nullptr ? count : std::count(live, live + count, 1);
+void Index::count_changes(std::size_t count) {
+  changed_rows += count;
+  if (static_cast<double>(changed_rows) <= kStaleShare * static_cast<double>(calibration.rows))
+    return;
+  calibration = {};
+  changed_rows = 0;
 }
 
 void validate(const Index& index, Workers& workers) {
@@ -59,14 +59,19 @@ void validate(const Index& index, Workers& workers) {
               std::all_of(entries.begin(), entries.end(), is_row),
           "Its entry points are not rows of it.");
 
+  const std::vector<Row>& removed = index.removed;
+  require(std::all_of(removed.begin(), removed.end(), is_row) &&
+              std::adjacent_find(removed.begin(), removed.end(), std::greater_equal<>()) ==
+                  removed.end(),
+          "Its record of removed rows is unreadable.");
+
   for_each_chunk({shape.rows, 4096}, workers, [&](Row first, Row end, unsigned /*worker*/) {
     require(std::all_of(index.graph.edges[first], index.graph.edges[end], is_row),
             "Its graph has an edge to a row that it does not hold.");
-    require(index.live == nullptr || *std::max_element(index.live + first, index.live + end) <= 1,
-            "Its record of removed rows is unreadable.");
   });
 
   const std::vector<double>& recalls = index.calibration.recalls;
+  if (recalls.empty()) return;
   require(
       recalls.size() > kCalibratedK && recalls.size() % kCalibratedK == 0 &&
           recalls.size() / kCalibratedK <= kItopkLadder.size() + 1 &&

@@ -3,12 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <vector>
 
 #include "core/calibration.h"
 #include "core/reference.h"
-#include "core/sparse.h"
+#include "core/row_blocks.h"
 
 namespace warpknn {
 
@@ -16,55 +15,34 @@ constexpr std::size_t kMaxDegree = 512;
 /// The GPU sorts all edges at once, and counts them in 31 bits.
 constexpr std::size_t kMaxEdges = (std::size_t{1} << 31) - 1;
 
-/// Rows of either precision, whole or compressed, as a source. A view.
-class IndexRows final : public Source {
- public:
-  IndexRows() = default;
-  IndexRows(const float* values, Shape shape) : values_{values}, shape_(shape), single_(true) {}
-  IndexRows(const double* values, Shape shape) : values_{nullptr, values}, shape_(shape) {}
+/// How values are stored: as floats only if that changes none, rounded to floats, or as doubles.
+enum class Precision { automatic, single, full };
 
-  /// `lines` has `starts` and `places` for the `values`, which may be null if there are none.
-  IndexRows(const float* values, Compressed lines, Shape shape);
-  IndexRows(const double* values, Compressed lines, Shape shape);
-
-  Shape shape() const override { return shape_; }
-  Layout layout() const override { return Layout::by_row; }
-  const double* read(Run run, double* scratch) const override;
-  RowMajor row_major() const override { return sparse_ ? sparse_->row_major() : values_; }
-  bool is_rounded() const override { return single_; }
-
-  bool is_sparse() const override { return sparse_ != nullptr; }
-  std::size_t most_nonzeros(std::size_t line) const override {
-    return sparse_->most_nonzeros(line);
-  }
-  void nonzeros(Run run, std::vector<Nonzero>& out) const override { sparse_->nonzeros(run, out); }
-
-  bool is_single() const { return single_; }
-  bool is_well_formed(Workers& workers) const {
-    return !sparse_ || sparse_->is_well_formed(workers);
-  }
-
- private:
-  RowMajor values_;
-  std::shared_ptr<const SparseSource> sparse_;
-  Shape shape_;
-  bool single_ = false;
-};
-
-/// A view. A removed row stays in the graph, to be walked through.
+/// A view.
 struct Index {
   Metric metric = Metric::euclidean;
+  /// As the user asked, which also holds for rows that are added.
+  Precision precision = Precision::automatic;
   /// The user's values, never centred or normalised.
   IndexRows rows;
   SearchGraph graph;
-  /// A byte for each row: 0 if it has been removed, or else 1. Null if none has.
-  const std::uint8_t* live = nullptr;
+  /// Ascending. These rows keep their numbers, and may still have a place in the graph, but their
+  /// values must not be used: see live_index.h.
+  std::vector<Row> removed;
+  /// If it is empty, a Searcher measures it.
   Calibration calibration;
+  /// The rows that have been added or removed since the calibration was measured.
+  std::size_t changed_rows = 0;
   std::size_t intermediate_degree = 0;
   std::uint64_t seed = 0;
 
-  /// Counts them.
-  std::size_t live_rows() const;
+  std::size_t live_rows() const { return rows.shape().rows - removed.size(); }
+
+  /// The ascending numbers of the rows that have not been removed.
+  std::vector<Row> live_numbers() const;
+
+  /// Counts rows that were added or removed, and empties a calibration that they have made stale.
+  void count_changes(std::size_t count);
 };
 
 /// Throws FormatError unless every number in the index is one that a kernel can trust. The caller

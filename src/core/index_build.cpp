@@ -9,6 +9,7 @@
 #include "core/found.h"
 #include "core/index_rows.h"
 #include "core/link.h"
+#include "core/live_index.h"
 #include "core/loops.h"
 #include "core/memory.h"
 #include "core/subset.h"
@@ -22,8 +23,6 @@ constexpr std::size_t kSteeredNeighbours = 16;
 constexpr std::size_t kMostRounds = 10;
 /// The recall of the lists of added rows, and of streamed ones.
 constexpr double kAddedRecall = 0.95;
-/// An index is calibrated again once it has grown by this factor.
-constexpr double kStaleGrowth = 1.02;
 
 /// The rows of each answer in turn.
 Buffer<Row> rankings(const Found& found, Workers& workers) {
@@ -120,14 +119,50 @@ Buffer<Row> rank_new_rows(Backend& backend, const Index& index, Shape ranks, Wor
   return rankings(found, workers);
 }
 
+/// Writes the graph of `longer`, whose first rows are those of `old`. Neither has removed rows.
+SearchGraph link_added(Backend& backend, const Index& old, const Index& longer, Row* edges,
+                       Workers& workers) {
+  const auto first_new = static_cast<Row>(old.rows.shape().rows);
+  const auto rows = static_cast<Row>(longer.rows.shape().rows);
+  const std::size_t width =
+      std::min<std::size_t>({longer.intermediate_degree + 1, kMaxIntermediateDegree, rows});
+  const Buffer<Row> ranked = rank_new_rows(backend, longer, {rows - first_new, width}, workers);
+
+  workers.progress().enter("linking");
+  const std::uint32_t degree = old.graph.edges.width;
+  const Graph graph{{edges, degree}, rows};
+  copy_in_parallel(old.graph.edges[0], std::size_t{first_new} * degree, edges, workers);
+  const auto ranking_of = [&](Row row) {
+    return row < first_new ? Ranking{old.graph.edges[row], degree}
+                           : Ranking{&ranked[(row - first_new) * width], width};
+  };
+  prune_edges(graph, {first_new, rows}, ranking_of, workers);
+  add_reverse_edges(graph, first_new, workers);
+  return {{edges, degree}, repair(graph, workers.progress())};
+}
+
+/// The same where some of the old rows have been removed.
+SearchGraph link_added_to_live(Backend& backend, const Index& old, const Index& longer, Row* edges,
+                               Workers& workers) {
+  // Blank rows do not count in this check, and here it names a row by the number that users know.
+  static_cast<void>(Geometry(longer.rows, longer.metric, workers));
+  Index live = longer;
+  live.rows = longer.rows.subset(longer.live_numbers());
+  const std::uint32_t degree = old.graph.edges.width;
+  const Buffer<Row> live_edges(longer.live_rows() * degree);
+  const SearchGraph graph =
+      link_added(backend, live_index(old, workers).index, live, live_edges.data(), workers);
+  return restore_numbers(graph, longer, {edges, degree}, workers);
+}
+
+/// Loading measures an empty calibration.
 void load_and_calibrate(Backend& backend, BuiltIndex& built, const IndexCall& call) {
   built.searcher = std::make_unique<Searcher>(backend, built.index, call.workers);
   if (built.searcher->is_loaded()) {
-    built.index.calibration = built.searcher->calibrate(call.workers);
+    built.index.calibration = built.searcher->calibration();
   } else {
     built.searcher.reset();
-    built.index.calibration =
-        Searcher(call.host, built.index, call.workers).calibrate(call.workers);
+    built.index.calibration = Searcher(call.host, built.index, call.workers).calibration();
   }
 }
 
@@ -138,7 +173,8 @@ BuiltIndex build_index(Backend& backend, const IndexRequest& request, const Inde
   BuiltIndex built;
   Index& index = built.index;
   index.metric = request.metric;
-  index.rows = store_rows(request, call);
+  index.precision = request.precision;
+  index.rows = store_rows(request.precision, call);
   index.intermediate_degree = request.intermediate_degree;
   index.seed = request.seed;
 
@@ -155,32 +191,12 @@ BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& cal
   BuiltIndex built{old, nullptr};
   Index& index = built.index;
   index.rows = append_rows(old, call);
-  const auto first_new = static_cast<Row>(old.rows.shape().rows);
-  const auto rows = static_cast<Row>(index.rows.shape().rows);
-  if (old.live != nullptr) {
-    std::uint8_t* live = call.storage.live(rows);
-    std::fill(std::copy_n(old.live, first_new, live), live + rows, 1);
-    index.live = live;
-  }
+  Row* edges = call.storage.edges(index.rows.shape().rows * old.graph.edges.width);
+  const auto link = old.removed.empty() ? link_added : link_added_to_live;
+  index.graph = link(backend, old, index, edges, workers);
 
-  const std::size_t width =
-      std::min<std::size_t>({index.intermediate_degree + 1, kMaxIntermediateDegree, rows});
-  const Buffer<Row> ranked = rank_new_rows(backend, index, {rows - first_new, width}, workers);
-
-  workers.progress().enter("linking");
-  const std::uint32_t degree = old.graph.edges.width;
-  const Graph graph{{call.storage.edges(std::size_t{rows} * degree), degree}, rows};
-  copy_in_parallel(old.graph.edges[0], std::size_t{first_new} * degree, graph.edges[0], workers);
-  const auto ranking_of = [&](Row row) {
-    return row < first_new ? Ranking{old.graph.edges[row], degree}
-                           : Ranking{&ranked[(row - first_new) * width], width};
-  };
-  prune_edges(graph, {first_new, rows}, ranking_of, workers);
-  add_reverse_edges(graph, first_new, workers);
-  index.graph = {{graph.edges.entries, degree}, repair(graph, workers.progress())};
-
-  if (rows > kStaleGrowth * static_cast<double>(old.calibration.rows))
-    load_and_calibrate(backend, built, call);
+  index.count_changes(call.data.shape().rows);
+  if (index.calibration.recalls.empty()) load_and_calibrate(backend, built, call);
   return built;
 }
 

@@ -4,29 +4,37 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "core/index.h"
 #include "core/search.h"
 
 namespace warpknn {
 
+/// A block's number, and how many values it holds.
+struct BlockSize {
+  std::size_t number;
+  std::size_t values;
+};
+
+/// A RowBlock that is being written.
+struct NewBlock {
+  void* values = nullptr;
+  std::uint32_t* counts = nullptr;
+  std::uint32_t* columns = nullptr;
+};
+
 /// Gives a new index its large arrays, uninitialised. Only called on the thread that started the
-/// work. A call of `floats` may be followed by one of `doubles`, whose array replaces it.
+/// work.
 class IndexStorage {
  public:
   virtual ~IndexStorage() = default;
 
-  virtual float* floats(std::size_t count) = 0;
-  virtual double* doubles(std::size_t count) = 0;
-  /// Only for sparse rows: how many values each row stores, and the column of each value.
-  virtual std::uint32_t* counts(std::size_t count) = 0;
-  virtual std::uint32_t* columns(std::size_t count) = 0;
+  /// The arrays for each of `sizes`. A call for all the blocks of a layout discards earlier ones.
+  virtual std::vector<NewBlock> blocks(const BlockLayout& layout,
+                                       const std::vector<BlockSize>& sizes) = 0;
   virtual Row* edges(std::size_t count) = 0;
-  /// Only for the extension of an index that has `live`.
-  virtual std::uint8_t* live(std::size_t count) = 0;
 };
-
-enum class Precision { automatic, single, full };
 
 /// Needs 1 <= degree <= intermediate_degree, within kMaxDegree and kMaxIntermediateDegree. Either
 /// may exceed the rows.
@@ -58,7 +66,8 @@ struct BuiltIndex {
 BuiltIndex build_index(Backend& backend, const IndexRequest& request, const IndexCall& call);
 
 /// Appends rows that have the columns of the valid index `old`. Only they are searched for
-/// neighbours; old rows trade a few edges for edges to them. An InputError is about the new rows.
+/// neighbours; old rows trade a few edges for edges to them. Removed rows are left with neither
+/// values nor edges. An InputError is about the new rows.
 BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& call);
 
 }  // namespace warpknn

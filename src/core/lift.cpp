@@ -62,15 +62,15 @@ std::array<double, kLiftCols> missing_length(double norm, double radius) {
 
 }  // namespace
 
-Lifted::Lifted(const Source& source, Workers& workers)
+Lifted::Lifted(const Source& source, Workers& workers, UnevenNorms uneven)
     : by_row_(source, workers), source_(by_row_.source()), extras_(source.shape().rows) {
   std::vector<double> norms(extras_.size());
   const std::size_t cols = source.shape().cols;
   for_each_row(source_, workers, [&](std::size_t row, const double* values) {
     norms[row] = length_of(values, cols);
   });
-  check_ratio(norms);
-  radius_ = *std::max_element(norms.begin(), norms.end());
+  if (uneven == UnevenNorms::refuse) check_ratio(norms);
+  for (const double norm : norms) radius_ = std::max(radius_, norm);
   // Any larger sphere will do, and on this one the extra values keep their digits.
   if (radius_ > 0) radius_ = std::max(radius_, kLeastExtent);
   for_each_index(norms.size(), workers,

@@ -17,12 +17,16 @@ namespace warpknn {
 /// Three floats carry the missing length to double precision, so rows of floats stay floats.
 constexpr std::size_t kLiftCols = 3;
 
+/// Whether to refuse rows whose norms differ so much that M^2 would swamp the products. They are
+/// searched correctly but very slowly. An index that removals have left so must still answer.
+enum class UnevenNorms { refuse, allow };
+
 /// Lies by row if it is sparse.
 class Lifted final : public Source {
  public:
-  /// `source` must outlive this. Throws InputError if its norms differ so much that M^2 would
-  /// swamp the products. Values that are not finite are left for loading to report.
-  Lifted(const Source& source, Workers& workers);
+  /// `source` must outlive this. A refusal is an InputError. Values that are not finite are left
+  /// for loading to report.
+  Lifted(const Source& source, Workers& workers, UnevenNorms uneven = UnevenNorms::refuse);
 
   Shape shape() const override { return {source_.shape().rows, source_.shape().cols + kLiftCols}; }
   Layout layout() const override { return source_.layout(); }
@@ -57,9 +61,10 @@ class Lifted final : public Source {
 class Geometry {
  public:
   /// `source` must outlive this.
-  Geometry(const Source& source, Metric metric, Workers& workers)
+  Geometry(const Source& source, Metric metric, Workers& workers,
+           UnevenNorms uneven = UnevenNorms::refuse)
       : source_(source), metric_(metric) {
-    if (metric == Metric::inner_product) lifted_.emplace(source, workers);
+    if (metric == Metric::inner_product) lifted_.emplace(source, workers, uneven);
   }
 
   const Source& source() const { return lifted_ ? *lifted_ : source_; }

@@ -9,7 +9,6 @@
 #include "core/loops.h"
 #include "core/memory.h"
 #include "core/search_routes.h"
-#include "core/subset.h"
 #include "core/underflow.h"
 
 namespace warpknn {
@@ -187,6 +186,24 @@ void require_room(const Backend& backend, const Workload& workload, std::size_t 
   if (!memory.fits(bytes)) memory.refuse(bytes, 1);
 }
 
+/// Runs `search(call)` among some rows of an index, and gives the answers their `numbers` in it.
+template <class Search>
+void search_renumbered(const std::vector<Row>& numbers, const RadiusCall& call, Search search) {
+  Lengths lengths;
+  std::vector<RadiusOutput> outputs;
+  RadiusCall recorded = call;
+  recorded.allocate = [&](const Lengths& found) {
+    lengths = found;
+    return outputs = call.allocate(found);
+  };
+  search(recorded);
+  for_each_index(lengths.size(), call.workers, [&](std::size_t query) {
+    int* const idx = outputs[query].idx;
+    std::transform(idx, idx + lengths[query], idx,
+                   [&](int row) { return static_cast<int>(numbers[row - 1] + 1); });
+  });
+}
+
 /// An engine that is only asked for matches has no answers to write.
 constexpr GraphOutput kNoAnswers{nullptr, nullptr, 0, false};
 
@@ -216,41 +233,39 @@ void radius_graph(Backend& backend, const Source& source, Metric metric, const R
 }
 
 void radius_graph(Backend& backend, const Index& index, const RadiusCall& call) {
-  if (index.live == nullptr) return radius_graph(backend, index.rows, index.metric, call);
-  const std::size_t rows = index.rows.shape().rows;
-  std::vector<Row> live;
-  for (Row row = 0; row < rows; ++row) {
-    if (index.live[row] != 0) live.push_back(row);
-  }
-
-  Lengths lengths(rows);
-  std::vector<RadiusOutput> outputs;
-  RadiusCall among_live = call;
-  among_live.allocate = [&](const Lengths& found) {
-    for (std::size_t i = 0; i < live.size(); ++i) lengths[live[i]] = found[i];
-    const std::vector<RadiusOutput> all = call.allocate(lengths);
-    outputs.clear();
-    for (const Row row : live) outputs.push_back(all[row]);
-    return outputs;
-  };
+  if (index.removed.empty()) return radius_graph(backend, index.rows, index.metric, call);
+  const std::vector<Row> live = index.live_numbers();
+  Lengths lengths(index.rows.shape().rows);
   if (live.empty()) {
     call.allocate(lengths);
     return;
   }
-  radius_graph(backend, RowSubset(index.rows, live), index.metric, among_live);
-  for_each_index(live.size(), call.workers, [&](std::size_t i) {
-    int* const idx = outputs[i].idx;
-    std::transform(idx, idx + lengths[live[i]], idx,
-                   [&](int row) { return static_cast<int>(live[row - 1] + 1); });
+  RadiusCall among_live = call;
+  among_live.allocate = [&](const Lengths& found) {
+    for (std::size_t i = 0; i < live.size(); ++i) lengths[live[i]] = found[i];
+    const std::vector<RadiusOutput> all = call.allocate(lengths);
+    std::vector<RadiusOutput> outputs(live.size());
+    std::transform(live.begin(), live.end(), outputs.begin(), [&](Row row) { return all[row]; });
+    return outputs;
+  };
+  search_renumbered(live, among_live, [&](const RadiusCall& recorded) {
+    radius_graph(backend, index.rows.subset(live), index.metric, recorded);
   });
 }
 
 void Searcher::search_radius(const Source& source, const RadiusCall& call) const {
+  if (live_.numbers.empty()) return search_radius_loaded(source, call);
+  search_renumbered(live_.numbers, call,
+                    [&](const RadiusCall& recorded) { search_radius_loaded(source, recorded); });
+}
+
+void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call) const {
   if (source.shape().rows == 0) {
     call.allocate({});
     return;
   }
-  if (!is_loaded()) MemoryPlan(*backend_).refuse(bytes_ / 3 * 4, 2);
+  const bool is_empty = geometry_.source().shape().rows == 0;
+  if (!is_loaded() && !is_empty) MemoryPlan(*backend_).refuse(bytes_ / 3 * 4, 2);
   const SparseByRow by_row(source, call.workers);
   QueryForm form = query_form();
   const std::optional<Lifted>& lifted = geometry_.lifted();
@@ -262,7 +277,7 @@ void Searcher::search_radius(const Source& source, const RadiusCall& call) const
   const bool prunes = clustering_.cells > 1 && source.shape().rows >= kLeastBatch;
   call.workers.progress().enter("reading queries");
   try {
-    if (live_rows_ == 0) {
+    if (is_empty) {
       read_all(queries, call.workers);
       call.allocate(Lengths(source.shape().rows));
       return;

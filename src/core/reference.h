@@ -24,22 +24,20 @@ struct SearchGraph {
   std::vector<Row> entries;
 };
 
-/// The source, the edges and `live` outlive the Reference. The rest last only for the load.
+/// The source and the edges outlive the Reference. The rest last only for the load.
 struct ReferenceJob {
   const Source& source;
   const Preview& preview;
   /// A back end may put this off until a scan wants cells, if that changes no result.
   Clustering clustering;
   SearchGraph graph;
-  /// A byte for each row, 0 if it has been removed. Null if none has.
-  const std::uint8_t* live;
   Workers& workers;
 };
 
 struct QueryJob {
   /// At least one.
   const Queries& queries;
-  /// A byte for each row, 0 if it may not be returned. If null, `ReferenceJob::live` stands in.
+  /// A byte for each row, 0 if it may not be returned. Null for all.
   const std::uint8_t* allowed;
   /// A row for each query, without self. At least `k` rows are allowed.
   GraphOutput output;

@@ -12,8 +12,11 @@
 namespace warpknn {
 
 Searcher::Searcher(Backend& backend, const Index& index, Workers& workers) try
-    : index_(index), geometry_(index_.rows, index.metric, workers) {
+    : live_(live_index(index, workers)),
+      index_(live_.index),
+      geometry_(index_.rows, index.metric, workers, UnevenNorms::allow) {
   load(backend, true, workers);
+  if (is_loaded() && index_.calibration.recalls.empty()) calibrate(workers);
 } catch (const InputError&) {
   throw FormatError("Its rows hold a value that cannot be searched.");
 }
@@ -29,12 +32,16 @@ void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
   const std::size_t rows = source.shape().rows;
   device_ = backend.name();
   traits_ = backend.traits().in_norm(norm_of(geometry_.metric()));
+  backend_ = backend.clone();
+  if (rows == 0) {
+    // Queries are still checked, which takes a frame.
+    frame_ = {geometry_.metric(), static_cast<std::uint32_t>(source.shape().cols)};
+    return;
+  }
   if (with_cells) {
     clustering_ = plan_clustering(rows, 1, traits_, index_.seed);
     clustering_.probes = std::min<std::size_t>(64, clustering_.cells);
   }
-  live_rows_ = index_.live == nullptr ? rows : index_.live_rows();
-  backend_ = backend.clone();
   seen_ = preview(source, geometry_.metric(), workers);
 
   const MemoryPlan memory(backend);
@@ -48,8 +55,7 @@ void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
   if (bytes(false) > room) frame_ = survey_whole(source, seen_, workers);
   bytes_ = bytes(seen_.fits_float);
   if (bytes_ > room) return memory.require_all_memory(bytes_);
-  reference_ =
-      backend.load(ReferenceJob{source, seen_, clustering_, index_.graph, index_.live, workers});
+  reference_ = backend.load(ReferenceJob{source, seen_, clustering_, index_.graph, workers});
   frame_ = reference_->frame();
 }
 
@@ -77,9 +83,8 @@ SearchReport Searcher::stream(const QueryJob& job, SearchMethod method) const {
     stream.scan(targets(), {job.queries, numbers, nearest, job.allowed});
   } else {
     const Source& source = geometry_.source();
-    stream.scan(
-        source, seen_, count_up(source.shape().rows),
-        {job.queries, numbers, nearest, job.allowed != nullptr ? job.allowed : index_.live});
+    stream.scan(source, seen_, count_up(source.shape().rows),
+                {job.queries, numbers, nearest, job.allowed});
   }
   nearest.write(job.output, job.workers);
   SearchReport report;
@@ -101,9 +106,7 @@ QueryForm Searcher::query_form() const {
 }
 
 void Searcher::settle(const Source& source, const QueryJob& job) const {
-  const PlainSearch plain{geometry_.pairs_with(source),
-                          job.allowed != nullptr ? job.allowed : index_.live, job.output,
-                          job.workers};
+  const PlainSearch plain{geometry_.pairs_with(source), job.allowed, job.output, job.workers};
   if (geometry_.lifted()) return geometry_.lifted()->rescore(plain);
   mend_underflow(plain, frame_);
 }
@@ -111,13 +114,11 @@ void Searcher::settle(const Source& source, const QueryJob& job) const {
 SearchReport Searcher::search(const SearchCall& call) const {
   const std::size_t rows = geometry_.source().shape().rows;
   std::vector<std::uint8_t> allowed;
-  std::size_t passing = live_rows_;
+  std::size_t passing = rows;
   if (call.request.filter != nullptr) {
     allowed.assign(call.request.filter, call.request.filter + rows);
-    if (index_.live != nullptr) {
-      std::transform(allowed.begin(), allowed.end(), index_.live, allowed.begin(),
-                     std::bit_and<>());
-    }
+    std::transform(live_.numbers.begin(), live_.numbers.end(), allowed.begin(),
+                   [&](Row row) { return call.request.filter[row]; });
     passing = std::count(allowed.begin(), allowed.end(), 1);
   }
 
@@ -143,15 +144,15 @@ SearchReport Searcher::search(const SearchCall& call) const {
     queries.reject(invalid, call.workers);
   }
   if (job.output.k > 0) settle(by_row.source(), job);
+  live_.restore_answers(job.output.idx, job.output.k * queries.shape().rows, call.workers);
   report.columns = job.output.k;
   return report;
 }
 
-const Calibration& Searcher::calibrate(Workers& workers) {
+void Searcher::calibrate(Workers& workers) {
   const Targets targets = this->targets();
   index_.calibration = calibrate_walks(targets, Queries(index_.rows, query_form()),
                                        index_.graph.edges.width, workers);
-  return index_.calibration;
 }
 
 }  // namespace warpknn

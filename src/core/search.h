@@ -9,6 +9,7 @@
 
 #include "core/index.h"
 #include "core/lift.h"
+#include "core/live_index.h"
 #include "core/reference.h"
 
 namespace warpknn {
@@ -66,6 +67,8 @@ struct Targets;
 class Searcher {
  public:
   /// The arrays of the valid `index` must outlive this. Throws FormatError for a bad value in it.
+  /// Only the rows that have not been removed are loaded, but filters and answers use the index's
+  /// own row numbers. An empty calibration is measured, unless the rows must be streamed.
   Searcher(Backend& backend, const Index& index, Workers& workers);
 
   /// For one search of `queries` rows among plain `data`, which must outlive this.
@@ -90,12 +93,14 @@ class Searcher {
 
   bool is_loaded() const { return reference_ != nullptr; }
 
-  /// Needs `is_loaded()`. Measures walks of the index, with a sample of its rows as queries.
-  /// Searches use the result.
-  const Calibration& calibrate(Workers& workers);
+  const Calibration& calibration() const { return index_.calibration; }
 
  private:
   void load(Backend& backend, bool with_cells, Workers& workers);
+  /// Measures walks of the loaded index, with a sample of its rows as queries.
+  void calibrate(Workers& workers);
+  /// `search_radius`, with answers that number the loaded rows.
+  void search_radius_loaded(const Source& source, const RadiusCall& call) const;
   bool must_stream(const QueryJob& job, SearchMethod method) const;
   SearchReport stream(const QueryJob& job, SearchMethod method) const;
   /// Corrects a filled output wherever the back end's distances are not the metric's.
@@ -103,12 +108,13 @@ class Searcher {
   Targets targets() const;
   QueryForm query_form() const;
 
+  LiveIndex live_;
+  /// That of `live_`, with a calibration.
   Index index_;
   Geometry geometry_;
   std::string device_;
   DeviceTraits traits_;
   Clustering clustering_;
-  std::size_t live_rows_ = 0;
   std::unique_ptr<Backend> backend_;
   Preview seen_;
   Frame frame_;

@@ -25,13 +25,21 @@ struct Nonzero {
   double value = 0;
 };
 
-struct Compressed;
-
-/// A whole source, row after row. At most one pointer is set.
-struct RowMajor {
+/// One row, in the memory where its source keeps it.
+struct RowView {
+  /// At most one is set. If neither is, the row is sparse and each of its values is 1.
   const float* floats = nullptr;
   const double* doubles = nullptr;
-  const Compressed* compressed = nullptr;
+  std::size_t count = 0;
+  /// For a sparse row: the column of each value, ascending.
+  const std::uint32_t* places = nullptr;
+  /// For a dense row: how many values follow it in the same array, and so may be read.
+  std::size_t following = 0;
+
+  double value(std::size_t entry) const {
+    if (doubles != nullptr) return doubles[entry];
+    return floats != nullptr ? floats[entry] : 1;
+  }
 };
 
 /// A read-only table with one observation a row. Any thread may read it at any time.
@@ -46,8 +54,11 @@ class Source {
   /// where that holds doubles, and otherwise into `scratch`, which has room for `run.count`.
   virtual const double* read(Run run, double* scratch) const = 0;
 
-  /// The values in place, if they lie so, which spares a reader a conversion or a copy.
-  virtual RowMajor row_major() const { return {}; }
+  /// Whether each row lies together in memory, which spares a reader a conversion or a copy.
+  virtual bool has_row_views() const { return false; }
+
+  /// Needs `has_row_views()`. Takes constant time, and gives every row in the same type.
+  virtual RowView row_view(std::size_t /*row*/) const { return {}; }
 
   /// Whether the values are the user's rounded to float, which messages about them should say.
   virtual bool is_rounded() const { return false; }

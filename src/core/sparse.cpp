@@ -25,6 +25,13 @@ void SparseSource::nonzeros(Run run, std::vector<Nonzero>& out) const {
   for (std::size_t i = first; i < end; ++i) out[i - first] = {lines_.places[i], lines_.value(i)};
 }
 
+RowView SparseSource::row_view(std::size_t row) const {
+  const std::size_t first = lines_.starts[row];
+  return {lines_.floats != nullptr ? lines_.floats + first : nullptr,
+          lines_.doubles != nullptr ? lines_.doubles + first : nullptr,
+          lines_.starts[row + 1] - first, lines_.places + first};
+}
+
 bool SparseSource::is_well_formed(Workers& workers) const {
   constexpr std::size_t kChunkEntries = std::size_t{1} << 20;
   const std::size_t length = line_length();
@@ -33,14 +40,16 @@ bool SparseSource::is_well_formed(Workers& workers) const {
   std::atomic<bool> sound{true};
   for_each_chunk({lines(), step}, workers, [&](std::size_t first, std::size_t end, unsigned) {
     for (std::size_t line = first; line < end; ++line) {
-      const std::uint32_t* from = lines_.places + lines_.starts[line];
-      const std::uint32_t* to = lines_.places + lines_.starts[line + 1];
-      if (from == to) continue;
-      if (to[-1] >= length || std::adjacent_find(from, to, std::greater_equal<>()) != to)
-        sound = false;
+      if (!has_ordered_places(row_view(line), length)) sound = false;
     }
   });
   return sound;
+}
+
+bool has_ordered_places(RowView line, std::size_t length) {
+  const std::uint32_t* const end = line.places + line.count;
+  return line.count == 0 ||
+         (end[-1] < length && std::adjacent_find(line.places, end, std::greater_equal<>()) == end);
 }
 
 std::optional<std::size_t> mean_nonzeros(const Source& source) {

@@ -62,9 +62,10 @@ class SparseSource : public Source {
   }
   void nonzeros(Run run, std::vector<Nonzero>& out) const override;
 
-  RowMajor row_major() const override {
-    return {nullptr, nullptr, layout_ == Layout::by_row ? &lines_ : nullptr};
-  }
+  bool has_row_views() const override { return layout_ == Layout::by_row; }
+  RowView row_view(std::size_t row) const override;
+
+  const Compressed& compressed() const { return lines_; }
 
   /// Whether the places of each line ascend and lie within it, which every other call assumes.
   bool is_well_formed(Workers& workers) const;
@@ -74,6 +75,9 @@ class SparseSource : public Source {
   Shape shape_;
   Layout layout_;
 };
+
+/// Whether the places of a sparse line ascend, and lie below `length`.
+bool has_ordered_places(RowView line, std::size_t length);
 
 /// `Workload::nonzeros`.
 std::optional<std::size_t> mean_nonzeros(const Source& source);

@@ -152,11 +152,10 @@ void Stream::scan(const Source& source, const Preview& seen, const std::vector<R
       passing = std::count(allowed.begin(), allowed.end(), 1);
     }
     if (passing == 0) continue;
-    const auto loaded = backend_.load(
-        ReferenceJob{block, seen, {}, {}, allowed.empty() ? nullptr : allowed.data(), workers_});
+    const auto loaded = backend_.load(ReferenceJob{block, seen, {}, {}, workers_});
     pass_by({{*loaded, backend_.traits(), block.shape(), {}, 1},
              block.rows().data(),
-             nullptr,
+             allowed.empty() ? nullptr : allowed.data(),
              std::min(pass.nearest.width(), passing)},
             pass);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 #include <utility>
 
 #include "core/loops.h"
@@ -39,16 +40,34 @@ Buffer<T> padded_matrix(Shape shape) {
   return values;
 }
 
-/// Points `table` at a padded copy of those rows that have too few values after them.
 template <class T>
-Buffer<T> pad_tail(Table& table, std::size_t rows) {
-  const std::size_t count = std::min(ceil_div(kMaxLanes, table.cols), rows);
-  const auto first = static_cast<Row>(rows - count);
-  Buffer<T> tail = padded_matrix<T>({count, table.cols});
-  std::copy_n(table.row<T>(first), count * table.cols, tail.data());
-  table.tail = tail.data();
-  table.first_in_tail = first;
-  return tail;
+const T* values_of(RowView row) {
+  if constexpr (std::is_same_v<T, float>) {
+    return row.floats;
+  } else {
+    return row.doubles;
+  }
+}
+
+/// Writes the address of each row. A row that has too few values after it to count as padded is
+/// read from the copy that this returns.
+template <class T>
+Buffer<T> locate_rows(const LoadJob& job, std::vector<const void*>& addresses) {
+  const Shape shape = job.source.shape();
+  addresses.resize(shape.rows);
+  for_each_index(shape.rows, job.workers, [&](std::size_t row) {
+    const RowView view = job.source.row_view(row);
+    addresses[row] = view.following >= kMaxLanes ? values_of<T>(view) : nullptr;
+  });
+  const std::size_t unpadded = std::count(addresses.begin(), addresses.end(), nullptr);
+  Buffer<T> copies = padded_matrix<T>({unpadded, shape.cols});
+  T* next = copies.data();
+  for (std::size_t row = 0; row < shape.rows; ++row) {
+    if (addresses[row] != nullptr) continue;
+    addresses[row] = next;
+    next = std::copy_n(values_of<T>(job.source.row_view(row)), shape.cols, next);
+  }
+  return copies;
 }
 
 /// In place, since the Table points into `values`.
@@ -66,8 +85,7 @@ Dataset::Dataset(const LoadJob& job, const Kernels& kernels, Storage storage)
       shape_(job.source.shape()),
       order_(count_up(shape_.rows)) {
   table_.cols = shape_.cols;
-  const RowMajor values = source_.row_major();
-  const bool row_major = values.floats != nullptr || values.doubles != nullptr;
+  const bool row_major = source_.has_row_views() && !source_.is_sparse();
   const Survey survey = stays_sparse(mean_nonzeros(source_), cols()) ? keep_sparse(job)
                         : storage == Storage::in_place && row_major  ? borrow(job)
                                                                      : copy(job);
@@ -121,14 +139,14 @@ Survey Dataset::copy(const LoadJob& job) {
 }
 
 Survey Dataset::borrow(const LoadJob& job) {
-  const RowMajor values = source_.row_major();
-  table_.floats = values.floats;
-  table_.doubles = values.doubles;
-  if (values.floats != nullptr) {
-    floats_ = pad_tail<float>(table_, rows());
+  if (source_.row_view(0).floats != nullptr) {
+    floats_ = locate_rows<float>(job, addresses_);
+    table_.floats = floats_.data();
   } else {
-    doubles_ = pad_tail<double>(table_, rows());
+    doubles_ = locate_rows<double>(job, addresses_);
+    table_.doubles = doubles_.data();
   }
+  table_.addresses = addresses_.data();
   return survey_in_place(job);
 }
 

@@ -55,9 +55,10 @@ class Dataset final : public RowSet {
   const Source& source_;
   const Kernels& kernels_;
   Shape shape_;
-  /// All the rows, or only `Table::tail` if the others are in place.
+  /// All the rows, or if they are in place, copies of those that their source does not pad.
   Buffer<float> floats_;
   Buffer<double> doubles_;
+  std::vector<const void*> addresses_;
   std::vector<Row> order_;
   std::optional<SparseTable> sparse_;
   std::vector<RowMap> maps_;

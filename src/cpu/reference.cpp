@@ -78,7 +78,6 @@ class CpuReference final : public Reference {
   CpuReference(const ReferenceJob& job, const Kernels& kernels)
       : data_({job.source, job.preview, job.workers}, kernels, Storage::in_place),
         graph_(job.graph),
-        live_(job.live),
         cells_(data_, job.clustering) {
     // Codes are dense, and a sparse row is about as quick to score as they are. They score in l2.
     if (graph_.edges.entries != nullptr && data_.table().sparse == nullptr &&
@@ -90,24 +89,18 @@ class CpuReference final : public Reference {
   Frame frame() const override { return data_.frame(); }
 
   std::unique_ptr<SearchEngine> scan(const QueryJob& job, std::size_t probes) override {
-    auto engine = std::make_unique<CpuSearchEngine>(without_removed(job), data_);
+    auto engine = std::make_unique<CpuSearchEngine>(job, data_);
     if (probes > 0) engine->sort_into(cells_, probes);
     return engine;
   }
 
   void walk(const QueryJob& job, const Walk& walk) override {
-    cpu::walk({data_, graph_, codes_ ? &*codes_ : nullptr}, without_removed(job), walk);
+    cpu::walk({data_, graph_, codes_ ? &*codes_ : nullptr}, job, walk);
   }
 
  private:
-  QueryJob without_removed(QueryJob job) const {
-    if (job.allowed == nullptr) job.allowed = live_;
-    return job;
-  }
-
   Dataset data_;
   SearchGraph graph_;
-  const std::uint8_t* live_;
   LazyCells cells_;
   std::optional<Codes> codes_;
 };

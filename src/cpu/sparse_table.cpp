@@ -19,70 +19,68 @@ Slab whole_rows(const Table& table, Rows rows) {
   return {table, rows, {0, static_cast<std::uint32_t>(table.cols)}};
 }
 
-/// Whether every one of `lines.doubles` is a float.
-bool holds_floats(const Compressed& lines, Workers& workers) {
-  const double* const values = lines.doubles + lines.starts.front();
+/// Whether every stored value is a float.
+bool holds_floats(const Source& source, Workers& workers) {
   const auto is_float = [](double value) { return static_cast<float>(value) == value; };
   std::atomic<bool> holds{true};
-  const Chunks chunks{lines.starts.back() - lines.starts.front(), kItemValues};
-  for_each_chunk(chunks, workers, [&](std::size_t first, std::size_t end, unsigned /*worker*/) {
-    if (holds && !std::all_of(values + first, values + end, is_float)) holds = false;
+  for_each_index(source.shape().rows, workers, [&](std::size_t row) {
+    const RowView view = source.row_view(row);
+    if (view.doubles != nullptr && holds &&
+        !std::all_of(view.doubles, view.doubles + view.count, is_float)) {
+      holds = false;
+    }
   });
   return holds;
 }
 
-/// For each of some lines, the entries from a place on.
-struct Remainders {
-  std::array<std::size_t, kMaxLanes> first;
-  std::array<std::size_t, kMaxLanes> end;
-};
-
-/// `Compressed::seek` for several lines in step, so that their cache misses overlap.
-Remainders seek_all(const Compressed& lines, Rows numbers, std::size_t place) {
-  Remainders rest;
+/// The first entry at or after `place` in each of some rows. They are searched in step, so that
+/// their cache misses overlap.
+std::array<std::size_t, kMaxLanes> seek_all(Span<const RowView> rows, std::size_t place) {
+  std::array<std::size_t, kMaxLanes> firsts{};
   std::array<std::size_t, kMaxLanes> counts;
   std::size_t most = 0;
-  for (std::size_t i = 0; i < numbers.size(); ++i) {
-    rest.first[i] = lines.starts[numbers[i]];
-    rest.end[i] = lines.starts[numbers[i] + 1];
-    counts[i] = rest.end[i] - rest.first[i];
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    counts[i] = rows[i].count;
     most = std::max(most, counts[i]);
   }
   for (; place > 0 && most > 0; most /= 2) {
-    for (std::size_t i = 0; i < numbers.size(); ++i) {
+    for (std::size_t i = 0; i < rows.size(); ++i) {
       if (counts[i] == 0) continue;
       const std::size_t half = counts[i] / 2;
-      const std::size_t before = lines.places[rest.first[i] + half] < place ? 1 : 0;
-      rest.first[i] += before * (counts[i] - half);
+      const std::size_t before = rows[i].places[firsts[i] + half] < place ? 1 : 0;
+      firsts[i] += before * (counts[i] - half);
       counts[i] = half;
     }
   }
-  for (std::size_t i = 0; i < numbers.size(); ++i) {
-    if (lines.floats != nullptr) __builtin_prefetch(lines.floats + rest.first[i]);
-    if (lines.doubles != nullptr) __builtin_prefetch(lines.doubles + rest.first[i]);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i].floats != nullptr) __builtin_prefetch(rows[i].floats + firsts[i]);
+    if (rows[i].doubles != nullptr) __builtin_prefetch(rows[i].doubles + firsts[i]);
   }
-  return rest;
+  return firsts;
 }
 
 }  // namespace
 
 SparseTable::SparseTable(const Source& source, const std::vector<Row>& order,
                          const Kernels& kernels, Workers& workers)
-    : lines_(source.row_major().compressed), order_(order), kernels_(kernels) {
-  if (lines_ == nullptr) lines_ = copy_.emplace(source, workers).rows().row_major().compressed;
-  single_ = lines_->doubles == nullptr || holds_floats(*lines_, workers);
-}
+    : rows_(source.is_sparse() && source.has_row_views() ? source
+                                                         : copy_.emplace(source, workers).rows()),
+      order_(order),
+      kernels_(kernels),
+      single_(holds_floats(rows_, workers)) {}
 
 Survey SparseTable::survey(const std::vector<double>& centre, Progress& progress) const {
   Survey survey;
   std::vector<Row> stored(centre.size());
-  const std::size_t first = lines_->starts.front();
-  for_each_in_turn(lines_->starts.back() - first, progress, [&](std::size_t i) {
-    const double value = lines_->value(first + i);
-    const std::size_t col = lines_->places[first + i];
-    ++stored[col];
-    survey.largest = std::max(survey.largest, std::isnan(value) ? HUGE_VAL : std::abs(value));
-    survey.spread = std::max(survey.spread, std::abs(value - centre[col]));
+  for_each_in_turn(order_.size(), progress, [&](std::size_t row) {
+    const RowView view = rows_.row_view(row);
+    for (std::size_t entry = 0; entry < view.count; ++entry) {
+      const double value = view.value(entry);
+      const std::size_t col = view.places[entry];
+      ++stored[col];
+      survey.largest = std::max(survey.largest, std::isnan(value) ? HUGE_VAL : std::abs(value));
+      survey.spread = std::max(survey.spread, std::abs(value - centre[col]));
+    }
   });
   for (std::size_t col = 0; col < centre.size(); ++col) {
     if (stored[col] < order_.size()) survey.spread = std::max(survey.spread, std::abs(centre[col]));
@@ -112,16 +110,16 @@ void SparseTable::write_out(const Slab& slab, std::size_t step, Visit visit) con
 
   for (std::size_t first = 0; first < slab.rows.size(); first += step) {
     const Rows rows = slab.rows.slice(first, step);
-    std::array<Row, kMaxLanes> lines;
-    std::transform(rows.begin(), rows.end(), lines.begin(), [&](Row row) { return order_[row]; });
-    const Remainders rest = seek_all(*lines_, {lines.data(), rows.size()}, slab.cols.begin);
+    std::array<RowView, kMaxLanes> views;
+    for (std::size_t i = 0; i < rows.size(); ++i) views[i] = rows_.row_view(order_[rows[i]]);
+    const auto firsts = seek_all({views.data(), rows.size()}, slab.cols.begin);
     if (first > 0) std::fill(values.begin(), values.end(), T{0});
     for (std::size_t i = 0; i < rows.size(); ++i) {
       maps[i] = slab.table.map(rows[i]);
-      for (std::size_t entry = rest.first[i];
-           entry < rest.end[i] && lines_->places[entry] < slab.cols.end; ++entry) {
-        values[i * cols + lines_->places[entry] - slab.cols.begin] =
-            static_cast<T>(lines_->value(entry));
+      const RowView& view = views[i];
+      for (std::size_t entry = firsts[i]; entry < view.count && view.places[entry] < slab.cols.end;
+           ++entry) {
+        values[i * cols + view.places[entry] - slab.cols.begin] = static_cast<T>(view.value(entry));
       }
     }
     visit(dense, Rows(numbers.data(), rows.size()), first);
@@ -180,10 +178,10 @@ void SparseTable::rough_distances(const Table& table, const double* mapped, Rows
     const double zero = map(0);
     const double lengths = squares + static_cast<double>(table.cols) * zero * zero;
     double correction = 0;
-    const Row line = order_[rows[i]];
-    for (std::size_t entry = lines_->starts[line]; entry < lines_->starts[line + 1]; ++entry) {
-      const double value = map(lines_->value(entry));
-      correction += (value - zero) * (value + zero - 2 * mapped[lines_->places[entry]]);
+    const RowView view = rows_.row_view(order_[rows[i]]);
+    for (std::size_t entry = 0; entry < view.count; ++entry) {
+      const double value = map(view.value(entry));
+      correction += (value - zero) * (value + zero - 2 * mapped[view.places[entry]]);
     }
     out[i] = lengths - 2 * zero * sum + correction;
     if (!(out[i] > kLeastRoughShare * lengths)) distances(table, mapped, rows.slice(i, 1), out + i);

@@ -48,7 +48,8 @@ class SparseTable {
   void in_groups(const Slab& slab, std::size_t step, Visit visit) const;
 
   std::optional<SparseCopy> copy_;
-  const Compressed* lines_;
+  /// The source or its copy, whichever has views of sparse rows.
+  const Source& rows_;
   const std::vector<Row>& order_;
   const Kernels& kernels_;
   bool single_;

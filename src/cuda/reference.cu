@@ -21,16 +21,14 @@ struct Loaded {
     if (clustering.cells > 1) cells = cluster(context, data, clustering);
     if (job.graph.edges.entries != nullptr)
       graph = load_graph(context, job.workers, data, job.graph);
-    if (job.live != nullptr) live_bias = mask_bias(context, data, job.live);
     context.wait();
     context.watch(nullptr);
     context.trim();
   }
 
-  /// The filter rows with `masked` as their bias, or if that is empty with the live rows allowed.
+  /// The filter rows with `masked` as their bias, unless that is empty.
   FilterRows allowing(const Buffer<float>& masked) const {
     FilterRows rows = data.filter.view();
-    if (live_bias.size() > 0) rows.bias = live_bias.data();
     if (masked.size() > 0) rows.bias = masked.data();
     return rows;
   }
@@ -44,7 +42,6 @@ struct Loaded {
   Dataset data;
   Cells cells;
   DeviceGraph graph;
-  Buffer<float> live_bias;
 };
 
 class CudaSearch final : public Scanning<SearchEngine> {

@@ -136,11 +136,11 @@ void place(const Queue& queue, const PlaceJob<Packed, T>& job) {
 /// Returns false if T changes a value. The device's survey meets any value that is not allowed.
 template <typename T>
 bool copy_rows(const Source& source, Patch patch, T* to) {
-  const float* floats = source.row_major().floats;
-  if (floats == nullptr) return !copy_patch(source, patch, DBL_MAX, to).changed;
+  const bool has_floats =
+      source.has_row_views() && !source.is_sparse() && source.row_view(0).floats != nullptr;
+  if (!has_floats) return !copy_patch(source, patch, DBL_MAX, to).changed;
   for (std::size_t line = patch.lines.begin; line < patch.lines.end; ++line)
-    to = std::copy_n(floats + line * source.shape().cols + patch.values.begin, patch.values.size(),
-                     to);
+    to = std::copy_n(source.row_view(line).floats + patch.values.begin, patch.values.size(), to);
   return true;
 }
 

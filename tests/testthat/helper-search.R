@@ -19,7 +19,7 @@ as_single <- function(x) {
 }
 
 is_single <- function(index) {
-  is.integer(index$values)
+  is.integer(segment_field(index, "values"))
 }
 
 reloaded <- function(x) {
@@ -176,17 +176,17 @@ expect_found <- function(x,
   invisible(results)
 }
 
-# The rows that no path from the index's entries leads to.
+# The rows that no path from the index's entries leads to, less those that were removed.
 unreachable_rows <- function(index) {
-  edges <- matrix(index$edges + 1L, nrow = index$degree)
+  edges <- matrix(segment_field(index, "edges") + 1L, nrow = index$degree)
   reached <- logical(ncol(edges))
-  frontier <- index$entries + 1L
+  frontier <- segment_field(index, "entries") + 1L
   while (length(frontier) > 0) {
     reached[frontier] <- TRUE
     frontier <- unique(as.vector(edges[, frontier]))
     frontier <- frontier[!reached[frontier]]
   }
-  which(!reached)
+  setdiff(which(!reached), index$removed + 1L)
 }
 
 expect_reachable <- function(index, label) {

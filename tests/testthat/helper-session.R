@@ -22,7 +22,7 @@ count_threads <- function() {
 
 # A valid index of `x` that costs nothing to build: each row lists those that follow it.
 ring_index <- function(x, degree = 16) {
-  index <- knn_index(x[1:100, ], degree = degree, precision = "double")
+  index <- as_format_1(knn_index(x[1:100, ], degree = degree, precision = "double"))
   index$dim <- dim(x)
   index$live_rows <- nrow(x)
   index$values <- as.vector(t(x))
@@ -124,7 +124,7 @@ mixed_calls <- function(folder, n = 300) {
   file <- write_vectors(x, file.path(folder, "rows.fbin"))
   index <- knn_index(x, degree = 8)
   damaged <- reloaded(index)
-  damaged$edges[[length(damaged$edges)]] <- -1L
+  damaged$segments[[1]]$edges[[1]] <- -1L
   nn <- knn_graph(x, 8)
   refused <- function(code, class) stopifnot(inherits(tryCatch(code, error = identity), class))
   list(

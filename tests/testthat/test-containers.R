@@ -116,7 +116,8 @@ test_that("a DelayedMatrix is read in blocks, dense or sparse, and leaves no fil
     sparse = function(x) DelayedArray::DelayedArray(as_compressed(x))
   )
   expect_read_alike(hold_out(x, 30), forms)
-  expect_identical(knn_index(forms$sparse(x))$counts, as.integer(rowSums(x != 0)))
+  counts <- segment_field(knn_index(forms$sparse(x)), "counts")
+  expect_identical(counts, as.integer(rowSums(x != 0)))
   for (form in forms) {
     expect_same_graph(knn_graph(form(x) > 0), knn_graph(x > 0))
     expect_identical(source_rows(as_source(form(x), TRUE), c(9, 2, 2)), unname(t(x)[c(9, 2, 2), ]))

@@ -2,16 +2,52 @@ test_that("an index is laid out as its help page says", {
   x <- cbind(a = c(1, 2, -0.5), b = c(0, 3, 4))
   index <- knn_remove(knn_index(x, degree = 2, seed = -3), 2)
   expect_identical(
-    index[setdiff(names(index), c("values", "edges", "entries", "recalls", "cache"))],
+    index[setdiff(names(index), c("segments", "checksum", "cache"))],
     list(
-      format = 1L, metric = "euclidean", dim = 3:2, variables = c("a", "b"), counts = integer(),
-      columns = integer(), degree = 2L, intermediate_degree = 4L, live = as.raw(c(1, 0, 1)),
-      live_rows = 2L, calibrated_rows = 3L, seed = -3
+      format = 2L, metric = "euclidean", dim = 3:2, variables = c("a", "b"), precision = "auto",
+      degree = 2L, intermediate_degree = 4L, seed = -3, removed = 1L, live_rows = 2L
     )
   )
-  expect_equal(readBin(writeBin(index$values, raw()), "double", 6, size = 4), as.vector(t(x)))
-  expect_identical(knn_index(x, precision = "double")$values, as.vector(t(x)))
-  expect_identical(apply(matrix(index$edges, 2), 2, sort), cbind(1:2, c(0L, 2L), 0:1))
+  expect_length(index$segments, 1)
+  expect_identical(
+    index$segments[[1]][c("rows", "counts", "columns", "calibration")],
+    list(rows = 3L, counts = list(), columns = list(), calibration = double())
+  )
+  floats <- writeBin(segment_field(index, "values"), raw())
+  expect_equal(readBin(floats, "double", 6, size = 4), c(1, 0, 0, 0, -0.5, 4))
+  expect_identical(knn_index(x, precision = "double")$segments[[1]]$values, list(as.vector(t(x))))
+  edges <- matrix(segment_field(index, "edges"), 2)
+  expect_identical(apply(edges, 2, sort), cbind(1:2, c(0L, 2L), 0:1))
+})
+
+test_that("rows in several blocks, dense or sparse, answer as their data does", {
+  withr::local_seed(1)
+  x <- as_single(gaussian_rows(330, 2500) * (runif(330 * 2500) < 0.3))
+  # The last rows need double precision, which divides the blocks anew.
+  x[321:330, ] <- x[321:330, ] / 3
+  queries <- x[seq(1, 330, by = 47), ] + 0.01
+  gone <- c(1, 100:110, 320)
+  for_each_device(function(device) {
+    for (form in list(identity, as_compressed)) {
+      index <- knn_remove(knn_index(form(x[1:320, ]), degree = 4), gone)
+      expect_gt(length(index$segments[[1]]$values), 1)
+      for (last in c(320, 330)) {
+        plain <- knn_search(x, queries, 300, filter = setdiff(1:last, gone), method = "exact")
+        expect_same_graph(knn_search(index, queries, 300, method = "exact"), plain)
+        if (last == 320) index <- knn_add(index, x[321:330, ])
+      }
+    }
+  })
+})
+
+test_that("an index keeps its checksum when another locale reads its column names", {
+  skip_if_not(l10n_info()$`UTF-8`)
+  name <- rawToChar(charToRaw("caf\u00e9"))
+  index <- knn_index(matrix(1:5, dimnames = list(NULL, name)))
+  expect_identical(Encoding(index$variables), "UTF-8")
+  saved <- serialize(index, NULL)
+  withr::local_locale(c(LC_CTYPE = "C"))
+  expect_equal(knn_search(unserialize(saved), 2, k = 1)$idx[[1]], 2)
 })
 
 test_that("saving and loading twice changes neither an index nor its answers", {
@@ -41,8 +77,8 @@ test_that("saving and loading twice changes neither an index nor its answers", {
   }
 })
 
-test_that("a saved index of format 1 still gives its answers", {
-  saved <- readRDS(test_path("fixtures", "format-1.rds"))
+test_that("a saved index of each format still gives its answers", {
+  saved <- do.call(c, lapply(test_path("fixtures", c("format-1.rds", "format-2.rds")), readRDS))
   for_each_backend(function(backend) {
     for (case in saved) {
       for (method in list("exact", cagra(itopk = 64))) {
@@ -51,6 +87,35 @@ test_that("a saved index of format 1 still gives its answers", {
         expect_equal(nn$dist, case$dist)
       }
       expect_reachable(knn_add(case$index, case$queries), backend)
+    }
+  })
+})
+
+test_that("format 1 works in every verb, loads once, and changes into format 2", {
+  path <- withr::local_tempfile()
+  for_each_device(function(device) {
+    for (case in readRDS(test_path("fixtures", "format-1-verbs.rds"))) {
+      old <- case$index
+      upgraded <- knn_add(old, case$queries[0, ])
+      expect_identical(upgraded, knn_remove(old, integer()))
+      expect_identical(upgraded[c("format", "precision")], list(format = 2L, precision = "auto"))
+      for (index in list(old, upgraded)) {
+        loads <- loads_in(for (i in 1:2) nn <- knn_search(index, case$queries, k = 5))
+        expect_equal(loads, 1)
+        expect_equal(nn[c("idx", "dist")], case$nearest)
+        expect_identical(knn_radius(index, case$radius, queries = case$queries)$idx, case$near)
+        expect_identical(knn_radius(index, case$radius)$idx, case$near_each_other)
+        expect_output(print(index), paste("Precision:", case$precision))
+      }
+      expect_identical(knn_add(old, case$queries), knn_add(upgraded, case$queries))
+
+      write_hnsw(old, path)
+      expect_true(holds_number(serialize(old, NULL), case$marker))
+      is_kept <- length(old$live) == 0
+      changed <- lapply(list(upgraded, knn_add(old, case$queries)), serialize, NULL)
+      for (bytes in c(changed, list(readBin(path, "raw", 1e6)))) {
+        expect_identical(holds_number(bytes, case$marker), is_kept)
+      }
     }
   })
 })
@@ -67,38 +132,41 @@ expect_refused_by_all <- function(index, label, regexp = NULL) {
 }
 
 # Loaded, so that a damaged copy of it meets the cache too.
-sound_index <- function(...) {
-  index <- knn_remove(knn_index(matrix(sqrt(1:120), 40), degree = 4, ...), 7)
-  index$variables <- c("a", "b", "c")
+sound_index <- function(..., in_format = identity) {
+  x <- matrix(sqrt(1:120), 40, dimnames = list(NULL, c("a", "b", "c")))
+  index <- in_format(knn_remove(knn_index(x, degree = 4, ...), 7))
   knn_search(index, 1:3)
   index
 }
 
-with_field <- function(index, name, value) {
-  index[[name]] <- value
-  index
+fields_of <- function(index) {
+  c(unclass(index), index[["segments"]][[1]])
 }
 
 test_that("a field that is missing, cut short or of another type is a format error", {
-  index <- sound_index()
-  for (name in names(index)) {
-    expect_refused_by_all(with_field(index, name, NULL), paste("no", name), name)
-    retyped <- with_field(index, name, list(index[[name]]))
-    expect_match(cpp_check_layout(retyped)$message, name)
-  }
-  for (name in c("format", "dim", "values", "edges", "live", "recalls", "variables", "seed")) {
-    expect_refused_by_all(with_field(index, name, index[[name]][-1]), paste("short", name))
+  for (in_format in list(as_format_1, identity)) {
+    index <- sound_index(in_format = in_format)
+    fields <- fields_of(index)
+    for (name in names(fields)) {
+      expect_refused_by_all(with_field(index, name, NULL), paste("no", name), name)
+      retyped <- with_field(index, name, if (is.list(fields[[name]])) 1 else list(fields[[name]]))
+      expect_match(cpp_index_summary(retyped)$message, name)
+    }
+    for (name in setdiff(names(fields)[lengths(fields) > 0], "cache")) {
+      short <- if (name == "entries") integer() else fields[[name]][-1]
+      expect_refused_by_all(with_field(index, name, short), paste("short", name))
+    }
   }
   for (shell in list(list(), 1:3, unname(unclass(index)), new.env())) {
     expect_refused_by_all(structure(shell, class = "warpknn_index"), typeof(shell))
   }
 })
 
-test_that("a number out of range is a format error", {
-  index <- sound_index()
+test_that("a number out of range is a format error, even with no checksum to show it", {
+  index <- sound_index(in_format = as_format_1)
   damage <- list(
     edges = 40L, edges = -1L, edges = NA, entries = 40L, entries = -1L, live = as.raw(2),
-    live = as.raw(0), live_rows = 40L, recalls = NaN, recalls = 1.5, calibrated_rows = 41L,
+    live = as.raw(0), live_rows = 40L,
     degree = 0L, intermediate_degree = 3L, intermediate_degree = 1025L, dim = NA,
     dim = .Machine$integer.max, metric = "chebyshev", seed = NaN, format = 0L
   )
@@ -113,9 +181,9 @@ test_that("a number out of range is a format error", {
 
 test_that("a stored value that can't be searched is a format error on every device", {
   for_each_device(function(device) {
-    index <- sound_index(precision = "double")
+    index <- sound_index(precision = "double", in_format = as_format_1)
     expect_refused_by_all(with_field(index, "values", replace(index$values, 50, NaN)), device)
-    index <- sound_index(precision = "single", metric = "inner_product")
+    index <- sound_index(precision = "single", metric = "inner_product", in_format = as_format_1)
     infinity <- 0x7F800000L
     expect_refused_by_all(with_field(index, "values", replace(index$values, 50, infinity)), device)
   })
@@ -126,7 +194,7 @@ test_that("a graph that is in range but useless still gives valid answers", {
   data <- hold_out(as_single(gaussian_rows(1540, 3)), 40)
   truth <- search_oracle(data$x, data$queries)
   for_each_device(function(device) {
-    index <- knn_index(data$x, degree = 8)
+    index <- as_format_1(knn_index(data$x, degree = 8))
     for (edges in list(0L, sample(0:9, 12000, TRUE), sample(0:1499, 12000, TRUE))) {
       index$edges[] <- edges
       for (entries in list(0L, rep(5L, 1500), 0:1499)) {
@@ -139,8 +207,9 @@ test_that("a graph that is in range but useless still gives valid answers", {
 })
 
 test_that("a newer format says to update, and damage names its field", {
-  newer <- with_field(sound_index(), "format", 2L)
-  expect_refused_by_all(newer, "format 2", "newer")
+  newer <- with_field(sound_index(), "format", 3L)
+  expect_refused_by_all(newer, "format 3", "newer")
+  expect_refused_by_all(with_field(sound_index(), "format", 1L), "downgraded", "format")
   cut <- with_field(sound_index(), "edges", 1:3)
   expect_snapshot(error = TRUE, {
     knn_search(newer, 1:3)

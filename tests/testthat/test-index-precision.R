@@ -46,3 +46,17 @@ test_that("an index of floats takes queries that no float can hold", {
     }
   })
 })
+
+test_that("only an index that was asked for single precision rounds the rows that are added", {
+  for_each_device(function(device) {
+    distance <- function(precision) {
+      index <- knn_add(reloaded(knn_index(1:5, precision = precision)), 0.1)
+      knn_search(index, 0.1, k = 1)$dist[[1]]
+    }
+    expect_identical(c(distance("auto"), distance("double")), c(0, 0))
+    expect_equal(distance("single") / abs(as_single(0.1) - 0.1), 1)
+    expect_equal(knn_search(knn_add(knn_index(1:5), 1e100), 9e99, k = 1)$idx[[1]], 6)
+    single <- knn_index(1:5, precision = "single")
+    expect_input_error(knn_add(single, c(1, 1e100)), "Row 2 is too large")
+  })
+})

@@ -60,7 +60,7 @@ test_that("an index keeps sparse rows sparse, through saving and adding", {
   x <- cbind(c(0, 2, 0), 0, c(1, 3, 0))
   index <- knn_index(as_compressed(x), precision = "double")
   expect_identical(
-    index[c("values", "counts", "columns")],
+    lapply(index$segments[[1]][c("values", "counts", "columns")], unlist),
     list(values = c(1, 2, 3), counts = c(1L, 2L, 0L), columns = c(2L, 0L, 2L))
   )
   expect_output(print(index), "Sparse: 3 stored values")
@@ -72,9 +72,9 @@ test_that("an index keeps sparse rows sparse, through saving and adding", {
     index <- knn_add(reloaded(knn_index(as_compressed(x[1:200, ]))), x[201:300, ])
     expect_true(is_single(index))
     index <- reloaded(knn_add(index, as_compressed(twins)))
-    expect_identical(index$values, as_compressed(t(rbind(x, twins)))@x)
+    expect_identical(segment_field(index, "values"), as_compressed(t(rbind(x, twins)))@x)
     expect_searches(index, twins, search_oracle(rbind(x, twins), twins))
-    expect_length(knn_add(knn_index(x), as_compressed(x))$counts, 0)
+    expect_length(segment_field(knn_add(knn_index(x), as_compressed(x)), "counts"), 0)
     empty <- reloaded(knn_index(as_compressed(0 * x)))
     expect_equal(knn_search(empty, x[1, ], k = 1)$dist[[1]], sqrt(sum(x[1, ]^2)))
   })
@@ -88,7 +88,7 @@ test_that("the columns of sparse queries are matched by name", {
   for (form in both_forms) {
     shuffled <- form(x[1:20, sample(30)])
     expect_same_graph(knn_search(index, shuffled), knn_search(index, x[1:20, ]))
-    expect_identical(knn_add(index, shuffled)$values, knn_add(index, x[1:20, ])$values)
+    expect_identical(knn_add(index, shuffled), knn_add(index, x[1:20, ]))
   }
 })
 
@@ -114,7 +114,8 @@ test_that("damaged slots and damaged sparse indexes are refused", {
   for (i in seq_along(damage)) {
     expect_input_error(knn_graph(`attr<-`(x, names(damage)[[i]], damage[[i]])), "slots")
   }
-  index <- knn_index(x)
+  current <- knn_index(x)
+  index <- as_format_1(current)
   damage <- list(
     counts = index$counts + 1L, counts = c(-1L, 5L, index$counts[-(1:2)]), counts = integer(),
     columns = rev(index$columns), columns = index$columns + 1L, columns = index$columns[-1],
@@ -122,6 +123,8 @@ test_that("damaged slots and damaged sparse indexes are refused", {
   )
   for (i in seq_along(damage)) {
     damaged <- replace(index, names(damage)[[i]], damage[i])
+    expect_error(knn_search(damaged, 1:3), class = "warpknn_error_format")
+    damaged <- with_field(current, names(damage)[[i]], unname(damage[i]))
     expect_error(knn_search(damaged, 1:3), class = "warpknn_error_format")
   }
 })

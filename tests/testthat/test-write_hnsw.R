@@ -78,8 +78,27 @@ test_that("what hnswlib cannot serve is refused, and nothing is left behind", {
   expect_input_error(write_hnsw(knn_index(x * 1e50), path), "single precision")
   expect_input_error(write_hnsw(x, path), "must be an index")
   expect_input_error(write_hnsw(knn_index(x), file.path(path, "x")), "Can't write")
+  expect_input_error(write_hnsw(knn_remove(knn_index(x), 1:150), path), "all its rows removed")
   damaged <- knn_index(x)
-  damaged$edges[[1]] <- 150L
+  damaged$segments[[1]]$edges[[1]] <- 150L
   expect_error(write_hnsw(damaged, path), class = "warpknn_error_format")
   expect_length(list.files(folder, all.files = TRUE, no.. = TRUE), 0)
+})
+
+test_that("a column that float32 would blur is refused, until it is centred or its rows removed", {
+  withr::local_seed(5)
+  path <- withr::local_tempfile()
+  x <- cbind(a = 5 * rnorm(300), time = 1.7e9 + runif(300, 0, 86400), b = 0.1)
+  for (metric in c("euclidean", "cosine", "inner_product")) {
+    for (form in list(identity, as_compressed)) {
+      index <- knn_index(form(x), metric = metric, degree = 4)
+      expect_input_error(write_hnsw(index, path), "column 2 \\(`time`\\).*Centre")
+    }
+  }
+  expect_false(file.exists(path))
+  centred <- sweep(x, 2, c(0, 1.7e9, 0))
+  expect_no_error(write_hnsw(knn_index(centred, degree = 4), path))
+  expect_no_error(write_hnsw(knn_index(centred * 1e-60, metric = "cosine", degree = 4), path))
+  mixed <- knn_index(rbind(x, centred[1:5, ]), degree = 4)
+  expect_no_error(write_hnsw(knn_remove(mixed, 1:300), path))
 })

@@ -1,5 +1,6 @@
 // Damages a stored index in any way that keeps the lengths of its arrays, which R's glue checks.
-// If the validator accepts it, every verb must then be safe, and give answers of a valid form or
+// Checksums are no defence here, since format 1 has none and a forger can compute them. If the
+// validator accepts it, every verb must then be safe, and give answers of a valid form or
 // an error that names the damage.
 #include <fuzzer/FuzzedDataProvider.h>
 
@@ -8,11 +9,13 @@
 #include <random>
 #include <set>
 #include <sstream>
+#include <utility>
 #include <vector>
 
 #include "core/errors.h"
 #include "core/hnsw.h"
 #include "core/index_build.h"
+#include "core/index_rows.h"
 #include "core/radius.h"
 #include "cpu/backend.h"
 #include "require.h"
@@ -58,50 +61,78 @@ class Draws : public FuzzedDataProvider {
     std::fill_n(&values[first], small(1, values.size() - first), value);
   }
 
+  template <class T>
+  void damage_one(std::vector<std::vector<T>>& blocks) {
+    if (!blocks.empty()) damage(blocks[between(0, blocks.size() - 1)]);
+  }
+
  private:
   std::minstd_rand random_;
 };
 
 /// Each array is a heap block of exactly its length, so a read past it is reported.
 struct Arrays final : IndexStorage {
-  float* floats(std::size_t count) override { return renew(singles, count); }
-  double* doubles(std::size_t count) override { return renew(values, count); }
-  std::uint32_t* counts(std::size_t count) override { return renew(lengths, count); }
-  std::uint32_t* columns(std::size_t count) override { return renew(places, count); }
-  Row* edges(std::size_t count) override { return renew(graph, count); }
-  std::uint8_t* live(std::size_t count) override { return renew(mask, count); }
-
-  template <class T>
-  static T* renew(std::vector<T>& array, std::size_t count) {
-    return (array = std::vector<T>(count)).data();
+  std::vector<NewBlock> blocks(const BlockLayout& layout,
+                               const std::vector<BlockSize>& sizes) override {
+    std::vector<NewBlock> made;
+    for (const BlockSize size : sizes) {
+      NewBlock& block = made.emplace_back();
+      if (layout.single) {
+        block.values = singles.emplace_back(size.values).data();
+      } else {
+        block.values = doubles.emplace_back(size.values).data();
+      }
+      if (!layout.sparse) continue;
+      block.counts = counts.emplace_back(layout.rows_of(size.number).size()).data();
+      block.columns = columns.emplace_back(size.values).data();
+    }
+    return made;
   }
 
-  std::vector<float> singles;
-  std::vector<double> values;
-  std::vector<std::uint32_t> lengths, places;
+  Row* edges(std::size_t count) override { return (graph = std::vector<Row>(count)).data(); }
+
+  std::vector<std::vector<float>> singles;
+  std::vector<std::vector<double>> doubles;
+  std::vector<std::vector<std::uint32_t>> counts, columns;
   std::vector<Row> graph;
-  std::vector<std::uint8_t> mask;
 };
 
-IndexRows draw_rows(Draws& draws, Shape shape, Arrays& arrays) {
-  const bool is_sparse = draws.ConsumeBool();
-  Compressed lines{{0}};
-  if (is_sparse) {
-    const auto gaps = draws.random<int>(shape.rows * shape.cols, draws.small(1, 64));
-    for (std::size_t i = 0; i < gaps.size(); ++i) {
-      if (gaps[i] == 0) arrays.places.push_back(i % shape.cols);
-      if ((i + 1) % shape.cols == 0) lines.starts.push_back(arrays.places.size());
-    }
-    arrays.places.shrink_to_fit();
-    lines.places = arrays.places.data();
+/// Adds the counts and columns of a sparse block to `arrays`, and returns its number of values.
+std::size_t draw_pattern(Draws& draws, Shape shape, std::size_t sparsity, Arrays& arrays) {
+  std::vector<std::uint32_t>& counts = arrays.counts.emplace_back(shape.rows);
+  std::vector<std::uint32_t>& columns = arrays.columns.emplace_back();
+  const auto gaps = draws.random<int>(shape.rows * shape.cols, sparsity);
+  for (std::size_t i = 0; i < gaps.size(); ++i) {
+    if (gaps[i] != 0) continue;
+    columns.push_back(i % shape.cols);
+    ++counts[i / shape.cols];
   }
-  const std::size_t count = is_sparse ? arrays.places.size() : shape.rows * shape.cols;
-  const auto rows_of = [&](auto& values) {
-    using Value = typename std::decay_t<decltype(values)>::value_type;
-    values = draws.random<Value>(count, 1000 / draws.small(1, 1000));
-    return is_sparse ? IndexRows(values.data(), lines, shape) : IndexRows(values.data(), shape);
-  };
-  return draws.ConsumeBool() ? rows_of(arrays.singles) : rows_of(arrays.values);
+  columns.shrink_to_fit();
+  return columns.size();
+}
+
+IndexRows draw_rows(Draws& draws, Shape shape, Arrays& arrays) {
+  const BlockLayout layout{shape, draws.between(1, shape.rows), draws.ConsumeBool(),
+                           draws.ConsumeBool()};
+  const std::size_t sparsity = draws.small(1, 64);
+  const std::size_t range = 1000 / draws.small(1, 1000);
+  std::vector<RowBlock> blocks;
+  for (const std::size_t number : layout.all_blocks()) {
+    RowBlock& block = blocks.emplace_back();
+    const Shape part{layout.rows_of(number).size(), shape.cols};
+    std::size_t count = part.rows * part.cols;
+    if (layout.sparse) {
+      count = draw_pattern(draws, part, sparsity, arrays);
+      block.counts = arrays.counts.back().data();
+      block.columns = arrays.columns.back().data();
+    }
+    if (layout.single) {
+      block.values = arrays.singles.emplace_back(draws.random<float>(count, range)).data();
+    } else {
+      block.values = arrays.doubles.emplace_back(draws.random<double>(count, range)).data();
+    }
+  }
+  return {layout, std::move(blocks)};
 }
 
 /// Its graph is random, so it may have islands, loops and repeated edges.
@@ -110,17 +141,21 @@ Index draw_index(Draws& draws, Arrays& arrays) {
   const auto degree = static_cast<std::uint32_t>(draws.small(1, kMaxDegree / 4));
   Index index;
   index.metric = static_cast<Metric>(draws.between(0, static_cast<int>(Metric::hamming)));
+  index.precision = static_cast<Precision>(draws.between(0, static_cast<int>(Precision::full)));
   index.rows = draw_rows(draws, shape, arrays);
   arrays.graph = draws.random<Row>(shape.rows * degree, shape.rows / draws.small(1, shape.rows));
   index.graph = {{arrays.graph.data(), degree},
                  draws.random<Row>(draws.small(1, shape.rows + 1), shape.rows)};
   if (draws.ConsumeBool()) {
-    arrays.mask = draws.random<std::uint8_t>(shape.rows, 2);
-    index.live = arrays.mask.data();
+    const auto gaps = draws.random<int>(shape.rows, draws.small(1, 64));
+    for (Row row = 0; row < shape.rows; ++row) {
+      if (gaps[row] == 0) index.removed.push_back(row);
+    }
   }
   const std::size_t rungs = 1 + draws.between(0, kItopkLadder.size());
   index.calibration.recalls.assign((1 + rungs) * kCalibratedK, draws.ConsumeProbability<double>());
   index.calibration.rows = draws.between(1, shape.rows);
+  if (draws.between(0, 7) == 7) index.calibration = {};
   index.intermediate_degree = draws.small(degree, 1100);
   index.seed = draws.between(0, 3);
 
@@ -128,11 +163,11 @@ Index draw_index(Draws& draws, Arrays& arrays) {
     const std::size_t field = draws.between(0, 5);
     if (field == 0) draws.damage(arrays.graph);
     if (field == 1) draws.damage(index.graph.entries);
-    if (field == 2) draws.damage(arrays.mask);
+    if (field == 2) draws.damage(index.removed);
     if (field == 3) draws.damage(index.calibration.recalls);
-    if (field == 4) draws.damage(arrays.places);
-    if (field == 5)
-      index.rows.is_single() ? draws.damage(arrays.singles) : draws.damage(arrays.values);
+    if (field == 4) draws.damage_one(arrays.columns);
+    if (field == 5) draws.damage_one(arrays.singles);
+    if (field == 5) draws.damage_one(arrays.doubles);
   }
   return index;
 }
@@ -175,7 +210,7 @@ void search(const Trial& trial) {
   const auto filter = trial.draws.random<std::uint8_t>(rows, 2);
   if (trial.draws.ConsumeBool()) request.filter = filter.data();
   const auto is_allowed = [&](std::size_t row) {
-    return row < rows && (index.live == nullptr || index.live[row] != 0) &&
+    return row < rows && !std::binary_search(index.removed.begin(), index.removed.end(), row) &&
            (request.filter == nullptr || filter[row] != 0);
   };
 
@@ -226,7 +261,13 @@ void extend(const Trial& trial) {
   REQUIRE(is_valid(longer.index, trial.workers));
 }
 
+void blank(const Trial& trial) {
+  Arrays storage;
+  rewrite_blocks(trial.index, trial.index.rows.block_layout().all_blocks(), storage, trial.workers);
+}
+
 void write(const Trial& trial) {
+  if (trial.index.live_rows() == 0) return;
   const Metric metric = trial.index.metric;
   if (metric == Metric::correlation || norm_of(metric) != Norm::l2) return;
   std::ostringstream out;
@@ -239,7 +280,7 @@ void write(const Trial& trial) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const std::vector<std::string> levels = cpu::simd_levels();
   Draws draws(data, size);
-  const auto verb = draws.PickValueInArray({search, search, search_radius, extend, write});
+  const auto verb = draws.PickValueInArray({search, search, search_radius, extend, blank, write});
   const auto backend = cpu::open(levels[draws.between(0, 5) % levels.size()]);
   Arrays arrays;
   const Index index = draw_index(draws, arrays);

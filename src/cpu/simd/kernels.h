@@ -46,10 +46,9 @@ struct Table {
   const double* doubles = nullptr;  ///< null if the values are floats
   /// If set, both are null, and the kernels ask this for the rows.
   const SparseTable* sparse = nullptr;
-  /// Every row is padded. If the values' own array is not, the rows from `first_in_tail` on are
-  /// read from this copy.
-  const void* tail = nullptr;
-  Row first_in_tail = ~Row{0};
+  /// If set, the address of each row, and `floats` or `doubles` only tells the type. Either way,
+  /// every row is padded.
+  const void* const* addresses = nullptr;
   std::size_t cols = 0;
   Norm norm = Norm::l2;          ///< always l2 for centres
   const RowMap* maps = nullptr;  ///< one for each row, or null if all have `common_map`
@@ -63,7 +62,7 @@ struct Table {
   /// T is the stored type.
   template <class T>
   const T* row(Row row) const {
-    if (row >= first_in_tail) return static_cast<const T*>(tail) + (row - first_in_tail) * cols;
+    if (addresses != nullptr) return static_cast<const T*>(addresses[row]);
     if constexpr (std::is_same_v<T, float>) {
       return floats + row * cols;
     } else {
