@@ -60,3 +60,23 @@ test_that("a shard may lose all of its rows", {
     expect_setequal(knn_radius(index, Inf, queries = x[1, ])$idx[[1]], 11:30)
   })
 })
+
+test_that("a removed row is in neither the new manifest nor its files", {
+  x <- withr::with_seed(3, as_floats(gaussian_rows(40, 10)))
+  for_each_worker_device(function(device) {
+    shards <- list(x[1:20, ], local_shard_files(x[21:40, ], 1))
+    old <- knn_index(knn_shards(shards, checkpoint = withr::local_tempdir()), degree = 4)
+    expect_message(new <- knn_remove(old, c(7, 27)), class = "warpknn_message_files")
+    newer <- ignoring_other_files(knn_remove(new, 28))
+    held <- function(index) vapply(c(7, 27, 28, 29), function(i) holds_row(index, x[i, ]), NA)
+    expect_identical(held(old), c(TRUE, TRUE, TRUE, TRUE))
+    expect_identical(held(new), c(FALSE, FALSE, TRUE, TRUE))
+    expect_identical(held(newer), c(FALSE, FALSE, FALSE, TRUE))
+    expect_same_graph(knn_search(old, x), knn_search(x, x))
+  })
+
+  case <- local_format_1()
+  expect_true(holds_row(case$index, case$x[45, ]))
+  upgraded <- ignoring_other_files(knn_remove(case$index, integer()))
+  for (row in c(1, 45, 85)) expect_false(holds_row(upgraded, case$x[row, ]))
+})
