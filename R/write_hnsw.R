@@ -6,8 +6,8 @@
 #'
 #' The index's graph becomes the lowest level. The upper levels of an HNSW graph (Malkov and
 #' Yashunin, 2016) are built over a sample of the rows, under the options of [warpknn-package].
-#' The labels are the row numbers less 1, which RcppHNSW adds back. Removed rows are left out, and
-#' leave gaps among the labels.
+#' The labels are the row numbers less 1, which RcppHNSW adds back. Of a removed row the file holds
+#' only its label, marked as deleted.
 #'
 #' The file records neither the metric nor the number of variables, so its reader must be told:
 #'
@@ -22,8 +22,6 @@
 #'   the queries, and use the cosine.
 #' * It stores dense rows in single precision. If that would cost a column over a thousandth of its
 #'   spread, as it would a time in seconds, there is an error. Centre such a column first.
-#' * RcppHNSW labels the rows that it adds from its count of rows. If the labels have gaps, those
-#'   would replace rows of the file, so add rows with [knn_add()] before writing it.
 #' * Its files are in the byte order of the machine that wrote them.
 #' * The index of [knn_shards()] has several graphs, and can't be written.
 #'

@@ -20,8 +20,8 @@ be served by RcppHNSW, or by hnswlib in C++ or Python, without warpknn.
 
 The index's graph becomes the lowest level. The upper levels of an HNSW graph (Malkov and
 Yashunin, 2016) are built over a sample of the rows, under the options of \link{warpknn-package}.
-The labels are the row numbers less 1, which RcppHNSW adds back. Removed rows are left out, and
-leave gaps among the labels.
+The labels are the row numbers less 1, which RcppHNSW adds back. Of a removed row the file holds
+only its label, marked as deleted.
 
 The file records neither the metric nor the number of variables, so its reader must be told:\tabular{llll}{
    Metric \tab hnswlib's space \tab RcppHNSW's class \tab Its distance \cr
@@ -37,8 +37,6 @@ The file records neither the metric nor the number of variables, so its reader m
 the queries, and use the cosine.
 \item It stores dense rows in single precision. If that would cost a column over a thousandth of its
 spread, as it would a time in seconds, there is an error. Centre such a column first.
-\item RcppHNSW labels the rows that it adds from its count of rows. If the labels have gaps, those
-would replace rows of the file, so add rows with \code{\link[=knn_add]{knn_add()}} before writing it.
 \item Its files are in the byte order of the machine that wrote them.
 \item The index of \code{\link[=knn_shards]{knn_shards()}} has several graphs, and can't be written.
 }

@@ -23,6 +23,8 @@ namespace {
 constexpr std::size_t kBridges = 8;
 /// Only used if rows are added in hnswlib, whose default this is.
 constexpr std::uint64_t kEfConstruction = 200;
+/// A list starts with a word whose low half is its length. On level 0 the third byte holds flags.
+constexpr std::uint32_t kDeleted = 1U << 16;
 constexpr Row kNotUpper = ~Row{0};
 
 template <typename T>
@@ -36,8 +38,8 @@ void put_all(std::ostream& out, const std::vector<T>& values) {
             static_cast<std::streamsize>(values.size() * sizeof(T)));
 }
 
-void put_list(std::ostream& out, std::vector<Row> edges, std::size_t slots) {
-  put<std::uint32_t>(out, edges.size());
+void put_list(std::ostream& out, std::vector<Row> edges, std::size_t slots, std::uint32_t flags) {
+  put<std::uint32_t>(out, edges.size() | flags);
   edges.resize(slots);
   put_all(out, edges);
 }
@@ -66,9 +68,10 @@ std::vector<float> stored_row(const Source& source, const LiveIndex& live, Row r
 
 class HnswFile {
  public:
-  HnswFile(Backend& backend, const LiveIndex& live, Workers& workers)
-      : live_(live),
-        index_(live.index),
+  HnswFile(Backend& backend, const Index& whole, Workers& workers)
+      : removed_(whole.removed),
+        live_(live_index(whole, workers)),
+        index_(live_.index),
         shape_(index_.rows.shape()),
         degree_(ceil_div(index_.graph.edges.width + kBridges, 2)),
         node_of_(shape_.rows, kNotUpper) {
@@ -77,7 +80,7 @@ class HnswFile {
     const Shape shape{nodes_.size(), geometry.source().shape().cols};
     std::vector<float> values(shape.rows * shape.cols);
     workers.for_each(shape.rows, [&](std::size_t node, unsigned /*worker*/) {
-      const std::vector<float> row = stored_row(geometry.source(), live, nodes_[node]);
+      const std::vector<float> row = stored_row(geometry.source(), live_, nodes_[node]);
       std::copy(row.begin(), row.end(), &values[node * shape.cols]);
     });
     levels_ = build_levels(backend, {values.data(), shape}, degree_, workers);
@@ -87,17 +90,30 @@ class HnswFile {
     progress.enter("writing");
     write_header(out);
     for (Row row = 0; row < shape_.rows && out; ++row) {
-      put_list(out, base_edges(row), base_degree());
+      put_list(out, base_edges(row), base_degree(), 0);
       put_all(out, stored_row(index_.rows, live_, row));
       put<std::uint64_t>(out, live_.original(row));
       progress.update(static_cast<double>(row) / static_cast<double>(shape_.rows));
     }
-    for_each_in_turn(shape_.rows, progress,
-                     [&](Row row) { write_upper_lists(out, node_of_[row]); });
+    for_each_in_turn(removed_.size(), progress,
+                     [&](std::size_t i) { write_deleted_label(out, removed_[i]); });
+    for_each_in_turn(records(), progress, [&](Row record) {
+      write_upper_lists(out, record < shape_.rows ? node_of_[record] : kNotUpper);
+    });
   }
 
  private:
   std::size_t base_degree() const { return 2 * degree_; }
+
+  std::size_t records() const { return shape_.rows + removed_.size(); }
+
+  /// RcppHNSW labels the rows that it adds from the number of records, and a label that is in use
+  /// replaces its row. So a removed row keeps a record, with no values and no edges either way.
+  void write_deleted_label(std::ostream& out, Row label) const {
+    put_list(out, {}, base_degree(), kDeleted);
+    put_all(out, std::vector<float>(shape_.cols));
+    put<std::uint64_t>(out, label);
+  }
 
   /// One row in `degree_`, and the index's entries, in random order.
   void choose_nodes() {
@@ -114,9 +130,9 @@ class HnswFile {
   void write_header(std::ostream& out) const {
     const std::size_t values_offset = (1 + base_degree()) * sizeof(Row);
     const std::size_t label_offset = values_offset + shape_.cols * sizeof(float);
-    put<std::uint64_t>(out, 0);            // the offset of a record's list
-    put<std::uint64_t>(out, shape_.rows);  // the capacity
-    put<std::uint64_t>(out, shape_.rows);
+    put<std::uint64_t>(out, 0);          // the offset of a record's list
+    put<std::uint64_t>(out, records());  // the capacity
+    put<std::uint64_t>(out, records());
     put<std::uint64_t>(out, label_offset + sizeof(std::uint64_t));  // the size of a record
     put<std::uint64_t>(out, label_offset);
     put<std::uint64_t>(out, values_offset);
@@ -150,11 +166,12 @@ class HnswFile {
     for (std::size_t level = 0; level < height; ++level) {
       std::vector<Row> edges = levels_[level][node];
       for (Row& end : edges) end = nodes_[end];
-      put_list(out, edges, degree_);
+      put_list(out, edges, degree_, 0);
     }
   }
 
-  const LiveIndex& live_;
+  const std::vector<Row>& removed_;
+  LiveIndex live_;
   const Index& index_;
   Shape shape_;
   /// hnswlib's M: the slots of a list on an upper level.
@@ -168,8 +185,7 @@ class HnswFile {
 }  // namespace
 
 void write_hnsw(Backend& backend, const Index& index, std::ostream& out, Workers& workers) {
-  const LiveIndex live = live_index(index, workers);
-  HnswFile(backend, live, workers).write(out, workers.progress());
+  HnswFile(backend, index, workers).write(out, workers.progress());
 }
 
 }  // namespace warpknn

@@ -60,6 +60,14 @@ test_that("hnswlib can add rows to the file, however small its index", {
   }
 })
 
+test_that("rows that hnswlib adds after a removal take new numbers, and replace no row", {
+  x <- withr::with_seed(3, gaussian_rows(120, 3))
+  hnsw <- served(knn_remove(knn_index(x[1:100, ], degree = 8), 1:10), RcppHNSW::HnswL2, 120)
+  hnsw$addItems(x[101:120, ])
+  expect_equal(RcppHNSW::hnsw_search(x[-(1:10), ], hnsw, k = 1, ef = 50)$idx[, 1], 11:120)
+  expect_gt(RcppHNSW::hnsw_search(rbind(numeric(3)), hnsw, k = 1, ef = 120)$idx[[1]], 10)
+})
+
 test_that("the file is the same at any number of threads, and for sparse rows", {
   x <- pmax(as_floats(withr::with_seed(4, flat_rows(2000, 20))) - 2, 0)
   hash <- function(data, threads) {
