@@ -1,5 +1,4 @@
-// Checksums that detect accidental damage to arrays of numbers. They are no defence against
-// forgery.
+// Checksums that detect accidental damage to arrays of numbers, though not forgery.
 //
 // An array is read as 64-bit words, and its checksum is the sum of `mix(word, position)`. Since
 // `mix` is one-to-one, any change within one word is certain to change the sum. The words are made

@@ -18,7 +18,7 @@ constexpr std::size_t kMaxEdges = (std::size_t{1} << 31) - 1;
 /// How values are stored: as floats only if that changes none, rounded to floats, or as doubles.
 enum class Precision { automatic, single, full };
 
-/// A view.
+/// A view of the rows and the edges, with its own copy of the smaller fields.
 struct Index {
   Metric metric = Metric::euclidean;
   /// As the user asked, which also holds for rows that are added.

@@ -38,3 +38,10 @@ holds_number <- function(bytes, value) {
   forms <- Map(writeBin, value, list(raw()), size = c(4, 4, 8, 8), endian = c("little", "big"))
   any(vapply(forms, function(form) length(grepRaw(form, bytes, fixed = TRUE)) > 0, NA))
 }
+
+# The message of the format error that reading all of `index` gives, or NA. Much faster than a verb,
+# whose time goes into raising the condition.
+format_fault <- function(index) {
+  failure <- warpknn:::cpp_check_contents(index, list(threads = 1L, reporter = NULL))
+  if (identical(failure$kind, "format")) failure$message else NA_character_
+}

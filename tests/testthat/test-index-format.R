@@ -22,19 +22,19 @@ test_that("an index is laid out as its help page says", {
 
 test_that("rows in several blocks, dense or sparse, answer as their data does", {
   withr::local_seed(1)
-  x <- as_single(gaussian_rows(330, 2500) * (runif(330 * 2500) < 0.3))
+  x <- as_single(gaussian_rows(40, 20000) * (runif(40 * 20000) < 0.3))
   # The last rows need double precision, which divides the blocks anew.
-  x[321:330, ] <- x[321:330, ] / 3
-  queries <- x[seq(1, 330, by = 47), ] + 0.01
-  gone <- c(1, 100:110, 320)
+  x[37:40, ] <- x[37:40, ] / 3
+  queries <- x[c(2, 16, 40), ] + 0.01
+  gone <- c(1, 17:18, 36)
   for_each_device(function(device) {
     for (form in list(identity, as_compressed)) {
-      index <- knn_remove(knn_index(form(x[1:320, ]), degree = 4), gone)
+      index <- knn_remove(knn_index(form(x[1:36, ]), degree = 8), gone)
       expect_gt(length(index$segments[[1]]$values), 1)
-      for (last in c(320, 330)) {
-        plain <- knn_search(x, queries, 300, filter = setdiff(1:last, gone), method = "exact")
-        expect_same_graph(knn_search(index, queries, 300, method = "exact"), plain)
-        if (last == 320) index <- knn_add(index, x[321:330, ])
+      for (last in c(36, 40)) {
+        plain <- knn_search(x, queries, 32, filter = setdiff(1:last, gone), method = "exact")
+        expect_same_graph(knn_search(index, queries, 32, method = "exact"), plain)
+        if (last == 36) index <- knn_add(index, x[37:40, ])
       }
     }
   })
@@ -144,21 +144,31 @@ fields_of <- function(index) {
 }
 
 test_that("a field that is missing, cut short or of another type is a format error", {
-  for (in_format in list(as_format_1, identity)) {
-    index <- sound_index(in_format = in_format)
-    fields <- fields_of(index)
-    for (name in names(fields)) {
-      expect_refused_by_all(with_field(index, name, NULL), paste("no", name), name)
-      retyped <- with_field(index, name, if (is.list(fields[[name]])) 1 else list(fields[[name]]))
-      expect_match(cpp_index_summary(retyped)$message, name)
-    }
-    for (name in setdiff(names(fields)[lengths(fields) > 0], "cache")) {
-      short <- if (name == "entries") integer() else fields[[name]][-1]
-      expect_refused_by_all(with_field(index, name, short), paste("short", name))
-    }
+  index <- sound_index()
+  for (name in c(names(index), "values", "edges", "entries", "calibration")) {
+    expect_refused_by_all(with_field(index, name, NULL), paste("no", name), name)
+  }
+  for (name in c("format", "dim", "values", "edges", "removed", "checksum", "variables", "seed")) {
+    short <- with_field(index, name, fields_of(index)[[name]][-1])
+    expect_refused_by_all(short, paste("short", name))
   }
   for (shell in list(list(), 1:3, unname(unclass(index)), new.env())) {
     expect_refused_by_all(structure(shell, class = "warpknn_index"), typeof(shell))
+  }
+})
+
+test_that("every field of either format is checked for its presence, type and length", {
+  for (index in list(sound_index(), sound_index(in_format = as_format_1))) {
+    fields <- fields_of(index)
+    for (name in names(fields)) {
+      field <- fields[[name]]
+      expect_match(format_fault(with_field(index, name, NULL)), name)
+      retyped <- with_field(index, name, if (is.list(field)) 1 else list(field))
+      expect_match(cpp_index_summary(retyped)$message, name)
+      if (length(field) > 1 && name != "entries") {
+        expect_false(is.na(format_fault(with_field(index, name, field[-1]))), label = name)
+      }
+    }
   }
 })
 

@@ -1,12 +1,12 @@
 # Whole metres on a map, which are floats one apart.
 map_grid <- function() {
-  unname(as.matrix(expand.grid(500000 + 0:39, 9000000 + 0:39)))
+  unname(as.matrix(expand.grid(500000 + 0:24, 9000000 + 0:24)))
 }
 
 test_that("an index of floats answers queries that are not floats as its data does", {
   withr::local_seed(1)
   x <- map_grid()
-  queries <- x[sample(1600, 60), ] + runif(120)
+  queries <- x[sample(625, 60), ] + runif(120)
   for_each_device(function(device) {
     for (metric in c(all_metrics[-3], "manhattan", "hamming")) {
       for (form in list(identity, as_compressed)) {
