@@ -14,10 +14,6 @@ namespace {
 /// With the longest row this many times the median, the lift can hardly rank any query.
 constexpr double kGreatestRatio = 1e8;
 
-/// Lifted distances resolve products to about 1e-16 |x| M, so one above this share of |x| M is
-/// ranked to twelve digits.
-constexpr double kResolved = 1e-4;
-
 /// 0 for a row that is zero or cannot be searched.
 double length_of(const double* row, std::size_t cols) {
   double gain = unit_map(row, cols, Metric::cosine).gain;
@@ -62,13 +58,18 @@ std::array<double, kLiftCols> missing_length(double norm, double radius) {
 
 }  // namespace
 
+std::vector<double> row_lengths(const Source& source, Workers& workers) {
+  const Shape shape = source.shape();
+  std::vector<double> lengths(shape.rows);
+  for_each_row(source, workers, [&](std::size_t row, const double* values) {
+    lengths[row] = length_of(values, shape.cols);
+  });
+  return lengths;
+}
+
 Lifted::Lifted(const Source& source, Workers& workers, UnevenNorms uneven)
     : by_row_(source, workers), source_(by_row_.source()), extras_(source.shape().rows) {
-  std::vector<double> norms(extras_.size());
-  const std::size_t cols = source.shape().cols;
-  for_each_row(source_, workers, [&](std::size_t row, const double* values) {
-    norms[row] = length_of(values, cols);
-  });
+  const std::vector<double> norms = row_lengths(source_, workers);
   if (uneven == UnevenNorms::refuse) check_ratio(norms);
   for (const double norm : norms) radius_ = std::max(radius_, norm);
   // Any larger sphere will do, and on this one the extra values keep their digits.
@@ -109,22 +110,6 @@ void Lifted::nonzeros(Run run, std::vector<Nonzero>& out) const {
   if (own_end > run.first) source_.nonzeros({run.line, run.first, own_end - run.first}, out);
   for (std::size_t place = own_end; place < end; ++place)
     out.push_back({static_cast<std::uint32_t>(place), extras_[run.line][place - cols]});
-}
-
-void Lifted::rescore(const PlainSearch& job) const {
-  measure_plainly(job);
-  const Shape shape = job.pairs.queries.shape();
-  const double* const last = job.output.dist + (job.output.k - 1) * shape.rows;
-  std::vector<std::uint8_t> resolved(shape.rows);
-  for_each_row(job.pairs.queries, job.workers, [&](std::size_t query, const double* values) {
-    resolved[query] =
-        std::abs(last[query]) / radius_ > kResolved * length_of(values, shape.cols) ? 1 : 0;
-  });
-  std::vector<Row> unresolved;
-  for (Row query = 0; query < shape.rows; ++query) {
-    if (resolved[query] == 0) unresolved.push_back(query);
-  }
-  search_plainly(job, unresolved);
 }
 
 void lift_query(double* query, std::size_t cols, double radius) {

@@ -21,6 +21,9 @@ constexpr std::size_t kLiftCols = 3;
 /// searched correctly but very slowly. An index that removals have left so must still answer.
 enum class UnevenNorms { refuse, allow };
 
+/// The Euclidean length of each row, or 0 for one with a value that is not finite.
+std::vector<double> row_lengths(const Source& source, Workers& workers);
+
 /// Lies by row if it is sparse.
 class Lifted final : public Source {
  public:
@@ -39,11 +42,6 @@ class Lifted final : public Source {
 
   /// The rows without their extra columns.
   const Source& unlifted() const { return source_; }
-
-  /// Replaces the distances in a result by minus the products, and sorts each row again. A query
-  /// whose last product is too small beside |x| M for lifted distances to have ranked it is
-  /// searched again by its products. Throws InputError if a product overflows.
-  void rescore(const PlainSearch& job) const;
 
   /// The lifted distance within which a query from `aim_query` has every row that it wants.
   double aimed_reach() const { return radius_ * (kRootTwo + 1e-9); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <iterator>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -57,6 +58,23 @@ struct Query {
     std::pop_heap(found.begin(), found.end());
     found.back() = neighbour;
     std::push_heap(found.begin(), found.end());
+  }
+
+  /// The same where `found` is sorted, and may hold the neighbour already.
+  void insert(Neighbour neighbour) {
+    if (!(neighbour < found.back())) return;
+    const auto place = std::lower_bound(found.begin(), found.end(), neighbour);
+    if (place->row == neighbour.row) return;
+    std::move_backward(place, found.end() - 1, found.end());
+    *place = neighbour;
+  }
+
+  void read(const PlainSearch& job) {
+    const std::size_t queries = job.pairs.queries.shape().rows;
+    for (std::size_t col = 0; col < job.output.k; ++col) {
+      const std::size_t entry = col * queries + number;
+      found.push_back({job.output.dist[entry], static_cast<Row>(job.output.idx[entry] - 1)});
+    }
   }
 
   void write(const PlainSearch& job) {
@@ -210,6 +228,38 @@ void search_plainly(const PlainSearch& job, const std::vector<Row>& queries) {
     for (Query& query : group) query.write(job);
   };
   for_each_chunk({queries.size(), kGroupQueries}, job.workers, search);
+}
+
+std::vector<Row> break_ties_plainly(const PlainSearch& job, const std::vector<Row>& queries,
+                                    std::size_t most) {
+  std::vector<Row> offered;
+  Row end = 0;
+  for (; end < job.pairs.rows.shape().rows && offered.size() < most; ++end) {
+    if (job.allowed == nullptr || job.allowed[end] != 0) offered.push_back(end);
+  }
+  const auto search = [&](std::size_t first, std::size_t last, unsigned worker) {
+    std::vector<Query> group;
+    for (std::size_t i = first; i < last; ++i)
+      group.emplace_back(job.pairs.queries, queries[i]).read(job);
+    Target target(job.pairs);
+    for (std::size_t i = 0; i < offered.size(); ++i) {
+      if (i % kCheckedRows == 0) job.workers.checkpoint(worker);
+      const auto is_open = [&](const Query& query) { return offered[i] < query.found.back().row; };
+      if (std::none_of(group.begin(), group.end(), is_open)) break;
+      target.read(offered[i]);
+      for (Query& query : group) {
+        if (is_open(query)) query.insert(target.seen_from(query));
+      }
+    }
+    for (Query& query : group) query.write(job);
+  };
+  for_each_chunk({queries.size(), kGroupQueries}, job.workers, search);
+
+  const int* const last = job.output.idx + (job.output.k - 1) * job.pairs.queries.shape().rows;
+  std::vector<Row> open;
+  std::copy_if(queries.begin(), queries.end(), std::back_inserter(open),
+               [&](Row query) { return static_cast<Row>(last[query] - 1) > end; });
+  return open;
 }
 
 }  // namespace warpknn

@@ -44,4 +44,10 @@ void measure_plainly(const PlainSearch& job);
 /// Replaces the answers of `queries` by the nearest of all the rows.
 void search_plainly(const PlainSearch& job, const std::vector<Row>& queries);
 
+/// For ascending `queries` whose answers are right but for the choice among rows that tie for the
+/// last place. Offers each the first `most` rows that are allowed, and returns those queries for
+/// which a later row could still win the tie. Not for a graph.
+std::vector<Row> break_ties_plainly(const PlainSearch& job, const std::vector<Row>& queries,
+                                    std::size_t most);
+
 }  // namespace warpknn

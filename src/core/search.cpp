@@ -5,6 +5,7 @@
 #include "core/clustering.h"
 #include "core/errors.h"
 #include "core/loops.h"
+#include "core/product_search.h"
 #include "core/search_plan.h"
 #include "core/stream.h"
 #include "core/underflow.h"
@@ -105,10 +106,27 @@ QueryForm Searcher::query_form() const {
   return form;
 }
 
-void Searcher::settle(const Source& source, const QueryJob& job) const {
+SearchReport Searcher::answer(const Source& source, const QueryJob& job,
+                              const SearchRequest& request, std::size_t passing) const {
+  const double share =
+      static_cast<double>(passing) / static_cast<double>(geometry_.source().shape().rows);
+  const auto route = [&](const QueryJob& part, const SearchRequest& asked) {
+    if (!is_loaded()) return stream(part, asked.method);
+    const SearchCase given{targets(), index_, asked, share};
+    return must_stream(part, asked.method) && !would_walk(given, part) ? stream(part, asked.method)
+                                                                       : run_cheapest(given, part);
+  };
   const PlainSearch plain{geometry_.pairs_with(source), job.allowed, job.output, job.workers};
-  if (geometry_.lifted()) return geometry_.lifted()->rescore(plain);
-  mend_underflow(plain, frame_);
+  if (!geometry_.lifted()) {
+    const SearchReport report = route(job, request);
+    mend_underflow(plain, frame_);
+    return report;
+  }
+  const auto propose = [&](const Source& some, const SearchRequest& asked, GraphOutput output) {
+    return route({Queries(some, query_form()), job.allowed, output, job.workers}, asked);
+  };
+  const bool walks = is_loaded() && would_walk({targets(), index_, request, share}, job);
+  return search_products({*geometry_.lifted(), plain, passing, walks, propose}, request);
 }
 
 SearchReport Searcher::search(const SearchCall& call) const {
@@ -131,19 +149,12 @@ SearchReport Searcher::search(const SearchCall& call) const {
   try {
     if (job.output.k == 0 || queries.shape().rows == 0) {
       read_all(queries, call.workers);
-    } else if (!is_loaded()) {
-      report = stream(job, call.request.method);
     } else {
-      const double share = static_cast<double>(passing) / static_cast<double>(rows);
-      const SearchCase given{targets(), index_, call.request, share};
-      report = must_stream(job, call.request.method) && !would_walk(given, job)
-                   ? stream(job, call.request.method)
-                   : run_cheapest(given, job);
+      report = answer(by_row.source(), job, call.request, passing);
     }
   } catch (const Queries::Invalid& invalid) {
     queries.reject(invalid, call.workers);
   }
-  if (job.output.k > 0) settle(by_row.source(), job);
   live_.restore_answers(job.output.idx, job.output.k * queries.shape().rows, call.workers);
   report.columns = job.output.k;
   return report;

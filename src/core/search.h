@@ -103,8 +103,10 @@ class Searcher {
   void search_radius_loaded(const Source& source, const RadiusCall& call) const;
   bool must_stream(const QueryJob& job, SearchMethod method) const;
   SearchReport stream(const QueryJob& job, SearchMethod method) const;
-  /// Corrects a filled output wherever the back end's distances are not the metric's.
-  void settle(const Source& source, const QueryJob& job) const;
+  /// Fills the output from the `passing` rows that may be returned, and corrects it wherever the
+  /// back end's distances are not the metric's. `source` holds the job's queries.
+  SearchReport answer(const Source& source, const QueryJob& job, const SearchRequest& request,
+                      std::size_t passing) const;
   Targets targets() const;
   QueryForm query_form() const;
 
