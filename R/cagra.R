@@ -9,19 +9,22 @@ max_walk_width <- 64L
 #' that it has not expanded yet, and offers the list their neighbours in the graph. The list is then
 #' re-ranked in double precision. Pass `cagra()` as the `method` of [knn_search()] to control this.
 #'
-#' With no number fixed, the list is as long as the index's calibration says that the `recall`
-#' target needs, and a batch of 1,000 queries or more is searched again with longer lists until it
-#' reaches the target. With any number fixed, the search runs once and reports its recall. In both
-#' cases, a query whose list holds too few allowed rows, or rows too close to be told apart, is
-#' searched exactly. `info$exact_rows` in the result counts those.
+#' With no number fixed, the index's calibration chooses the list for the `recall` target. A batch
+#' of 1,000 queries or more is searched again with longer lists until it reaches the target, and its
+#' outliers are searched exactly if they fall short. In a smaller batch each query that proves hard
+#' is searched again, with a longer list or exactly.
+#'
+#' With any number fixed, the search runs once and reports its recall. In both cases, a query whose
+#' list holds too few allowed rows, or rows too close to be told apart, is searched exactly.
+#' `info$exact_rows` in the result counts all that were.
 #'
 #' With no number fixed, a GPU expands more rows at a time for up to 16 queries. And a batch of
 #' 1,000 or more with a target under 0.98 first follows only half of each row's edges, if the
-#' calibration says that this suits the target. It is then more likely to miss an isolated row.
+#' calibration says that this suits the target.
 #'
-#' For fewer than 1,000 queries the recall is an estimate from the index's calibration, which uses
-#' the default `width`. If `max_iterations` stops a walk before it can expand its list, the estimate
-#' is cut in proportion, and is then usually too low.
+#' For fewer than 1,000 queries and fixed numbers, the recall is a rough estimate from the index's
+#' calibration, which uses the default `width`. If `max_iterations` stops a walk before it can
+#' expand its list, the estimate is cut in proportion, and is then usually too low.
 #'
 #' @param itopk The length of the list, from `k` to 2,048. Longer lists give a higher recall and
 #'   take more time. If `itopk` is `NULL`, a `k` above 2,048 is searched exactly.

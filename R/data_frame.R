@@ -6,7 +6,7 @@ data_frame_table <- function(x, arg, call) {
     stop_unusable_columns(x, which(!usable), arg, call)
   }
   if (starts_with_row_numbers(x)) {
-    warn_row_numbers(x, arg, call)
+    stop_row_numbers(x, arg, call)
   }
   has_row_names <- .row_names_info(x) > 0
   list(
@@ -34,14 +34,13 @@ starts_with_row_numbers <- function(x) {
   made_up && length(first) > 2 && rlang::is_integerish(first) && !anyDuplicated(first)
 }
 
-warn_row_numbers <- function(x, arg, call) {
-  warn_warpknn(
+stop_row_numbers <- function(x, arg, call) {
+  stop_input(
     c(
-      "Column {.var {names(x)[[1]]}} of {.arg {arg}} looks like row numbers from a file, but counts
-       as a variable.",
+      "Column {.var {names(x)[[1]]}} of {.arg {arg}} looks like row numbers from a file.",
       i = "Drop it with {.code {arg}[, -1]}. If it is a variable, give it another name."
     ),
-    "warpknn_warning_input", call
+    call
   )
 }
 

@@ -6,8 +6,8 @@
 #' @section Guarantees:
 #' * Every index is in range and appears once in its row. Distances are finite and ascending.
 #' * Equal distances are ordered by row number, and where a tie crosses the last column the lowest
-#'   rows are the exact answer, except under the inner product. With `self = TRUE` a row comes first
-#'   in its own list, even among copies of it.
+#'   rows are the exact answer. With `self = TRUE` a row comes first in its own list, even among
+#'   copies of it.
 #' * Distances are computed in double precision from your values, by every method. Each is within a
 #'   relative 1e-6 of the direct calculation (for cosine and correlation, that or an absolute
 #'   1e-12).
@@ -18,7 +18,10 @@
 #'   and one model of GPU or set of CPU vector instructions. Approximate results need not agree
 #'   between devices.
 #' * Recall is measured on a sample of rows that is solved exactly and does not steer the work. It
-#'   is within 0.005 of the truth at 0.99 and above, and within 0.02 below.
+#'   is within 0.005 of the truth at 0.99 and above, and within 0.02 below. A sample never gives
+#'   more than 0.9999.
+#' * Outliers reach the target too. The recall of the 0.5% of rows that are farthest from their
+#'   neighbours is measured apart, and they are solved exactly if it is over 0.02 short.
 #'
 #' @section Limits:
 #' * There may be up to 1,073,741,823 (`2^30 - 1`) observations and `2^30` variables.
@@ -49,8 +52,10 @@
 #'   * `"inner_product"`, minus the product of two rows. A graph of these needs `self = FALSE`.
 #' @param self If `TRUE`, column 1 is the row itself at distance 0. If `FALSE`, the row is left out
 #'   by number, so its copies are still found.
-#' @param method `"auto"`, `"exact"`, `"nndescent"`, or settings from [nn_descent()]. `"auto"`
-#'   chooses from the data and the kind of device, never from timings or the number of threads.
+#' @param method `"auto"`, `"exact"`, `"nndescent"`, or settings from [nn_descent()]. `"auto"` is
+#'   exact for up to 8 columns, for a `recall` above 0.9999, and wherever it expects that to cost
+#'   under 1.5 times as much. It judges from the data and the kind of device, never from timings or
+#'   the number of threads.
 #' @param recall The target share of true neighbours, above 0 and at most 1. `1` means exact search,
 #'   and is an error with NN-descent. Falling short of the target is a warning. Numbers fixed in
 #'   [nn_descent()] win over the target, and then only a `recall` that you gave can cause a warning.
@@ -66,8 +71,9 @@
 #'   the work has taken two seconds. The work can be interrupted either way.
 #'
 #' @return A [warpknn_result]: a list of the matrices `idx` and `dist`, with a row per observation
-#'   and `k` columns, and `info`, which says what ran. It can be passed as it is to
-#'   `uwot::umap(nn_method = )`.
+#'   and `k` columns, and `info`, which says what ran. With `self = TRUE` and any metric but the
+#'   inner product, it can be passed as it is to `uwot::umap(nn_method = )`. See [warpknn_uwot],
+#'   which also says how to start the layout.
 #' @seealso [knn_trim()] to reuse one graph at a smaller `k`, [as_rtsne()] for t-SNE,
 #'   [knn_search()] for the neighbours of new rows, and [warpknn-package] for the options.
 #' @export

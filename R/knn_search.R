@@ -9,8 +9,9 @@
 #'
 #' * `"cagra"` walks the index's graph. It suits single queries and small batches.
 #' * `"cells"` scans the k-means cells nearest to each query. It suits batches of several thousand.
-#' * `"exact"` considers every row. It serves small data, strict filters, a large `k`, and one-off
-#'   searches with few queries.
+#' * `"exact"` considers every row. It serves small data, up to 8 columns, strict filters, a large
+#'   `k`, one-off searches with few queries, and any search for which it is expected to cost under
+#'   1.5 times as much as the others.
 #'
 #' @section Guarantees:
 #' The guarantees of [knn_graph()] about validity, distances, exactness and threads hold here too,
@@ -19,9 +20,12 @@
 #'   under a filter as without one, however few rows pass and wherever they lie.
 #' * In an exact search, or one with `itopk` fixed in [cagra()], a query's answer does not depend on
 #'   the other queries.
+#' * A batch of any size reaches `recall` on average, whether or not its queries are like the rows,
+#'   and its outliers come within 0.02 of it. `info$recall` is within 0.02 of the truth.
 #' * For 1,000 queries or more, recall is measured on a sample of them that is solved exactly. For
-#'   fewer it is the figure that the index measured on its own rows when it was built, and prints as
-#'   an estimate. It is close for queries like those rows, but others may get less.
+#'   fewer, each walk shows how hard its query was, and the index has measured what such walks miss.
+#'   A hard query gets a longer walk or an exact search, and the recall prints as an estimate. A
+#'   target under about 0.96 saves no further time for so few queries.
 #'
 #' @section Limits:
 #' Queries have the limits of the data in [knn_graph()] and [knn_index()], and:
@@ -53,7 +57,8 @@
 #' @inheritParams knn_graph
 #'
 #' @return A [warpknn_result] with a row per query and `k` columns. It can be passed as it is to
-#'   `uwot::umap_transform(nn_method = )`.
+#'   `uwot::umap_transform(nn_method = )`, unless it holds inner products or `NA`. See
+#'   [warpknn_uwot].
 #' @export
 #' @examples
 #' known <- iris[c(TRUE, FALSE), ]
@@ -109,7 +114,9 @@ knn_search <- function(index,
   }
   queries <- describe_queries(queries, transposed, plan$reference, frame)
   job <- plan$job
-  check_result_room(queries$rows, job$k, frame)
+  if (entry_bytes * queries$rows * job$k > unchecked_bytes) {
+    check_result_room(queries$rows, job$k, frame)
+  }
   if (!is.null(filter)) {
     job$filter <- as.raw(as_row_mask(filter, plan$reference$rows, "filter"))
   }

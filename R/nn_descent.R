@@ -6,10 +6,10 @@
 #' `method` of [knn_graph()] to control it.
 #'
 #' With no number fixed, the search works until it reaches the `recall` target: it retries with
-#' longer lists, and finally turns to exact search. With any number fixed, it makes one attempt and
-#' reports the recall that it reached. In both cases, rows whose candidates are too few or too close
-#' to be told apart are searched exactly. `info$exact_rows` in the result counts the rows that were
-#' left to exact search.
+#' longer lists, and finally turns to exact search. Outliers that fall short are searched exactly.
+#' With any number fixed, it makes one attempt and reports the recall that it reached. In both
+#' cases, rows whose candidates are too few or too close to be told apart are searched exactly.
+#' `info$exact_rows` in the result counts all that were.
 #'
 #' @param degree How many of each list's best candidates may be re-ranked in double precision. At
 #'   least the number of other rows to find: `k - 1`, or `k` if `self = FALSE`.

@@ -44,10 +44,10 @@
 #'   the others are 0.
 #'
 #' A search also has:
-#' * `estimated`: whether `recall` is the index's calibrated figure, as it is after a walk for fewer
-#'   than 1,000 queries.
+#' * `estimated`: whether `recall` comes from the index's calibration, as it does after a walk for
+#'   fewer than 1,000 queries.
 #' * `itopk`, `width`, `max_iterations`, `blocks`, `persistent`: the settings of [cagra()] that the
-#'   walk ended with. After another method the numbers are 0, and `blocks` is `NA`.
+#'   last walk of all the queries had. After another method the numbers are 0, and `blocks` is `NA`.
 #' * `edges`: how many of each row's edges that walk followed, or else 0.
 #' * `probes`: the cells scanned for each query by the method `"cells"`, or else 0.
 #' * `exact_rows`: the queries that an approximate method left to exact search.

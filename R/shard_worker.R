@@ -14,10 +14,9 @@ serve_part <- function(part) {
   rlang::local_options(!!!settings$options, warpknn.device = device, warpknn.threads = threads)
   tryCatch(
     {
-      # The caller measures the recall of the whole, and has checked the shards' columns.
+      # The caller measures the recall of the whole.
       task <- get(part$task, mode = "function")
-      settled <- c("warpknn_warning_recall", "warpknn_warning_input")
-      value <- suppressWarnings(task(part$args), classes = settled)
+      value <- suppressWarnings(task(part$args), classes = "warpknn_warning_recall")
       list(value = value, seconds = now() - started, device = device, threads = as.integer(threads))
     },
     warpknn_error = function(cnd) {

@@ -37,19 +37,22 @@ A CAGRA search keeps a list of the best rows that it has seen. Each iteration ta
 that it has not expanded yet, and offers the list their neighbours in the graph. The list is then
 re-ranked in double precision. Pass \code{cagra()} as the \code{method} of \code{\link[=knn_search]{knn_search()}} to control this.
 
-With no number fixed, the list is as long as the index's calibration says that the \code{recall}
-target needs, and a batch of 1,000 queries or more is searched again with longer lists until it
-reaches the target. With any number fixed, the search runs once and reports its recall. In both
-cases, a query whose list holds too few allowed rows, or rows too close to be told apart, is
-searched exactly. \code{info$exact_rows} in the result counts those.
+With no number fixed, the index's calibration chooses the list for the \code{recall} target. A batch
+of 1,000 queries or more is searched again with longer lists until it reaches the target, and its
+outliers are searched exactly if they fall short. In a smaller batch each query that proves hard
+is searched again, with a longer list or exactly.
+
+With any number fixed, the search runs once and reports its recall. In both cases, a query whose
+list holds too few allowed rows, or rows too close to be told apart, is searched exactly.
+\code{info$exact_rows} in the result counts all that were.
 
 With no number fixed, a GPU expands more rows at a time for up to 16 queries. And a batch of
 1,000 or more with a target under 0.98 first follows only half of each row's edges, if the
-calibration says that this suits the target. It is then more likely to miss an isolated row.
+calibration says that this suits the target.
 
-For fewer than 1,000 queries the recall is an estimate from the index's calibration, which uses
-the default \code{width}. If \code{max_iterations} stops a walk before it can expand its list, the estimate
-is cut in proportion, and is then usually too low.
+For fewer than 1,000 queries and fixed numbers, the recall is a rough estimate from the index's
+calibration, which uses the default \code{width}. If \code{max_iterations} stops a walk before it can
+expand its list, the estimate is cut in proportion, and is then usually too low.
 }
 \examples{
 x <- matrix(rnorm(3000 * 10), ncol = 10)

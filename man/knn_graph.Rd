@@ -41,8 +41,10 @@ anything up to the number of observations (one fewer if \code{self = FALSE}).}
 \item{self}{If \code{TRUE}, column 1 is the row itself at distance 0. If \code{FALSE}, the row is left out
 by number, so its copies are still found.}
 
-\item{method}{\code{"auto"}, \code{"exact"}, \code{"nndescent"}, or settings from \code{\link[=nn_descent]{nn_descent()}}. \code{"auto"}
-chooses from the data and the kind of device, never from timings or the number of threads.}
+\item{method}{\code{"auto"}, \code{"exact"}, \code{"nndescent"}, or settings from \code{\link[=nn_descent]{nn_descent()}}. \code{"auto"} is
+exact for up to 8 columns, for a \code{recall} above 0.9999, and wherever it expects that to cost
+under 1.5 times as much. It judges from the data and the kind of device, never from timings or
+the number of threads.}
 
 \item{recall}{The target share of true neighbours, above 0 and at most 1. \code{1} means exact search,
 and is an error with NN-descent. Falling short of the target is a warning. Numbers fixed in
@@ -65,8 +67,9 @@ the work has taken two seconds. The work can be interrupted either way.}
 }
 \value{
 A \link{warpknn_result}: a list of the matrices \code{idx} and \code{dist}, with a row per observation
-and \code{k} columns, and \code{info}, which says what ran. It can be passed as it is to
-\code{uwot::umap(nn_method = )}.
+and \code{k} columns, and \code{info}, which says what ran. With \code{self = TRUE} and any metric but the
+inner product, it can be passed as it is to \code{uwot::umap(nn_method = )}. See \link{warpknn_uwot},
+which also says how to start the layout.
 }
 \description{
 \code{knn_graph()} builds the k-nearest-neighbour graph of a data set, on a GPU if there is one. By
@@ -77,8 +80,8 @@ default it takes the cheapest route to a recall of 0.99, and reports the recall 
 \itemize{
 \item Every index is in range and appears once in its row. Distances are finite and ascending.
 \item Equal distances are ordered by row number, and where a tie crosses the last column the lowest
-rows are the exact answer, except under the inner product. With \code{self = TRUE} a row comes first
-in its own list, even among copies of it.
+rows are the exact answer. With \code{self = TRUE} a row comes first in its own list, even among
+copies of it.
 \item Distances are computed in double precision from your values, by every method. Each is within a
 relative 1e-6 of the direct calculation (for cosine and correlation, that or an absolute
 1e-12).
@@ -89,7 +92,10 @@ tie within double rounding may swap.
 and one model of GPU or set of CPU vector instructions. Approximate results need not agree
 between devices.
 \item Recall is measured on a sample of rows that is solved exactly and does not steer the work. It
-is within 0.005 of the truth at 0.99 and above, and within 0.02 below.
+is within 0.005 of the truth at 0.99 and above, and within 0.02 below. A sample never gives
+more than 0.9999.
+\item Outliers reach the target too. The recall of the 0.5\% of rows that are farthest from their
+neighbours is measured apart, and they are solved exactly if it is over 0.02 short.
 }
 }
 

@@ -58,7 +58,8 @@ the work has taken two seconds. The work can be interrupted either way.}
 }
 \value{
 A \link{warpknn_result} with a row per query and \code{k} columns. It can be passed as it is to
-\code{uwot::umap_transform(nn_method = )}.
+\code{uwot::umap_transform(nn_method = )}, unless it holds inner products or \code{NA}. See
+\link{warpknn_uwot}.
 }
 \description{
 \code{knn_search()} finds the \code{k} rows of an index that are nearest to each query, on a GPU if there
@@ -69,8 +70,9 @@ By default it takes the cheapest of three routes to the \code{recall} target, an
 \itemize{
 \item \code{"cagra"} walks the index's graph. It suits single queries and small batches.
 \item \code{"cells"} scans the k-means cells nearest to each query. It suits batches of several thousand.
-\item \code{"exact"} considers every row. It serves small data, strict filters, a large \code{k}, and one-off
-searches with few queries.
+\item \code{"exact"} considers every row. It serves small data, up to 8 columns, strict filters, a large
+\code{k}, one-off searches with few queries, and any search for which it is expected to cost under
+1.5 times as much as the others.
 }
 }
 \section{Guarantees}{
@@ -82,9 +84,12 @@ for an index of the rows as it stores them. Besides:
 under a filter as without one, however few rows pass and wherever they lie.
 \item In an exact search, or one with \code{itopk} fixed in \code{\link[=cagra]{cagra()}}, a query's answer does not depend on
 the other queries.
+\item A batch of any size reaches \code{recall} on average, whether or not its queries are like the rows,
+and its outliers come within 0.02 of it. \code{info$recall} is within 0.02 of the truth.
 \item For 1,000 queries or more, recall is measured on a sample of them that is solved exactly. For
-fewer it is the figure that the index measured on its own rows when it was built, and prints as
-an estimate. It is close for queries like those rows, but others may get less.
+fewer, each walk shows how hard its query was, and the index has measured what such walks miss.
+A hard query gets a longer walk or an exact search, and the recall prints as an estimate. A
+target under about 0.96 saves no further time for so few queries.
 }
 }
 

@@ -145,7 +145,7 @@ Index IndexList::view() const {
     index.rows = {layout, std::move(blocks)};
     index.graph.entries = copy_elements<Row>(find_field(segment_, "entries"));
     index.removed = copy_elements<Row>(find_field(list_, "removed"));
-    index.calibration.recalls = copy_elements<double>(find_field(segment_, "calibration"));
+    index.calibration.figures = copy_elements<double>(find_field(segment_, "calibration"));
     index.calibration.rows = count_field(segment_, "calibrated_rows", 0, shape_.rows);
     index.changed_rows = count_field(segment_, "changed_rows", 0, shape_.rows);
   }

@@ -112,7 +112,7 @@ Rcpp::List VectorStorage::wrap_segment(const Index& index, Workers& workers) con
       Named("block_rows") = as_count(index.rows.block_layout().block_rows),
       Named("values") = values_, Named("counts") = counts_, Named("columns") = columns_,
       Named("edges") = edges_, Named("entries") = std::vector<int>(entries.begin(), entries.end()),
-      Named("calibration") = index.calibration.recalls,
+      Named("calibration") = index.calibration.figures,
       Named("calibrated_rows") = as_count(index.calibration.rows),
       Named("changed_rows") = as_count(index.changed_rows), Named("block_checksums") = of_blocks,
       Named("edges_checksum") = of_edges);

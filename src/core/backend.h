@@ -33,7 +33,9 @@ struct DeviceTraits {
   double walk_pairs = 0;
   /// And this many columns more, which is what remains with narrow rows.
   double walk_overhead = 0;
-  /// A few queries end soonest if their walks expand at least this many rows at a time.
+  /// However few the walks of a call are, each entry of their list costs this many columns.
+  double walk_latency = 0;
+  /// A few queries end soonest if their walks expand up to this many rows at a time.
   std::uint32_t lone_walk_width = 1;
   /// Scanning a cell for this many queries costs little more than reading it.
   std::size_t riding_queries = 0;
@@ -41,6 +43,12 @@ struct DeviceTraits {
   bool leaves_host_idle = false;
   /// Beside the other work, a pair costs this many times as much by differences as by a product.
   double difference_cost = 1;
+  /// A pair that the bisector test leaves costs this many of a plain scan.
+  double sifted_pair_cost = 1;
+  /// An exact scan reads every row, and so costs as much as for this many queries at the least.
+  std::size_t reading_queries = 1;
+  /// What an exact search costs at any size, in columns.
+  double exact_latency = 0;
 
   /// These traits, in units of pairs that are scanned in `norm`.
   DeviceTraits in_norm(Norm norm) const {
@@ -49,6 +57,8 @@ struct DeviceTraits {
     traits.fixed_cost /= difference_cost;
     traits.walk_pairs /= difference_cost;
     traits.walk_overhead /= difference_cost;
+    traits.walk_latency /= difference_cost;
+    traits.exact_latency /= difference_cost;
     return traits;
   }
 };
@@ -98,6 +108,10 @@ class ScanEngine {
   /// `CellMap::needs`, from `ErrorModel::reach` of each list's entry number others().
   virtual std::vector<std::uint8_t> needed_cells() = 0;
 
+  /// The pairs that an exact scan of `rows` would compare, once the bisector test has ruled out
+  /// what their lists allow. Needs several cells, and a norm in which `ErrorModel::prunes`.
+  virtual double unpruned_pairs(const std::vector<Row>& rows) = 0;
+
   /// Answers `rows` from the first `depth` entries of their lists, where others() <= depth <=
   /// width. Only entries that the error model cannot rule out are computed in double. Returns the
   /// rows whose answer is unusable: the list is too short, or `ErrorModel::blurs` it.
@@ -113,6 +127,9 @@ class ScanEngine {
 
   /// The distances in the latest answers of `rows`: others() for each row in turn.
   virtual std::vector<double> distances(const std::vector<Row>& rows) = 0;
+
+  /// The `count` queries whose answers end farthest away. Every query has an answer.
+  virtual std::vector<Row> farthest(std::size_t count) = 0;
 
   /// `CellMap::needs` for the rows within `radius`, in the metric's distance. This and
   /// `find_within` use no lists, and no other call may follow them.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/hash.h"
+#include "core/outliers.h"
 #include "core/recall.h"
 
 namespace warpknn {
@@ -29,7 +30,7 @@ constexpr double kStructurelessCost = 30;
 constexpr double kLeastLift = 2;
 
 constexpr double kUsualProbes = 4;
-constexpr double kUsualRounds = 2;
+constexpr double kUsualRounds = 1.25;
 
 /// The share of all pairs that a probe of each row's own cell compares.
 double own_cell_share(const CellMap& cells) {
@@ -118,8 +119,8 @@ class Descent {
     if (!steering_.has_sample()) {
       problem_.progress.enter("pruning cells");
       problem_.prune();
-      exact_pairs_ = problem_.cells.pairs();
-      if (exact_within(1)) return false;
+      if (automatic()) exact_pairs_ = exact_pairs(problem_);
+      if (exact_within(kExactPremium)) return false;
       steering_.draw(kSteeringRows, next_seed());
     }
     while (report_.probes > 0 && report_.probes < problem_.probes) {
@@ -127,7 +128,7 @@ class Descent {
       if (recall >= attempt_.start_recall && report_.probes >= kLeastProbes) break;
       if (automatic() && report_.probes == 1 && recall < kLeastLift * share) return false;
       if (report_.probes == kPilotProbes &&
-          exact_within(1 / std::max(std::pow(recall, 3), 1 / kStructurelessCost)))
+          exact_within(kExactPremium / std::max(std::pow(recall, 3), 1 / kStructurelessCost)))
         return false;
       probe();
     }
@@ -136,9 +137,10 @@ class Descent {
 
   /// True if the route is ours to choose and exact search costs under `times` the usual descent.
   bool exact_within(double times) const {
+    const double samples = (kSteeringRows + kAuditRows) / rows_ * exact_pairs_;
     return automatic() &&
-           scan_cost(exact_pairs_, problem_.shape, problem_.traits) <
-               times * descent_cost(problem_.shape, problem_.cells.count(), problem_.traits);
+           exact_pairs_ < times * (samples + descent_pairs(problem_.shape, problem_.cells.count(),
+                                                           problem_.traits));
   }
 
   void probe() {
@@ -185,6 +187,11 @@ class Descent {
     const Fallbacks fallbacks = solve_rest(problem_, std::move(left));
     report_.rescanned_rows = fallbacks.rescanned;
     report_.direct_rows = fallbacks.direct;
+    if (!from_lists || fixed()) return;
+    const OutlierReport outliers = correct_outliers(
+        problem_, {request_.recall, report_.recall, problem_.traits.reading_queries});
+    report_.recall = outliers.recall;
+    report_.exact_rows = std::min(report_.exact_rows + outliers.corrected, problem_.queries());
   }
 
   GraphEngine& engine_;
@@ -201,11 +208,11 @@ class Descent {
 
 }  // namespace
 
-double descent_cost(Shape shape, std::size_t cells, const DeviceTraits& traits) {
+double descent_pairs(Shape shape, std::size_t cells, const DeviceTraits& traits) {
   const auto rows = static_cast<double>(shape.rows);
-  const double per_row = kUsualProbes * rows / static_cast<double>(cells) +
-                         kUsualRounds * traits.round_pairs + kSteeringRows + kAuditRows;
-  return scan_cost(rows * per_row, shape, traits) + traits.fixed_cost;
+  const double per_row =
+      kUsualProbes * rows / static_cast<double>(cells) + kUsualRounds * traits.round_pairs;
+  return rows * per_row + traits.fixed_cost / scan_cost(1, shape, traits);
 }
 
 std::size_t longest_list(const DescentSettings& settings, std::size_t others) {

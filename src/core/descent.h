@@ -9,8 +9,9 @@
 
 namespace warpknn {
 
-/// What the approximate route costs on data with the usual amount of structure, as a `scan_cost`.
-double descent_cost(Shape shape, std::size_t cells, const DeviceTraits& traits);
+/// What the approximate route costs on data with the usual amount of structure, in scanned pairs
+/// and without the samples that it solves exactly.
+double descent_pairs(Shape shape, std::size_t cells, const DeviceTraits& traits);
 
 /// The longest lists that any attempt uses.
 std::size_t longest_list(const DescentSettings& settings, std::size_t others);

@@ -4,8 +4,14 @@
 #include <utility>
 
 #include "core/loops.h"
+#include "core/recall.h"
 
 namespace warpknn {
+
+bool is_worth_approximating(std::size_t cols, double target) {
+  constexpr std::size_t kFewColumns = 8;
+  return cols > kFewColumns && target <= kBestSampledRecall;
+}
 
 std::vector<Row> Problem::all_rows() const { return count_up(queries()); }
 
@@ -16,6 +22,19 @@ void seed_thresholds(Problem& problem) {
   if (problem.cells.count() > 1) problem.engine.probe_all({0, static_cast<Row>(problem.probes)});
   problem.progress.enter("pruning cells");
   problem.prune();
+}
+
+double exact_pairs(Problem& problem) {
+  const auto queries = static_cast<double>(problem.queries());
+  const double by_cell = problem.cells.needs.empty()
+                             ? queries * static_cast<double>(problem.shape.rows)
+                             : problem.cells.pairs();
+  if (problem.cells.count() == 1 || problem.norm == Norm::l0) return by_cell;
+  const std::vector<Row> sample = draw_sample(256, problem.queries(), 0);
+  const double each = problem.engine.unpruned_pairs(sample) / static_cast<double>(sample.size());
+  // The test itself scores every centre.
+  const auto centres = static_cast<double>(problem.cells.count());
+  return std::min(by_cell, queries * (each * problem.traits.sifted_pair_cost + centres));
 }
 
 Fallbacks solve_exactly(Problem& problem, std::vector<Row> rows) {

@@ -12,6 +12,13 @@ namespace warpknn {
 /// A neighbour counts towards recall if it is within this factor of the last true distance.
 constexpr double kHitFactor = 1 + 1e-6;
 
+/// "auto" searches exactly wherever that costs under this many times the approximate route.
+constexpr double kExactPremium = 1.5;
+
+/// Whether "auto" should consider an approximate route at all. In few columns, bounds rule out so
+/// much that exact search is about as fast. And no sample can confirm the highest targets.
+bool is_worth_approximating(std::size_t cols, double target);
+
 /// A clustered data set, as the routes see it.
 struct Problem {
   ScanEngine& engine;
@@ -22,6 +29,7 @@ struct Problem {
   std::size_t probes;  ///< `Clustering::probes`
   CellMap cells;
   double hit_factor = kHitFactor;
+  Norm norm = Norm::l2;
 
   /// Rules out the cells that the rows' current lists allow.
   void prune() {
@@ -38,6 +46,10 @@ constexpr std::size_t kSeedProbes = 2;
 
 /// Fills the lists from the remembered cells and prunes, for a problem that is solved exactly.
 void seed_thresholds(Problem& problem);
+
+/// What solving every query exactly would cost with the lists as they are, in pairs of a plain
+/// scan. Judges by a sample.
+double exact_pairs(Problem& problem);
 
 /// How many rows each fallback took.
 struct Fallbacks {

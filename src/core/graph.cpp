@@ -10,6 +10,7 @@
 #include "core/exact.h"
 #include "core/pretouch.h"
 #include "core/product_graph.h"
+#include "core/recall.h"
 #include "core/stream.h"
 #include "core/stream_graph.h"
 #include "core/underflow.h"
@@ -20,9 +21,9 @@ namespace {
 bool starts_exact(const GraphCall& call, std::size_t cells, const DeviceTraits& traits) {
   if (call.request.method != Method::automatic) return call.request.method == Method::exact;
   const Shape shape = call.source.shape();
-  const double pairs = static_cast<double>(shape.rows) * static_cast<double>(shape.rows);
-  return call.request.recall >= 1 ||
-         scan_cost(pairs, shape, traits) < descent_cost(shape, cells, traits);
+  const auto rows = static_cast<double>(shape.rows);
+  const double samples = rows * (kSteeringRows + kAuditRows);
+  return rows * rows < kExactPremium * (samples + descent_pairs(shape, cells, traits));
 }
 
 GraphReport answer_rows(GraphEngine& engine, const GraphCall& call, const DeviceTraits& traits) {
@@ -36,6 +37,7 @@ GraphReport answer_rows(GraphEngine& engine, const GraphCall& call, const Device
   progress.enter("clustering");
   const std::vector<Row> starts = engine.cluster(clustering);
   Problem problem{engine, progress, traits, shape, others, clustering.probes, {starts, starts, {}}};
+  problem.norm = norm_of(call.request.metric);
 
   std::optional<GraphReport> report;
   if (exact) {
@@ -54,6 +56,11 @@ GraphReport answer_rows(GraphEngine& engine, const GraphCall& call, const Device
   return *report;
 }
 
+GraphCall as_exact(GraphCall call) {
+  call.request.method = Method::exact;
+  return call;
+}
+
 GraphReport solve(Backend& backend, const GraphCall& call, Preview seen) {
   if (!fits_whole(backend, call, false)) {
     const MemoryPlan memory(backend);
@@ -63,7 +70,13 @@ GraphReport solve(Backend& backend, const GraphCall& call, Preview seen) {
     if (!fits_whole(backend, call, seen.fits_float)) {
       memory.require_all_memory(
           memory.bytes(graph_workload(call, seen.fits_float), call.source.shape().rows));
-      return stream_graph(backend, call, std::move(seen));
+      try {
+        return stream_graph(backend, call, seen);
+      } catch (const MemoryError&) {
+        // Exact search has the shortest lists, so it may fit where no other route does.
+        if (call.request.method != Method::automatic) throw;
+        return solve(backend, as_exact(call), std::move(seen));
+      }
     }
   }
   const auto engine = backend.load(GraphJob{call.source, seen, call.output, call.workers});
@@ -96,7 +109,8 @@ GraphReport solve_without_copies(Backend& backend, const GraphCall& call, const 
   copies.expand(call.workers.progress());
   const double searched =
       static_cast<double>(distinct.shape().rows) / static_cast<double>(call.source.shape().rows);
-  report.recall = 1 - searched * (1 - report.recall);
+  if (report.recall < 1)
+    report.recall = std::min(1 - searched * (1 - report.recall), kBestSampledRecall);
   return report;
 }
 
@@ -125,7 +139,10 @@ void mend_graph(const GraphCall& call, const Frame& frame) {
                  frame);
 }
 
-GraphReport build_graph(Backend& backend, const GraphCall& call) {
+GraphReport build_graph(Backend& backend, const GraphCall& given) {
+  const bool is_exact = given.request.method == Method::automatic &&
+                        !is_worth_approximating(given.source.shape().cols, given.request.recall);
+  const GraphCall call = is_exact ? as_exact(given) : given;
   if (call.request.metric == Metric::inner_product) return product_graph(backend, call);
   call.workers.progress().enter("loading");
   const Preview seen = preview(call.source, call.request.metric, call.workers);

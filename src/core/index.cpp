@@ -70,14 +70,8 @@ void validate(const Index& index, Workers& workers) {
             "Its graph has an edge to a row that it does not hold.");
   });
 
-  const std::vector<double>& recalls = index.calibration.recalls;
-  if (recalls.empty()) return;
-  require(
-      recalls.size() > kCalibratedK && recalls.size() % kCalibratedK == 0 &&
-          recalls.size() / kCalibratedK <= kItopkLadder.size() + 1 &&
-          index.calibration.rows <= shape.rows &&
-          std::all_of(recalls.begin(), recalls.end(), [](double x) { return x >= 0 && x <= 1; }),
-      "Its calibration is unreadable.");
+  require(index.calibration.is_valid() && index.calibration.rows <= shape.rows,
+          "Its calibration is unreadable.");
 }
 
 }  // namespace warpknn

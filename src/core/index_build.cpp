@@ -196,7 +196,7 @@ BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& cal
   index.graph = link(backend, old, index, edges, workers);
 
   index.count_changes(call.data.shape().rows);
-  if (index.calibration.recalls.empty()) load_and_calibrate(backend, built, call);
+  if (index.calibration.figures.empty()) load_and_calibrate(backend, built, call);
   return built;
 }
 

@@ -57,7 +57,7 @@ double measure_recall(const Searcher& searcher, const GraphCall& call) {
       const double last = other_than(sample[i], truth, i, k - 1).distance;
       limits[i] = last + (kHitFactor - 1) * std::abs(last);
     }
-    return recall_of(call.output, rows, sample, limits);
+    return summarise(recalls_of(call.output, rows, sample, limits), rows);
   };
   return audit(kAuditRows, measure).mean;
 }

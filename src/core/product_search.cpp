@@ -8,6 +8,7 @@
 
 #include "core/found.h"
 #include "core/loops.h"
+#include "core/outliers.h"
 #include "core/subset.h"
 
 namespace warpknn {
@@ -68,6 +69,17 @@ class ProductAnswers {
       tied_[query] = may_cut_tie && !exceeds(gap, rounding(), query) ? 1 : 0;
     });
     return report;
+  }
+
+  /// The routes see to the queries that are farthest from their neighbours by lifted distance.
+  /// Users see products, so this solves the 1% whose last ones are least, and returns their number.
+  std::size_t solve_outliers(const SearchRequest& request) {
+    const std::size_t count = lengths_.size();
+    const double* const last = job_.output.dist + (job_.output.k - 1) * count;
+    const RowSubset some(job_.pairs.queries, farthest_of(ceil_div(count, 100), count,
+                                                         [&](Row query) { return last[query]; }));
+    answer(some, some.rows(), 1, exactly(request));
+    return some.rows().size();
   }
 
   /// Searches every row for the queries whose last product is too small for the lift to rank.
@@ -132,9 +144,13 @@ SearchReport search_products(const ProductSearch& search, const SearchRequest& r
   const auto answer_with_spare = [&](const SearchRequest& asked) {
     return answers.answer(queries, count_up(queries.shape().rows), 1, asked);
   };
-  const SearchReport report = search.walks ? answers.answer(request) : answer_with_spare(request);
+  SearchReport report = search.walks ? answers.answer(request) : answer_with_spare(request);
   // A walk that falls short of its target ends as an exact search.
   if (search.walks && report.method == SearchMethod::exact) answer_with_spare(exactly(request));
+  if (report.recall < 1 && !report.estimated && !request.cagra.is_fixed()) {
+    report.exact_rows =
+        std::min(report.exact_rows + answers.solve_outliers(request), queries.shape().rows);
+  }
   answers.search_unresolved();
   answers.break_ties(request);
   return report;

@@ -36,12 +36,13 @@ Recall summarise(const std::vector<double>& recalls, std::size_t population) {
   const double mean = sum / count;
   const double variance = std::max(squares / count - mean * mean, 0.0);
   const double unsampled = 1 - count / static_cast<double>(population);
-  return {mean, std::sqrt(variance / count * unsampled), recalls.size(),
-          recalls.size() == population};
+  const bool is_whole = recalls.size() == population;
+  return {is_whole ? mean : std::min(mean, kBestSampledRecall),
+          std::sqrt(variance / count * unsampled), recalls.size(), is_whole};
 }
 
-Recall recall_of(GraphOutput output, std::size_t queries, const std::vector<Row>& sample,
-                 const std::vector<double>& limits) {
+std::vector<double> recalls_of(GraphOutput output, std::size_t queries,
+                               const std::vector<Row>& sample, const std::vector<double>& limits) {
   std::vector<double> recalls(sample.size());
   std::vector<double> found(output.k);
   for (std::size_t i = 0; i < sample.size(); ++i) {
@@ -49,7 +50,7 @@ Recall recall_of(GraphOutput output, std::size_t queries, const std::vector<Row>
       found[col] = output.dist[col * queries + sample[i]];
     recalls[i] = row_recall(found.data(), output.k, limits[i]);
   }
-  return summarise(recalls, queries);
+  return recalls;
 }
 
 double shortage(Recall recall) {
@@ -67,7 +68,7 @@ Recall pool(Recall first, Recall second) {
   if (second.is_whole) return second;
   const std::size_t rows = first.rows + second.rows;
   const double share = static_cast<double>(first.rows) / static_cast<double>(rows);
-  return {share * first.mean + (1 - share) * second.mean,
+  return {std::min(share * first.mean + (1 - share) * second.mean, kBestSampledRecall),
           std::hypot(share * first.error, (1 - share) * second.error), rows};
 }
 

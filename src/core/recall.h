@@ -20,6 +20,9 @@ struct Recall {
   bool clears(double target) const { return mean - 1.5 * error >= target; }
 };
 
+/// A sample can't show that nothing was missed, so it never gives a recall above this.
+constexpr double kBestSampledRecall = 0.9999;
+
 constexpr std::size_t kSteeringRows = 512;
 constexpr std::size_t kAuditRows = 1024;
 
@@ -32,10 +35,10 @@ double row_recall(const double* found, std::size_t count, double limit);
 /// `recalls` has an entry for each query of a sample from `population`.
 Recall summarise(const std::vector<double>& recalls, std::size_t population);
 
-/// The recall of the answers that an output of `queries` rows has for `sample`. `limits` has the
+/// The recall of each answer that an output of `queries` rows has for `sample`. `limits` has the
 /// furthest distance that is a hit for each.
-Recall recall_of(GraphOutput output, std::size_t queries, const std::vector<Row>& sample,
-                 const std::vector<double>& limits);
+std::vector<double> recalls_of(GraphOutput output, std::size_t queries,
+                               const std::vector<Row>& sample, const std::vector<double>& limits);
 
 /// What two independent samples show together.
 Recall pool(Recall first, Recall second);

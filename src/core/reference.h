@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/backend.h"
+#include "core/flatness.h"
 #include "core/queries.h"
 
 namespace warpknn {
@@ -15,6 +16,8 @@ namespace warpknn {
 constexpr std::size_t kMaxItopk = 2048;
 /// The most rows that a walk expands in one iteration.
 constexpr std::size_t kMaxWalkWidth = 64;
+/// The most random rows that a walk starts from.
+constexpr std::size_t kMaxWalkStarts = 1024;
 
 /// Numbered by the source's rows. A row that lists itself has no edge in that slot.
 struct SearchGraph {
@@ -58,13 +61,15 @@ struct Walk {
   std::uint32_t itopk = 0;  ///< between k and kMaxItopk; may exceed the rows
   std::uint32_t width = 0;
   std::uint32_t max_iterations = 0;
-  std::uint32_t starts = 0;  ///< at most the rows
+  std::uint32_t starts = 0;  ///< at most the rows, and kMaxWalkStarts
   /// The most edges of a row that it follows: see `followed_edge`.
   std::uint32_t edges = UINT32_MAX;
   /// An answer is unusable unless this many leading entries hold k allowed rows.
-  std::uint32_t trusted = 0;
+  std::uint32_t trusted = kMaxItopk;
   /// For calibration: a row for each query that its walk must never enter. Or null.
   const Row* hidden = nullptr;
+  /// Takes the `flatness` of each query's walk. Or null.
+  float* flatness = nullptr;
   /// How a GPU runs the walk. Neither changes an answer.
   Blocks blocks = Blocks::automatic;
   bool persistent = false;
@@ -103,8 +108,9 @@ class Reference {
   /// or because `ErrorModel::blurs` its list, gets index 0 in its last column.
   virtual void walk(const QueryJob& job, const Walk& walk) = 0;
 
-  /// The same, before an audit. A back end may return an engine, as from `scan` with 0 probes, that
-  /// has the queries loaded already and the walk's nearest rows in their lists.
+  /// The same, before an audit, and with no `Walk::flatness`. A back end may return an engine, as
+  /// from `scan` with 0 probes, that has the queries loaded already and the walk's nearest rows in
+  /// their lists.
   virtual std::unique_ptr<SearchEngine> walk_and_keep(const QueryJob& job, const Walk& settings) {
     walk(job, settings);
     return nullptr;

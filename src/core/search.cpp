@@ -2,22 +2,41 @@
 
 #include <algorithm>
 
+#include "core/calibrate.h"
 #include "core/clustering.h"
 #include "core/errors.h"
 #include "core/loops.h"
 #include "core/product_search.h"
+#include "core/outliers.h"
+#include "core/rows.h"
 #include "core/search_plan.h"
 #include "core/stream.h"
 #include "core/underflow.h"
 
 namespace warpknn {
+namespace {
+
+/// The rows farthest from `centre`. They have the largest inner product with most queries, but few
+/// paths lead to them, so every walk starts from them too.
+std::vector<Row> extreme_rows(const Source& rows, const std::vector<double>& centre,
+                              Workers& workers) {
+  constexpr std::size_t kCount = 64;
+  const Shape shape = rows.shape();
+  std::vector<double> distances(shape.rows);
+  for_each_row(rows, workers, [&](std::size_t row, const double* values) {
+    distances[row] = plain_distance(values, centre.data(), shape.cols, Metric::euclidean);
+  });
+  return farthest_of(kCount, shape.rows, [&](Row row) { return distances[row]; });
+}
+
+}  // namespace
 
 Searcher::Searcher(Backend& backend, const Index& index, Workers& workers) try
     : live_(live_index(index, workers)),
       index_(live_.index),
       geometry_(index_.rows, index.metric, workers, UnevenNorms::allow) {
   load(backend, true, workers);
-  if (is_loaded() && index_.calibration.recalls.empty()) calibrate(workers);
+  if (is_loaded() && index_.calibration.figures.empty()) calibrate(workers);
 } catch (const InputError&) {
   throw FormatError("Its rows hold a value that cannot be searched.");
 }
@@ -56,6 +75,10 @@ void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
   if (bytes(false) > room) frame_ = survey_whole(source, seen_, workers);
   bytes_ = bytes(seen_.fits_float);
   if (bytes_ > room) return memory.require_all_memory(bytes_);
+  if (geometry_.lifted() && index_.graph.edges.entries != nullptr) {
+    for (const Row row : extreme_rows(index_.rows, seen_.centre, workers))
+      index_.graph.entries.push_back(row);
+  }
   reference_ = backend.load(ReferenceJob{source, seen_, clustering_, index_.graph, workers});
   frame_ = reference_->frame();
 }
@@ -110,9 +133,10 @@ SearchReport Searcher::answer(const Source& source, const QueryJob& job,
                               const SearchRequest& request, std::size_t passing) const {
   const double share =
       static_cast<double>(passing) / static_cast<double>(geometry_.source().shape().rows);
+  const std::size_t cols = source.shape().cols;
   const auto route = [&](const QueryJob& part, const SearchRequest& asked) {
     if (!is_loaded()) return stream(part, asked.method);
-    const SearchCase given{targets(), index_, asked, share};
+    const SearchCase given{targets(), index_, asked, share, cols};
     return must_stream(part, asked.method) && !would_walk(given, part) ? stream(part, asked.method)
                                                                        : run_cheapest(given, part);
   };
@@ -125,7 +149,7 @@ SearchReport Searcher::answer(const Source& source, const QueryJob& job,
   const auto propose = [&](const Source& some, const SearchRequest& asked, GraphOutput output) {
     return route({Queries(some, query_form()), job.allowed, output, job.workers}, asked);
   };
-  const bool walks = is_loaded() && would_walk({targets(), index_, request, share}, job);
+  const bool walks = is_loaded() && would_walk({targets(), index_, request, share, cols}, job);
   return search_products({*geometry_.lifted(), plain, passing, walks, propose}, request);
 }
 
@@ -161,9 +185,8 @@ SearchReport Searcher::search(const SearchCall& call) const {
 }
 
 void Searcher::calibrate(Workers& workers) {
-  const Targets targets = this->targets();
-  index_.calibration = calibrate_walks(targets, Queries(index_.rows, query_form()),
-                                       index_.graph.edges.width, workers);
+  index_.calibration = calibrate_walks(
+      {targets(), index_.rows, index_.metric, query_form(), index_.graph.edges.width, workers});
 }
 
 }  // namespace warpknn

@@ -23,6 +23,8 @@ struct CagraSettings {
   std::optional<std::uint32_t> max_iterations;  ///< at least 1
   Blocks blocks = Blocks::automatic;
   bool persistent = false;
+
+  bool is_fixed() const { return itopk || width || max_iterations; }
 };
 
 struct SearchRequest {
@@ -43,7 +45,7 @@ struct SearchReport {
   double recall = 1;
   /// The recall is the index's calibrated figure, not a measurement on these queries.
   bool estimated = false;
-  /// The walk that ran, or zeros. No limit on iterations is UINT32_MAX.
+  /// The last walk that every query took, or zeros. No limit on iterations is UINT32_MAX.
   Walk walk;
   bool streamed = false;       ///< the rows or the queries did not fit on the device together
   std::size_t probes = 0;      ///< cells scanned for each query, under SearchMethod::cells
@@ -97,7 +99,7 @@ class Searcher {
 
  private:
   void load(Backend& backend, bool with_cells, Workers& workers);
-  /// Measures walks of the loaded index, with a sample of its rows as queries.
+  /// Measures walks of the loaded index, which searches of few queries rely on.
   void calibrate(Workers& workers);
   /// `search_radius`, with answers that number the loaded rows.
   void search_radius_loaded(const Source& source, const RadiusCall& call) const;

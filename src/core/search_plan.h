@@ -13,6 +13,8 @@ struct SearchCase {
   const SearchRequest& request;
   /// Of the rows, that may be returned.
   double share;
+  /// The user's columns, without any that the inner product adds.
+  std::size_t cols;
 };
 
 /// Whether `run_cheapest` would take a walk, which never holds many queries at once.

@@ -47,27 +47,42 @@ struct CellsPlan {
   bool is_easy;
   /// As in WalkPlan.
   std::size_t audited;
+  /// What it usually costs beside its exact samples, in scanned pairs.
+  double probed_pairs;
 };
 
-/// Scans more and more cells until it reaches the target, or else searches exactly.
+/// Scans more and more cells until it reaches the target. Searches exactly if it does not, or if
+/// pruning makes that nearly as cheap.
 SearchReport search_cells(const Targets& targets, const QueryJob& job, CellsPlan plan);
 
 struct WalkPlan {
+  /// The first walk.
   Walk walk;
   double target;
-  /// The list may not be lengthened to reach the target.
+  /// The user has fixed its numbers, so no other walk may follow.
   bool fixed;
-  /// The queries that its audit begins with.
+  /// The queries that an audit begins with.
   std::size_t audited;
 };
 
-/// Walks, and solves exactly the queries whose answers are unusable. A batch of kAuditedQueries is
-/// audited, and walks again with longer lists until it reaches the target.
-SearchReport search_graph(const Targets& targets, const QueryJob& job, WalkPlan plan);
+/// For at least kAuditedQueries. Walks, audits, and walks again with longer lists until it reaches
+/// the target. Queries whose answers are unusable are solved exactly.
+SearchReport walk_with_audit(const Targets& targets, const QueryJob& job, WalkPlan plan);
 
-/// `rows` are the index's own rows. Each sampled one is hidden from its walk, which would otherwise
-/// find that row's neighbours listed for it.
-Calibration calibrate_walks(const Targets& targets, const Queries& rows, std::uint32_t degree,
-                            Workers& workers);
+struct CalibratedWalks {
+  /// The first walk. Unless the stages are empty, it has the list of the first.
+  Walk walk;
+  /// If there are none, `walk` runs once and every usable answer is kept.
+  const std::vector<WalkStage>& stages;
+  const Calibration& calibration;
+  /// The `k` at which calibration is read, which a filter makes larger than the job's.
+  std::size_t depth;
+  /// What the stages reach on average, and so the least that is reported. 0 if there are none.
+  double least_recall;
+};
+
+/// For fewer queries. Takes each through the stages (see WalkSchedule), and estimates the recall.
+SearchReport walk_by_calibration(const Targets& targets, const QueryJob& job,
+                                 const CalibratedWalks& plan);
 
 }  // namespace warpknn

@@ -6,6 +6,7 @@
 #include "core/found.h"
 #include "core/hash.h"
 #include "core/loops.h"
+#include "core/outliers.h"
 #include "core/recall.h"
 #include "core/row_copy.h"
 #include "core/stream.h"
@@ -45,7 +46,7 @@ bool admits(double factor, const Neighbour* cells, std::size_t rank) {
 }
 
 /// Each row is searched for as a query, so its neighbours include the row itself.
-class StreamedGraph {
+class StreamedGraph final : public ApproximateAnswers {
  public:
   StreamedGraph(Backend& backend, const GraphCall& call, const Preview& seen, Frame frame,
                 Stream& stream)
@@ -103,6 +104,7 @@ class StreamedGraph {
       report.recall = audit_nearest(mix(call_.request.seed, step + 1)).mean;
       if (report.recall >= call_.request.recall || call_.request.descent.is_fixed()) {
         report.exact_rows = complete();
+        if (!call_.request.descent.is_fixed()) correct_outliers_of(report);
         return true;
       }
     }
@@ -123,7 +125,32 @@ class StreamedGraph {
     });
   }
 
+  std::size_t queries() const override { return everyone_.size(); }
+
+  std::vector<Row> farthest(std::size_t count) override {
+    return farthest_of(count, queries(),
+                       [&](Row row) { return others(nearest_[row], row).back().distance; });
+  }
+
+  std::vector<double> correct(const std::vector<Row>& rows) override {
+    const Nearest truth = solve(rows);
+    std::vector<double> recalls(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      recalls[i] = recall_against(truth[i], rows[i]);
+      nearest_.clear(rows[i]);
+      nearest_.merge(rows[i], {truth[i], truth[i] + nearest_.width()});
+    }
+    return recalls;
+  }
+
  private:
+  void correct_outliers_of(GraphReport& report) {
+    const OutlierReport outliers =
+        correct_outliers(*this, {call_.request.recall, report.recall, sizes_.sample_rows});
+    report.recall = outliers.recall;
+    report.exact_rows = std::min(report.exact_rows + outliers.corrected, queries());
+  }
+
   Progress& progress() const { return call_.workers.progress(); }
 
   std::vector<Neighbour> others(const Neighbour* found, std::size_t row) const {
@@ -189,15 +216,17 @@ class StreamedGraph {
       const Nearest truth = solve(sample);
       std::vector<double> recalls(sample.size(), 1);
       for (std::size_t i = 0; i < sample.size(); ++i) {
-        if (is_short(sample[i])) continue;
-        std::vector<double> found;
-        for (const Neighbour& neighbour : others(nearest_[sample[i]], sample[i]))
-          found.push_back(neighbour.distance);
-        recalls[i] = row_recall(found.data(), found.size(),
-                                others(truth[i], sample[i]).back().distance * kHitFactor);
+        if (!is_short(sample[i])) recalls[i] = recall_against(truth[i], sample[i]);
       }
       return summarise(recalls, everyone_.size());
     });
+  }
+
+  double recall_against(const Neighbour* truth, Row row) const {
+    std::vector<double> found;
+    for (const Neighbour& neighbour : others(nearest_[row], row))
+      found.push_back(neighbour.distance);
+    return row_recall(found.data(), found.size(), others(truth, row).back().distance * kHitFactor);
   }
 
   bool is_short(Row row) const { return !others(nearest_[row], row).back().exists(); }

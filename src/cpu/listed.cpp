@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "core/outliers.h"
+
 namespace warpknn::cpu {
 namespace {
 
@@ -42,6 +44,12 @@ std::vector<double> answered_distances(const ScanState& state, Rows queries) {
     }
   });
   return distances;
+}
+
+std::vector<Row> farthest(const ScanState& state, std::size_t count) {
+  return farthest_of(count, state.queries.rows(), [&](Row query) {
+    return state.answers.distance(state.queries.source_row(query), state.answers.others() - 1);
+  });
 }
 
 }  // namespace warpknn::cpu

@@ -17,4 +17,7 @@ std::vector<Row> answer_from_lists(ScanState& state, Rows queries, std::size_t d
 /// See `ScanEngine::distances`.
 std::vector<double> answered_distances(const ScanState& state, Rows queries);
 
+/// See `ScanEngine::farthest`.
+std::vector<Row> farthest(const ScanState& state, std::size_t count);
+
 }  // namespace warpknn::cpu

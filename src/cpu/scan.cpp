@@ -1,6 +1,7 @@
 #include "cpu/scan.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "cpu/direct.h"
@@ -24,6 +25,24 @@ std::vector<CellPart> cut_by_cell(Span<const Range> targets, const std::vector<R
   return parts;
 }
 
+/// Calls `visit(numbers, rows)` with each run of `targets` in one cell, and the entries of
+/// `queries` that may need it.
+template <class Visit>
+void for_each_needed(ScanState& state, Rows queries, Span<const Range> targets, Worker worker,
+                     Visit visit) {
+  std::vector<Sieve::Query> bounded;
+  for (const Row query : queries) bounded.push_back({query, score_limit(state, query)});
+  const Sieve sieve(state, bounded, worker);
+  const std::vector<CellPart> parts = cut_by_cell(targets, state.targets.starts);
+  for (std::size_t first = 0; first < parts.size(); first += kBlockRows) {
+    const auto batch = Span<const CellPart>(parts).slice(first, kBlockRows);
+    const Groups needy = sieve.sift(batch);
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      if (needy.range(i).size() > 0) visit(needy.rows(needy.range(i)), batch[i].rows);
+    }
+  }
+}
+
 /// One thread's scan of one share.
 struct Scan {
   ScanState& state;
@@ -32,23 +51,12 @@ struct Scan {
   Worker worker;
 
   void run() const {
-    if (state.has_cells() && state.data.errors().prunes()) return sift_and_offer();
+    if (state.has_cells() && state.data.errors().prunes()) {
+      return for_each_needed(state, share.queries, share.targets, worker,
+                             [&](Rows numbers, Range targets) { offer(numbers, targets); });
+    }
     const Sequence everyone(first_rows(share.queries.size()));
     for (const Range targets : share.targets) offer(everyone, targets);
-  }
-
-  void sift_and_offer() const {
-    std::vector<Sieve::Query> queries;
-    for (const Row query : share.queries) queries.push_back({query, score_limit(state, query)});
-    const Sieve sieve(state, queries, worker);
-    const std::vector<CellPart> parts = cut_by_cell(share.targets, state.targets.starts);
-    for (std::size_t first = 0; first < parts.size(); first += kBlockRows) {
-      const auto batch = Span<const CellPart>(parts).slice(first, kBlockRows);
-      const Groups needy = sieve.sift(batch);
-      for (std::size_t i = 0; i < batch.size(); ++i) {
-        if (needy.range(i).size() > 0) offer(needy.rows(needy.range(i)), batch[i].rows);
-      }
-    }
   }
 
   /// Offers `targets` to the queries with these numbers.
@@ -145,6 +153,18 @@ float score_limit(const ScanState& state, Row query) {
 
 void score_share(ScanState& state, const ScanShare& share, Worker worker, const Offer& offer) {
   Scan{state, share, offer, worker}.run();
+}
+
+double unpruned_pairs(ScanState& state, Rows queries) {
+  const Range everyone{0, static_cast<Row>(state.targets.members.size())};
+  std::atomic<std::size_t> pairs{0};
+  for_each_item(
+      state.workers, Pieces(queries.size(), kLeastQueries), [&](Range some, Worker worker) {
+        for_each_needed(
+            state, queries.slice(some.begin, some.size()), {&everyone, 1}, worker,
+            [&](Rows numbers, Range targets) { pairs += numbers.size() * targets.size(); });
+      });
+  return static_cast<double>(pairs);
 }
 
 std::vector<Row> answer_by_scan(ScanState& state, const ScanPlan& plan, std::size_t width) {

@@ -26,6 +26,10 @@ class Scanner : public Engine {
 
   std::vector<std::uint8_t> needed_cells() final { return cpu::needed_cells(state_); }
 
+  double unpruned_pairs(const std::vector<Row>& rows) final {
+    return cpu::unpruned_pairs(state_, rows);
+  }
+
   std::vector<Row> answer_from_lists(const std::vector<Row>& rows, std::size_t depth) final {
     return cpu::answer_from_lists(state_, rows, depth);
   }
@@ -39,6 +43,8 @@ class Scanner : public Engine {
   std::vector<double> distances(const std::vector<Row>& rows) final {
     return answered_distances(state_, rows);
   }
+
+  std::vector<Row> farthest(std::size_t count) final { return cpu::farthest(state_, count); }
 
   std::vector<std::uint8_t> cells_within(double radius) final {
     return cpu::cells_within(state_, radius);

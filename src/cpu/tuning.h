@@ -7,15 +7,20 @@
 
 namespace warpknn::cpu {
 
-constexpr DeviceTraits kTraits = {
-    /*cell_rows=*/256,
-    /*task_rows=*/384,
-    /*pair_overhead=*/16,
-    /*round_pairs=*/1800,
-    /*fixed_cost=*/1e9,
-    /*walk_pairs=*/100,
-    /*walk_overhead=*/35000,
-};
+constexpr DeviceTraits kTraits = [] {
+  DeviceTraits traits;
+  traits.cell_rows = 256;
+  traits.task_rows = 384;
+  traits.pair_overhead = 16;
+  traits.round_pairs = 1800;
+  traits.fixed_cost = 1e9;
+  traits.walk_pairs = 100;
+  traits.walk_overhead = 35000;
+  // The margins between cells rule out more than a sample shows.
+  traits.sifted_pair_cost = 0.8;
+  traits.reading_queries = 16;
+  return traits;
+}();
 
 /// The register tile is this many rows by this many vectors: 12 accumulators of 16 registers.
 constexpr std::size_t kTileRows = 4;

@@ -1,6 +1,7 @@
 #include "cpu/walker.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "cpu/tuning.h"
@@ -18,6 +19,14 @@ Candidate rank_by(double squared, Row row) {
   std::uint64_t bits = 0;
   std::memcpy(&bits, &squared, sizeof bits);
   return {bits >> 31 << 32 | Candidate::make(0, row).bits};
+}
+
+/// The squared distance that `rank_by` was given, to 21 bits.
+double ranked_distance(Candidate candidate) {
+  const std::uint64_t bits = candidate.bits >> 32 << 31;
+  double squared = 0;
+  std::memcpy(&squared, &bits, sizeof squared);
+  return squared;
 }
 
 bool tied(Candidate a, Candidate b) { return a.bits >> 32 == b.bits >> 32; }
@@ -54,6 +63,7 @@ Row Walker::nearest_start(const double* mapped) {
 Walker::Outcome Walker::on_codes(const Query& query) {
   const Codes& codes = *route_.terrain.codes;
   explore(query, [&](Rows rows, Candidate* out) { score_codes(rows, out); });
+  report_flatness(query, [](Candidate entry) { return entry.score(); });
   const Candidate last = frontier_.list().back();
   const Span<Candidate> list = keep_allowed();
   if (list.size() == 0) return Outcome::too_few;
@@ -76,6 +86,7 @@ Walker::Outcome Walker::on_stored_rows(const Query& query) {
     const double* const squared = ruler_.roughly_squared(query.mapped, rows);
     for (std::size_t i = 0; i < rows.size(); ++i) out[i] = rank_by(squared[i], rows[i]);
   });
+  report_flatness(query, ranked_distance);
   const Candidate last = frontier_.list().back();
   const Span<Candidate> list = keep_allowed();
   if (list.size() == 0) return Outcome::too_few;
@@ -113,6 +124,7 @@ void Walker::explore(const Query& query, Score score) {
   for (std::size_t iteration = 0;; ++iteration) {
     score(Rows(rows, end - rows), scored);
     offer(Span<Candidate>(scored, end - rows), hidden);
+    if (iteration == 0) start_ = frontier_.list()[start_entry(walk.starts, walk.itopk)];
     if (iteration == walk.max_iterations) return;
     if (iteration % kCheckedIterations == kCheckedIterations - 1) query.worker.checkpoint();
     Row room[kMaxWalkWidth];
@@ -125,6 +137,16 @@ void Walker::explore(const Query& query, Score score) {
         end = visited_.keep_unknown({edges_[parent] + half.begin, half.size()}, end);
     }
   }
+}
+
+/// `squared(entry)` undoes the scoring of the walk that has just ended.
+template <class Squared>
+void Walker::report_flatness(const Query& query, Squared squared) {
+  const Walk& walk = route_.walk;
+  if (walk.flatness == nullptr) return;
+  const auto score = [&](Candidate entry) { return entry.exists() ? squared(entry) : HUGE_VAL; };
+  walk.flatness[query.number] = flatness(
+      [&](std::uint32_t i) { return score(frontier_.list()[i]); }, walk.itopk, score(start_));
 }
 
 void Walker::score_codes(Rows rows, Candidate* out) const {

@@ -54,6 +54,8 @@ class Walker {
   Outcome on_stored_rows(const Query& query);
   template <class Score>
   void explore(const Query& query, Score score);
+  template <class Squared>
+  void report_flatness(const Query& query, Squared squared);
   void score_codes(Rows rows, Candidate* out) const;
   void offer(Span<Candidate> candidates, Row hidden);
   Span<Candidate> keep_allowed();
@@ -65,6 +67,7 @@ class Walker {
   Ruler ruler_;
   Reranker reranker_;
   Frontier frontier_;
+  Candidate start_ = Candidate::none();  ///< the latest walk's `start_entry`
   Visited visited_;
   Buffer<Row> rows_;
   Buffer<Candidate> scored_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <cub/device/device_radix_sort.cuh>
 
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/transfer.cuh"
@@ -73,6 +74,29 @@ std::vector<double> download_distances(Context& context, const Dataset& data,
              out[i] = answers[source_rows[rows[i / answers.width]]][i % answers.width].distance;
            });
   return distances.to_host();
+}
+
+std::vector<Row> download_farthest(Context& context, const Dataset& data, Lists<Neighbour> answers,
+                                   std::size_t count) {
+  // A key is the leading half of a distance, which orders as its bits do, and then a position.
+  const auto queries = static_cast<Row>(data.shape.rows);
+  const Buffer<std::uint64_t> keys(context, queries);
+  const Buffer<std::uint64_t> spare(context, queries);
+  for_each(context.queue(), "key_distances", queries,
+           [answers, source_rows = data.source_rows.data(),
+            out = keys.data()] __device__(std::size_t i) {
+             const std::uint64_t high = __double2hiint(answers.last(source_rows[i]).distance);
+             out[i] = high << 32 | i;
+           });
+  cub::DoubleBuffer<std::uint64_t> sorted(keys.data(), spare.data());
+  with_scratch(context, "sort distances", [&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceRadixSort::SortKeysDescending(scratch, bytes, sorted, queries, 32, 64,
+                                                    context.queue().stream);
+  });
+  const std::vector<std::uint64_t> first = (sorted.selector == 0 ? keys : spare).to_host(count);
+  std::vector<Row> positions(first.begin(), first.end());
+  std::sort(positions.begin(), positions.end());
+  return positions;
 }
 
 }  // namespace warpknn::cuda

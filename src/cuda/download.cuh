@@ -21,4 +21,8 @@ void download_answers(Context& context, Workers& workers, const Answers& answers
 std::vector<double> download_distances(Context& context, const Dataset& data,
                                        Lists<Neighbour> answers, const std::vector<Row>& positions);
 
+/// `ScanEngine::farthest`, for the queries `data`.
+std::vector<Row> download_farthest(Context& context, const Dataset& data, Lists<Neighbour> answers,
+                                   std::size_t count);
+
 }  // namespace warpknn::cuda

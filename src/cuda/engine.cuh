@@ -37,6 +37,10 @@ class Scanning : public Interface {
     return cuda::needed_cells(context_, visit(), output_.others());
   }
 
+  double unpruned_pairs(const std::vector<Row>& rows) override {
+    return cuda::unpruned_pairs(context_, visit(), rows, output_.others());
+  }
+
   std::vector<Row> answer_from_lists(const std::vector<Row>& rows, std::size_t depth) override {
     const Buffer<Row> positions(context_, rows);
     Rerank job{positions.data(), static_cast<std::uint32_t>(rows.size()), lists()};
@@ -56,6 +60,10 @@ class Scanning : public Interface {
 
   std::vector<double> distances(const std::vector<Row>& rows) override {
     return download_distances(context_, visit().sides.queries, answers(), rows);
+  }
+
+  std::vector<Row> farthest(std::size_t count) override {
+    return download_farthest(context_, visit().sides.queries, answers(), count);
   }
 
   std::vector<std::uint8_t> cells_within(double radius) override {

@@ -55,13 +55,12 @@ void merge_candidates(Context& context, const Batch& batch, Lists<Candidate> lis
 }
 
 /// For each query, the highest score that one of its true neighbours can have.
-Buffer<float> seed_ceilings(const ExactJob& job, const Buffer<Row>& queries,
-                            Lists<Candidate> seeds) {
-  Buffer<float> ceilings(job.context, queries.size());
-  for_each(job.context.queue(), "seed_ceilings", queries.size(),
-           [seeds, others = job.answers.width, error = job.sides.targets.error,
-            norms = job.sides.queries.norms.data(), rows = queries.data(),
-            out = ceilings.data()] __device__(std::size_t slot) {
+Buffer<float> seed_ceilings(Context& context, const Sides& sides, const Buffer<Row>& queries,
+                            Lists<Candidate> seeds, std::uint32_t others) {
+  Buffer<float> ceilings(context, queries.size());
+  for_each(context.queue(), "seed_ceilings", queries.size(),
+           [seeds, others, error = sides.targets.error, norms = sides.queries.norms.data(),
+            rows = queries.data(), out = ceilings.data()] __device__(std::size_t slot) {
              const RowNorm norm = norms[rows[slot]];
              out[slot] = __double2float_ru(
                  error.ceiling(norm, error.reach(norm, seeds[rows[slot]][others - 1])));
@@ -73,7 +72,8 @@ Buffer<float> seed_ceilings(const ExactJob& job, const Buffer<Row>& queries,
 CandidateLists filter_batch(const ExactJob& job, Seeds seeds, const Batch& batch,
                             const Buffer<Row>& queries, std::size_t width) {
   Context& context = job.context;
-  const Buffer<float> ceilings = seed_ceilings(job, queries, seeds.lists);
+  const Buffer<float> ceilings =
+      seed_ceilings(context, job.sides, queries, seeds.lists, job.answers.width);
   std::optional<Visits> visits;
   if (seeds.cells != nullptr)
     visits =
@@ -120,6 +120,14 @@ BatchLimits launch_limits(const Queue& queue, const Sides& sides, double cost) {
   limits.cached_tasks = ceil_div(tuning::kCachedQueryBytes / tuning::kScanQueries,
                                  sides.allowed.stride * sizeof(__half));
   return limits;
+}
+
+double unpruned_pairs(Context& context, const Visit& visit, const std::vector<Row>& rows,
+                      std::size_t others) {
+  const Buffer<Row> queries(context, rows);
+  const Buffer<float> ceilings = seed_ceilings(context, visit.sides, queries, visit.lists, others);
+  return sifted_pairs(
+      context, {visit.sides, visit.cells, visit.homes.nearest.data(), queries, ceilings.data()});
 }
 
 std::vector<Row> answer_by_scan(const ExactJob& job, Seeds seeds, std::size_t width) {

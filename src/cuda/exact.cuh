@@ -28,6 +28,10 @@ struct Seeds {
   const Cell* homes;
 };
 
+/// `ScanEngine::unpruned_pairs`, for answers of `others` neighbours.
+double unpruned_pairs(Context& context, const Visit& visit, const std::vector<Row>& rows,
+                      std::size_t others);
+
 /// `ScanEngine::answer_by_scan`.
 std::vector<Row> answer_by_scan(const ExactJob& job, Seeds seeds, std::size_t width);
 

@@ -147,22 +147,24 @@ double cost_of(const TaskList& work, std::uint32_t cols) {
   return cost;
 }
 
-}  // namespace
+/// Which queries need which cells.
+struct Needs {
+  /// For each cell in turn, a Word for every kSide slots.
+  Buffer<Word> words;
+  /// The number of queries that need each cell.
+  std::vector<std::uint32_t> counts;
+};
 
-std::optional<Visits> sift(Context& context, const Sieve& sieve, const TaskList& unsifted) {
-  const FilterRows queries = sieve.sides.queries.filter.view();
+Needs test_bisectors(Context& context, const Sieve& sieve) {
   const FilterRows centres = sieve.cells.centres.view();
   const auto slots = static_cast<std::uint32_t>(sieve.queries.size());
   const auto width = static_cast<std::uint32_t>(ceil_div(slots, kSide));
-  const std::size_t room = context.scratch_share(tuning::kLaunchListBytes);
-  if (sizeof(Word) * width * centres.rows > room / 4) return std::nullopt;
-
   const CandidateLists homes = score_homes(context, sieve);
   const Buffer<std::uint32_t> counts = zeros<std::uint32_t>(context, centres.rows);
-  const Buffer<Word> words(context, std::size_t{width} * centres.rows);
+  Buffer<Word> words(context, std::size_t{width} * centres.rows);
   Kernel("sieve", sieve_kernel)
       .launch(context.queue(), {width * ceil_div(centres.rows, kSide), kThreads},
-              {queries,
+              {sieve.sides.queries.filter.view(),
                centres,
                sieve.cells.gaps.data(),
                static_cast<float>(sieve.sides.targets.error.accumulation),
@@ -172,9 +174,29 @@ std::optional<Visits> sift(Context& context, const Sieve& sieve, const TaskList&
                slots,
                counts.data(),
                {words.data(), width}});
+  return {std::move(words), counts.to_host()};
+}
 
+}  // namespace
+
+double sifted_pairs(Context& context, const Sieve& sieve) {
+  const std::vector<std::uint32_t> counts = test_bisectors(context, sieve).counts;
+  const std::vector<Row>& starts = sieve.cells.homes.starts;
+  double pairs = 0;
+  for (std::size_t cell = 0; cell < counts.size(); ++cell)
+    pairs += static_cast<double>(counts[cell]) * (starts[cell + 1] - starts[cell]);
+  return pairs;
+}
+
+std::optional<Visits> sift(Context& context, const Sieve& sieve, const TaskList& unsifted) {
+  const FilterRows centres = sieve.cells.centres.view();
+  const auto width = static_cast<std::uint32_t>(ceil_div(sieve.queries.size(), kSide));
+  const std::size_t room = context.scratch_share(tuning::kLaunchListBytes);
+  if (sizeof(Word) * width * centres.rows > room / 4) return std::nullopt;
+
+  const Needs needs = test_bisectors(context, sieve);
   std::vector<Row> starts{0};
-  for (const std::uint32_t count : counts.to_host()) starts.push_back(starts.back() + count);
+  for (const std::uint32_t count : needs.counts) starts.push_back(starts.back() + count);
   if (2 * sizeof(Row) * starts.back() > room / 2) return std::nullopt;
   Visits visits;
   visits.work = visit_cells(sieve.cells, starts);
@@ -184,17 +206,17 @@ std::optional<Visits> sift(Context& context, const Sieve& sieve, const TaskList&
   visits.slots = Buffer<Row>(context, starts.back());
   visits.queries = Buffer<Row>(context, starts.back());
   const Buffer<Row> device_starts(context, starts);
-  for_each(
-      context.queue(), "list_visits", words.size(),
-      [width, words = words.data(), starts = device_starts.data(), rows = sieve.queries.data(),
-       slots = visits.slots.data(), queries = visits.queries.data()] __device__(std::size_t i) {
-        Row visit = starts[i / width] + words[i].before;
-        for (std::uint64_t bits = words[i].bits; bits != 0; bits &= bits - 1, ++visit) {
-          const Row slot = i % width * kSide + __ffsll(static_cast<long long>(bits)) - 1;
-          slots[visit] = slot;
-          queries[visit] = rows[slot];
-        }
-      });
+  for_each(context.queue(), "list_visits", needs.words.size(),
+           [width, words = needs.words.data(), starts = device_starts.data(),
+            rows = sieve.queries.data(), slots = visits.slots.data(),
+            queries = visits.queries.data()] __device__(std::size_t i) {
+             Row visit = starts[i / width] + words[i].before;
+             for (std::uint64_t bits = words[i].bits; bits != 0; bits &= bits - 1, ++visit) {
+               const Row slot = i % width * kSide + __ffsll(static_cast<long long>(bits)) - 1;
+               slots[visit] = slot;
+               queries[visit] = rows[slot];
+             }
+           });
   return visits;
 }
 

@@ -26,6 +26,9 @@ struct Visits {
   TaskList work;
 };
 
+/// The pairs that the visits of a few queries would compare.
+double sifted_pairs(Context& context, const Sieve& sieve);
+
 /// Nothing if the visits would take longer than `unsifted`, or too much memory.
 std::optional<Visits> sift(Context& context, const Sieve& sieve, const TaskList& unsifted);
 

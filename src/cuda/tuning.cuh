@@ -85,8 +85,12 @@ constexpr DeviceTraits traits() {
   traits.walk_pairs = 8000;
   traits.riding_queries = 160;
   traits.leaves_host_idle = true;
-  traits.lone_walk_width = 4;
+  traits.walk_latency = 5e8;
+  traits.exact_latency = 1.2e11;
+  traits.lone_walk_width = 8;
   traits.difference_cost = kDifferenceCost;
+  traits.sifted_pair_cost = kGatheredCost;
+  traits.reading_queries = kScanQueries;
   return traits;
 }
 

@@ -34,8 +34,9 @@ __global__ __launch_bounds__(tuning::kWalkThreads,
   query.hidden = job.hidden != nullptr ? job.positions[job.hidden[number]] : TableView::kAbsent;
   query.answer = job.results.answers[number];
   if (job.results.nearest.entries != nullptr) query.nearest = job.results.nearest[number];
+  if (job.results.flatness != nullptr) query.flatness = job.results.flatness + number;
   BlockGroup alone;
-  BlockWalker<T, Pace::batch>(job.setup, storage, shared).search(query, alone);
+  BlockWalker<T, Pace::batch>(job.setup, job.setup.walk, storage, shared).search(query, alone);
 }
 
 /// Calls `use(kernel, plan)` with those for the type of the job's rows.
@@ -103,9 +104,12 @@ void walk_in_bulk(Context& context, const WalkJob& job) {
   const std::size_t count = job.queries.queries.shape().rows;
   const Buffer<Neighbour> entries(context, count * job.queries.output.k);
   const Lists<Neighbour> answers{entries.data(), static_cast<std::uint32_t>(job.queries.output.k)};
-  const BulkWalk walk(context, job, {answers, {}});
+  const Buffer<float> flatness(context, job.walk.flatness != nullptr ? count : 0);
+  const BulkWalk walk(context, job, {answers, {}, flatness.data()});
   stream_queries(context, job.queries, walk.consumer(context.queue()));
   download_answers(context, job.queries.workers, {answers, count, job.queries.output});
+  const std::vector<float> downloaded = flatness.to_host();
+  std::copy(downloaded.begin(), downloaded.end(), job.walk.flatness);
 }
 
 }  // namespace warpknn::cuda

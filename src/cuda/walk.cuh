@@ -31,10 +31,11 @@ struct WalkJob {
 /// Walks packets of queries as they arrive, with a block for each query.
 class BulkWalk {
  public:
-  /// Both are by the query's number. `nearest` may have no entries; see `WalkQuery::nearest`.
+  /// All are by the query's number. The last two may be null; see WalkQuery.
   struct Results {
     Lists<Neighbour> answers;
     Lists<Candidate> nearest;
+    float* flatness = nullptr;
   };
 
   /// All that `job` refers to outlives this.

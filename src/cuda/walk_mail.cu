@@ -19,11 +19,26 @@ constexpr std::uint64_t kLifeNanoseconds = 1'000'000'000;
 /// Wide queries get fewer slots, to keep the pinned memory near this size.
 constexpr std::size_t kMailBytes = std::size_t{4} << 20;
 
-/// In pinned memory. The host sets it once a slot holds a query, and the kernel clears it once the
-/// slot holds the answer.
+/// In pinned memory. The host sets `waiting` to a `walk_word` once a slot holds a query, and the
+/// kernel clears it once the slot holds the answer.
 struct Ticket {
   alignas(64) volatile std::uint32_t waiting;
+  float flatness;  ///< part of the answer
 };
+
+/// The numbers in which the queries of one resident kernel may differ. Each read of pinned memory
+/// takes microseconds, so they travel in the word that the kernel polls. It is never 0.
+constexpr std::uint32_t walk_word(const Walk& walk) {
+  return walk.itopk | walk.width << 12 | walk.starts << 19;
+}
+static_assert(kMaxItopk < 1 << 12 && kMaxWalkWidth < 1 << 7 && kMaxWalkStarts < 1 << 13);
+
+__device__ inline Walk with_word(Walk walk, std::uint32_t word) {
+  walk.itopk = word % (1 << 12);
+  walk.width = (word >> 12) % (1 << 7);
+  walk.starts = word >> 19;
+  return walk;
+}
 
 /// On the device, and zeroed before each resident launch.
 struct Watch {
@@ -64,24 +79,26 @@ __device__ inline std::uint64_t nanoseconds() {
   return now;
 }
 
-/// Polls until the slot holds a query, or it is time to leave. Slots leave together, so that the
-/// host, which launches again when the kernel has ended, is not left waiting on one that has gone.
-__device__ inline bool await_query(const Ticket& ticket, const volatile std::uint32_t* stop,
-                                   Watch& watch) {
+/// Polls until the slot holds a query, and returns its word, or 0 if it is time to leave. Slots
+/// leave together, so that the host, which launches again when the kernel has ended, is not left
+/// waiting on one that has gone.
+__device__ inline std::uint32_t await_query(const Ticket& ticket,
+                                            const volatile std::uint32_t* stop, Watch& watch) {
   const volatile Watch& seen = watch;
   const unsigned long long now = nanoseconds();
   atomicMax(&watch.last_query, now);
   const unsigned long long first = atomicCAS(&watch.first_query, 0, now);
   if (first != 0 && now > first + kLifeNanoseconds) watch.leaving = 1;
-  for (unsigned polls = 1; ticket.waiting == 0; ++polls) {
+  std::uint32_t word = 0;
+  for (unsigned polls = 1; (word = ticket.waiting) == 0; ++polls) {
     if (polls % 8 != 0) continue;
     if (seen.leaving != 0 || *stop != 0 || nanoseconds() > seen.last_query + kIdleNanoseconds) {
       watch.leaving = 1;
-      return false;
+      return 0;
     }
   }
   __threadfence_system();
-  return seen.leaving == 0;
+  return seen.leaving == 0 ? word : 0;
 }
 
 /// Copies a query out of pinned memory. Each read of that takes microseconds, so the threads of the
@@ -126,15 +143,19 @@ __global__ __launch_bounds__(tuning::kWalkThreads,
                     : nullptr;
   query.hidden = TableView::kAbsent;
   query.answer = mail.answers + slot * job.setup.k;
+  query.flatness = &mail.tickets[slot].flatness;
 
+  Walk walk = job.setup.walk;
   do {
     if (job.stop != nullptr) {
       if (leads) space.notice = await_query(mail.tickets[slot], job.stop, mail.header->watch);
       group.sync();
-      if (__ldcg(&space.notice) == 0) break;
+      const std::uint32_t word = __ldcg(&space.notice);
+      if (word == 0) break;
+      walk = with_word(walk, word);
     }
     fetch(mail.arriving + slot * cols, mail.mapped + slot * cols, cols, group);
-    BlockWalker<T, Pace::few>(job.setup, storage, shared).search(query, group);
+    BlockWalker<T, Pace::few>(job.setup, walk, storage, shared).search(query, group);
     __syncthreads();
     if (leads) {
       __threadfence_system();
@@ -165,10 +186,7 @@ class Courier {
     if (walk.persistent) {
       // The bias names the index and its filter, neither of which is freed without a dismissal.
       purpose_ = {reinterpret_cast<std::uintptr_t>(job.allowed.bias),
-                  walk.itopk,
-                  walk.width,
                   walk.max_iterations,
-                  walk.starts,
                   walk.edges,
                   walk.trusted,
                   job.queries.output.k,
@@ -182,7 +200,11 @@ class Courier {
     // may leave much of each section unused.
     const std::size_t spread = walk.persistent ? 4 * blocks_each() : blocks_each();
     slots_ = std::max<std::size_t>(std::min<std::size_t>(slots_, device.processors / spread), 1);
-    plan_ = plan_walk(job, stored, kernel_.shared_room(queue_));
+    // A resident kernel makes room for any list that a later query may ask for.
+    Walk longest = walk;
+    if (walk.persistent) longest.itopk = kMaxItopk;
+    plan_ = plan_walk({job.data, job.graph, job.allowed, job.queries, longest}, stored,
+                      kernel_.shared_room(queue_));
     lay_out();
   }
 
@@ -195,6 +217,8 @@ class Courier {
     ask(queries.size());
     const std::size_t count = job.queries.shape().rows;
     for (std::size_t slot = 0; slot < queries.size(); ++slot) {
+      if (job_.walk.flatness != nullptr)
+        job_.walk.flatness[queries.begin + slot] = mail_.tickets[slot].flatness;
       for (std::size_t col = 0; col < job.output.k; ++col) {
         job.output.set(col * count + queries.begin + slot,
                        mail_.answers[slot * job.output.k + col]);
@@ -240,7 +264,7 @@ class Courier {
     std::atomic_thread_fence(std::memory_order_release);
     // A call whose launch failed has left its tickets set.
     for (std::size_t slot = 0; slot < slots_; ++slot)
-      mail_.tickets[slot].waiting = slot < count ? 1 : 0;
+      mail_.tickets[slot].waiting = slot < count ? walk_word(job_.walk) : 0;
     if (!desk_.has_resident()) launch(count);
 
     const auto waiting = [&] {

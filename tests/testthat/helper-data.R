@@ -7,6 +7,11 @@ flat_rows <- function(n, d, rank = 6) {
   gaussian_rows(n, rank) %*% gaussian_rows(rank, d) + 0.05 * gaussian_rows(n, d)
 }
 
+# Enough rows, in enough dimensions, that "auto" answers 4,100 of them from the nearest cells.
+rows_for_cells <- function(n = 64100) {
+  flat_rows(n, 16, rank = 14)
+}
+
 clustered_rows <- function(n, d, clusters, spread, radius = 1) {
   centres <- spread * gaussian_rows(clusters, d)
   centres[sample(clusters, n, replace = TRUE), , drop = FALSE] + radius * gaussian_rows(n, d)

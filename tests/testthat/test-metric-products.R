@@ -15,9 +15,9 @@ test_that("a graph of inner products leaves each row out by number", {
 
 test_that("a large graph of inner products reports its recall honestly", {
   withr::local_seed(1)
-  x <- flat_rows(20000, 8)
-  x <- x / sqrt(rowSums(x^2)) * stats::runif(20000, 0.95, 1)
-  truth <- oracle(x, "inner_product", seq(1, 20000, by = 999))
+  x <- rows_for_cells(36000)
+  x <- x / sqrt(rowSums(x^2)) * stats::runif(36000, 0.95, 1)
+  truth <- oracle(x, "inner_product", seq(1, 36000, by = 1999))
   for_each_device(function(device) {
     graph <- function(...) knn_graph(x, 3, metric = "inner_product", self = FALSE, ...)
     nn <- graph(recall = 0.9)

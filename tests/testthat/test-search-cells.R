@@ -1,12 +1,12 @@
 test_that("a big batch scans the nearest cells of an index, with or without a filter", {
   withr::local_seed(1)
-  data <- hold_out(flat_rows(24100, 16), 4100)
+  data <- hold_out(rows_for_cells(), 4100)
   methods <- c("exact", "auto")
   for_each_device(function(device) {
     # No walk of this graph would reach the target.
     index <- knn_index(data$x, degree = 1)
-    everyone <- rep(TRUE, 20000)
-    for (allowed in list(everyone, runif(20000) < 0.5, data$x[, 1] > 0)) {
+    everyone <- rep(TRUE, 60000)
+    for (allowed in list(everyone, runif(60000) < 0.5, data$x[, 1] > 0)) {
       truth <- index_oracle(index, data$x, data$queries, allowed = allowed)
       filter <- if (!all(allowed)) allowed
       results <- expect_searches(index, data$queries, truth, 10, methods, filter = filter)
@@ -22,7 +22,7 @@ test_that("a big batch scans the nearest cells of an index, with or without a fi
 
 test_that("a big batch scans the nearest cells of plain data, for every metric", {
   withr::local_seed(1)
-  data <- hold_out(flat_rows(24100, 16), 4100)
+  data <- hold_out(rows_for_cells(), 4100)
   for (metric in all_metrics) {
     truth <- search_oracle(data$x, data$queries, metric)
     for_each_device(function(device) {
@@ -33,20 +33,37 @@ test_that("a big batch scans the nearest cells of plain data, for every metric",
   }
 })
 
-test_that("cells cope with offsets, copies, tight clusters and stray queries", {
+test_that("cells cope with offsets, copies, ties and stray queries", {
   withr::local_seed(1)
+  x <- rows_for_cells()
   sets <- list(
-    offset = flat_rows(24100, 8, rank = 4) + 1e9,
-    copies = gaussian_rows(24100, 4) * (runif(24100) < 0.8),
-    whole = round(3 * gaussian_rows(24100, 3)),
-    tight = clustered_rows(24100, 6, clusters = 40, spread = 100, radius = 1e-4),
-    stray = gaussian_rows(24100, 5) * c(rep(1, 24000), 10^seq(1, 10, length.out = 100))
+    offset = x + 1e9,
+    copies = x * (runif(64100) < 0.98),
+    whole = round(x),
+    stray = x * c(rep(1, 64000), 10^seq(1, 10, length.out = 100))
   )
   for (name in names(sets)) {
     data <- hold_out(sets[[name]], 4100)
     truth <- search_oracle(data$x, data$queries)
     for_each_device(function(device) {
-      expect_searches(data$x, data$queries, truth, 15, c("exact", "auto"), name == "stray")
+      found <- expect_searches(data$x, data$queries, truth, 15, c("exact", "auto"), name == "stray")
+      expect_equal(found$auto$info$method, "cells", label = paste(name, "on", device))
+    })
+  }
+})
+
+test_that("a big batch is exact where bounds rule out most cells", {
+  withr::local_seed(1)
+  sets <- list(
+    copies = flat_rows(24100, 9, rank = 4) * (runif(24100) < 0.8),
+    tight = clustered_rows(24100, 9, clusters = 40, spread = 100, radius = 1e-4)
+  )
+  for (name in names(sets)) {
+    data <- hold_out(sets[[name]], 4100)
+    truth <- search_oracle(data$x, data$queries)
+    for_each_device(function(device) {
+      found <- expect_searches(data$x, data$queries, truth, 15, c("exact", "auto"))
+      expect_equal(found$auto$info$method, "exact", label = paste(name, "on", device))
     })
   }
 })

@@ -43,7 +43,7 @@ test_that("a large streamed graph is built by cells, repeatably", {
   skip_without_gpu()
   empty_cache()
   withr::local_seed(1)
-  x <- gaussian_rows(300000, 4)
+  x <- flat_rows(300000, 9, rank = 4)
   nn <- capped(100e6, knn_graph(x))
   expect_identical(nn$info$method, "cells")
   exact <- capped(Inf, knn_graph(x, method = "exact"))

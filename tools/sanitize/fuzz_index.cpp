@@ -152,9 +152,9 @@ Index draw_index(Draws& draws, Arrays& arrays) {
       if (gaps[row] == 0) index.removed.push_back(row);
     }
   }
-  const std::size_t rungs = 1 + draws.between(0, kItopkLadder.size());
-  index.calibration.recalls.assign((1 + rungs) * kCalibratedK, draws.ConsumeProbability<double>());
-  index.calibration.rows = draws.between(1, shape.rows);
+  index.calibration = Calibration::flawless(draws.between(1, shape.rows));
+  const double share = draws.ConsumeProbability<double>();
+  for (double& figure : index.calibration.figures) figure = std::max(figure, share * share);
   if (draws.between(0, 7) == 7) index.calibration = {};
   index.intermediate_degree = draws.small(degree, 1100);
   index.seed = draws.between(0, 3);
@@ -164,7 +164,7 @@ Index draw_index(Draws& draws, Arrays& arrays) {
     if (field == 0) draws.damage(arrays.graph);
     if (field == 1) draws.damage(index.graph.entries);
     if (field == 2) draws.damage(index.removed);
-    if (field == 3) draws.damage(index.calibration.recalls);
+    if (field == 3) draws.damage(index.calibration.figures);
     if (field == 4) draws.damage_one(arrays.columns);
     if (field == 5) draws.damage_one(arrays.singles);
     if (field == 5) draws.damage_one(arrays.doubles);

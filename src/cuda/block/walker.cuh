@@ -41,6 +41,8 @@ struct WalkQuery {
   Neighbour* answer;
   /// Null, or an empty list of `k` that takes the nearest allowed rows if it has enough.
   Candidate* nearest;
+  /// Null, or where the walk's `flatness` goes.
+  float* flatness;
 };
 
 /// A batch is limited by memory's bandwidth, and a few queries by its latency.
@@ -73,18 +75,20 @@ class BlockWalker {
     BlockFrontier::Storage frontier;
     double sums[tuning::kWalkThreads / kWarp];
     unsigned kept;
+    Candidate start;  ///< the list's `start_entry` after round 0
   };
 
-  __device__ BlockWalker(const WalkSetup<T>& setup, Storage& storage, unsigned char* shared)
-      : setup_(setup), storage_(storage), shared_(shared) {}
+  /// `walk` stands in for the setup's, and has a list that is no longer.
+  __device__ BlockWalker(const WalkSetup<T>& setup, const Walk& walk, Storage& storage,
+                         unsigned char* shared)
+      : setup_(setup), walk_(walk), storage_(storage), shared_(shared) {}
 
   /// All threads of the group call this. Its first block writes the answer.
   __device__ __forceinline__ void search(const WalkQuery& query, BlockGroup& group) {
     __half* row =
         query.spill != nullptr ? query.spill : reinterpret_cast<__half*>(shared_ + setup_.bytes());
     const RowNorm norm = round_query(query, row);
-    BlockFrontier frontier(storage_.frontier,
-                           {reinterpret_cast<Candidate*>(shared_), setup_.walk.itopk},
+    BlockFrontier frontier(storage_.frontier, {reinterpret_cast<Candidate*>(shared_), walk_.itopk},
                            setup_.visited.at(shared_ + setup_.list_bytes()), group);
     walk(frontier, row, query.hidden);
     if (group.rank() == 0) answer(frontier, query, norm);
@@ -124,7 +128,7 @@ class BlockWalker {
 
   /// Round 0 offers the entries and the starts.
   __device__ __forceinline__ void walk(BlockFrontier& frontier, const __half* query, Row hidden) {
-    const Walk& walk = setup_.walk;
+    const Walk& walk = walk_;
     const FilterRows& rows = setup_.allowed;
     const Draw starts{0, walk.starts, rows.rows};
     const std::uint32_t degree = setup_.edges.width;
@@ -139,6 +143,8 @@ class BlockWalker {
         return row == hidden ? TableView::kAbsent : row;
       };
       frontier.offer(count, row_at, WalkScorer<P>{query, rows, setup_.edges});
+      if (round == 0 && threadIdx.x == 0)
+        storage_.start = frontier.list()[start_entry(walk.starts, walk.itopk)];
       count = round < walk.max_iterations ? frontier.choose_parents(walk.width) * followed : 0;
     }
   }
@@ -146,7 +152,7 @@ class BlockWalker {
   /// Copies to `kept` the allowed rows of the list that the error model cannot rule out. Returns
   /// their number, or 0 if the trusted entries hold fewer than k. One warp calls this.
   __device__ unsigned keep(const Candidate* list, Candidate* kept, RowNorm norm) const {
-    const Walk& walk = setup_.walk;
+    const Walk& walk = walk_;
     unsigned count = 0;
     unsigned trusted = 0;
     for (unsigned first = 0; first < walk.itopk; first += kWarp) {
@@ -166,12 +172,20 @@ class BlockWalker {
     return warp_sum(near);
   }
 
+  __device__ float flatness_of(const Candidate* list) const {
+    const auto score = [](Candidate entry) { return entry.exists() ? entry.score() : INFINITY; };
+    return flatness([&](std::uint32_t i) { return score(list[i]); }, walk_.itopk,
+                    score(storage_.start));
+  }
+
   __device__ void answer(const BlockFrontier& frontier, const WalkQuery& query, RowNorm norm) {
-    const Candidate last = frontier.list()[setup_.walk.itopk - 1];
+    const Candidate last = frontier.list()[walk_.itopk - 1];
     Candidate* kept = frontier.spare();
     if (threadIdx.x < kWarp) {
       const unsigned count = keep(frontier.list(), kept, norm);
       if (lane() == 0) storage_.kept = count;
+    } else if (threadIdx.x == kWarp && query.flatness != nullptr) {
+      *query.flatness = flatness_of(frontier.list());
     }
     __syncthreads();
     const unsigned count = storage_.kept;
@@ -212,6 +226,7 @@ class BlockWalker {
   }
 
   const WalkSetup<T>& setup_;
+  const Walk& walk_;
   Storage& storage_;
   unsigned char* shared_;
 };

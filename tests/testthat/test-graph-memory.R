@@ -1,0 +1,17 @@
+test_that("auto finishes any graph that exact search has the memory for", {
+  withr::local_seed(1)
+  for (d in c(3, 12)) {
+    x <- gaussian_rows(3000, d)
+    for_each_device(function(device) {
+      graph_under <- function(cap, method) {
+        tryCatch(
+          under_cap(cap, knn_graph(x, 300, method = method)),
+          warpknn_error_memory = function(cnd) NULL
+        )
+      }
+      least <- Find(function(cap) !is.null(graph_under(cap, "exact")), 1e6 * 1.2^(0:40))
+      expect_null(graph_under(least, "nndescent"), label = device)
+      expect_same_graph(graph_under(least, "auto"), knn_graph(x, 300, method = "exact"), device)
+    })
+  }
+})
