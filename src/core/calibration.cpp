@@ -11,9 +11,12 @@ constexpr std::size_t kBinSize = 1 + kCalibratedKs.size();
 constexpr std::size_t kWalkSize = kFamilies.size() * kFlatnessBins * kBinSize;
 
 /// A walk is chosen if it misses at most this share of what the target allows. The margin covers
-/// the noise of the measurement. A schedule needs less of one, since it holds every bin to it.
+/// the noise of the measurement. A schedule needs less of one, since its hardest family decides.
 constexpr double kMargin = 0.6;
-constexpr double kBinMargin = 0.95;
+constexpr double kScheduleMargin = 0.75;
+/// Most bins miss well under their part of that, since the rungs are far apart. So a schedule first
+/// tries parts that add up to these multiples of what the target allows.
+constexpr std::array<double, 3> kOversubscriptions = {2, 1.4, 0.95};
 /// The thin walk is so much cheaper than the next that a failed audit is worth more risk.
 constexpr double kThinMargin = 0.85;
 
@@ -88,9 +91,8 @@ class FiguresAtK {
     return worst + kUnseenMisses;
   }
 
-  /// Whether a rung keeps a bin within its part of the misses that `target` allows each family.
-  bool suffices(int rung, std::size_t bin, double target) const {
-    const double allowed = kBinMargin * (1 - target) - kUnseenMisses;
+  /// Whether a rung keeps a bin within its part of the misses that are `allowed` each family.
+  bool suffices(int rung, std::size_t bin, double allowed) const {
     const auto is_within = [&](Family family) {
       const double part = kOwnRowsPart * queries(rung, Family::own_rows, bin) +
                           (1 - kOwnRowsPart) * queries(rung, family, bin);
@@ -151,18 +153,33 @@ struct Trust {
 };
 
 /// The rungs that are each trusted with more bins than the one before.
-std::vector<Trust> trusted_rungs(const FiguresAtK& figures, double target) {
+std::vector<Trust> trusted_rungs(const FiguresAtK& figures, double allowed) {
   std::vector<Trust> trusted;
   for (int rung = figures.first_rung(); rung < figures.end_rung(); ++rung) {
     std::size_t most = kEdges;
     if (rung + 1 < figures.end_rung())
       most = std::min(most, kFirstRareBin + (trusted.empty() ? 0 : rung - trusted[0].rung));
     std::size_t bins = 0;
-    while (bins < most && figures.suffices(rung, bins, target)) ++bins;
+    while (bins < most && figures.suffices(rung, bins, allowed)) ++bins;
     if (bins > (trusted.empty() ? 0 : trusted.back().bins)) trusted.push_back({rung, bins});
     if (bins == kEdges) break;
   }
   return trusted;
+}
+
+/// What the hardest family misses if each bin is answered by the first rung that is trusted with
+/// it.
+double worst_total_miss(const FiguresAtK& figures, const std::vector<Trust>& trusted) {
+  double worst = 0;
+  for (const Family family : kFamilies) {
+    double missed = 0;
+    std::size_t bin = 0;
+    for (const Trust& trust : trusted) {
+      for (; bin < trust.bins; ++bin) missed += figures.missed(trust.rung, family, bin);
+    }
+    worst = std::max(worst, missed);
+  }
+  return worst + kUnseenMisses;
 }
 
 /// The stages from `trusted[first]` on, whose bins end at `edges`.
@@ -242,7 +259,12 @@ double Calibration::estimate_scheduled(const Walk& walk, std::size_t k, float fl
 
 WalkSchedule Calibration::schedule(std::size_t k, double target) const {
   const FiguresAtK at_k(*this, k);
-  const std::vector<Trust> trusted = trusted_rungs(at_k, target);
+  if (kScheduleMargin * (1 - target) <= kUnseenMisses) return {};
+  std::vector<Trust> trusted;
+  for (const double times : kOversubscriptions) {
+    trusted = trusted_rungs(at_k, times * (1 - target - kUnseenMisses));
+    if (worst_total_miss(at_k, trusted) <= kScheduleMargin * (1 - target)) break;
+  }
   if (trusted.empty()) return {};
 
   // A short first walk is wasted if most queries go on to a longer one.

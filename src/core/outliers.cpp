@@ -55,6 +55,7 @@ class Corrector {
     return {std::min(recall, std::max(plan_.recall, kBestSampledRecall)), corrected_.size()};
   }
 
+ private:
   /// Solves ascending `queries`, none of which has been before. Returns the recall that each had.
   std::vector<double> correct(const std::vector<Row>& queries) {
     std::vector<double> recalls = answers_.correct(queries);
@@ -64,7 +65,6 @@ class Corrector {
     return recalls;
   }
 
- private:
   ApproximateAnswers& answers_;
   OutlierPlan plan_;
   std::size_t sample_;
@@ -96,10 +96,10 @@ class EngineAnswers final : public ApproximateAnswers {
 
 OutlierReport correct_outliers(ApproximateAnswers& answers, OutlierPlan plan) {
   Corrector corrector(answers, plan);
-  const std::size_t most = ceil_div(answers.queries(), kOneIn.back());
-  if (most <= plan.free_queries) corrector.correct(answers.farthest(most));
   for (const std::size_t one_in : kOneIn) {
     const std::size_t count = ceil_div(answers.queries(), one_in);
+    // Where the next step costs no more, it serves for this one too.
+    if (one_in == kOneIn.front() && 2 * count <= plan.free_queries) continue;
     if (corrector.check(count)) break;
     while (!corrector.check(count)) {
     }

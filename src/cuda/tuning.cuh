@@ -74,6 +74,8 @@ constexpr std::size_t kMailedQueries = 16;
 constexpr std::size_t kGroupedCols = 256;
 /// The most queries that a resident kernel serves at once.
 constexpr std::size_t kResidentQueries = 4;
+/// It has room for a list of this length, so that a hard query's second walk needs no new launch.
+constexpr std::uint32_t kResidentItopk = 256;
 
 constexpr DeviceTraits traits() {
   DeviceTraits traits;

@@ -183,9 +183,12 @@ class Courier {
                              (walk.blocks == Blocks::automatic && cols_ >= tuning::kGroupedCols);
     // A group's blocks wait for one another, and each may need a whole multiprocessor.
     grouped_ = wants_group && device.processors >= BlockGroup::kBlocks;
+    Walk longest = walk;
     if (walk.persistent) {
+      longest.itopk = std::max(walk.itopk, tuning::kResidentItopk);
       // The bias names the index and its filter, neither of which is freed without a dismissal.
       purpose_ = {reinterpret_cast<std::uintptr_t>(job.allowed.bias),
+                  longest.itopk,
                   walk.max_iterations,
                   walk.edges,
                   walk.trusted,
@@ -200,9 +203,6 @@ class Courier {
     // may leave much of each section unused.
     const std::size_t spread = walk.persistent ? 4 * blocks_each() : blocks_each();
     slots_ = std::max<std::size_t>(std::min<std::size_t>(slots_, device.processors / spread), 1);
-    // A resident kernel makes room for any list that a later query may ask for.
-    Walk longest = walk;
-    if (walk.persistent) longest.itopk = kMaxItopk;
     plan_ = plan_walk({job.data, job.graph, job.allowed, job.queries, longest}, stored,
                       kernel_.shared_room(queue_));
     lay_out();

@@ -13,7 +13,9 @@ test_that("the allocation for a first single query may fail", {
   skip_without_gpu()
   outcome <- in_new_process(function() {
     options(warpknn.device = "cuda")
-    index <- knn_index(c(0, 1, 3, 7, 15))
+    # Calibration on the GPU would make that allocation.
+    index <- knn_index(c(0, 1, 3, 7, 15), device = "cpu")
+    knn_search(index, 6, k = 2, method = "exact")
     search <- function() knn_search(index, 6, k = 2, method = "cagra")$idx
     warpknn:::fail_allocations(0, Inf)
     refusal <- tryCatch(search(), warpknn_error_memory = function(cnd) "refused")

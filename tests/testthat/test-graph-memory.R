@@ -10,7 +10,8 @@ test_that("auto finishes any graph that exact search has the memory for", {
         )
       }
       least <- Find(function(cap) !is.null(graph_under(cap, "exact")), 1e6 * 1.2^(0:40))
-      expect_null(graph_under(least, "nndescent"), label = device)
+      # A GPU's scratch memory dwarfs the lists at this size.
+      if (startsWith(device, "cpu")) expect_null(graph_under(least, "nndescent"))
       expect_same_graph(graph_under(least, "auto"), knn_graph(x, 300, method = "exact"), device)
     })
   }

@@ -30,9 +30,9 @@ test_that("so do the remote rows of a graph that is streamed", {
 
 test_that("so do the remote queries of a large batch, by a walk or by cells", {
   withr::local_seed(1)
-  data <- hold_out(rows_for_cells(), 4100)
-  data$queries[1:20, ] <- 8 * gaussian_rows(20, 16)
   for_each_device(function(device) {
+    data <- hold_out(rows_for_cells(), 4100)
+    data$queries[1:20, ] <- 8 * gaussian_rows(20, 16)
     exact <- knn_search(data$x, data$queries, method = "exact")
     index <- knn_index(data$x, degree = 8)
     results <- list(

@@ -1,12 +1,12 @@
 test_that("a big batch scans the nearest cells of an index, with or without a filter", {
   withr::local_seed(1)
-  data <- hold_out(rows_for_cells(), 4100)
   methods <- c("exact", "auto")
   for_each_device(function(device) {
+    data <- hold_out(rows_for_cells(), 4100)
     # No walk of this graph would reach the target.
     index <- knn_index(data$x, degree = 1)
-    everyone <- rep(TRUE, 60000)
-    for (allowed in list(everyone, runif(60000) < 0.5, data$x[, 1] > 0)) {
+    everyone <- rep(TRUE, nrow(data$x))
+    for (allowed in list(everyone, runif(nrow(data$x)) < 0.5, data$x[, 1] > 0)) {
       truth <- index_oracle(index, data$x, data$queries, allowed = allowed)
       filter <- if (!all(allowed)) allowed
       results <- expect_searches(index, data$queries, truth, 10, methods, filter = filter)
@@ -22,34 +22,34 @@ test_that("a big batch scans the nearest cells of an index, with or without a fi
 
 test_that("a big batch scans the nearest cells of plain data, for every metric", {
   withr::local_seed(1)
-  data <- hold_out(rows_for_cells(), 4100)
-  for (metric in all_metrics) {
-    truth <- search_oracle(data$x, data$queries, metric)
-    for_each_device(function(device) {
+  for_each_device(function(device) {
+    data <- hold_out(rows_for_cells(), 4100)
+    for (metric in all_metrics) {
+      truth <- search_oracle(data$x, data$queries, metric)
       nn <- expect_searches(data$x, data$queries, truth, methods = c("exact", "auto"))$auto
       if (metric != "inner_product") expect_equal(nn$info$method, "cells")
       expect_same_graph(knn_search(data$x, data$queries, 15, metric = metric, threads = 1), nn)
-    })
-  }
+    }
+  })
 })
 
 test_that("cells cope with offsets, copies, ties and stray queries", {
   withr::local_seed(1)
-  x <- rows_for_cells()
-  sets <- list(
-    offset = x + 1e9,
-    copies = x * (runif(64100) < 0.98),
-    whole = round(x),
-    stray = x * c(rep(1, 64000), 10^seq(1, 10, length.out = 100))
-  )
-  for (name in names(sets)) {
-    data <- hold_out(sets[[name]], 4100)
-    truth <- search_oracle(data$x, data$queries)
-    for_each_device(function(device) {
+  for_each_device(function(device) {
+    x <- rows_for_cells()
+    sets <- list(
+      offset = x + 1e9,
+      copies = x * (runif(nrow(x)) < 0.98),
+      whole = round(x),
+      stray = x * c(rep(1, nrow(x) - 100), 10^seq(1, 10, length.out = 100))
+    )
+    for (name in names(sets)) {
+      data <- hold_out(sets[[name]], 4100)
+      truth <- search_oracle(data$x, data$queries)
       found <- expect_searches(data$x, data$queries, truth, 15, c("exact", "auto"), name == "stray")
       expect_equal(found$auto$info$method, "cells", label = paste(name, "on", device))
-    })
-  }
+    }
+  })
 })
 
 test_that("a big batch is exact where bounds rule out most cells", {
