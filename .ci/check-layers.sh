@@ -28,6 +28,7 @@ BEGIN {
 
 function layer_of(path) {
   if (path ~ /^(r_[a-z_]+|RcppExports)\.(h|cpp)$/) return "glue"
+  if (path ~ /^glue\//) return "glue"
   if (path ~ /^backends\.(h|cpp)$/) return "backends"
   if (path ~ /^core\//) return "core"
   if (path ~ /^cpu\//) return "cpu"
@@ -38,7 +39,7 @@ function layer_of(path) {
   if (path ~ /^cuda\/block\//) return "block"
   if (path == "cuda/runtime/provider_raft.cu") return "on_raft"
   if (path ~ /^cuda\/runtime\//) return "runtime"
-  if (path ~ /^cuda\/[^\/]+$/) return "algorithms"
+  if (path ~ /^cuda\/((base|data|ivf|knn|index|search|graph)\/)?[^\/]+$/) return "algorithms"
   return "unknown"
 }
 

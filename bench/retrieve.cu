@@ -13,7 +13,7 @@
 #include <cub/device/device_scan.cuh>
 #include <memory>
 
-#include "core/hash.h"
+#include "core/base/random.h"
 #include "cuda/block/multiset.cuh"
 #include "cuda/runtime/status.cuh"
 

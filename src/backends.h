@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/backend.h"
+#include "core/backend/backend.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "cuda/diagnostics.h"

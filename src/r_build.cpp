@@ -9,15 +9,15 @@
 #include <vector>
 
 #include "backends.h"
-#include "core/index_build.h"
-#include "core/index_rows.h"
-#include "r_cache.h"
-#include "r_errors.h"
-#include "r_index.h"
-#include "r_index_storage.h"
-#include "r_monitor.h"
-#include "r_settings.h"
-#include "r_source.h"
+#include "core/index/store_rows.h"
+#include "core/verbs/index_build.h"
+#include "glue/cache.h"
+#include "glue/errors.h"
+#include "glue/index.h"
+#include "glue/index_storage.h"
+#include "glue/monitor.h"
+#include "glue/settings.h"
+#include "glue/source.h"
 
 namespace warpknn::r {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "backends.h"
-#include "r_errors.h"
-#include "r_settings.h"
+#include "glue/errors.h"
+#include "glue/settings.h"
 
 namespace {
 

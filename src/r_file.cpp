@@ -1,4 +1,4 @@
-#include "r_file.h"
+#include "glue/file.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 #include <mutex>
 #include <utility>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace warpknn::r {
 namespace {

@@ -4,12 +4,12 @@
 #include <cstddef>
 
 #include "backends.h"
-#include "core/graph.h"
-#include "r_errors.h"
-#include "r_monitor.h"
-#include "r_result.h"
-#include "r_settings.h"
-#include "r_source.h"
+#include "core/knn/graph.h"
+#include "glue/errors.h"
+#include "glue/monitor.h"
+#include "glue/result.h"
+#include "glue/settings.h"
+#include "glue/source.h"
 
 namespace warpknn::r {
 namespace {

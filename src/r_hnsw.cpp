@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "backends.h"
-#include "core/hnsw.h"
-#include "core/rows.h"
-#include "r_errors.h"
-#include "r_index.h"
-#include "r_monitor.h"
-#include "r_settings.h"
+#include "core/data/rows.h"
+#include "core/index/hnsw.h"
+#include "glue/errors.h"
+#include "glue/index.h"
+#include "glue/monitor.h"
+#include "glue/settings.h"
 
 // Some rows of a valid index, each as a column. `rows` count from 1, among those not removed.
 // [[Rcpp::export(rng = false)]]

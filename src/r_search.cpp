@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "backends.h"
-#include "core/search.h"
-#include "r_cache.h"
-#include "r_errors.h"
-#include "r_index.h"
-#include "r_monitor.h"
-#include "r_result.h"
-#include "r_settings.h"
-#include "r_source.h"
+#include "core/verbs/searcher.h"
+#include "glue/cache.h"
+#include "glue/errors.h"
+#include "glue/index.h"
+#include "glue/monitor.h"
+#include "glue/result.h"
+#include "glue/settings.h"
+#include "glue/source.h"
 
 namespace warpknn::r {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "core/checksum.h"
-#include "core/hash.h"
+#include "core/base/checksum.h"
+#include "core/base/random.h"
 
 namespace {
 

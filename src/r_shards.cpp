@@ -6,13 +6,13 @@
 #include <stdexcept>
 #include <vector>
 
-#include "core/hash.h"
-#include "core/loops.h"
-#include "core/neighbours.h"
-#include "core/recall.h"
-#include "r_errors.h"
-#include "r_monitor.h"
-#include "r_settings.h"
+#include "core/base/loops.h"
+#include "core/base/neighbours.h"
+#include "core/base/random.h"
+#include "core/knn/recall.h"
+#include "glue/errors.h"
+#include "glue/monitor.h"
+#include "glue/settings.h"
 
 namespace warpknn::r {
 namespace {

@@ -1,4 +1,4 @@
-#include "r_source.h"
+#include "glue/source.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -6,17 +6,17 @@
 #include <utility>
 #include <vector>
 
-#include "core/errors.h"
-#include "core/reordered.h"
-#include "core/rows.h"
-#include "core/sparse.h"
-#include "r_dense.h"
-#include "r_errors.h"
-#include "r_file.h"
-#include "r_memory.h"
-#include "r_monitor.h"
-#include "r_settings.h"
-#include "r_spool.h"
+#include "core/base/errors.h"
+#include "core/data/reordered.h"
+#include "core/data/rows.h"
+#include "core/data/sparse.h"
+#include "glue/dense.h"
+#include "glue/errors.h"
+#include "glue/file.h"
+#include "glue/memory.h"
+#include "glue/monitor.h"
+#include "glue/settings.h"
+#include "glue/spool.h"
 
 namespace warpknn::r {
 namespace {

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "core/errors.h"
-#include "core/loops.h"
-#include "r_errors.h"
-#include "r_memory.h"
-#include "r_monitor.h"
+#include "core/base/errors.h"
+#include "core/base/loops.h"
+#include "glue/errors.h"
+#include "glue/memory.h"
+#include "glue/monitor.h"
 
 namespace warpknn::r {
 namespace {

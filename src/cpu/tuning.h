@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "core/backend.h"
+#include "core/backend/backend.h"
 
 namespace warpknn::cpu {
 

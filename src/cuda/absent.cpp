@@ -1,5 +1,5 @@
 // Linked in place of the rest of cuda/ when the package is built without a toolkit.
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "cuda/backend.h"
 #include "cuda/diagnostics.h"
 

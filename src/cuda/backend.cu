@@ -1,11 +1,11 @@
 #include "cuda/backend.h"
 
-#include "cuda/descent.cuh"
-#include "cuda/engine.cuh"
-#include "cuda/footprint.cuh"
-#include "cuda/link.cuh"
-#include "cuda/reference.cuh"
-#include "cuda/snn.cuh"
+#include "cuda/base/footprint.cuh"
+#include "cuda/graph/snn.cuh"
+#include "cuda/index/optimise.cuh"
+#include "cuda/knn/engine.cuh"
+#include "cuda/knn/nn_descent.cuh"
+#include "cuda/search/device_index.cuh"
 #include "cuda/tuning.cuh"
 
 namespace warpknn::cuda {

@@ -3,10 +3,10 @@
 #include <chrono>
 #include <cmath>
 
-#include "cuda/dataset.cuh"
+#include "cuda/data/dataset.cuh"
+#include "cuda/knn/scan.cuh"
 #include "cuda/runtime/launch.cuh"
-#include "cuda/runtime/mailroom.cuh"
-#include "cuda/scan.cuh"
+#include "cuda/runtime/pinned_queue.cuh"
 #include "cuda/warp/tile.cuh"
 
 namespace warpknn::cuda {

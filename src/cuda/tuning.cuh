@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "core/backend.h"
+#include "core/backend/backend.h"
 
 namespace warpknn::cuda::tuning {
 

@@ -1,4 +1,4 @@
-// What kernels see of a data set. See core/frame.h for the three forms of a row.
+// What kernels see of a data set. See core/metric/scaling.h for the three forms of a row.
 #pragma once
 
 #include <cuda_fp16.h>
@@ -6,9 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/bounds.h"
-#include "core/frame.h"
-#include "core/neighbours.h"
+#include "core/base/neighbours.h"
+#include "core/metric/error_bounds.h"
+#include "core/metric/scaling.h"
 
 namespace warpknn::cuda {
 

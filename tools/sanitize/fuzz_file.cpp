@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "core/errors.h"
-#include "r_file.h"
+#include "core/base/errors.h"
+#include "glue/file.h"
 #include "require.h"
 
 namespace {

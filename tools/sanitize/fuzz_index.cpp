@@ -12,11 +12,11 @@
 #include <utility>
 #include <vector>
 
-#include "core/errors.h"
-#include "core/hnsw.h"
-#include "core/index_build.h"
-#include "core/index_rows.h"
-#include "core/radius.h"
+#include "core/base/errors.h"
+#include "core/index/hnsw.h"
+#include "core/index/store_rows.h"
+#include "core/verbs/index_build.h"
+#include "core/verbs/radius.h"
 #include "cpu/backend.h"
 #include "require.h"
 

@@ -2,7 +2,7 @@
 layer_faults <- function(file, header) {
   src <- withr::local_tempdir()
   present <- c(
-    "r_errors.h", "backends.h", "core/types.h", "cpu/scan.h", "cuda/backend.h", "cuda/scan.cuh",
+    "glue/errors.h", "backends.h", "core/base/types.h", "cpu/knn/exact.h", "cuda/backend.h", "cuda/knn/scan.cuh",
     "cuda/views.cuh", "cuda/block/ring.cuh", "cuda/warp/lanes.cuh", "cuda/runtime/launch.cuh"
   )
   for (path in file.path(src, c(present, file))) {
@@ -21,7 +21,7 @@ test_that("includes along the arrows pass", {
     "r_new.cpp" = '"backends.h"',
     "r_new.cpp" = "<Rcpp/Lightest>",
     "backends.cpp" = '"cuda/backend.h"',
-    "cpu/new.cpp" = '"core/types.h"',
+    "cpu/new.cpp" = '"core/base/types.h"',
     "core/new.cpp" = "<vector>",
     "cuda/new.cu" = '"cuda/runtime/launch.cuh"',
     "cuda/block/new.cuh" = '"cuda/warp/lanes.cuh"',
@@ -35,17 +35,17 @@ test_that("includes along the arrows pass", {
 
 test_that("any other include fails, however it is spelled", {
   forbidden <- list(
-    "r_new.cpp" = c('"cpu/scan.h"', '"cuda/backend.h"'),
-    "backends.cpp" = c('"r_errors.h"', '"cuda/scan.cuh"', "<cuda_runtime.h>"),
-    "core/new.h" = c('"cpu/scan.h"', '"backends.h"', "<Rdefines.h>", "<warpknn_api.h>"),
-    "core/new.inl" = c('"../cpu/scan.h"', '"core/../cpu/scan.h"', "<cpu/scan.h>", "HEADER"),
+    "r_new.cpp" = c('"cpu/knn/exact.h"', '"cuda/backend.h"'),
+    "backends.cpp" = c('"glue/errors.h"', '"cuda/knn/scan.cuh"', "<cuda_runtime.h>"),
+    "core/new.h" = c('"cpu/knn/exact.h"', '"backends.h"', "<Rdefines.h>", "<warpknn_api.h>"),
+    "core/new.inl" = c('"../cpu/scan.h"', '"core/../cpu/scan.h"', "<cpu/knn/exact.h>", "HEADER"),
     "cpu/new.cpp" = c('"cuda/backend.h"', "<Eigen/Core>", "<cublas_v2.h>"),
-    "cuda/new.cu" = c('"cpu/scan.h"', "<R.h>", "<raft/core/resources.hpp>"),
-    "cuda/absent.cpp" = c('"cuda/scan.cuh"', "<cuda_runtime.h>"),
+    "cuda/new.cu" = c('"cpu/knn/exact.h"', "<R.h>", "<raft/core/resources.hpp>"),
+    "cuda/absent.cpp" = c('"cuda/knn/scan.cuh"', "<cuda_runtime.h>"),
     "cuda/tuning.cuh" = c('"cuda/block/ring.cuh"', '"cuda/runtime/launch.cuh"'),
-    "cuda/block/new.cuh" = c('"cuda/scan.cuh"', '"cuda/runtime/launch.cuh"'),
+    "cuda/block/new.cuh" = c('"cuda/knn/scan.cuh"', '"cuda/runtime/launch.cuh"'),
     "cuda/warp/new.cuh" = c('"cuda/block/ring.cuh"', "<cuda/block/ring.cuh>"),
-    "cuda/runtime/new.cu" = c('"cuda/scan.cuh"', '"cuda/warp/lanes.cuh"', "<rmm/error.hpp>"),
+    "cuda/runtime/new.cu" = c('"cuda/knn/scan.cuh"', '"cuda/warp/lanes.cuh"', "<rmm/error.hpp>"),
     "other/new.cpp" = "<vector>"
   )
   for (file in names(forbidden)) {

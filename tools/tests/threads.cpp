@@ -7,8 +7,8 @@
 #include <thread>
 #include <vector>
 
-#include "core/workers.h"
-#include "cuda/runtime/grants.h"
+#include "core/base/workers.h"
+#include "cuda/runtime/opt_in.h"
 
 namespace {
 

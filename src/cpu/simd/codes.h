@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 #include "cpu/simd/integers.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/simd/vector.h"

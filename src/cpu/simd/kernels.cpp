@@ -1,11 +1,11 @@
 #include "cpu/simd/kernels.h"
 
+#include "cpu/data/sparse_table.h"
 #include "cpu/simd/codes.h"
 #include "cpu/simd/product.h"
 #include "cpu/simd/rows.h"
 #include "cpu/simd/select.h"
 #include "cpu/simd/vector.h"
-#include "cpu/sparse_table.h"
 
 // MinGW can spill wide registers to a misaligned stack (GCC bug 54412), so Windows stays narrow.
 #if defined(__x86_64__) && !defined(_WIN32)

@@ -9,11 +9,11 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/buffer.h"
-#include "core/frame.h"
-#include "core/neighbours.h"
-#include "core/types.h"
-#include "cpu/span.h"
+#include "core/base/buffer.h"
+#include "core/base/neighbours.h"
+#include "core/base/types.h"
+#include "core/metric/scaling.h"
+#include "cpu/base/span.h"
 
 namespace warpknn::cpu {
 

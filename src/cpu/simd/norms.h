@@ -4,7 +4,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "core/types.h"
+#include "core/base/types.h"
 #include "cpu/simd/vector.h"
 
 namespace warpknn::cpu::simd {

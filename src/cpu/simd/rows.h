@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/simd/norms.h"
 #include "cpu/simd/vector.h"

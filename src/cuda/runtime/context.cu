@@ -8,7 +8,7 @@
 
 #include "cuda/diagnostics.h"
 #include "cuda/runtime/failures.h"
-#include "cuda/runtime/mailroom.cuh"
+#include "cuda/runtime/pinned_queue.cuh"
 #include "cuda/runtime/status.cuh"
 #include "cuda/tuning.cuh"
 

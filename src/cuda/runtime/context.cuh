@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "core/progress.h"
+#include "core/base/progress.h"
 #include "cuda/backend.h"
 #include "cuda/runtime/provider.cuh"
 

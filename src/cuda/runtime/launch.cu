@@ -3,7 +3,7 @@
 #include <climits>
 
 #include "cuda/diagnostics.h"
-#include "cuda/runtime/grants.h"
+#include "cuda/runtime/opt_in.h"
 #include "cuda/runtime/status.cuh"
 
 namespace warpknn::cuda {

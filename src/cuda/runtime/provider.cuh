@@ -1,7 +1,7 @@
 // All that differs between the RAFT build and the toolkit build. configure links one of
 // provider_raft.cu and provider_toolkit.cu, so every other object is the same in both.
 //
-// Every function works on the current device, and throws only the errors of core/errors.h.
+// Every function works on the current device, and throws only the errors of core/base/errors.h.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace warpknn::cuda {
 

@@ -7,8 +7,8 @@
 #include <functional>
 #include <vector>
 
-#include "core/types.h"
-#include "core/workers.h"
+#include "core/base/types.h"
+#include "core/base/workers.h"
 #include "cuda/runtime/buffer.cuh"
 
 namespace warpknn::cuda {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/neighbours.h"
+#include "core/base/neighbours.h"
 
 namespace warpknn::cuda {
 

@@ -1,0 +1,49 @@
+// How much of a job fits on a device.
+#pragma once
+
+#include <cstddef>
+
+#include "core/backend/backend.h"
+
+namespace warpknn {
+
+/// Queries are dense while they are searched for. The host holds no more of them at once than this,
+/// if they are sparse or streamed.
+constexpr std::size_t kHostQueryBytes = std::size_t{1} << 28;
+
+/// A device's memory, read once before the work starts.
+class MemoryPlan {
+ public:
+  explicit MemoryPlan(const Backend& backend) : backend_(backend), memory_(backend.memory()) {}
+
+  bool is_host() const { return memory_ && memory_->is_host; }
+
+  /// The bytes that `rows` rows of this kind take.
+  std::size_t bytes(const Workload& workload, std::size_t rows) const {
+    return backend_.row_bytes(workload) * rows;
+  }
+
+  /// How many such rows fit in `bytes`. Only for a device that streams.
+  std::size_t rows_in(std::size_t bytes, const Workload& workload) const;
+
+  /// What is left for rows beside the scratch memory of `calls` calls at once.
+  std::size_t room(std::size_t calls) const;
+
+  bool fits(std::size_t bytes) const { return bytes <= room(1); }
+
+  /// Throws MemoryError if loaded indexes hold enough memory to matter, since dropping them is
+  /// better than splitting the work, and only the caller can.
+  void require_all_memory(std::size_t bytes) const;
+
+  /// Throws the MemoryError for rows of `bytes` that do not fit beside `calls` calls.
+  [[noreturn]] void refuse(std::size_t bytes, std::size_t calls) const;
+
+ private:
+  /// The free memory that would leave room for `bytes` beside `calls` calls.
+  std::size_t needed(std::size_t bytes, std::size_t calls) const;
+
+  const Backend& backend_;
+  std::optional<DeviceMemory> memory_;
+};
+
+}  // namespace warpknn

@@ -1,0 +1,61 @@
+// Loops over numbers that stay open to an interrupt.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <numeric>
+#include <vector>
+
+#include "core/base/types.h"
+#include "core/base/workers.h"
+
+namespace warpknn {
+
+/// The numbers below `count`, `step` at a time. A step should take well under 0.1 s.
+struct Chunks {
+  std::size_t count;
+  std::size_t step;
+};
+
+/// Calls `visit(first, end, worker)` for each chunk, from several threads.
+template <typename Visit>
+void for_each_chunk(Chunks chunks, Workers& workers, Visit visit) {
+  workers.for_each(ceil_div(chunks.count, chunks.step), [&](std::size_t item, unsigned worker) {
+    visit(item * chunks.step, std::min((item + 1) * chunks.step, chunks.count), worker);
+  });
+}
+
+/// Calls `visit(i)` for each i below `count`, from several threads.
+template <typename Visit>
+void for_each_index(std::size_t count, Workers& workers, Visit visit) {
+  for_each_chunk({count, 1024}, workers, [&](std::size_t first, std::size_t end, unsigned) {
+    for (std::size_t i = first; i < end; ++i) visit(i);
+  });
+}
+
+/// The same in order, on the thread that owns `progress`.
+template <typename Visit>
+void for_each_in_turn(std::size_t count, Progress& progress, Visit visit) {
+  constexpr std::size_t kStep = 4096;
+  for (std::size_t first = 0; first < count; first += kStep) {
+    progress.update(static_cast<double>(first) / static_cast<double>(count));
+    for (std::size_t i = first, end = std::min(first + kStep, count); i < end; ++i) visit(i);
+  }
+}
+
+/// As `std::copy_n`.
+template <typename From, typename To>
+void copy_in_parallel(const From* from, std::size_t count, To* to, Workers& workers) {
+  for_each_chunk({count, 1 << 20}, workers, [&](std::size_t first, std::size_t end, unsigned) {
+    std::copy(from + first, from + end, to + first);
+  });
+}
+
+/// 0, 1, ..., count - 1.
+inline std::vector<Row> count_up(std::size_t count) {
+  std::vector<Row> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), Row{0});
+  return numbers;
+}
+
+}  // namespace warpknn

@@ -1,0 +1,28 @@
+#include "core/base/prefault.h"
+
+#include <algorithm>
+
+#include "core/base/buffer.h"
+
+namespace warpknn {
+
+Pretouch::Pretouch(GraphOutput output, std::size_t rows, unsigned threads) {
+  // A few threads keep up with a GPU, and more would hold up the driver's own page faults.
+  const unsigned shares = std::min((threads - 1) / 2, 2U);
+  if (rows * output.k * sizeof(double) < 2 * kHugePage) return;
+  touch(output.dist, rows * output.k, shares);
+  touch(output.idx, rows * output.k, shares);
+}
+
+template <typename T>
+void Pretouch::touch(T* values, std::size_t count, unsigned shares) {
+  constexpr std::size_t kPageValues = 4096 / sizeof(T);
+  prefer_huge_pages(values, count * sizeof(T));
+  for (unsigned share = 0; share < shares; ++share) {
+    crew_.start([this, values, first = count * share / shares, end = count * (share + 1) / shares] {
+      for (std::size_t i = first; i < end && !stopped_; i += kPageValues) values[i] = 0;
+    });
+  }
+}
+
+}  // namespace warpknn

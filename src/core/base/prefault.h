@@ -1,0 +1,28 @@
+// Takes the page faults of a fresh result while a GPU works on it.
+#pragma once
+
+#include <atomic>
+
+#include "core/base/neighbours.h"
+#include "core/base/thread_pool.h"
+
+namespace warpknn {
+
+/// Writes to each page of an output, in the background, until it is done or destroyed. Nothing else
+/// may use the output meanwhile, and its contents are lost.
+class Pretouch {
+ public:
+  Pretouch(GraphOutput output, std::size_t rows, unsigned threads);
+  Pretouch(const Pretouch&) = delete;
+  Pretouch& operator=(const Pretouch&) = delete;
+  ~Pretouch() { stopped_ = true; }
+
+ private:
+  template <typename T>
+  void touch(T* values, std::size_t count, unsigned shares);
+
+  std::atomic<bool> stopped_{false};
+  Crew crew_;
+};
+
+}  // namespace warpknn

@@ -1,0 +1,32 @@
+// Randomness as a pure function of its inputs, so that no schedule can change a result.
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/types.h"
+
+namespace warpknn {
+
+/// Derives 64 well-mixed bits from a seed and a value, with SplitMix64's constants.
+WARPKNN_SHARED constexpr std::uint64_t mix(std::uint64_t seed, std::uint64_t value) {
+  std::uint64_t bits = seed + (value + 1) * 0x9E3779B97F4A7C15ULL;
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL;
+  return bits ^ (bits >> 31);
+}
+
+/// `count` distinct numbers below `population`, ascending: one from each of `count` equal strata.
+/// Needs 0 < count <= population.
+struct Draw {
+  std::uint64_t seed = 0;
+  std::uint64_t count = 0;
+  std::uint64_t population = 0;
+
+  WARPKNN_SHARED constexpr Row operator[](std::uint64_t i) const {
+    const std::uint64_t begin = i * population / count;
+    const std::uint64_t end = (i + 1) * population / count;
+    return static_cast<Row>(begin + (((mix(seed, i) >> 32) * (end - begin)) >> 32));
+  }
+};
+
+}  // namespace warpknn

@@ -1,0 +1,81 @@
+// The vocabulary that every layer shares.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Marks a function that kernels call too, so that both back ends share one definition.
+#ifdef __CUDACC__
+#define WARPKNN_SHARED __host__ __device__
+#else
+#define WARPKNN_SHARED
+#endif
+
+namespace warpknn {
+
+/// A 0-based row number, or a row's position in cell order.
+using Row = std::uint32_t;
+
+/// A candidate packs a row and a flag into 31 bits.
+constexpr std::size_t kMaxRows = (std::size_t{1} << 30) - 1;
+
+/// Kernels count columns, padding included, in 32 bits.
+constexpr std::size_t kMaxCols = std::size_t{1} << 30;
+
+/// Back ends never meet the inner product: core/metric/mips_transform.h turns it into a Euclidean
+/// distance.
+enum class Metric { euclidean, cosine, correlation, inner_product, manhattan, hamming };
+
+/// Whether the metric gives each row unit length first.
+WARPKNN_SHARED constexpr bool is_angular(Metric metric) {
+  return metric == Metric::cosine || metric == Metric::correlation;
+}
+
+/// How the differences between two rows make a distance: as the root of the sum of their squares,
+/// the sum of their magnitudes, or the number that are not zero. In every norm, scores and all that
+/// is called *squared* are squares of that distance.
+enum class Norm { l2, l1, l0 };
+
+WARPKNN_SHARED constexpr Norm norm_of(Metric metric) {
+  if (metric == Metric::manhattan) return Norm::l1;
+  return metric == Metric::hamming ? Norm::l0 : Norm::l2;
+}
+
+/// The squared distance, from the sum over all columns.
+template <typename T>
+WARPKNN_SHARED constexpr T squared_from_sum(Norm norm, T sum) {
+  return norm == Norm::l2 ? sum : sum * sum;
+}
+
+struct Shape {
+  std::size_t rows = 0;
+  std::size_t cols = 0;
+};
+
+/// The half-open interval [begin, end).
+struct Range {
+  std::uint32_t begin = 0;
+  std::uint32_t end = 0;
+
+  WARPKNN_SHARED constexpr std::uint32_t size() const { return end - begin; }
+};
+
+/// Lists of one width, side by side. A view.
+template <typename Key>
+struct ListView {
+  Key* entries = nullptr;
+  std::uint32_t width = 0;
+
+  WARPKNN_SHARED Key* operator[](std::size_t list) const { return entries + list * width; }
+  WARPKNN_SHARED Key last(std::size_t list) const { return (*this)[list][width - 1]; }
+};
+
+WARPKNN_SHARED constexpr std::size_t ceil_div(std::size_t count, std::size_t step) {
+  return (count + step - 1) / step;
+}
+
+WARPKNN_SHARED constexpr std::size_t round_up(std::size_t count, std::size_t step) {
+  return ceil_div(count, step) * step;
+}
+
+}  // namespace warpknn

@@ -1,0 +1,306 @@
+#include "core/batched/graph.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/loops.h"
+#include "core/base/owned_result.h"
+#include "core/base/random.h"
+#include "core/batched/kmeans.h"
+#include "core/batched/scan.h"
+#include "core/data/row_copy.h"
+#include "core/data/subset.h"
+#include "core/knn/outliers.h"
+#include "core/knn/recall.h"
+
+namespace warpknn {
+namespace {
+
+struct Sizes {
+  /// A row is read once for each cell that it visits, which costs as much as scanning about this
+  /// many rows. So cells are this large.
+  std::size_t cell_rows;
+  /// The rows that are solved exactly to steer the work, and the fewest that audit it.
+  std::size_t sample_rows;
+};
+
+/// Solving a sample streams every row, which on a GPU costs more than the sample's size does.
+constexpr Sizes kGpuSizes{32768, 6144};
+constexpr Sizes kHostSizes{4096, 1536};
+
+Sizes sizes_for(const MemoryPlan& memory) { return memory.is_host() ? kHostSizes : kGpuSizes; }
+
+constexpr std::size_t kLeastStreamedCells = 4;
+constexpr std::size_t kMostProbes = 16;
+
+/// A row visits the cells whose centres are within some factor of its nearest. Rows deep inside a
+/// cell then visit no other. These are the factors to choose from; the last admits every cell.
+constexpr std::size_t kSteps = 40;
+
+double factor_at(std::size_t step) {
+  return step + 1 < kSteps ? 1 + 0.004 * std::pow(1.25, static_cast<double>(step)) : HUGE_VAL;
+}
+
+bool admits(double factor, const Neighbour* cells, std::size_t rank) {
+  return std::isinf(factor) || cells[rank].distance <= factor * cells[0].distance;
+}
+
+/// Each row is searched for as a query, so its neighbours include the row itself.
+class StreamedGraph final : public ApproximateAnswers {
+ public:
+  StreamedGraph(Backend& backend, const GraphCall& call, const Preview& seen, Frame frame,
+                Stream& stream)
+      : backend_(backend),
+        sizes_(sizes_for(MemoryPlan(backend))),
+        call_(call),
+        seen_(seen),
+        frame_(frame),
+        stream_(stream),
+        queries_(call.source, {frame, std::nullopt}),
+        everyone_(count_up(call.source.shape().rows)),
+        nearest_({everyone_.size(), call.output.others() + 1}, call.workers) {}
+
+  void solve_exactly() {
+    progress().enter("scanning");
+    for_each_index(everyone_.size(), call_.workers, [&](std::size_t row) { nearest_.clear(row); });
+    stream_.scan(call_.source, seen_, everyone_, {queries_, everyone_, nearest_});
+  }
+
+  /// Returns false if the target would take about as much work as exact search.
+  bool solve_by_cells(std::size_t cells, GraphReport& report) {
+    const Nearest near_cells =
+        assign_cells({stream_, queries_, seen_, frame_, call_.workers},
+                     {cells, std::min(cells, kMostProbes), call_.request.seed});
+    const bool named = call_.request.method == Method::descent;
+    std::vector<std::vector<Row>> members(cells);
+    for_each_in_turn(everyone_.size(), progress(),
+                     [&](Row row) { members[near_cells[row]->row].push_back(row); });
+    // How many of its cells each row has been through.
+    std::vector<std::uint8_t> visited(everyone_.size());
+    for (const std::vector<Row>& cell : members) {
+      if (!named || !descend(cell, report)) continue;
+      for (const Row row : cell) visited[row] = 1;
+    }
+
+    for (std::size_t step = first_step(near_cells); step < kSteps; ++step) {
+      const double factor = factor_at(step);
+      std::vector<std::vector<Row>> visitors(cells);
+      std::size_t visits = 0;
+      for_each_in_turn(everyone_.size(), progress(), [&](Row row) {
+        for (auto& rank = visited[row];
+             rank < near_cells.width() && admits(factor, near_cells[row], rank); ++rank) {
+          visitors[near_cells[row][rank].row].push_back(row);
+        }
+        visits += visited[row];
+      });
+      report.probes = ceil_div(visits, everyone_.size());
+      if (!named && 2 * report.probes > cells) return false;
+
+      progress().enter("scanning cells");
+      for (std::size_t cell = 0; cell < cells; ++cell) {
+        if (!visitors[cell].empty())
+          stream_.scan(call_.source, seen_, members[cell], {queries_, visitors[cell], nearest_});
+      }
+      report.recall = audit_nearest(mix(call_.request.seed, step + 1)).mean;
+      if (report.recall >= call_.request.recall || call_.request.descent.is_fixed()) {
+        report.exact_rows = complete();
+        if (!call_.request.descent.is_fixed()) correct_outliers_of(report);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void write() const {
+    progress().enter("writing the result");
+    const GraphOutput& output = call_.output;
+    for_each_index(everyone_.size(), call_.workers, [&](std::size_t row) {
+      std::size_t entry = row;
+      const auto put = [&](Neighbour neighbour) {
+        output.set(entry, neighbour);
+        entry += everyone_.size();
+      };
+      if (output.self) put({0, static_cast<Row>(row)});
+      for (const Neighbour& neighbour : others(nearest_[row], row)) put(neighbour);
+    });
+  }
+
+  std::size_t queries() const override { return everyone_.size(); }
+
+  std::vector<Row> farthest(std::size_t count) override {
+    return farthest_of(count, queries(),
+                       [&](Row row) { return others(nearest_[row], row).back().distance; });
+  }
+
+  std::vector<double> correct(const std::vector<Row>& rows) override {
+    const Nearest truth = solve(rows);
+    std::vector<double> recalls(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      recalls[i] = recall_against(truth[i], rows[i]);
+      nearest_.clear(rows[i]);
+      nearest_.merge(rows[i], {truth[i], truth[i] + nearest_.width()});
+    }
+    return recalls;
+  }
+
+ private:
+  void correct_outliers_of(GraphReport& report) {
+    const OutlierReport outliers =
+        correct_outliers(*this, {call_.request.recall, report.recall, sizes_.sample_rows});
+    report.recall = outliers.recall;
+    report.exact_rows = std::min(report.exact_rows + outliers.corrected, queries());
+  }
+
+  Progress& progress() const { return call_.workers.progress(); }
+
+  std::vector<Neighbour> others(const Neighbour* found, std::size_t row) const {
+    std::vector<Neighbour> kept(found, found + nearest_.width());
+    kept.erase(std::find_if(kept.begin(), kept.end() - 1,
+                            [&](const Neighbour& one) { return one.row == row; }));
+    return kept;
+  }
+
+  /// The exact neighbours of ascending `rows`, in turn.
+  Nearest solve(const std::vector<Row>& rows) {
+    return stream_.search(call_.source, seen_, queries_.subset(rows), nearest_.width());
+  }
+
+  /// The least factor that reaches the target, by where a sample's true neighbours lie; or kSteps.
+  std::size_t first_step(const Nearest& near_cells) {
+    progress().enter("measuring recall");
+    const std::vector<Row> sample =
+        draw_sample(sizes_.sample_rows, everyone_.size(), mix(call_.request.seed, 0));
+    const Nearest truth = solve(sample);
+    for (std::size_t step = 0; step < kSteps; ++step) {
+      const double factor = factor_at(step);
+      std::vector<double> recalls(sample.size());
+      for_each_index(sample.size(), call_.workers, [&](std::size_t i) {
+        const Neighbour* cells = near_cells[sample[i]];
+        const std::vector<Neighbour> wanted = others(truth[i], sample[i]);
+        for (std::size_t rank = 0; rank < near_cells.width() && admits(factor, cells, rank);
+             ++rank) {
+          for (const Neighbour& one : wanted)
+            recalls[i] += near_cells[one.row]->row == cells[rank].row ? 1 : 0;
+        }
+        recalls[i] /= static_cast<double>(wanted.size());
+      });
+      const Recall recall = summarise(recalls, everyone_.size());
+      if (recall.mean - 2 * recall.error >= call_.request.recall) return step;
+    }
+    return kSteps;
+  }
+
+  /// Finds the neighbours within a cell by NN-descent, if that can take the cell whole.
+  bool descend(const std::vector<Row>& members, GraphReport& report) {
+    if (members.size() < nearest_.width()) return false;
+    const RowSubset cell(call_.source, members);
+    Found found({members.size(), call_.output.others()});
+    GraphCall inner{cell, call_.request, found.output(), call_.workers};
+    inner.request.recall = 1 - (1 - inner.request.recall) / 4;
+    if (!fits_whole(backend_, inner, seen_.fits_float)) return false;
+    const GraphReport within = build_graph(backend_, inner);
+    report.degree = within.degree;
+    report.intermediate_degree = within.intermediate_degree;
+    report.iterations = std::max(report.iterations, within.iterations);
+    for_each_index(members.size(), call_.workers, [&](std::size_t i) {
+      nearest_.merge(members[i], found.row(i, members.data()));
+    });
+    return true;
+  }
+
+  /// A row with too few neighbours counts as perfect, since `complete` solves it exactly.
+  Recall audit_nearest(std::uint64_t seed) {
+    progress().enter("measuring recall");
+    return audit(sizes_.sample_rows, [&](std::size_t size) {
+      const std::vector<Row> sample = draw_sample(size, everyone_.size(), mix(seed, size));
+      const Nearest truth = solve(sample);
+      std::vector<double> recalls(sample.size(), 1);
+      for (std::size_t i = 0; i < sample.size(); ++i) {
+        if (!is_short(sample[i])) recalls[i] = recall_against(truth[i], sample[i]);
+      }
+      return summarise(recalls, everyone_.size());
+    });
+  }
+
+  double recall_against(const Neighbour* truth, Row row) const {
+    std::vector<double> found;
+    for (const Neighbour& neighbour : others(nearest_[row], row))
+      found.push_back(neighbour.distance);
+    return row_recall(found.data(), found.size(), others(truth, row).back().distance * kHitFactor);
+  }
+
+  bool is_short(Row row) const { return !others(nearest_[row], row).back().exists(); }
+
+  /// Returns the number of rows that it solved exactly.
+  std::size_t complete() {
+    std::vector<Row> left;
+    for_each_in_turn(everyone_.size(), progress(), [&](Row row) {
+      if (!is_short(row)) return;
+      left.push_back(row);
+      nearest_.clear(row);
+    });
+    if (!left.empty()) stream_.scan(call_.source, seen_, everyone_, {queries_, left, nearest_});
+    return left.size();
+  }
+
+  Backend& backend_;
+  Sizes sizes_;
+  const GraphCall& call_;
+  const Preview& seen_;
+  Frame frame_;
+  Stream& stream_;
+  Queries queries_;
+  std::vector<Row> everyone_;
+  Nearest nearest_;
+};
+
+}  // namespace
+
+GraphReport stream_graph(Backend& backend, const GraphCall& call, Preview seen) {
+  const Shape shape = call.source.shape();
+  const MemoryPlan memory(backend);
+  const std::size_t usual_rows = sizes_for(memory).cell_rows;
+  const bool named = call.request.method == Method::descent;
+  const bool approximate =
+      call.output.others() > 0 &&
+      (named || (call.request.method == Method::automatic && call.request.recall < 1 &&
+                 shape.rows >= 2 * kLeastStreamedCells * usual_rows));
+  const std::size_t width = call.output.others() + 1;
+  // Each row has its neighbours, its nearest cells, and a place in the lists of their visitors.
+  const std::size_t own_bytes = width * sizeof(Neighbour) +
+                                (approximate ? kMostProbes * (sizeof(Neighbour) + sizeof(Row)) : 0);
+  Stream stream(backend, {std::max(width, kMostProbes), shape.cols}, call.workers,
+                shape.rows * own_bytes);
+
+  std::optional<RowCopy> copy;
+  if (approximate && call.source.layout() == Layout::by_column && !memory.is_host())
+    copy.emplace(call.source, seen.fits_float, call.workers);
+  const GraphCall gathered{copy ? copy->rows() : call.source, call.request, call.output,
+                           call.workers};
+  const Frame frame = survey_whole(gathered.source, seen, call.workers);
+  StreamedGraph graph(backend, gathered, seen, frame, stream);
+
+  GraphReport report;
+  // NN-descent takes a cell whole, so its cells must be well below what fits.
+  const std::size_t fitting =
+      memory.rows_in(memory.room(1) / 3, graph_workload(call, seen.fits_float));
+  const std::size_t cell_rows =
+      named ? std::clamp<std::size_t>(fitting, 256, usual_rows) : usual_rows;
+  const std::size_t cells =
+      std::min(std::max(shape.rows / cell_rows, kLeastStreamedCells), shape.rows);
+  if (approximate && graph.solve_by_cells(cells, report)) {
+    report.method = named ? Method::descent : Method::cells;
+    report.cells = cells;
+  } else {
+    if (call.output.others() > 0) graph.solve_exactly();
+    report = {};
+    report.method = named ? Method::descent : Method::exact;
+    report.exact_rows = named ? shape.rows : 0;
+  }
+  graph.write();
+  mend_graph(gathered, frame);
+  report.streamed = true;
+  return report;
+}
+
+}  // namespace warpknn

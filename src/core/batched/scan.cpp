@@ -1,0 +1,199 @@
+#include "core/batched/scan.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+
+#include "core/base/loops.h"
+#include "core/base/owned_result.h"
+#include "core/data/rows.h"
+#include "core/data/subset.h"
+
+namespace warpknn {
+namespace {
+
+constexpr unsigned kLanes = 2;
+/// The queries are read again for each block, so blocks get most of the memory. The lanes together
+/// get one part in this many.
+constexpr std::size_t kQueryShare = 3;
+/// More queries than this in a chunk would not scan any faster.
+constexpr std::size_t kMostQueries = std::size_t{1} << 16;
+/// The fewest queries in a chunk, and rows in a block.
+constexpr std::size_t kLeastRows = 256;
+constexpr std::size_t kLeastHostRows = 16;
+
+struct Facts {
+  double largest = 0;
+  double spread = 0;
+  bool fits_float = true;
+  bool directionless = false;
+};
+
+Facts examine(const double* values, const Preview& seen) {
+  Facts facts;
+  bool missing = false;
+  for (std::size_t col = 0; col < seen.centre.size(); ++col) {
+    missing |= std::isnan(values[col]);
+    facts.largest = std::max(facts.largest, std::abs(values[col]));
+    facts.spread = std::max(facts.spread, std::abs(values[col] - seen.centre[col]));
+    facts.fits_float &= static_cast<float>(values[col]) == values[col];
+  }
+  if (missing) facts.largest = HUGE_VAL;
+  facts.directionless =
+      is_angular(seen.metric) && unit_map(values, seen.centre.size(), seen.metric).gain == 0;
+  return facts;
+}
+
+template <typename T>
+void raise(std::atomic<T>& target, T value) {
+  for (T seen = target; seen < value && !target.compare_exchange_weak(seen, value);) {
+  }
+}
+
+}  // namespace
+
+Frame survey_whole(const Source& source, Preview& seen, Workers& workers) {
+  std::atomic<double> largest{0};
+  std::atomic<double> spread{0};
+  std::atomic<bool> lossy{false};
+  std::atomic<bool> directionless{false};
+  for_each_row(source, workers, [&](std::size_t /*row*/, const double* values) {
+    const Facts facts = examine(values, seen);
+    raise(largest, facts.largest);
+    raise(spread, facts.spread);
+    raise(lossy, !facts.fits_float);
+    raise(directionless, facts.directionless);
+  });
+  seen.fits_float = !lossy;
+  seen.whole = {largest, spread};
+  const Frame frame = make_frame(source, seen, seen.whole, workers);
+  if (directionless) reject_directionless(source, seen.metric, workers);
+  return frame;
+}
+
+Nearest::Nearest(Shape shape, Workers& workers)
+    : width_(shape.cols), entries_(shape.rows * shape.cols) {
+  for_each_index(shape.rows, workers, [&](std::size_t query) { clear(query); });
+}
+
+void Nearest::merge(std::size_t query, const std::vector<Neighbour>& found) {
+  Neighbour* own = &entries_[query * width_];
+  // From the back, in place: count what each side keeps, and then fill.
+  std::size_t old = 0;
+  std::size_t fresh = 0;
+  while (old + fresh < width_) ++(fresh < found.size() && found[fresh] < own[old] ? fresh : old);
+  while (fresh > 0) {
+    const std::size_t slot = old + fresh - 1;
+    own[slot] = old > 0 && found[fresh - 1] < own[old - 1] ? own[--old] : found[--fresh];
+  }
+}
+
+void Nearest::write(GraphOutput output, Workers& workers) const {
+  const std::size_t queries = entries_.size() / width_;
+  for_each_index(queries, workers, [&](std::size_t query) {
+    for (std::size_t col = 0; col < width_; ++col)
+      output.set(col * queries + query, (*this)[query][col]);
+  });
+}
+
+/// Threads of its own, which are cancelled along with the call's.
+struct Stream::Lane final : Monitor {
+  explicit Lane(Workers& call) : outer(call), workers(ceil_div(call.size(), kLanes), *this) {}
+
+  void report(const std::string& /*phase*/, double /*fraction*/) override {
+    outer.checkpoint(worker);
+  }
+
+  Workers& outer;
+  unsigned worker = 0;  ///< the outer worker that is running the lane
+  Workers workers;
+};
+
+struct Stream::Block {
+  const Targets& targets;
+  /// The source's number for each row, or null if they are the same.
+  const Row* rows;
+  const std::uint8_t* allowed;
+  std::size_t k;
+};
+
+Stream::Stream(Backend& backend, Shape shape, Workers& workers, std::size_t host_bytes)
+    : backend_(backend), workers_(workers), memory_(backend) {
+  const Workload queries{Role::queries, shape.cols, false, shape.rows};
+  const std::size_t taken = memory_.is_host() ? host_bytes : 0;
+  const std::size_t room = memory_.room(kLanes) - std::min(taken, memory_.room(kLanes));
+  const std::size_t least = memory_.is_host() ? kLeastHostRows : kLeastRows;
+  chunk_queries_ = std::min(memory_.rows_in(room / kQueryShare / kLanes, queries), kMostQueries);
+  if (chunk_queries_ < least)
+    memory_.refuse(taken + memory_.bytes(queries, kQueryShare * kLanes * least), kLanes);
+  if (memory_.is_host()) {
+    const std::size_t enough = memory_.rows_in(kHostQueryBytes / kLanes, queries);
+    chunk_queries_ = std::min(chunk_queries_, std::max(enough, least));
+  }
+  block_bytes_ = room - memory_.bytes(queries, kLanes * chunk_queries_);
+  for (unsigned lane = 0; lane < kLanes; ++lane) lanes_.push_back(std::make_unique<Lane>(workers));
+}
+
+Stream::~Stream() = default;
+
+void Stream::scan(const Source& source, const Preview& seen, const std::vector<Row>& rows,
+                  const Pass& pass) {
+  const std::size_t cols = source.shape().cols;
+  const std::size_t most =
+      memory_.rows_in(block_bytes_, {Role::block, cols, seen.fits_float, 0, mean_nonzeros(source)});
+  const std::size_t count = ceil_div(rows.size(), most);
+  for (std::size_t i = 0; i < count; ++i) {
+    const RowSubset block(source, {rows.data() + i * rows.size() / count,
+                                   rows.data() + (i + 1) * rows.size() / count});
+    std::vector<std::uint8_t> allowed;
+    std::size_t passing = block.rows().size();
+    if (pass.allowed != nullptr) {
+      for (const Row row : block.rows()) allowed.push_back(pass.allowed[row]);
+      passing = std::count(allowed.begin(), allowed.end(), 1);
+    }
+    if (passing == 0) continue;
+    const auto loaded = backend_.load(ReferenceJob{block, seen, {}, {}, workers_});
+    pass_by({{*loaded, backend_.traits(), block.shape(), {}, 1},
+             block.rows().data(),
+             allowed.empty() ? nullptr : allowed.data(),
+             std::min(pass.nearest.width(), passing)},
+            pass);
+  }
+}
+
+void Stream::scan(const Targets& targets, const Pass& pass) {
+  pass_by({targets, nullptr, pass.allowed, pass.nearest.width()}, pass);
+}
+
+Nearest Stream::search(const Source& source, const Preview& seen, const Queries& queries,
+                       std::size_t width) {
+  const std::size_t count = queries.shape().rows;
+  Nearest found({count, width}, workers_);
+  scan(source, seen, count_up(source.shape().rows), {queries, count_up(count), found});
+  return found;
+}
+
+void Stream::pass_by(const Block& block, const Pass& pass) {
+  const std::size_t total = pass.numbers.size();
+  const std::size_t chunks = std::min(round_up(ceil_div(total, chunk_queries_), kLanes),
+                                      ceil_div(total, std::min(chunk_queries_, kLeastRows)));
+  std::atomic<std::size_t> next{0};
+  workers_.for_each(kLanes, [&](std::size_t number, unsigned worker) {
+    Lane& lane = *lanes_[number];
+    lane.worker = worker;
+    lane.workers.progress().enter("scanning");
+    for (std::size_t chunk = next++; chunk < chunks; chunk = next++) {
+      workers_.checkpoint(worker);
+      const std::vector<Row> queries(pass.numbers.data() + chunk * total / chunks,
+                                     pass.numbers.data() + (chunk + 1) * total / chunks);
+      Found found({queries.size(), block.k});
+      search_exactly(block.targets,
+                     {pass.queries.subset(queries), block.allowed, found.output(), lane.workers});
+      for_each_index(queries.size(), lane.workers, [&](std::size_t i) {
+        pass.nearest.merge(queries[i], found.row(i, block.rows));
+      });
+    }
+  });
+}
+
+}  // namespace warpknn

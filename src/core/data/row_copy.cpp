@@ -1,0 +1,34 @@
+#include "core/data/row_copy.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/base/narrow.h"
+#include "core/data/rows.h"
+
+namespace warpknn {
+
+RowCopy::RowCopy(const Source& source, bool try_floats, Workers& workers) {
+  if (source.is_sparse()) {
+    sparse_.emplace(source, workers);
+    return;
+  }
+  const Shape shape = source.shape();
+  std::atomic<bool> single{try_floats};
+  if (single) {
+    floats_ = Buffer<float>(shape.rows * shape.cols);
+    rows_ = {floats_.data(), shape};
+    for_each_row(source, workers, [&](std::size_t row, const double* values) {
+      if (!narrow(values, &floats_[row * shape.cols], shape.cols)) single = false;
+    });
+  }
+  if (single) return;
+  floats_ = {};
+  doubles_ = Buffer<double>(shape.rows * shape.cols);
+  rows_ = {doubles_.data(), shape};
+  for_each_row(source, workers, [&](std::size_t row, const double* values) {
+    std::copy_n(values, shape.cols, &doubles_[row * shape.cols]);
+  });
+}
+
+}  // namespace warpknn

@@ -1,0 +1,30 @@
+// A source, row-major, from which any rows are quick to gather.
+#pragma once
+
+#include <optional>
+
+#include "core/base/buffer.h"
+#include "core/data/sparse.h"
+#include "core/index/index.h"
+
+namespace warpknn {
+
+/// Sparse if the source is.
+class RowCopy {
+ public:
+  /// Uses floats if `try_floats` and they are lossless.
+  RowCopy(const Source& source, bool try_floats, Workers& workers);
+
+  const Source& rows() const {
+    if (sparse_) return sparse_->rows();
+    return rows_;
+  }
+
+ private:
+  Buffer<float> floats_;
+  Buffer<double> doubles_;
+  IndexRows rows_;
+  std::optional<SparseCopy> sparse_;
+};
+
+}  // namespace warpknn

@@ -1,0 +1,88 @@
+#include "core/graph/snn.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/base/errors.h"
+#include "core/base/loops.h"
+
+namespace warpknn {
+namespace {
+
+/// Keeps the weakest pairs in a graph of ranks, as bluster does.
+constexpr double kLeastRankWeight = 1e-6;
+/// The entries of lists that are checked in one item of work.
+constexpr std::size_t kCheckedEntries = std::size_t{1} << 17;
+
+/// `seen` has a clear flag for each row, and is left so.
+bool is_valid(NeighbourLists lists, Row row, std::vector<bool>& seen) {
+  std::uint32_t rank = 0;
+  for (; rank < lists.width; ++rank) {
+    const Row entry = lists.at(row, rank);
+    if (entry >= lists.rows || seen[entry]) break;
+    seen[entry] = true;
+  }
+  for (std::uint32_t i = 0; i < rank; ++i) seen[lists.at(row, i)] = false;
+  return rank == lists.width;
+}
+
+void validate(NeighbourLists lists, Workers& workers) {
+  const std::size_t step = ceil_div(kCheckedEntries, lists.width);
+  std::vector<std::vector<bool>> seen(workers.size());
+  std::vector<Row> first_bad(workers.size(), lists.rows);
+  for_each_chunk({lists.rows, step}, workers, [&](Row first, Row end, unsigned worker) {
+    seen[worker].resize(lists.rows);
+    for (Row row = first; row < std::min(end, first_bad[worker]); ++row) {
+      if (is_valid(lists, row, seen[worker])) continue;
+      first_bad[worker] = row;
+      return;
+    }
+  });
+  const Row bad = *std::min_element(first_bad.begin(), first_bad.end());
+  if (bad == lists.rows) return;
+  throw InputError("Row " + with_commas(bad + 1) +
+                   " of `idx` repeats a row, or holds a number that is not from 1 to " +
+                   with_commas(lists.rows) + ". Use the result of knn_graph() unchanged.");
+}
+
+/// Never falls as the strength rises.
+double weigh(SnnWeight weight, const Overlap& overlap, std::uint32_t strength) {
+  if (weight == SnnWeight::number) return strength;
+  if (weight == SnnWeight::jaccard) return strength / (2.0 * overlap.width - strength);
+  const double ranks = overlap.strongest() - strength;
+  return std::max(overlap.width - 1 - ranks / 2, kLeastRankWeight);
+}
+
+}  // namespace
+
+void build_snn(Backend& backend, const SnnCall& call) {
+  const NeighbourLists lists = call.lists;
+  const SnnRequest& request = call.request;
+  Progress& progress = call.workers.progress();
+  progress.enter("reading lists");
+  validate(lists, call.workers);
+
+  Overlap overlap{request.weight == SnnWeight::rank, request.loops, lists.width,
+                  bits_below(lists.rows)};
+  std::vector<double> weights(overlap.strongest() + 1);
+  for (std::uint32_t strength = 1; strength < weights.size(); ++strength) {
+    weights[strength] = weigh(request.weight, overlap, strength);
+    if (weights[strength] < request.prune) overlap.least = strength + 1;
+  }
+  const auto engine = backend.load(SnnJob{lists, overlap, call.workers});
+
+  progress.enter("counting shared neighbours");
+  const Measure count = [&](const std::vector<Row>& rows) { return engine->count(rows); };
+  refuse_by_sample(lists.rows, count, request.most_entries);
+  const Lengths lengths = count(count_up(lists.rows));
+  const std::size_t entries = total_within(lengths, request.most_entries);
+  call.starts[0] = 0;
+  std::partial_sum(lengths.begin(), lengths.end(), call.starts + 1);
+
+  progress.enter("allocating");
+  const SparseEntries room = call.allocate(entries);
+  progress.enter("writing the result");
+  engine->fill({call.starts, room, weights.data()});
+}
+
+}  // namespace warpknn

@@ -1,0 +1,315 @@
+#include "core/index/calibration.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace warpknn {
+namespace {
+
+constexpr std::size_t kEdges = kFlatnessBins - 1;
+constexpr std::size_t kBinSize = 1 + kCalibratedKs.size();
+constexpr std::size_t kWalkSize = kFamilies.size() * kFlatnessBins * kBinSize;
+
+/// A walk is chosen if it misses at most this share of what the target allows. The margin covers
+/// the noise of the measurement. A schedule needs less of one, since its hardest family decides.
+constexpr double kMargin = 0.6;
+constexpr double kScheduleMargin = 0.75;
+/// Most bins miss well under their part of that, since the rungs are far apart. So a schedule first
+/// tries parts that add up to these multiples of what the target allows.
+constexpr std::array<double, 3> kOversubscriptions = {2, 1.4, 0.95};
+/// The thin walk is so much cheaper than the next that a failed audit is worth more risk.
+constexpr double kThinMargin = 0.85;
+
+/// Queries miss anything from nothing to what a schedule allows, and are reported as missing half
+/// of that. So that the report is within 0.02 of the truth, no target allows more than this.
+constexpr double kMostMissed = 0.038;
+
+/// A bin's misses are spread over at least this share of a family, so that one unlucky query in a
+/// nearly empty bin does not lengthen every walk.
+constexpr double kLeastBinShare = 1.0 / 12;
+/// What the target lets a family miss is dealt among the bins: this part by their share of the own
+/// rows, and the rest by their share of that family. Longer walks then go to the bins in which they
+/// slow the fewest ordinary queries.
+constexpr double kOwnRowsPart = 0.5;
+/// Every figure is taken to hide this many misses, which are too rare for the sample to show.
+constexpr double kUnseenMisses = 2e-4;
+/// The bins from this one on hold the outliers, and too few sampled rows to show what those miss.
+/// Each needs a longer list than the last, whatever was measured.
+constexpr std::size_t kFirstRareBin = 7;
+
+/// Reads the figures for one number of neighbours. A `k` between two that were measured misses as
+/// much as the worse of them, and one above them all needs a list that is longer in proportion.
+class FiguresAtK {
+ public:
+  FiguresAtK(const Calibration& calibration, std::size_t k)
+      : figures_(calibration.figures), scale_(ceil_div(k, kCalibratedK)) {
+    const std::size_t scaled = ceil_div(k, scale_);
+    above_ = std::lower_bound(kCalibratedKs.begin(), kCalibratedKs.end(), scaled) -
+             kCalibratedKs.begin();
+    below_ = kCalibratedKs[above_] == scaled ? above_ : above_ - 1;
+  }
+
+  /// The thin walk stands before the rungs.
+  static constexpr int kThin = -1;
+
+  std::uint32_t itopk(int rung) const { return kItopkLadder[rung] * scale_; }
+
+  /// The rungs whose lists can hold the neighbours, and are not too long for a walk.
+  int first_rung() const {
+    return static_cast<int>(
+        std::lower_bound(kItopkLadder.begin(), kItopkLadder.end(), kCalibratedKs[above_]) -
+        kItopkLadder.begin());
+  }
+  int end_rung() const {
+    return static_cast<int>(
+        std::upper_bound(kItopkLadder.begin(), kItopkLadder.end(), kMaxItopk / scale_) -
+        kItopkLadder.begin());
+  }
+
+  double queries(int rung, Family family, std::size_t bin) const { return *at(rung, family, bin); }
+
+  double missed(int rung, Family family, std::size_t bin) const {
+    const double* missed = at(rung, family, bin) + 1;
+    return std::max(missed[below_], missed[above_]);
+  }
+
+  /// The share of their neighbours that the own rows miss.
+  double own_miss_rate(int rung) const {
+    double sum = 0;
+    for (std::size_t bin = 0; bin < kFlatnessBins; ++bin)
+      sum += missed(rung, Family::own_rows, bin);
+    return sum;
+  }
+
+  /// The same within a bin, for the family that misses most there.
+  double worst_miss_rate(int rung, std::size_t bin) const {
+    double worst = 0;
+    for (const Family family : kFamilies) {
+      worst = std::max(
+          worst, missed(rung, family, bin) / std::max(queries(rung, family, bin), kLeastBinShare));
+    }
+    return worst + kUnseenMisses;
+  }
+
+  /// Whether a rung keeps a bin within its part of the misses that are `allowed` each family.
+  bool suffices(int rung, std::size_t bin, double allowed) const {
+    const auto is_within = [&](Family family) {
+      const double part = kOwnRowsPart * queries(rung, Family::own_rows, bin) +
+                          (1 - kOwnRowsPart) * queries(rung, family, bin);
+      return missed(rung, family, bin) <= allowed * std::max(part, kLeastBinShare);
+    };
+    return std::all_of(kFamilies.begin(), kFamilies.end(), is_within) &&
+           worst_miss_rate(rung, bin) <= kMostMissed;
+  }
+
+  /// `worst_miss_rate`, for all families together.
+  double pooled_miss_rate(int rung, std::size_t bin) const {
+    double misses = 0;
+    double share = 0;
+    for (const Family family : kFamilies) {
+      misses += missed(rung, family, bin);
+      share += queries(rung, family, bin);
+    }
+    return misses / std::max(share, kLeastBinShare) + kUnseenMisses;
+  }
+
+  /// The recall of a list of any length, from `miss_rate(rung)` at the highest rung that it
+  /// reaches. A list below every rung is taken to miss more in proportion.
+  template <typename MissRate>
+  double recall(std::size_t length, MissRate miss_rate) const {
+    int rung = first_rung();
+    while (rung + 1 < end_rung() && itopk(rung + 1) <= length) ++rung;
+    const double shortfall = std::max(itopk(rung) / static_cast<double>(length), 1.0);
+    return std::max(1 - miss_rate(rung) * shortfall, 0.0);
+  }
+
+ private:
+  const double* at(int rung, Family family, std::size_t bin) const {
+    const std::size_t last = (figures_.size() - kEdges) / kWalkSize - 1;
+    return &figures_[kEdges + std::min<std::size_t>(rung + 1, last) * kWalkSize +
+                     (static_cast<std::size_t>(family) * kFlatnessBins + bin) * kBinSize];
+  }
+
+  const std::vector<double>& figures_;
+  std::size_t scale_;
+  /// Entries of kCalibratedKs.
+  std::size_t below_;
+  std::size_t above_;
+};
+
+/// The highest `miss_rate` up to the bin `last`. A bin that few sampled queries reached is no
+/// easier than the steeper ones.
+template <typename MissRate>
+double most_up_to(std::size_t last, MissRate miss_rate) {
+  double most = 0;
+  for (std::size_t bin = 0; bin <= last; ++bin) most = std::max(most, miss_rate(bin));
+  return most;
+}
+
+/// A rung, and how many of the first bins it answers well enough.
+struct Trust {
+  int rung;
+  std::size_t bins;
+};
+
+/// The rungs that are each trusted with more bins than the one before.
+std::vector<Trust> trusted_rungs(const FiguresAtK& figures, double allowed) {
+  std::vector<Trust> trusted;
+  for (int rung = figures.first_rung(); rung < figures.end_rung(); ++rung) {
+    std::size_t most = kEdges;
+    if (rung + 1 < figures.end_rung())
+      most = std::min(most, kFirstRareBin + (trusted.empty() ? 0 : rung - trusted[0].rung));
+    std::size_t bins = 0;
+    while (bins < most && figures.suffices(rung, bins, allowed)) ++bins;
+    if (bins > (trusted.empty() ? 0 : trusted.back().bins)) trusted.push_back({rung, bins});
+    if (bins == kEdges) break;
+  }
+  return trusted;
+}
+
+/// What the hardest family misses if each bin is answered by the first rung that is trusted with
+/// it.
+double worst_total_miss(const FiguresAtK& figures, const std::vector<Trust>& trusted) {
+  double worst = 0;
+  for (const Family family : kFamilies) {
+    double missed = 0;
+    std::size_t bin = 0;
+    for (const Trust& trust : trusted) {
+      for (; bin < trust.bins; ++bin) missed += figures.missed(trust.rung, family, bin);
+    }
+    worst = std::max(worst, missed);
+  }
+  return worst + kUnseenMisses;
+}
+
+/// The stages from `trusted[first]` on, whose bins end at `edges`.
+WalkSchedule schedule_from(const FiguresAtK& figures, const std::vector<Trust>& trusted,
+                           std::size_t first, const double* edges) {
+  const auto share_of = [&](std::size_t begin, std::size_t end) {
+    double share = 0;
+    for (std::size_t bin = begin; bin < end; ++bin)
+      share += figures.queries(trusted[first].rung, Family::own_rows, bin);
+    return share;
+  };
+  WalkSchedule schedule;
+  for (std::size_t i = first; i < trusted.size(); ++i) {
+    schedule.stages.push_back({figures.itopk(trusted[i].rung),
+                               static_cast<float>(edges[trusted[i].bins - 1]),
+                               i == first ? 1 : share_of(trusted[i - 1].bins, trusted[i].bins)});
+  }
+  schedule.exact_share = share_of(trusted.back().bins, kFlatnessBins);
+  return schedule;
+}
+
+/// The sum of the lengths of the lists that a query like the rows can expect.
+double mean_itopk(const WalkSchedule& schedule) {
+  double sum = 0;
+  for (const WalkStage& stage : schedule.stages) sum += stage.share * stage.itopk;
+  return sum;
+}
+
+}  // namespace
+
+Calibration Calibration::flawless(std::size_t rows) {
+  Calibration calibration{std::vector<double>(kEdges, 1), rows};
+  calibration.figures.resize(kEdges + 2 * kWalkSize);
+  return calibration;
+}
+
+bool Calibration::is_valid() const {
+  if (figures.empty()) return true;
+  return figures.size() >= kEdges + 2 * kWalkSize && (figures.size() - kEdges) % kWalkSize == 0 &&
+         std::all_of(figures.begin(), figures.end(), [](double x) { return x >= 0 && x <= 1; }) &&
+         std::is_sorted(figures.begin(), figures.begin() + kEdges);
+}
+
+std::size_t Calibration::bin_of(float flatness) const {
+  return std::lower_bound(figures.begin(), figures.begin() + kEdges, flatness) - figures.begin();
+}
+
+void Calibration::append(const WalkFigures& walk) {
+  for (const auto& family : walk) {
+    for (const BinFigures& bin : family) {
+      figures.push_back(bin.queries);
+      figures.insert(figures.end(), bin.missed.begin(), bin.missed.end());
+    }
+  }
+}
+
+double Calibration::estimate_fixed(const Walk& walk, std::size_t k, float flatness) const {
+  const std::size_t expanded = std::size_t{walk.max_iterations} * walk.width;
+  if (expanded < walk.itopk) {
+    const std::size_t least = std::max<std::size_t>({expanded, k, kItopkLadder[0]});
+    return usual_recall(least, k) * static_cast<double>(expanded) / static_cast<double>(least);
+  }
+  const FiguresAtK at_k(*this, k);
+  return at_k.recall(walk.itopk, [&](int rung) {
+    return most_up_to(bin_of(flatness),
+                      [&](std::size_t bin) { return at_k.pooled_miss_rate(rung, bin); });
+  });
+}
+
+double Calibration::estimate_scheduled(const Walk& walk, std::size_t k, float flatness) const {
+  const FiguresAtK at_k(*this, k);
+  return at_k.recall(walk.itopk, [&](int rung) {
+    return most_up_to(bin_of(flatness),
+                      [&](std::size_t bin) { return at_k.worst_miss_rate(rung, bin) / 2; });
+  });
+}
+
+WalkSchedule Calibration::schedule(std::size_t k, double target) const {
+  const FiguresAtK at_k(*this, k);
+  if (kScheduleMargin * (1 - target) <= kUnseenMisses) return {};
+  std::vector<Trust> trusted;
+  for (const double times : kOversubscriptions) {
+    trusted = trusted_rungs(at_k, times * (1 - target - kUnseenMisses));
+    if (worst_total_miss(at_k, trusted) <= kScheduleMargin * (1 - target)) break;
+  }
+  if (trusted.empty()) return {};
+
+  // A short first walk is wasted if most queries go on to a longer one.
+  WalkSchedule best = schedule_from(at_k, trusted, 0, figures.data());
+  for (std::size_t i = 1; i < trusted.size() && at_k.itopk(trusted[i].rung) < mean_itopk(best);
+       ++i) {
+    WalkSchedule later = schedule_from(at_k, trusted, i, figures.data());
+    if (mean_itopk(later) < mean_itopk(best)) best = std::move(later);
+  }
+  return best;
+}
+
+double Calibration::usual_recall(std::size_t itopk, std::size_t k) const {
+  const FiguresAtK at_k(*this, k);
+  return at_k.recall(itopk, [&](int rung) { return at_k.own_miss_rate(rung); });
+}
+
+bool Calibration::allows_thin(std::size_t k, double target) const {
+  if (k > kItopkLadder[0]) return false;
+  const double miss_rate = FiguresAtK(*this, k).own_miss_rate(FiguresAtK::kThin);
+  return 1 - miss_rate < kLooseRecall && miss_rate <= kThinMargin * (1 - target);
+}
+
+std::optional<std::uint32_t> Calibration::choose(std::size_t k, double target) const {
+  const FiguresAtK at_k(*this, k);
+  for (int rung = at_k.first_rung(); rung < at_k.end_rung(); ++rung) {
+    if (at_k.own_miss_rate(rung) <= kMargin * (1 - target)) return at_k.itopk(rung);
+  }
+  return std::nullopt;
+}
+
+Walk usual_walk(std::uint32_t itopk, std::size_t rows) {
+  Walk walk;
+  walk.itopk = itopk;
+  walk.width = std::clamp<std::uint32_t>(itopk / 16, 2, 8);
+  walk.max_iterations = UINT32_MAX;
+  walk.starts =
+      std::min(std::clamp<std::size_t>(std::size_t{4} * itopk, 128, kMaxWalkStarts), rows);
+  return walk;
+}
+
+Walk thin_walk(std::uint32_t degree, std::size_t rows) {
+  Walk walk = usual_walk(kItopkLadder[0], rows);
+  walk.edges = ceil_div(degree, 2);
+  return walk;
+}
+
+}  // namespace warpknn

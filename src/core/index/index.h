@@ -1,0 +1,53 @@
+// An index as plain arrays. The caller owns them, and may save them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "core/backend/device_index.h"
+#include "core/data/row_blocks.h"
+#include "core/index/calibration.h"
+
+namespace warpknn {
+
+constexpr std::size_t kMaxDegree = 512;
+/// The GPU sorts all edges at once, and counts them in 31 bits.
+constexpr std::size_t kMaxEdges = (std::size_t{1} << 31) - 1;
+
+/// How values are stored: as floats only if that changes none, rounded to floats, or as doubles.
+enum class Precision { automatic, single, full };
+
+/// A view of the rows and the edges, with its own copy of the smaller fields.
+struct Index {
+  Metric metric = Metric::euclidean;
+  /// As the user asked, which also holds for rows that are added.
+  Precision precision = Precision::automatic;
+  /// The user's values, never centred or normalised.
+  IndexRows rows;
+  SearchGraph graph;
+  /// Ascending. These rows keep their numbers, and may still have a place in the graph, but their
+  /// values must not be used: see core/index/live_index.h.
+  std::vector<Row> removed;
+  /// If it is empty, a Searcher measures it.
+  Calibration calibration;
+  /// The rows that have been added or removed since the calibration was measured.
+  std::size_t changed_rows = 0;
+  std::size_t intermediate_degree = 0;
+  std::uint64_t seed = 0;
+
+  std::size_t live_rows() const { return rows.shape().rows - removed.size(); }
+
+  /// The ascending numbers of the rows that have not been removed.
+  std::vector<Row> live_numbers() const;
+
+  /// Counts rows that were added or removed, and empties a calibration that they have made stale.
+  void count_changes(std::size_t count);
+};
+
+/// Throws FormatError unless every number in the index is one that a kernel can trust. The caller
+/// has checked that the arrays are as long as the shape and the degree say. The rows' values are
+/// checked as they are loaded.
+void validate(const Index& index, Workers& workers);
+
+}  // namespace warpknn

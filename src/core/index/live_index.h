@@ -1,0 +1,38 @@
+// An index without its removed rows, which is what is searched, extended and exported.
+//
+// A removed row has no values, so a search cannot pass through it. Its edges still say what lay
+// near it, and so an edge that leads to it is replaced by one of those.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "core/base/buffer.h"
+#include "core/index/index.h"
+#include "core/index/optimise.h"
+
+namespace warpknn {
+
+struct LiveIndex {
+  /// The rows that have not been removed, of which there may be none, numbered afresh in their
+  /// order. Each can be reached. It points into the whole index's arrays, and into `edges`.
+  Index index;
+  /// The number that each of those rows has in the whole index. Empty if none was removed.
+  std::vector<Row> numbers;
+  Buffer<Row> edges;
+
+  Row original(Row row) const { return numbers.empty() ? row : numbers[row]; }
+
+  /// Applies `original` to `count` row numbers of a result, which start from 1.
+  void restore_answers(int* idx, std::size_t count, Workers& workers) const;
+};
+
+/// `whole` is valid. The result depends on nothing else, and is a mere view if no row was removed.
+LiveIndex live_index(const Index& whole, Workers& workers);
+
+/// Writes a graph among the live rows of `whole` to `out`, under their numbers in `whole`. Removed
+/// rows get no edges.
+SearchGraph restore_numbers(const SearchGraph& live, const Index& whole, ListView<Row> out,
+                            Workers& workers);
+
+}  // namespace warpknn

@@ -1,0 +1,72 @@
+#include "core/knn/exact.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/loops.h"
+#include "core/knn/recall.h"
+
+namespace warpknn {
+
+bool is_worth_approximating(std::size_t cols, double target) {
+  constexpr std::size_t kFewColumns = 8;
+  return cols > kFewColumns && target <= kBestSampledRecall;
+}
+
+std::vector<Row> Problem::all_rows() const { return count_up(queries()); }
+
+void seed_thresholds(Problem& problem) {
+  problem.progress.enter("starting lists");
+  problem.engine.reset_lists(problem.others);
+  // With one cell, a probe would be the whole scan.
+  if (problem.cells.count() > 1) problem.engine.probe_all({0, static_cast<Row>(problem.probes)});
+  problem.progress.enter("pruning cells");
+  problem.prune();
+}
+
+double exact_pairs(Problem& problem) {
+  const auto queries = static_cast<double>(problem.queries());
+  const double by_cell = problem.cells.needs.empty()
+                             ? queries * static_cast<double>(problem.shape.rows)
+                             : problem.cells.pairs();
+  if (problem.cells.count() == 1 || problem.norm == Norm::l0) return by_cell;
+  const std::vector<Row> sample = draw_sample(256, problem.queries(), 0);
+  const double each = problem.engine.unpruned_pairs(sample) / static_cast<double>(sample.size());
+  // The test itself scores every centre.
+  const auto centres = static_cast<double>(problem.cells.count());
+  return std::min(by_cell, queries * (each * problem.traits.sifted_pair_cost + centres));
+}
+
+Fallbacks solve_exactly(Problem& problem, std::vector<Row> rows) {
+  const auto plan = [&] {
+    return plan_scan(std::move(rows), problem.cells, problem.traits.task_rows);
+  };
+  // A list with more slots than there are rows is never full, and so is always certified.
+  const auto width = [&](std::size_t spare) {
+    return std::min(round_up(problem.others + problem.others / 8 + spare, 32),
+                    problem.shape.rows + 1);
+  };
+
+  // The error of a score grows with the columns, and the rows within that error with the rows. Wide
+  // rows also make a long list cheap beside a second scan.
+  const std::size_t spare =
+      std::clamp<std::size_t>(std::min(problem.shape.cols / 64, problem.shape.rows / 256), 16, 256);
+
+  Fallbacks fallbacks;
+  if (!rows.empty()) rows = problem.engine.answer_by_scan(plan(), width(spare));
+  fallbacks.rescanned = rows.size();
+  if (!rows.empty())
+    rows = problem.engine.answer_by_scan(plan(), width(std::max<std::size_t>(256, 4 * spare)));
+  fallbacks.direct = rows.size();
+  if (!rows.empty()) problem.engine.answer_directly(plan());
+  return fallbacks;
+}
+
+Fallbacks solve_rest(Problem& problem, std::vector<Row> rows) {
+  if (rows.empty()) return {};
+  problem.progress.enter("scanning");
+  problem.prune();
+  return solve_exactly(problem, std::move(rows));
+}
+
+}  // namespace warpknn

@@ -1,0 +1,66 @@
+// Exact answers: a filter scan, a wider one for the rows it cannot certify, then a scan in double.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "core/backend/backend.h"
+#include "core/backend/scan_plan.h"
+
+namespace warpknn {
+
+/// A neighbour counts towards recall if it is within this factor of the last true distance.
+constexpr double kHitFactor = 1 + 1e-6;
+
+/// "auto" searches exactly wherever that costs under this many times the approximate route.
+constexpr double kExactPremium = 1.5;
+
+/// Whether "auto" should consider an approximate route at all. In few columns, bounds rule out so
+/// much that exact search is about as fast. And no sample can confirm the highest targets.
+bool is_worth_approximating(std::size_t cols, double target);
+
+/// A clustered data set, as the routes see it.
+struct Problem {
+  ScanEngine& engine;
+  Progress& progress;
+  DeviceTraits traits;
+  Shape shape;         ///< of the targets
+  std::size_t others;  ///< neighbours to find for each row; at least 1
+  std::size_t probes;  ///< `Clustering::probes`
+  CellMap cells;
+  double hit_factor = kHitFactor;
+  Norm norm = Norm::l2;
+
+  /// Rules out the cells that the rows' current lists allow.
+  void prune() {
+    cells.needs = cells.count() > 1 ? engine.needed_cells() : std::vector<std::uint8_t>{1};
+  }
+
+  std::size_t queries() const { return cells.query_starts.back(); }
+
+  std::vector<Row> all_rows() const;
+};
+
+/// An exact scan takes its first thresholds from this many cells.
+constexpr std::size_t kSeedProbes = 2;
+
+/// Fills the lists from the remembered cells and prunes, for a problem that is solved exactly.
+void seed_thresholds(Problem& problem);
+
+/// What solving every query exactly would cost with the lists as they are, in pairs of a plain
+/// scan. Judges by a sample.
+double exact_pairs(Problem& problem);
+
+/// How many rows each fallback took.
+struct Fallbacks {
+  std::size_t rescanned = 0;  ///< failed their first certificate
+  std::size_t direct = 0;     ///< needed a scan in double
+};
+
+/// Gives ascending `rows` their exact answers.
+Fallbacks solve_exactly(Problem& problem, std::vector<Row> rows);
+
+/// The same for rows that an approximate route has left, pruning first by the lists that it made.
+Fallbacks solve_rest(Problem& problem, std::vector<Row> rows);
+
+}  // namespace warpknn

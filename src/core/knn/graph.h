@@ -1,0 +1,75 @@
+// The k-nearest-neighbour graph of a source, on any back end.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "core/backend/backend.h"
+
+namespace warpknn {
+
+/// Only a report says `cells`, where `automatic` has built a streamed graph, or one of inner
+/// products, approximately.
+enum class Method { automatic, exact, descent, cells };
+enum class Start { cells, random };
+
+/// What the user fixed of NN-descent. Where any number is fixed, the route makes one attempt and
+/// reports the recall that it reached. Widths above the number of other rows are cut to it.
+struct DescentSettings {
+  /// The candidates of each row that may be re-ranked. At least `GraphOutput::others()`.
+  std::optional<std::size_t> degree;
+  /// The length of each row's list. At least `degree` and `GraphOutput::others()`.
+  std::optional<std::size_t> intermediate_degree;
+  /// At least 1.
+  std::optional<std::size_t> max_iterations;
+  Start start = Start::cells;
+
+  bool is_fixed() const { return degree || intermediate_degree || max_iterations; }
+};
+
+struct GraphRequest {
+  Metric metric = Metric::euclidean;
+  Method method = Method::automatic;
+  /// The target, in (0, 1]. Below 1 for Method::descent.
+  double recall = 0.99;
+  std::uint64_t seed = 0;
+  DescentSettings descent;
+};
+
+/// What ran. The fields from `degree` on are 0 after an exact route.
+struct GraphReport {
+  Method method = Method::exact;  ///< never `automatic`
+  double recall = 1;
+  bool streamed = false;  ///< the rows did not fit on the device together
+  std::size_t cells = 0;
+  std::size_t rescanned_rows = 0;  ///< failed their first certificate
+  std::size_t direct_rows = 0;     ///< needed a scan in double
+  std::size_t degree = 0;
+  std::size_t intermediate_degree = 0;
+  std::size_t probes = 0;      ///< cells scanned for each row's start
+  std::size_t iterations = 0;  ///< rounds of the last attempt
+  std::size_t exact_rows = 0;  ///< rows that NN-descent left to exact search
+};
+
+/// The caller's side of a graph build.
+struct GraphCall {
+  const Source& source;
+  GraphRequest request;
+  GraphOutput output;
+  Workers& workers;
+};
+
+/// What the call's rows need of a device if they are stored as float, or as double.
+Workload graph_workload(const GraphCall& call, bool single);
+bool fits_whole(const Backend& backend, const GraphCall& call, bool single);
+
+/// `mend_underflow`, for the filled output of a graph.
+void mend_graph(const GraphCall& call, const Frame& frame);
+
+/// Fills `call.output`. Needs 1 <= rows <= kMaxRows, 1 <= cols <= kMaxCols, k >= 1 and
+/// others() < rows. Throws the errors of core/base/errors.h, std::bad_alloc, or what the monitor
+/// throws.
+GraphReport build_graph(Backend& backend, const GraphCall& call);
+
+}  // namespace warpknn

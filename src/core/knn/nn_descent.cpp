@@ -1,0 +1,231 @@
+#include "core/knn/nn_descent.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/base/random.h"
+#include "core/knn/outliers.h"
+#include "core/knn/recall.h"
+
+namespace warpknn {
+namespace {
+
+constexpr std::size_t kAttempts = 3;
+constexpr std::size_t kMaxRounds = 40;
+/// Descent has converged when this share of the entries is new.
+constexpr double kConverged = 0.002;
+
+/// Descent cannot leave the cells that the start has joined, so a group of rows that a boundary
+/// cuts off would stay cut off.
+constexpr std::size_t kLeastProbes = 3;
+
+/// The fewer neighbours that this many cells hold, the less structure there is to exploit. Descent
+/// then costs about the usual over the cube of that share, and at most this many times the usual.
+constexpr std::size_t kPilotProbes = 4;
+constexpr double kStructurelessCost = 30;
+
+/// Cells are no better than chance if their pairs hold under this many times their share of the
+/// neighbours.
+constexpr double kLeastLift = 2;
+
+constexpr double kUsualProbes = 4;
+constexpr double kUsualRounds = 1.25;
+
+/// The share of all pairs that a probe of each row's own cell compares.
+double own_cell_share(const CellMap& cells) {
+  double pairs = 0;
+  for (std::size_t cell = 0; cell < cells.count(); ++cell)
+    pairs += std::pow(cells.starts[cell + 1] - cells.starts[cell], 2);
+  return pairs / std::pow(cells.starts.back(), 2);
+}
+
+std::size_t list_width(const DescentSettings& user, std::size_t others, std::size_t attempt) {
+  const std::size_t usual = std::max<std::size_t>(others + others / 4 + 4, 24) << attempt;
+  return user.intermediate_degree.value_or(std::max(usual, user.degree.value_or(0)));
+}
+
+/// One pass from empty lists to converged ones.
+struct Attempt {
+  std::size_t width = 0;
+  std::size_t depth = 0;
+  double start_recall = 0;  ///< cells are scanned until the lists reach this
+};
+
+class Descent {
+ public:
+  Descent(GraphEngine& engine, Problem& problem, const GraphRequest& request)
+      : engine_(engine),
+        problem_(problem),
+        request_(request),
+        rows_(static_cast<double>(problem.shape.rows)),
+        steering_(problem) {}
+
+  std::optional<GraphReport> run() {
+    bool reached = false;
+    for (std::size_t number = 0; number < (fixed() ? 1 : kAttempts) && !reached; ++number) {
+      attempt_ = plan_attempt(number);
+      if (!start()) return std::nullopt;
+      reached = refine([&] { return audit_lists() >= request_.recall; });
+      if (!reached && over_budget()) return std::nullopt;
+    }
+    if (!reached && automatic()) return std::nullopt;
+    if (!reached && fixed()) audit_lists();
+    answer(reached || fixed());
+    return report_;
+  }
+
+  void settle() {
+    attempt_ = plan_attempt(0);
+    start();
+    refine([] { return true; });
+  }
+
+ private:
+  bool automatic() const { return request_.method == Method::automatic; }
+
+  bool fixed() const { return request_.descent.is_fixed(); }
+
+  bool over_budget() const { return automatic() && spent_pairs_ > exact_pairs_; }
+
+  std::uint64_t next_seed() { return mix(mix(request_.seed, 1), draws_++); }
+
+  /// A join samples a few dozen neighbours, so it finds the near ones: the longer the lists, the
+  /// more is left to the start. A later attempt doubles the lists and leaves it everything.
+  Attempt plan_attempt(std::size_t number) const {
+    const DescentSettings& user = request_.descent;
+    const std::size_t others = problem_.others;
+    const std::size_t width = std::min(list_width(user, others, number), problem_.shape.rows - 1);
+    const double gain = number > 0 ? 1 : std::clamp(150 / static_cast<double>(others), 1.0, 4.0);
+    return {width, std::min(user.degree.value_or(width), width), 1 - gain * (1 - request_.recall)};
+  }
+
+  /// Returns false to give up.
+  bool start() {
+    // Among hubs, k-means puts most rows in a few cells, and probing those is most of a scan.
+    const double share = own_cell_share(problem_.cells);
+    if (automatic() && problem_.cells.count() > 1 && kUsualProbes * share > 1) {
+      engine_.reset_lists(problem_.others);
+      return false;
+    }
+    problem_.progress.enter("starting lists");
+    engine_.reset_lists(attempt_.width);
+    report_.probes = 0;
+    if (request_.descent.start == Start::random) {
+      engine_.fill_randomly(next_seed());
+    } else {
+      probe();
+    }
+    if (!steering_.has_sample()) {
+      problem_.progress.enter("pruning cells");
+      problem_.prune();
+      if (automatic()) exact_pairs_ = exact_pairs(problem_);
+      if (exact_within(kExactPremium)) return false;
+      steering_.draw(kSteeringRows, next_seed());
+    }
+    while (report_.probes > 0 && report_.probes < problem_.probes) {
+      const double recall = steering_.measure(attempt_.depth).mean;
+      if (recall >= attempt_.start_recall && report_.probes >= kLeastProbes) break;
+      if (automatic() && report_.probes == 1 && recall < kLeastLift * share) return false;
+      if (report_.probes == kPilotProbes &&
+          exact_within(kExactPremium / std::max(std::pow(recall, 3), 1 / kStructurelessCost)))
+        return false;
+      probe();
+    }
+    return true;
+  }
+
+  /// True if the route is ours to choose and exact search costs under `times` the usual descent.
+  bool exact_within(double times) const {
+    const double samples = (kSteeringRows + kAuditRows) / rows_ * exact_pairs_;
+    return automatic() &&
+           exact_pairs_ < times * (samples + descent_pairs(problem_.shape, problem_.cells.count(),
+                                                           problem_.traits));
+  }
+
+  void probe() {
+    problem_.progress.enter("starting lists");
+    engine_.probe(report_.probes++);
+    spent_pairs_ += rows_ * rows_ / static_cast<double>(problem_.cells.count());
+  }
+
+  /// Runs at least one round. Returns true once the steering sample has reached the target and
+  /// `confirm()` agrees.
+  template <typename Confirm>
+  bool refine(Confirm confirm) {
+    const std::size_t rounds = request_.descent.max_iterations.value_or(kMaxRounds);
+    for (report_.iterations = 1;; ++report_.iterations) {
+      problem_.progress.enter("descending");
+      const auto fresh = static_cast<double>(engine_.descend(next_seed()));
+      spent_pairs_ += rows_ * problem_.traits.round_pairs;
+      const bool last = report_.iterations == rounds || over_budget() ||
+                        fresh <= kConverged * rows_ * static_cast<double>(attempt_.width);
+      const Recall steered = steering_.measure(attempt_.depth);
+      if ((last ? steered.mean >= request_.recall : steered.clears(request_.recall)) && confirm())
+        return true;
+      if (last) return false;
+    }
+  }
+
+  double audit_lists() {
+    report_.recall = steering_.audit_lists(attempt_.depth, kAuditRows, next_seed()).mean;
+    return report_.recall;
+  }
+
+  void answer(bool from_lists) {
+    problem_.progress.enter("re-ranking");
+    std::vector<Row> left = problem_.all_rows();
+    if (from_lists) {
+      left = engine_.answer_from_lists(left, attempt_.depth);
+    } else {
+      report_.recall = 1;
+    }
+    report_.method = Method::descent;
+    report_.degree = attempt_.depth;
+    report_.intermediate_degree = attempt_.width;
+    report_.exact_rows = left.size();
+    const Fallbacks fallbacks = solve_rest(problem_, std::move(left));
+    report_.rescanned_rows = fallbacks.rescanned;
+    report_.direct_rows = fallbacks.direct;
+    if (!from_lists || fixed()) return;
+    const OutlierReport outliers = correct_outliers(
+        problem_, {request_.recall, report_.recall, problem_.traits.reading_queries});
+    report_.recall = outliers.recall;
+    report_.exact_rows = std::min(report_.exact_rows + outliers.corrected, problem_.queries());
+  }
+
+  GraphEngine& engine_;
+  Problem& problem_;
+  const GraphRequest& request_;
+  double rows_;
+  Attempt attempt_;
+  GraphReport report_;
+  Steering steering_;
+  std::uint64_t draws_ = 0;
+  double spent_pairs_ = 0;
+  double exact_pairs_ = 0;
+};
+
+}  // namespace
+
+double descent_pairs(Shape shape, std::size_t cells, const DeviceTraits& traits) {
+  const auto rows = static_cast<double>(shape.rows);
+  const double per_row =
+      kUsualProbes * rows / static_cast<double>(cells) + kUsualRounds * traits.round_pairs;
+  return rows * per_row + traits.fixed_cost / scan_cost(1, shape, traits);
+}
+
+std::size_t longest_list(const DescentSettings& settings, std::size_t others) {
+  return list_width(settings, others, settings.is_fixed() ? 0 : kAttempts - 1);
+}
+
+std::optional<GraphReport> solve_by_descent(GraphEngine& engine, Problem& problem,
+                                            const GraphRequest& request) {
+  return Descent(engine, problem, request).run();
+}
+
+void settle_lists(GraphEngine& engine, Problem& problem, const GraphRequest& request) {
+  Descent(engine, problem, request).settle();
+}
+
+}  // namespace warpknn

@@ -1,0 +1,132 @@
+#include "core/knn/outliers.h"
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <queue>
+#include <utility>
+
+#include "core/base/random.h"
+#include "core/knn/recall.h"
+
+namespace warpknn {
+namespace {
+
+/// The farthest of every 200 queries are outliers. If those fall short, their kind may be more
+/// common than that, so the farthest of every 100 are judged too, and then of every 50.
+constexpr std::array<std::size_t, 3> kOneIn = {200, 100, 50};
+/// How far their recall may be under the target.
+constexpr double kTolerance = 0.02;
+/// The outliers that are solved exactly to judge the others.
+constexpr std::size_t kSample = 256;
+
+std::vector<Row> without(const std::vector<Row>& rows, const std::vector<Row>& dropped) {
+  std::vector<Row> kept;
+  std::set_difference(rows.begin(), rows.end(), dropped.begin(), dropped.end(),
+                      std::back_inserter(kept));
+  return kept;
+}
+
+class Corrector {
+ public:
+  Corrector(ApproximateAnswers& answers, OutlierPlan plan)
+      : answers_(answers), plan_(plan), sample_(std::max(kSample, plan.free_queries)) {}
+
+  /// Returns whether the farthest `count` queries were within the tolerance. If not, it has solved
+  /// them. A miss overstates a query's distance, so others may then have become the farthest.
+  bool check(std::size_t count) {
+    const std::vector<Row> open = without(answers_.farthest(count), corrected_);
+    const double share = static_cast<double>(open.size()) / static_cast<double>(count);
+    const double allowed = 1 - plan_.target + kTolerance;
+    if (share <= allowed) return true;
+
+    const std::size_t size = open.size() <= 2 * sample_ ? open.size() : sample_;
+    std::vector<Row> sample = draw_sample(size, open.size(), mix(0, corrected_.size()));
+    for (Row& row : sample) row = open[row];
+    const Recall recall = summarise(correct(sample), open.size());
+    // The queries that are not open are exact.
+    if (recall.clears(1 - allowed / share)) return true;
+    if (!recall.is_whole) correct(without(open, sample));
+    return false;
+  }
+
+  OutlierReport report() const {
+    const double recall = plan_.recall + gain_ / static_cast<double>(answers_.queries());
+    return {std::min(recall, std::max(plan_.recall, kBestSampledRecall)), corrected_.size()};
+  }
+
+ private:
+  /// Solves ascending `queries`, none of which has been before. Returns the recall that each had.
+  std::vector<double> correct(const std::vector<Row>& queries) {
+    std::vector<double> recalls = answers_.correct(queries);
+    for (const double recall : recalls) gain_ += 1 - recall;
+    const auto added = corrected_.insert(corrected_.end(), queries.begin(), queries.end());
+    std::inplace_merge(corrected_.begin(), added, corrected_.end());
+    return recalls;
+  }
+
+  ApproximateAnswers& answers_;
+  OutlierPlan plan_;
+  std::size_t sample_;
+  std::vector<Row> corrected_;  ///< ascending
+  double gain_ = 0;             ///< the sum of what their recalls have risen by
+};
+
+class EngineAnswers final : public ApproximateAnswers {
+ public:
+  explicit EngineAnswers(Problem& problem) : problem_(problem) {}
+
+  std::size_t queries() const override { return problem_.queries(); }
+
+  std::vector<Row> farthest(std::size_t count) override { return problem_.engine.farthest(count); }
+
+  std::vector<double> correct(const std::vector<Row>& queries) override {
+    const std::vector<double> found = problem_.engine.distances(queries);
+    std::vector<double> recalls = hit_limits(problem_, queries);
+    for (std::size_t i = 0; i < recalls.size(); ++i)
+      recalls[i] = row_recall(&found[i * problem_.others], problem_.others, recalls[i]);
+    return recalls;
+  }
+
+ private:
+  Problem& problem_;
+};
+
+}  // namespace
+
+OutlierReport correct_outliers(ApproximateAnswers& answers, OutlierPlan plan) {
+  Corrector corrector(answers, plan);
+  for (const std::size_t one_in : kOneIn) {
+    const std::size_t count = ceil_div(answers.queries(), one_in);
+    // Where the next step costs no more, it serves for this one too.
+    if (one_in == kOneIn.front() && 2 * count <= plan.free_queries) continue;
+    if (corrector.check(count)) break;
+    while (!corrector.check(count)) {
+    }
+  }
+  return corrector.report();
+}
+
+OutlierReport correct_outliers(Problem& problem, OutlierPlan plan) {
+  EngineAnswers answers(problem);
+  return correct_outliers(answers, plan);
+}
+
+std::vector<Row> farthest_of(std::size_t count, std::size_t queries,
+                             const std::function<double(Row)>& distance_of) {
+  // The nearest of those that are kept is on top.
+  using Entry = std::pair<double, Row>;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> kept;
+  for (Row query = 0; query < queries; ++query) {
+    const Entry entry{distance_of(query), query};
+    if (kept.size() == count && entry < kept.top()) continue;
+    kept.push(entry);
+    if (kept.size() > count) kept.pop();
+  }
+  std::vector<Row> rows;
+  for (; !kept.empty(); kept.pop()) rows.push_back(kept.top().second);
+  std::sort(rows.begin(), rows.end());
+  return rows;
+}
+
+}  // namespace warpknn

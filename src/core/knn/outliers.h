@@ -1,0 +1,54 @@
+// Holds the outliers of an approximate search to its target.
+//
+// The rows or queries that are farthest from their neighbours miss far more than the others, and
+// are too few to show in the mean recall. Yet an outlier score, or a rare type of cell, is about
+// just those rows. So each approximate route ends by measuring their recall apart, and solves them
+// exactly if it is short.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+#include "core/knn/exact.h"
+
+namespace warpknn {
+
+/// The finished answers of an approximate route.
+class ApproximateAnswers {
+ public:
+  virtual ~ApproximateAnswers() = default;
+
+  virtual std::size_t queries() const = 0;
+
+  /// The `count` queries whose last neighbours are farthest, in ascending order of their numbers.
+  virtual std::vector<Row> farthest(std::size_t count) = 0;
+
+  /// Replaces the answers of ascending `queries` by exact ones. Returns the recall that each had.
+  virtual std::vector<double> correct(const std::vector<Row>& queries) = 0;
+};
+
+struct OutlierPlan {
+  double target = 0;
+  /// The mean recall of the answers as they are.
+  double recall = 0;
+  /// Solving this many queries exactly costs little more than solving one.
+  std::size_t free_queries = 0;
+};
+
+struct OutlierReport {
+  double recall = 0;  ///< the mean, with the corrections
+  std::size_t corrected = 0;
+};
+
+/// Afterwards, the recall of the farthest 0.5% of the queries is within 0.02 of the target.
+OutlierReport correct_outliers(ApproximateAnswers& answers, OutlierPlan plan);
+
+/// The same for the answers that an engine holds, of which every query has one.
+OutlierReport correct_outliers(Problem& problem, OutlierPlan plan);
+
+/// `ApproximateAnswers::farthest`, on the host, from each query's last distance.
+std::vector<Row> farthest_of(std::size_t count, std::size_t queries,
+                             const std::function<double(Row)>& distance_of);
+
+}  // namespace warpknn

@@ -1,0 +1,90 @@
+// Recall, measured on queries that were solved exactly.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "core/knn/exact.h"
+
+namespace warpknn {
+
+struct Recall {
+  double mean = 0;
+  double error = 0;       ///< the standard error of the mean; 0 if every row was sampled
+  std::size_t rows = 0;   ///< in the sample
+  bool is_whole = false;  ///< it is the population
+
+  /// With a margin that makes it unlikely for an audit to disagree.
+  bool clears(double target) const { return mean - 1.5 * error >= target; }
+};
+
+/// A sample can't show that nothing was missed, so it never gives a recall above this.
+constexpr double kBestSampledRecall = 0.9999;
+
+constexpr std::size_t kSteeringRows = 512;
+constexpr std::size_t kAuditRows = 1024;
+
+/// Up to `size` of `population` numbers, ascending.
+std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint64_t seed);
+
+/// The share of `count` ascending distances that are at most `limit`.
+double row_recall(const double* found, std::size_t count, double limit);
+
+/// `recalls` has an entry for each query of a sample from `population`.
+Recall summarise(const std::vector<double>& recalls, std::size_t population);
+
+/// The recall of each answer that an output of `queries` rows has for `sample`. `limits` has the
+/// furthest distance that is a hit for each.
+std::vector<double> recalls_of(GraphOutput output, std::size_t queries,
+                               const std::vector<Row>& sample, const std::vector<double>& limits);
+
+/// What two independent samples show together.
+Recall pool(Recall first, Recall second);
+
+/// How many times its present size a sample must be for the promised tolerance: 0.005 near full
+/// recall, and 0.02 below. At most 1 if it is enough.
+double shortage(Recall recall);
+
+/// Calls `measure(size)` on fresh samples of growing size, and pools them, until they are enough.
+template <typename Measure>
+Recall audit(std::size_t size, Measure measure) {
+  for (Recall recall = measure(size);; recall = pool(recall, measure(size))) {
+    const double times = shortage(recall);
+    if (times <= 1) return recall;
+    const double more = (1.25 * times - 1) * static_cast<double>(recall.rows);
+    size = std::max(static_cast<std::size_t>(more), size + 1);
+  }
+}
+
+/// Solves ascending `rows` exactly, which overwrites their answers. Returns, for each, the furthest
+/// distance that is a hit.
+std::vector<double> hit_limits(Problem& problem, const std::vector<Row>& rows);
+
+/// Judges the first `depth` entries of an engine's lists, by a sample of its queries. Every call
+/// overwrites the answers of those.
+class Steering {
+ public:
+  explicit Steering(Problem& problem) : problem_(problem) {}
+
+  bool has_sample() const { return !rows_.empty(); }
+
+  /// Replaces the sample by up to `size` queries, and solves them.
+  void draw(std::size_t size, std::uint64_t seed);
+
+  /// The sample's recall now. A query whose list is unusable counts as perfect, since the route
+  /// finishes it exactly.
+  Recall measure(std::size_t depth) const;
+
+  /// The recall of fresh samples, from one of `size`. An audit that fails has steered the work, so
+  /// its last sample replaces this one, and the next audit needs another seed.
+  Recall audit_lists(std::size_t depth, std::size_t size, std::uint64_t seed);
+
+ private:
+  Problem& problem_;
+  std::vector<Row> rows_;
+  std::vector<double> limits_;  ///< the furthest distance that is a hit, for each row
+};
+
+}  // namespace warpknn

@@ -1,0 +1,120 @@
+// What a filter score proves about a true distance. Everything here is in filter units.
+//
+// A score approximates the squared distance between two rounded rows x' and y', as
+// |x'|^2 + |y'|^2 - 2 x'.y' in float. Two errors separate it from the true distance |x - y|:
+// rounding moves each row by its residual, and accumulation moves the score.
+//
+// In the other norms a score is the square of a sum of direct differences. Lengths and residuals
+// stay Euclidean, and so do the scores of cells' centres.
+// - l1: no vector is shorter than in l2, or over sqrt(cols) times as long.
+// - l0: rounding keeps equal values equal but may merge others, so a score is only a lower bound.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+
+#include "core/base/neighbours.h"
+#include "core/base/types.h"
+
+namespace warpknn {
+
+/// What rounding left of one row.
+struct RowNorm {
+  float squared = 0;   ///< |x'|^2
+  float residual = 0;  ///< at least |x - x'|
+};
+
+/// A back end's arithmetic on one data set.
+struct ErrorModel {
+  /// Every residual is at most relative * |x| + absolute, and at most `largest_residual`.
+  double relative = 0;
+  double absolute = 0;
+  double largest_residual = 0;
+  /// A score is within accumulation * (|x'|^2 + |y'|^2) of |x' - y'|^2.
+  double accumulation = 0;
+  /// At least |y'|^2 of every row that is searched. Where rows are far apart beside their lengths,
+  /// as wide ones are, this is well below what the triangle inequality gives.
+  double largest_squared = HUGE_VAL;
+  /// Under l1, a score is within a relative 3 * accumulation of the truth.
+  Norm norm = Norm::l2;
+  float root_cols = 1;  ///< at least sqrt(cols), under l1
+
+  /// Covers the rounding of the bounds themselves, in double and then to float.
+  static constexpr double kSlack = 1 + 1e-5;
+  /// Covers products that underflow in float.
+  static constexpr double kUnderflow = 1e-28;
+
+  /// The same arithmetic, for scores in another norm.
+  ErrorModel in_norm(Norm other, std::size_t cols) const {
+    ErrorModel errors = *this;
+    errors.norm = other;
+    errors.root_cols = static_cast<float>(std::sqrt(static_cast<double>(cols)) * kSlack);
+    return errors;
+  }
+
+  /// Whether a distance also bounds the Euclidean one, by which cells are ruled out.
+  bool prunes() const { return norm != Norm::l0; }
+
+  /// The largest residual of a row whose length, before or after rounding, is at most `length`.
+  /// Depending on the length keeps one far outlier from loosening every other row's bounds.
+  WARPKNN_SHARED double residual(double length) const {
+    return fmin(largest_residual, (relative * length + absolute) * (1 + 2 * relative));
+  }
+
+  /// No row within `distance` of `query` scores above this.
+  WARPKNN_SHARED double ceiling(RowNorm query, double distance) const {
+    // Float counts exactly up to 2^24.
+    if (norm == Norm::l0) return distance < 0x1p24 ? distance * distance * kSlack : HUGE_VAL;
+    const double length = sqrt(double{query.squared}) + query.residual + distance;
+    const double moved = residual(length);
+    if (norm == Norm::l1) {
+      const double sum = distance + root_cols * (query.residual + moved);
+      return sum * sum * (1 + 3 * accumulation) * kSlack + kUnderflow;
+    }
+    const double apart = distance + query.residual + moved;
+    const double norms = query.squared + fmin((length + moved) * (length + moved), largest_squared);
+    return (apart * apart + accumulation * norms) * kSlack + kUnderflow;
+  }
+
+  /// No row that scores at most `candidate` is further from `query` than this. Infinite if the
+  /// candidate does not exist.
+  WARPKNN_SHARED double reach(RowNorm query, Candidate candidate) const {
+    if (!candidate.exists() || accumulation > 0.25 || norm == Norm::l0) return HUGE_VAL;
+    if (norm == Norm::l1) {
+      const double sum = sqrt((candidate.score() + kUnderflow) / (1 - 3 * accumulation));
+      const double moved = residual(sqrt(double{query.squared}) + sum);
+      return (sum + root_cols * (query.residual + moved)) * kSlack;
+    }
+    // With a = |x' - y'|: |y'|^2 <= 2 |x'|^2 + 2 a^2, which bounds the accumulation error.
+    const double apart = sqrt((candidate.score() + 3 * accumulation * query.squared + kUnderflow) /
+                              (1 - 2 * accumulation));
+    return (apart + query.residual + residual(sqrt(double{query.squared}) + apart)) * kSlack;
+  }
+
+  /// The certificate. A list holds the lowest scores of a scan, `last` is its last slot, and its
+  /// re-ranked entries reach `distance`. True if no row left out can be as near as that.
+  WARPKNN_SHARED bool certifies(RowNorm query, Candidate last, double distance) const {
+    return !last.exists() || last.score() > ceiling(query, distance);
+  }
+
+  /// True if the filter is too coarse to rank such a list: its error covers the whole list and is
+  /// large beside the distances, as when neighbours are far closer than the data is wide.
+  WARPKNN_SHARED bool blurs(RowNorm query, Candidate last, double distance) const {
+    if (norm == Norm::l0) return last.exists() && 1.1 * last.score() < distance * distance;
+    return distance > 0 && !certifies(query, last, distance) &&
+           ceiling(query, distance) > 1.1 * distance * distance;
+  }
+};
+
+/// How far a cell extends from its centre, rounded outward.
+struct CellExtent {
+  float radius = 0;  ///< holds the cell's rows
+  float reach = 0;   ///< holds their nearest neighbours too
+
+  /// False only if `other`, whose centre is at least `apart` away, has none of those neighbours.
+  WARPKNN_SHARED bool may_need(CellExtent other, double apart) const {
+    return apart <= (double{reach} + other.radius) * ErrorModel::kSlack;
+  }
+};
+
+}  // namespace warpknn

@@ -1,0 +1,136 @@
+#include "core/metric/mips_transform.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/errors.h"
+#include "core/base/loops.h"
+#include "core/data/rows.h"
+#include "core/metric/scaling.h"
+
+namespace warpknn {
+namespace {
+
+/// With the longest row this many times the median, the lift can hardly rank any query.
+constexpr double kGreatestRatio = 1e8;
+
+/// 0 for a row that is zero or cannot be searched.
+double length_of(const double* row, std::size_t cols) {
+  double gain = unit_map(row, cols, Metric::cosine).gain;
+  double unit = 1;
+  // A row that is too short for a direction still has products that count.
+  if (gain == 0 && std::any_of(row, row + cols, [](double x) { return x != 0; })) {
+    unit = 0x1p-200;
+    std::vector<double> longer(cols);
+    std::transform(row, row + cols, longer.begin(), RowMap{0, 1 / unit});
+    gain = unit_map(longer.data(), cols, Metric::cosine).gain;
+  }
+  return std::isfinite(unit / gain) ? unit / gain : 0;
+}
+
+void check_ratio(const std::vector<double>& norms) {
+  std::vector<double> positive;
+  std::copy_if(norms.begin(), norms.end(), std::back_inserter(positive),
+               [](double norm) { return norm > 0; });
+  if (positive.empty()) return;
+  const auto median = positive.begin() + static_cast<std::ptrdiff_t>(positive.size() / 2);
+  std::nth_element(positive.begin(), median, positive.end());
+  const auto longest = std::max_element(norms.begin(), norms.end());
+  if (*longest <= kGreatestRatio * *median) return;
+  throw InputError("Row " + std::to_string(longest - norms.begin() + 1) +
+                   " is too large: for the inner product, no row may be over 1e8 times as long as "
+                   "the median row. Remove or rescale such rows.");
+}
+
+/// Floats whose squares sum to radius^2 - norm^2.
+std::array<double, kLiftCols> missing_length(double norm, double radius) {
+  std::array<double, kLiftCols> extras{};
+  if (norm == radius) return extras;
+  const int exponent = std::ilogb(radius);
+  double rest = std::ldexp(radius - norm, -exponent) * std::ldexp(radius + norm, -exponent);
+  for (double& extra : extras) {
+    const double part = std::nextafter(static_cast<float>(std::sqrt(rest)), 0.0F);
+    rest -= part * part;
+    extra = std::ldexp(part, exponent);
+  }
+  return extras;
+}
+
+}  // namespace
+
+std::vector<double> row_lengths(const Source& source, Workers& workers) {
+  const Shape shape = source.shape();
+  std::vector<double> lengths(shape.rows);
+  for_each_row(source, workers, [&](std::size_t row, const double* values) {
+    lengths[row] = length_of(values, shape.cols);
+  });
+  return lengths;
+}
+
+Lifted::Lifted(const Source& source, Workers& workers, UnevenNorms uneven)
+    : by_row_(source, workers), source_(by_row_.source()), extras_(source.shape().rows) {
+  const std::vector<double> norms = row_lengths(source_, workers);
+  if (uneven == UnevenNorms::refuse) check_ratio(norms);
+  for (const double norm : norms) radius_ = std::max(radius_, norm);
+  // Any larger sphere will do, and on this one the extra values keep their digits.
+  if (radius_ > 0) radius_ = std::max(radius_, kLeastExtent);
+  for_each_index(norms.size(), workers,
+                 [&](std::size_t row) { extras_[row] = missing_length(norms[row], radius_); });
+}
+
+const double* Lifted::read(Run run, double* scratch) const {
+  const std::size_t cols = source_.shape().cols;
+  if (layout() == Layout::by_column) {
+    if (run.line < cols) return source_.read(run, scratch);
+    for (std::size_t i = 0; i < run.count; ++i)
+      scratch[i] = extras_[run.first + i][run.line - cols];
+    return scratch;
+  }
+  const std::size_t own = std::min(run.count, cols - std::min(cols, run.first));
+  if (own > 0) {
+    const double* values = source_.read({run.line, run.first, own}, scratch);
+    if (own == run.count) return values;
+    if (values != scratch) std::copy_n(values, own, scratch);
+  }
+  for (std::size_t i = own; i < run.count; ++i)
+    scratch[i] = extras_[run.line][run.first + i - cols];
+  return scratch;
+}
+
+std::size_t Lifted::most_nonzeros(std::size_t line) const {
+  return source_.most_nonzeros(line) + kLiftCols;
+}
+
+void Lifted::nonzeros(Run run, std::vector<Nonzero>& out) const {
+  const std::size_t cols = source_.shape().cols;
+  const std::size_t end = run.first + run.count;
+  // The source's own values end here, and the extra ones begin.
+  const std::size_t own_end = std::clamp(cols, run.first, end);
+  out.clear();
+  if (own_end > run.first) source_.nonzeros({run.line, run.first, own_end - run.first}, out);
+  for (std::size_t place = own_end; place < end; ++place)
+    out.push_back({static_cast<std::uint32_t>(place), extras_[run.line][place - cols]});
+}
+
+void lift_query(double* query, std::size_t cols, double radius) {
+  std::fill_n(query + cols, kLiftCols, 0.0);
+  const double norm = length_of(query, cols);
+  if (norm == 0) return;
+  const int exponent = std::ilogb(radius > 0 ? radius : 1) - std::ilogb(norm);
+  for (std::size_t col = 0; col < cols; ++col) query[col] = std::ldexp(query[col], exponent);
+}
+
+void aim_query(double* query, std::size_t cols, Aim aim) {
+  std::fill_n(query + cols, kLiftCols, 0.0);
+  const double norm = length_of(query, cols);
+  if (norm == 0 || aim.radius == 0) {
+    std::fill_n(query, cols, 0.0);
+    return;
+  }
+  // At a length L, the wanted rows lie within the root of L^2 + M^2 - 2 L M cosine.
+  const double cosine = std::clamp(aim.least / norm, -1.0, 1.0);
+  const double length = aim.radius * (cosine + std::hypot(cosine, 1.0));
+  for (std::size_t col = 0; col < cols; ++col) query[col] = query[col] / norm * length;
+}
+
+}  // namespace warpknn

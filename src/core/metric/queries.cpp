@@ -1,0 +1,102 @@
+#include "core/metric/queries.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "core/data/rows.h"
+#include "core/metric/mips_transform.h"
+
+namespace warpknn {
+namespace {
+
+/// Multiplies a row by `gain`. Returns false if a value was missing or above `limit`. Written with
+/// vectors, since -O2 does not widen a loop of unknown length.
+bool admit(double* row, std::size_t cols, double limit, double gain) {
+  using Doubles = double __attribute__((vector_size(16)));
+  using Bits = std::int64_t __attribute__((vector_size(16)));
+  // Magnitudes order as their bits, with NaN last. A subtraction then leaves the verdict in the
+  // sign, which keeps this in vector registers where combined comparisons do not stay.
+  const auto most = reinterpret_cast<Bits>(Doubles{limit, limit});
+  Bits margins{};
+  const auto admit_pair = [&](Doubles values) {
+    margins |= most - (reinterpret_cast<Bits>(values) & INT64_MAX);
+    return values * gain;
+  };
+  for (std::size_t col = 0; col + 2 <= cols; col += 2) {
+    const Doubles values = admit_pair(Doubles{row[col], row[col + 1]});
+    std::memcpy(row + col, &values, sizeof values);
+  }
+  if (cols % 2 != 0) row[cols - 1] = admit_pair(Doubles{row[cols - 1], 0})[0];
+  return (margins[0] | margins[1]) >= 0;
+}
+
+}  // namespace
+
+Queries Queries::subset(const std::vector<Row>& numbers) const {
+  Queries some = *this;
+  some.rows_ = numbers;
+  if (!rows_.empty()) {
+    for (Row& row : some.rows_) row = rows_[row];
+  }
+  return some;
+}
+
+Shape Queries::shape() const {
+  const Shape whole = source_.shape();
+  return {rows_.empty() ? whole.rows : rows_.size(), whole.cols + (form_.lift ? kLiftCols : 0)};
+}
+
+void Queries::read(Range queries, double* out) const {
+  const std::size_t cols = source_.shape().cols;
+  const auto stride = static_cast<std::uint32_t>(shape().cols);
+  const auto row_of = [&](Row query) { return rows_.empty() ? query : rows_[query]; };
+  for (Row first = queries.begin; first < queries.end;) {
+    Row count = 1;
+    if (source_.layout() == Layout::by_row) {
+      const double* values = source_.read({row_of(first), 0, cols}, out);
+      if (values != out) std::copy_n(values, cols, out);
+    } else {
+      Band band;
+      band.first = row_of(first);
+      for (count = 0; first + count < queries.end && row_of(first + count) - band.first < kBand;
+           ++count) {
+        band.offsets[band.count++] = row_of(first + count) - band.first;
+      }
+      transpose(source_, band, {out, stride});
+    }
+    for (Row i = 0; i < count; ++i, ++first, out += stride) map(out);
+  }
+}
+
+std::optional<Queries::Plain> Queries::plain() const {
+  if (!maps_values() || !rows_.empty()) return std::nullopt;
+  return Plain{source_, form_.frame.gain, limit().limit};
+}
+
+void Queries::reject(Invalid invalid, Workers& workers) const {
+  if (invalid.directionless) reject_directionless(source_, form_.frame.metric, workers);
+  reject_value(source_, limit(), workers);
+}
+
+ValueLimit Queries::limit() const {
+  const double mappable = kGreatestMapped / form_.frame.gain;
+  if (maps_values() && has_gain(form_.frame.metric) && mappable < kGreatestValue) {
+    return {mappable, "it is over 1e24 times any value among the rows that are searched"};
+  }
+  return {kGreatestValue, ""};
+}
+
+void Queries::map(double* row) const {
+  const std::size_t cols = source_.shape().cols;
+  const bool plain = maps_values();
+  if (!admit(row, cols, limit().limit, plain ? form_.frame.gain : 1)) throw Invalid{false};
+  if (plain) return;
+  if (form_.aim) return aim_query(row, cols, {*form_.lift * form_.frame.gain, *form_.aim});
+  if (form_.lift) return lift_query(row, cols, *form_.lift * form_.frame.gain);
+  const RowMap map = unit_map(row, cols, form_.frame.metric);
+  if (map.gain == 0) throw Invalid{true};
+  std::transform(row, row + cols, row, map);
+}
+
+}  // namespace warpknn

@@ -1,0 +1,265 @@
+#include "core/metric/reference_distance.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <iterator>
+#include <numeric>
+#include <optional>
+#include <string>
+
+#include "core/base/buffer.h"
+#include "core/base/errors.h"
+#include "core/base/loops.h"
+#include "core/data/rows.h"
+#include "core/metric/scaling.h"
+
+namespace warpknn {
+namespace {
+
+/// The queries that share each read of a row.
+constexpr std::size_t kGroupQueries = 32;
+/// The rows that are read between checks for cancellation.
+constexpr std::size_t kCheckedRows = 64;
+/// The queries whose answers are measured in one item of work.
+constexpr std::size_t kMeasuredQueries = 8;
+/// The most values that are gathered at once, unless one query's answer has more.
+constexpr std::size_t kGatheredValues = std::size_t{1} << 23;
+
+/// Squares are taken in units of the largest difference, and so stay in range.
+double euclidean(const double* x, const double* y, std::size_t cols) {
+  double unit = 0;
+  for (std::size_t col = 0; col < cols; ++col) unit = std::max(unit, std::abs(x[col] - y[col]));
+  if (unit == 0) return 0;
+  double squared = 0;
+  for (std::size_t col = 0; col < cols; ++col) squared += std::pow((x[col] - y[col]) / unit, 2);
+  return unit * std::sqrt(squared);
+}
+
+double angular(const double* x, const double* y, std::size_t cols, Metric metric) {
+  const RowMap map_x = unit_map(x, cols, metric);
+  const RowMap map_y = unit_map(y, cols, metric);
+  if (map_x.gain == 0 || map_y.gain == 0) return NAN;
+  double squared = 0;
+  for (std::size_t col = 0; col < cols; ++col)
+    squared += std::pow(map_x(x[col]) - map_y(y[col]), 2);
+  return Frame{metric}.distance(squared);
+}
+
+struct Query {
+  Query(const Source& queries, Row row) : number(row), values(queries.shape().cols) {
+    const double* read = queries.row(row, values.data());
+    if (read != values.data()) std::copy_n(read, values.size(), values.data());
+  }
+
+  /// Keeps the best of `found`, which is a heap, and one more.
+  void offer(Neighbour neighbour) {
+    if (!(neighbour < found.front())) return;
+    std::pop_heap(found.begin(), found.end());
+    found.back() = neighbour;
+    std::push_heap(found.begin(), found.end());
+  }
+
+  /// The same where `found` is sorted, and may hold the neighbour already.
+  void insert(Neighbour neighbour) {
+    if (!(neighbour < found.back())) return;
+    const auto place = std::lower_bound(found.begin(), found.end(), neighbour);
+    if (place->row == neighbour.row) return;
+    std::move_backward(place, found.end() - 1, found.end());
+    *place = neighbour;
+  }
+
+  void read(const PlainSearch& job) {
+    const std::size_t queries = job.pairs.queries.shape().rows;
+    for (std::size_t col = 0; col < job.output.k; ++col) {
+      const std::size_t entry = col * queries + number;
+      found.push_back({job.output.dist[entry], static_cast<Row>(job.output.idx[entry] - 1)});
+    }
+  }
+
+  void write(const PlainSearch& job) {
+    const std::size_t queries = job.pairs.queries.shape().rows;
+    std::sort(found.begin(), found.end());
+    for (std::size_t col = 0; col < found.size(); ++col)
+      job.output.set(col * queries + number, found[col]);
+  }
+
+  Row number;
+  std::vector<double> values;
+  std::vector<Neighbour> found;
+};
+
+/// The rows in the answers of some queries. A source that lies by column is slow to give one row,
+/// and under the inner product many queries find the same long rows, so each is gathered once.
+class Gathered {
+ public:
+  Gathered(const PlainSearch& job, Range queries) : cols_(job.pairs.rows.shape().cols) {
+    for (std::size_t col = 0; col < job.output.k; ++col) {
+      const int* column = job.output.idx + col * job.pairs.queries.shape().rows;
+      for (Row query = queries.begin; query < queries.end; ++query)
+        rows_.push_back(column[query] - 1);
+    }
+    std::sort(rows_.begin(), rows_.end());
+    rows_.erase(std::unique(rows_.begin(), rows_.end()), rows_.end());
+    gather_rows(job.pairs.rows, rows_, values_.reserve(rows_.size() * cols_), job.workers);
+  }
+
+  const double* operator[](Row row) const {
+    return &values_[(std::lower_bound(rows_.begin(), rows_.end(), row) - rows_.begin()) * cols_];
+  }
+
+ private:
+  std::size_t cols_;
+  std::vector<Row> rows_;
+  Buffer<double> values_;
+};
+
+/// One of the rows at a time.
+class Target {
+ public:
+  /// Reads `gathered` in place of the source, unless that is null.
+  explicit Target(const Pairs& pairs, const Gathered* gathered = nullptr)
+      : pairs_(pairs),
+        gathered_(gathered),
+        cols_(pairs.rows.shape().cols),
+        skips_zeros_(pairs.metric == Metric::inner_product && pairs.rows.is_sparse() &&
+                     pairs.rows.layout() == Layout::by_row),
+        scratch_(skips_zeros_ ? 0 : cols_) {}
+
+  void read(Row row) {
+    row_ = row;
+    if (skips_zeros_) return pairs_.rows.nonzeros({row, 0, cols_}, stored_);
+    values_ = gathered_ != nullptr ? (*gathered_)[row] : pairs_.rows.row(row, scratch_.data());
+  }
+
+  Neighbour seen_from(const Query& query) const {
+    const double distance =
+        skips_zeros_ ? 0 - sparse_product(query)
+                     : plain_distance(query.values.data(), values_, cols_, pairs_.metric);
+    if (std::isfinite(distance)) return {distance, row_};
+    throw InputError("Row " + std::to_string(query.number + 1) +
+                     " is too large: its inner products overflow. Rescale the data.");
+  }
+
+ private:
+  double sparse_product(const Query& query) const {
+    double product = 0;
+    for (const Nonzero& one : stored_) product += query.values[one.place] * one.value;
+    return product;
+  }
+
+  const Pairs& pairs_;
+  const Gathered* gathered_;
+  std::size_t cols_;
+  bool skips_zeros_;
+  std::vector<double> scratch_;
+  Row row_ = 0;
+  const double* values_ = nullptr;
+  std::vector<Nonzero> stored_;
+};
+
+void measure_answers(const PlainSearch& job, Range queries, const Gathered* gathered) {
+  const std::size_t stride = job.pairs.queries.shape().rows;
+  const auto measure = [&](Row first, Row end, unsigned worker) {
+    Target target(job.pairs, gathered);
+    for (Row i = first; i < end; ++i) {
+      Query query(job.pairs.queries, queries.begin + i);
+      for (std::size_t col = 0; col < job.output.k; ++col) {
+        if (col % kCheckedRows == 0) job.workers.checkpoint(worker);
+        target.read(job.output.idx[col * stride + query.number] - 1);
+        query.found.push_back(target.seen_from(query));
+      }
+      query.write(job);
+    }
+  };
+  for_each_chunk({queries.size(), kMeasuredQueries}, job.workers, measure);
+}
+
+}  // namespace
+
+double plain_distance(const double* x, const double* y, std::size_t cols, Metric metric) {
+  // Unlike a negation, the subtraction gives a zero no sign.
+  if (metric == Metric::inner_product) return 0 - std::inner_product(x, x + cols, y, 0.0);
+  if (metric == Metric::manhattan) {
+    return std::inner_product(x, x + cols, y, 0.0, std::plus<>(),
+                              [](double u, double v) { return std::abs(u - v); });
+  }
+  return is_angular(metric) ? angular(x, y, cols, metric) : euclidean(x, y, cols);
+}
+
+void measure_plainly(const Pairs& pairs, std::vector<Match>& matches) {
+  Target target(pairs);
+  std::optional<Query> query;
+  for (Match& match : matches) {
+    if (!query || query->number != match.query) query.emplace(pairs.queries, match.query);
+    target.read(match.row);
+    match.distance = target.seen_from(*query).distance;
+  }
+}
+
+void measure_plainly(const PlainSearch& job) {
+  const Shape shape = job.pairs.queries.shape();
+  const auto count = static_cast<Row>(shape.rows);
+  if (job.pairs.rows.layout() == Layout::by_row) return measure_answers(job, {0, count}, nullptr);
+  const Row step = ceil_div(kGatheredValues, job.output.k * shape.cols);
+  for (Row first = 0; first < count; first += step) {
+    const Range queries{first, std::min(first + step, count)};
+    const Gathered gathered(job, queries);
+    measure_answers(job, queries, &gathered);
+  }
+}
+
+void search_plainly(const PlainSearch& job, const std::vector<Row>& queries) {
+  const std::size_t rows = job.pairs.rows.shape().rows;
+  const auto search = [&](std::size_t first, std::size_t end, unsigned worker) {
+    std::vector<Query> group;
+    for (std::size_t i = first; i < end; ++i)
+      group.emplace_back(job.pairs.queries, queries[i])
+          .found.assign(job.output.k, Neighbour::none());
+    Target target(job.pairs);
+    for (Row row = 0; row < rows; ++row) {
+      if (row % kCheckedRows == 0) job.workers.checkpoint(worker);
+      if (job.allowed != nullptr && job.allowed[row] == 0) continue;
+      target.read(row);
+      for (Query& query : group) {
+        if (!job.is_graph || query.number != row) query.offer(target.seen_from(query));
+      }
+    }
+    for (Query& query : group) query.write(job);
+  };
+  for_each_chunk({queries.size(), kGroupQueries}, job.workers, search);
+}
+
+std::vector<Row> break_ties_plainly(const PlainSearch& job, const std::vector<Row>& queries,
+                                    std::size_t most) {
+  std::vector<Row> offered;
+  Row end = 0;
+  for (; end < job.pairs.rows.shape().rows && offered.size() < most; ++end) {
+    if (job.allowed == nullptr || job.allowed[end] != 0) offered.push_back(end);
+  }
+  const auto search = [&](std::size_t first, std::size_t last, unsigned worker) {
+    std::vector<Query> group;
+    for (std::size_t i = first; i < last; ++i)
+      group.emplace_back(job.pairs.queries, queries[i]).read(job);
+    Target target(job.pairs);
+    for (std::size_t i = 0; i < offered.size(); ++i) {
+      if (i % kCheckedRows == 0) job.workers.checkpoint(worker);
+      const auto is_open = [&](const Query& query) { return offered[i] < query.found.back().row; };
+      if (std::none_of(group.begin(), group.end(), is_open)) break;
+      target.read(offered[i]);
+      for (Query& query : group) {
+        if (is_open(query)) query.insert(target.seen_from(query));
+      }
+    }
+    for (Query& query : group) query.write(job);
+  };
+  for_each_chunk({queries.size(), kGroupQueries}, job.workers, search);
+
+  const int* const last = job.output.idx + (job.output.k - 1) * job.pairs.queries.shape().rows;
+  std::vector<Row> open;
+  std::copy_if(queries.begin(), queries.end(), std::back_inserter(open),
+               [&](Row query) { return static_cast<Row>(last[query] - 1) > end; });
+  return open;
+}
+
+}  // namespace warpknn

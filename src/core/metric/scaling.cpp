@@ -1,0 +1,142 @@
+#include "core/metric/scaling.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "core/base/errors.h"
+#include "core/data/rows.h"
+
+namespace warpknn {
+namespace {
+
+/// A data set is mapped to below 2^this, which leaves its queries room up to kGreatestMapped.
+constexpr int kMappedExponent = 400;
+/// Filter values stay below 2^this, inside the range of half precision.
+constexpr int kFilterExponent = 15;
+
+/// The power of two that takes `value` to just under 2^exponent.
+double power_towards(double value, int exponent) {
+  if (value == 0) return 1;
+  return std::ldexp(1.0, std::min(exponent - 1 - std::ilogb(value), 1000));
+}
+
+/// The first few rows that a test picks out, and how many there are.
+struct Offenders {
+  std::set<std::size_t> first;
+  std::size_t count = 0;
+};
+
+template <typename Test>
+Offenders find_rows(const Source& source, Workers& workers, Test test) {
+  constexpr std::size_t kNamed = 5;
+  Offenders found;
+  std::mutex mutex;
+  for_each_row(source, workers, [&](std::size_t row, const double* values) {
+    if (!test(values)) return;
+    const std::lock_guard<std::mutex> lock(mutex);
+    ++found.count;
+    found.first.insert(row);
+    if (found.first.size() > kNamed) found.first.erase(std::prev(found.first.end()));
+  });
+  if (found.count == 0) throw InputError("The data changed while it was being read.");
+  return found;
+}
+
+/// "Row 78 is", "Rows 1 and 77 are" or "Rows 1, 2, 3, 4, 5 and 12 more are".
+std::string rows_are(const Offenders& rows) {
+  std::vector<std::string> names;
+  for (const std::size_t row : rows.first) names.push_back(std::to_string(row + 1));
+  if (rows.count == 1) return "Row " + names[0] + " is";
+  if (rows.count > names.size()) names.push_back(with_commas(rows.count - names.size()) + " more");
+  std::string text = "Rows " + names[0];
+  for (std::size_t i = 1; i < names.size(); ++i) {
+    text += (i + 1 < names.size() ? ", " : " and ") + names[i];
+  }
+  return text + " are";
+}
+
+}  // namespace
+
+RowMap unit_map(const double* row, std::size_t cols, Metric metric) {
+  double low = row[0];
+  double high = row[0];
+  double sum = 0;
+  for (std::size_t col = 0; col < cols; ++col) {
+    low = std::min(low, row[col]);
+    high = std::max(high, row[col]);
+    sum += row[col] - row[0];
+  }
+  RowMap map = rough_unit_map({row[0] + sum / static_cast<double>(cols), low, high}, metric);
+  if (map.gain == 0) return map;
+  double squared = 0;
+  for (std::size_t col = 0; col < cols; ++col) squared += map(row[col]) * map(row[col]);
+  map.gain /= std::sqrt(squared);
+  return map;
+}
+
+void reject_value(const Source& source, ValueLimit limit, Workers& workers) {
+  const auto bad = [&](double value) { return !(std::abs(value) <= limit.limit); };
+  const std::size_t cols = source.shape().cols;
+  const auto any_bad = [&](const double* values) {
+    return std::any_of(values, values + cols, bad);
+  };
+  const std::size_t row = *find_rows(source, workers, any_bad).first.begin();
+  std::size_t col = 0;
+  while (!bad(source.at(row, col))) ++col;
+
+  const double value = source.at(row, col);
+  const std::string place =
+      "Row " + std::to_string(row + 1) + ", column " + std::to_string(col + 1);
+  if (std::isnan(value)) throw InputError(place + " is NA or NaN. Remove or impute such values.");
+  if (std::isinf(value)) throw InputError(place + " is infinite. Remove or replace such values.");
+  if (std::abs(value) > kGreatestValue) {
+    throw InputError(place + " is too large: the limit is 1e290. Rescale the data.");
+  }
+  throw InputError(place + " is too large: " + limit.reason + ". Remove or replace such values.");
+}
+
+Frame make_frame(const Source& source, const Preview& preview, Survey survey, Workers& workers) {
+  survey = {std::max(survey.largest, preview.whole.largest),
+            std::max(survey.spread, preview.whole.spread)};
+  const Metric metric = preview.metric;
+  const bool gains = has_gain(metric);
+  const double limit =
+      gains ? std::clamp(preview.smallest_row * 1e250, 1e150, kGreatestValue) : kGreatestValue;
+  if (!(survey.largest <= limit)) {
+    reject_value(
+        source,
+        {limit,
+         "it is over 1e250 times the size of other rows, so their distances would underflow"},
+        workers);
+  }
+  const auto cols = static_cast<std::uint32_t>(source.shape().cols);
+  // Unit rows, and so their centre, have values within [-1, 1].
+  if (is_angular(metric)) return {metric, cols, 1, power_towards(2, kFilterExponent)};
+  const double gain = gains ? power_towards(survey.largest, kMappedExponent) : 1;
+  return {metric, cols, gain, power_towards(survey.spread * gain, kFilterExponent)};
+}
+
+void reject_directionless(const Source& source, Metric metric, Workers& workers) {
+  const std::size_t cols = source.shape().cols;
+  std::atomic<bool> only_nearly{false};
+  const std::string rows = rows_are(find_rows(source, workers, [&](const double* values) {
+    if (unit_map(values, cols, metric).gain != 0) return false;
+    const double flat = metric == Metric::cosine ? 0 : values[0];
+    if (std::any_of(values, values + cols, [&](double x) { return x != flat; })) only_nearly = true;
+    return true;
+  }));
+  throw InputError(
+      rows +
+      (metric == Metric::cosine ? " all zero, so the cosine distance is undefined."
+                                : " constant, so the correlation is undefined.") +
+      " Remove such rows, or use another metric." +
+      (only_nearly ? " A row within 1e-290 of that counts too: rescale the data." : "") +
+      (source.is_rounded() ? " If rounding to single precision has made them so, "
+                             "build the index with precision = \"double\"."
+                           : ""));
+}
+
+}  // namespace warpknn

@@ -1,0 +1,144 @@
+// The three forms of a row, and the checks that make them safe to compute.
+//
+// stored:  the user's values, as float where that is lossless.
+// mapped:  RowMap applied to those, in double. Every metric is a function of the distance
+//          between mapped rows in its Norm, which is what answers are computed from.
+// filter:  mapped, centred, scaled to at most 2^15 and rounded to the back end's fast type.
+//          Filter rows only ever choose which pairs are worth computing in double.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <limits>
+#include <vector>
+
+#include "core/base/types.h"
+#include "core/base/workers.h"
+#include "core/data/source.h"
+
+namespace warpknn {
+
+/// Cosine and correlation: gives the row unit length. Otherwise no shift, and `Frame::gain`.
+struct RowMap {
+  double shift = 0;
+  double gain = 1;
+
+  /// Never fused with a following subtraction on the GPU, so copies differ by exactly zero.
+  WARPKNN_SHARED double operator()(double stored) const {
+#ifdef __CUDA_ARCH__
+    return __dmul_rn(stored - shift, gain);
+#else
+    return (stored - shift) * gain;
+#endif
+  }
+};
+
+/// A row has a direction if its largest value, or for correlation its range, is in these limits.
+constexpr double kLeastExtent = 1e-290;
+constexpr double kGreatestValue = 1e290;
+
+struct RowSummary {
+  double mean = 0;
+  double low = 0;
+  double high = 0;
+};
+
+/// The first step to a unit row: gives it a length whose square is safe to compute, by a power of
+/// two. The gain is 0 if the row has no direction.
+WARPKNN_SHARED inline RowMap rough_unit_map(RowSummary row, Metric metric) {
+  const bool centred = metric == Metric::correlation;
+  const double extent = centred ? row.high - row.low : fmax(row.high, -row.low);
+  if (!(extent >= kLeastExtent)) return {0, 0};
+  return {centred ? row.mean : 0, ldexp(1.0, -ilogb(extent))};
+}
+
+/// The map of one finite row under cosine or correlation. Its gain is 0 if it has no direction.
+RowMap unit_map(const double* row, std::size_t cols, Metric metric);
+
+/// What a back end learns from reading every value once.
+struct Survey {
+  /// The largest magnitude, or infinity if any value is not finite.
+  double largest = 0;
+  /// The largest |value - centre[col]|. Not used by angular metrics.
+  double spread = 0;
+};
+
+/// What a few rows tell about a source, before it is loaded.
+struct Preview {
+  Metric metric = Metric::euclidean;
+  /// Near the middle of the rows: in mapped units for angular metrics, otherwise in stored units.
+  std::vector<double> centre;
+  /// Every sampled value is a float. A back end must check the rest as it loads them.
+  bool fits_float = true;
+  /// The largest magnitude within the smallest sampled row that is not zero.
+  double smallest_row = std::numeric_limits<double>::infinity();
+  /// Some row is repeated several times in the sample.
+  bool has_copies = false;
+  /// If the source is one block of a larger one, the survey of that, so that they share a frame.
+  Survey whole;
+};
+
+/// Tolerates values that are not finite, which loading then reports.
+Preview preview(const Source& source, Metric metric, Workers& workers);
+
+/// Hamming distance has no gain, under which different values could underflow to the same.
+constexpr bool has_gain(Metric metric) { return !is_angular(metric) && metric != Metric::hamming; }
+
+/// Whether a sparse row is still sparse once it is mapped.
+constexpr bool keeps_zeros(Metric metric) { return metric != Metric::correlation; }
+
+/// The powers of two that take a data set between its forms.
+struct Frame {
+  Metric metric = Metric::euclidean;
+  std::uint32_t cols = 1;
+  /// Euclidean and Manhattan: keeps squared distances clear of overflow and underflow. Otherwise 1.
+  double gain = 1;
+  /// Filter units per mapped unit.
+  double scale = 1;
+
+  WARPKNN_SHARED Norm norm() const { return norm_of(metric); }
+
+  /// One value of a filter row, before rounding. `centre` is its column's `Preview::centre`.
+  WARPKNN_SHARED double to_filter(double mapped, double centre) const {
+    return (mapped - centre * gain) * scale;
+  }
+
+  /// The metric's distance, from the squared distance between two mapped rows.
+  WARPKNN_SHARED double distance(double squared) const {
+    if (!is_angular(metric)) return sqrt(squared) / unit();
+    return squared < 4 ? squared / 2 : 2;
+  }
+
+  /// The distance between two mapped rows, from the metric's distance.
+  WARPKNN_SHARED double mapped_distance(double distance) const {
+    return is_angular(metric) ? sqrt(2 * distance) : distance * unit();
+  }
+
+  /// The same in filter units. No scale changes a count of columns.
+  WARPKNN_SHARED double filter_distance(double distance) const {
+    return mapped_distance(distance) * (metric == Metric::hamming ? 1 : scale);
+  }
+
+ private:
+  WARPKNN_SHARED double unit() const { return metric == Metric::hamming ? cols : gain; }
+};
+
+/// Throws InputError, naming the first such value, if one is not finite or is too large.
+Frame make_frame(const Source& source, const Preview& preview, Survey survey, Workers& workers);
+
+/// Values with a gain must stay below this, so that no squared distance in 2^30 columns overflows.
+constexpr double kGreatestMapped = 0x1p480;
+
+/// The largest magnitude allowed, and why a finite value above it is too large.
+struct ValueLimit {
+  double limit;
+  const char* reason;
+};
+
+/// Throws InputError naming the first value, of at least one, that is missing or over the limit.
+[[noreturn]] void reject_value(const Source& source, ValueLimit limit, Workers& workers);
+
+/// Throws InputError naming the rows, of which there is at least one, that have no direction.
+[[noreturn]] void reject_directionless(const Source& source, Metric metric, Workers& workers);
+
+}  // namespace warpknn

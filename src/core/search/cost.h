@@ -1,0 +1,30 @@
+// What the routes of a search cost, in pairs of a plain scan, by the figures of DeviceTraits.
+//
+// A number of queries may be an expectation. Below 1, it is then the chance that the call is made.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "core/search/strategies.h"
+
+namespace warpknn {
+
+/// Without any pruning.
+inline double exact_search_pairs(const Targets& targets, double queries) {
+  const DeviceTraits& traits = targets.traits;
+  const auto rows = static_cast<double>(targets.shape.rows);
+  const double calls = std::min(queries, 1.0);
+  return std::max(queries, calls * static_cast<double>(traits.reading_queries)) * rows +
+         calls * traits.exact_latency / scan_cost(1, targets.shape, traits);
+}
+
+inline double walk_pairs(const Targets& targets, double queries, std::size_t itopk) {
+  const DeviceTraits& traits = targets.traits;
+  const double pair = scan_cost(1, targets.shape, traits);
+  const double entry = std::max(queries * (traits.walk_pairs + traits.walk_overhead / pair),
+                                std::min(queries, 1.0) * traits.walk_latency / pair);
+  return entry * static_cast<double>(itopk);
+}
+
+}  // namespace warpknn

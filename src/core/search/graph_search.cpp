@@ -1,0 +1,253 @@
+// The routes that walk the graph: one for batches that are large enough to measure their own
+// recall, and one for those that must rely on the index's calibration.
+#include <algorithm>
+#include <utility>
+
+#include "core/base/owned_result.h"
+#include "core/base/random.h"
+#include "core/knn/outliers.h"
+#include "core/knn/recall.h"
+#include "core/search/cost.h"
+#include "core/search/strategies.h"
+
+namespace warpknn {
+namespace {
+
+/// Up to this many queries leave a device idle, so what counts is how soon each ends.
+constexpr std::size_t kLoneQueries = 16;
+
+/// The usual walk with a list of `itopk`, and the settings of `walk` that do not follow from that.
+Walk lengthened(const Walk& walk, std::uint32_t itopk, std::size_t rows) {
+  Walk longer = usual_walk(itopk, rows);
+  longer.trusted = walk.trusted;
+  longer.blocks = walk.blocks;
+  longer.persistent = walk.persistent;
+  return longer;
+}
+
+/// The answers of ascending `queries`, as `search(job)` gives them.
+template <typename Search>
+Found search_subset(const QueryJob& job, const std::vector<Row>& queries, Search search) {
+  Found found({queries.size(), job.output.k});
+  search(QueryJob{job.queries.subset(queries), job.allowed, found.output(), job.workers});
+  return found;
+}
+
+Found solve_subset(const Targets& targets, const QueryJob& job, const std::vector<Row>& queries) {
+  return search_subset(job, queries, [&](const QueryJob& some) { search_exactly(targets, some); });
+}
+
+void replace_answers(const QueryJob& job, const std::vector<Row>& queries, const Found& found) {
+  const std::size_t count = job.queries.shape().rows;
+  for (std::size_t col = 0; col < job.output.k; ++col) {
+    for (std::size_t i = 0; i < queries.size(); ++i)
+      job.output.set(col * count + queries[i], found.at(i, col));
+  }
+}
+
+std::size_t last_entry(const QueryJob& job, Row query) {
+  return (job.output.k - 1) * job.queries.shape().rows + query;
+}
+
+bool is_usable(const QueryJob& job, Row query) {
+  return job.output.idx[last_entry(job, query)] != 0;
+}
+
+/// Solves exactly the queries that a walk left unusable, and returns their number.
+std::size_t complete(const Targets& targets, const QueryJob& job) {
+  std::vector<Row> unusable;
+  for (Row query = 0, count = job.queries.shape().rows; query < count; ++query) {
+    if (!is_usable(job, query)) unusable.push_back(query);
+  }
+  if (!unusable.empty()) replace_answers(job, unusable, solve_subset(targets, job, unusable));
+  return unusable.size();
+}
+
+/// The furthest distance that is a hit, for each of some exact answers.
+std::vector<double> limits_of(const Found& truth, double hit_factor) {
+  std::vector<double> limits(truth.shape().rows);
+  for (std::size_t i = 0; i < limits.size(); ++i)
+    limits[i] = truth.at(i, truth.shape().cols - 1).distance * hit_factor;
+  return limits;
+}
+
+/// As `hit_limits`, by the engine that the walk kept if there is one.
+std::vector<double> solve_sample(const Targets& targets, const QueryJob& job, SearchEngine* kept,
+                                 const std::vector<Row>& sample) {
+  if (kept == nullptr) return limits_of(solve_subset(targets, job, sample), targets.hit_factor);
+  Problem problem = make_problem(targets, job, *kept, 0);
+  return hit_limits(problem, sample);
+}
+
+Recall audit_output(const Targets& targets, const QueryJob& job, const WalkPlan& plan,
+                    SearchEngine* kept) {
+  const std::size_t count = job.queries.shape().rows;
+  return audit(plan.audited, [&](std::size_t size) {
+    job.workers.progress().enter("measuring recall");
+    const std::vector<Row> sample =
+        draw_sample(size, count, mix(mix(plan.walk.itopk, plan.walk.edges), size));
+    const std::vector<double> limits = solve_sample(targets, job, kept, sample);
+    return summarise(recalls_of(job.output, count, sample, limits), count);
+  });
+}
+
+class WalkedAnswers final : public ApproximateAnswers {
+ public:
+  WalkedAnswers(const Targets& targets, const QueryJob& job) : targets_(targets), job_(job) {}
+
+  std::size_t queries() const override { return job_.queries.shape().rows; }
+
+  std::vector<Row> farthest(std::size_t count) override {
+    return farthest_of(count, queries(),
+                       [&](Row query) { return job_.output.dist[last_entry(job_, query)]; });
+  }
+
+  std::vector<double> correct(const std::vector<Row>& some) override {
+    const Found truth = solve_subset(targets_, job_, some);
+    std::vector<double> recalls =
+        recalls_of(job_.output, queries(), some, limits_of(truth, targets_.hit_factor));
+    replace_answers(job_, some, truth);
+    return recalls;
+  }
+
+ private:
+  const Targets& targets_;
+  const QueryJob& job_;
+};
+
+/// Takes the queries of a small batch through the stages of a schedule.
+class StagedWalks {
+ public:
+  StagedWalks(const Targets& targets, const QueryJob& job, const CalibratedWalks& plan)
+      : targets_(targets),
+        job_(job),
+        plan_(plan),
+        count_(job.queries.shape().rows),
+        waiting_(plan.stages.size() + 1) {}
+
+  SearchReport run() {
+    job_.workers.progress().enter("walking");
+    std::vector<float> flatness(count_);
+    Walk first = walk_at(0, count_);
+    first.flatness = flatness.data();
+    targets_.reference.walk(job_, first);
+    for (Row query = 0; query < count_; ++query) judge(query, first, 0, flatness[query]);
+    for (std::size_t stage = 1; stage < plan_.stages.size(); ++stage) {
+      if (!waiting_[stage].empty() && walks_are_cheaper()) walk_again(stage);
+    }
+
+    std::vector<Row> left;
+    for (const std::vector<Row>& queries : waiting_)
+      left.insert(left.end(), queries.begin(), queries.end());
+    std::sort(left.begin(), left.end());
+    if (!left.empty()) replace_answers(job_, left, solve_subset(targets_, job_, left));
+    SearchReport report;
+    report.method = SearchMethod::cagra;
+    report.walk = walk_at(0, count_);
+    report.exact_rows = left.size();
+    report.estimated = left.size() < count_;
+    if (report.estimated) {
+      report.recall = std::clamp(1 - misses_ / static_cast<double>(count_), plan_.least_recall,
+                                 kBestSampledRecall);
+    }
+    return report;
+  }
+
+ private:
+  /// Keeps the answer that `walk` has just given at `stage`, or queues the query for a later one.
+  void judge(Row query, const Walk& walk, std::size_t stage, float flatness) {
+    if (!is_usable(job_, query)) return waiting_.back().push_back(query);
+    std::size_t next = stage;
+    while (next < plan_.stages.size() && flatness > plan_.stages[next].flattest) ++next;
+    if (next > stage) return waiting_[next].push_back(query);
+    const Calibration& calibration = plan_.calibration;
+    misses_ +=
+        1 - (plan_.stages.empty() ? calibration.estimate_fixed(walk, plan_.depth, flatness)
+                                  : calibration.estimate_scheduled(walk, plan_.depth, flatness));
+  }
+
+  /// Than one exact search for all the queries that are waiting.
+  bool walks_are_cheaper() const {
+    auto queries = static_cast<double>(waiting_.back().size());
+    double pairs = exact_search_pairs(targets_, queries);
+    for (std::size_t stage = 0; stage < plan_.stages.size(); ++stage) {
+      const auto count = static_cast<double>(waiting_[stage].size());
+      pairs += walk_pairs(targets_, count, plan_.stages[stage].itopk);
+      queries += count;
+    }
+    return pairs < exact_search_pairs(targets_, queries);
+  }
+
+  /// The first walk, with the list of `stage`, and as wide as suits this many queries.
+  Walk walk_at(std::size_t stage, std::size_t queries) const {
+    if (plan_.stages.empty()) return plan_.walk;
+    Walk walk = lengthened(plan_.walk, plan_.stages[stage].itopk, targets_.shape.rows);
+    if (queries <= kLoneQueries)
+      walk.width = std::max(walk.width, std::min(walk.itopk / 4, targets_.traits.lone_walk_width));
+    return walk;
+  }
+
+  void walk_again(std::size_t stage) {
+    std::vector<Row> queries = std::exchange(waiting_[stage], {});
+    std::sort(queries.begin(), queries.end());
+    std::vector<float> flatness(queries.size());
+    Walk walk = walk_at(stage, queries.size());
+    walk.flatness = flatness.data();
+    replace_answers(job_, queries, search_subset(job_, queries, [&](const QueryJob& some) {
+                      targets_.reference.walk(some, walk);
+                    }));
+    for (std::size_t i = 0; i < queries.size(); ++i) judge(queries[i], walk, stage, flatness[i]);
+  }
+
+  const Targets& targets_;
+  const QueryJob& job_;
+  const CalibratedWalks& plan_;
+  std::size_t count_;
+  /// The queries that are still to take each stage, and then those for exact search.
+  std::vector<std::vector<Row>> waiting_;
+  /// The expected sum, over the kept answers, of the share that each has missed.
+  double misses_ = 0;
+};
+
+}  // namespace
+
+SearchReport walk_with_audit(const Targets& targets, const QueryJob& job, WalkPlan plan) {
+  const std::size_t count = job.queries.shape().rows;
+  SearchReport report;
+  report.method = SearchMethod::cagra;
+  while (true) {
+    report.walk = plan.walk;
+    job.workers.progress().enter("walking");
+    std::unique_ptr<SearchEngine> kept = targets.reference.walk_and_keep(job, plan.walk);
+    report.exact_rows = complete(targets, job);
+    if (report.exact_rows == count) break;
+    report.recall = audit_output(targets, job, plan, kept.get()).mean;
+    kept.reset();
+    if (plan.fixed) return report;
+    if (report.recall >= plan.target) {
+      WalkedAnswers answers(targets, job);
+      const OutlierReport outliers =
+          correct_outliers(answers, {plan.target, report.recall, targets.traits.reading_queries});
+      report.recall = outliers.recall;
+      report.exact_rows = std::min(report.exact_rows + outliers.corrected, count);
+      return report;
+    }
+    if (plan.walk.itopk > kMaxItopk / 2) {
+      search_exactly(targets, job);
+      break;
+    }
+    const std::uint32_t growth = plan.walk.edges == Walk{}.edges ? 2 : 1;
+    plan.walk = lengthened(plan.walk, growth * plan.walk.itopk, targets.shape.rows);
+    plan.walk.trusted = std::min<std::size_t>(growth * plan.walk.trusted, kMaxItopk);
+  }
+  report.exact_rows = count;
+  report.recall = 1;
+  return report;
+}
+
+SearchReport walk_by_calibration(const Targets& targets, const QueryJob& job,
+                                 const CalibratedWalks& plan) {
+  return StagedWalks(targets, job, plan).run();
+}
+
+}  // namespace warpknn

@@ -1,0 +1,218 @@
+#include "core/search/planner.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/knn/recall.h"
+#include "core/search/cost.h"
+
+namespace warpknn {
+namespace {
+
+/// An index this small is searched exactly: one scan costs no more than a walk.
+constexpr std::size_t kSmallIndex = 1024;
+/// A filter that passes less than this share of the rows is strict.
+constexpr double kStrictShare = 0.25;
+/// A scan of the nearest cells needs this many cells to save work, and this many visits to each
+/// to share its reads and repay its samples.
+constexpr std::size_t kLeastCells = 16;
+constexpr std::size_t kQueriesPerCell = 16;
+/// The exact samples of such a batch compare this share of their pairs, on any route.
+constexpr double kUnprunedShare = 0.6;
+
+/// The cells that such a scan usually takes. Past 0.99, each nine of the recall doubles them.
+double usual_probes(double recall) {
+  return 16 * std::max(1.0, std::exp2(-std::log10(1 - recall) - 2));
+}
+
+/// The first sample of an audit, for a recall that is expected under kLooseRecall or not.
+std::size_t audit_size(bool is_loose) { return is_loose ? kAuditRows / 2 : kAuditRows; }
+
+bool is_big_batch(const Targets& targets, std::size_t queries) {
+  const std::size_t cells = targets.clustering.cells;
+  return cells >= kLeastCells && queries >= kLeastBatch &&
+         queries * riding_probes(targets, queries) >= kQueriesPerCell * cells;
+}
+
+class Planner {
+ public:
+  Planner(const SearchCase& given, const QueryJob& job)
+      : targets_(given.targets),
+        index_(given.index),
+        request_(given.request),
+        share_(given.share),
+        given_cols_(given.cols),
+        job_(job),
+        queries_(job.queries.shape().rows),
+        depth_(depth_for(job.output.k)) {
+    const bool may_walk = request_.method == SearchMethod::cagra || may_approximate();
+    if (may_walk && has_graph() && !is_audited() && !is_fixed())
+      schedule_ = index_.calibration.schedule(calibrated_k(), request_.recall);
+  }
+
+  bool walks() const {
+    if (request_.method == SearchMethod::cagra) return job_.output.k <= kMaxItopk;
+    if (!may_approximate() || !has_graph() || targets_.shape.rows <= kSmallIndex) return false;
+    if (is_big()) return audited_walk_pairs(kUnprunedShare) < cells_pairs();
+    const double pairs = is_audited() ? audited_walk_pairs(1) : scheduled_walk_pairs();
+    return kExactPremium * pairs < exact_search_pairs(targets_, queries());
+  }
+
+  SearchReport run() const {
+    if (walks()) {
+      SearchReport report = is_audited() ? audited_walk() : calibrated_walk();
+      report.walk.edges = std::min(report.walk.edges, index_.graph.edges.width);
+      return report;
+    }
+    if (may_approximate() && is_big()) {
+      const bool is_easy = is_thin();
+      return search_cells(targets_, job_,
+                          {request_.recall, is_easy, audit_size(is_easy), probed_pairs()});
+    }
+    search_exactly(targets_, job_);
+    return {};
+  }
+
+ private:
+  bool may_approximate() const {
+    return request_.method == SearchMethod::automatic && share_ >= kStrictShare &&
+           is_worth_approximating(given_cols_, request_.recall);
+  }
+
+  bool has_graph() const { return index_.graph.edges.entries != nullptr; }
+  bool is_big() const { return is_big_batch(targets_, queries_); }
+  bool is_audited() const { return queries_ >= kAuditedQueries; }
+
+  bool is_fixed() const { return request_.cagra.is_fixed(); }
+
+  bool is_thin() const {
+    return has_graph() && is_audited() && share_ == 1 && !is_fixed() &&
+           index_.calibration.allows_thin(depth_, request_.recall);
+  }
+
+  /// How far down a list the k-th allowed row usually lies, at three standard deviations. If it
+  /// lies further for some query, the filter is clustered there, and that query is solved exactly.
+  /// So is one that reaches far past what calibration has measured.
+  std::size_t depth_for(std::size_t k) const {
+    const auto wanted = static_cast<double>(k);
+    const double depth = std::ceil((wanted + 3 * std::sqrt(wanted * (1 - share_))) / share_);
+    return std::min(
+        {static_cast<std::size_t>(depth), std::max(kCalibratedK, 2 * k), targets_.shape.rows});
+  }
+
+  /// A filter may take all its rows from the far end of that depth, where a walk misses most, so
+  /// the list must then be good to twice as far.
+  std::size_t calibrated_k() const { return request_.filter != nullptr ? 2 * depth_ : depth_; }
+
+  /// The list that suits queries like the rows.
+  std::optional<std::uint32_t> usual_list() const {
+    return index_.calibration.choose(calibrated_k(), request_.recall);
+  }
+
+  double rows() const { return static_cast<double>(targets_.shape.rows); }
+  double queries() const { return static_cast<double>(queries_); }
+
+  /// What each route costs, in scanned pairs.
+  double probed_pairs() const {
+    const auto cells = static_cast<double>(targets_.clustering.cells);
+    return queries() * (cells + usual_probes(request_.recall) * rows() / cells);
+  }
+
+  double cells_pairs() const {
+    const std::size_t steered =
+        riding_probes(targets_, queries_) < kUnsteeredProbes ? kSteeringRows : 0;
+    return probed_pairs() +
+           kUnprunedShare * static_cast<double>(steered + audit_size(is_thin())) * rows();
+  }
+
+  /// Infinite if no walk would do. Its audit compares the share `unpruned` of its pairs.
+  double audited_walk_pairs(double unpruned) const {
+    const auto itopk = usual_list();
+    if (!itopk) return HUGE_VAL;
+    return (is_thin() ? 0.6 : 1) * walk_pairs(targets_, queries(), *itopk) +
+           unpruned * static_cast<double>(audit_size(is_thin())) * rows();
+  }
+
+  /// The queries that the first stage does not answer take the others, or else one exact search.
+  double scheduled_walk_pairs() const {
+    if (schedule_.stages.empty()) return HUGE_VAL;
+    double left = queries() * schedule_.exact_share;
+    double rest = exact_search_pairs(targets_, left);
+    for (auto stage = schedule_.stages.begin() + 1; stage != schedule_.stages.end(); ++stage) {
+      rest += walk_pairs(targets_, queries() * stage->share, stage->itopk);
+      left += queries() * stage->share;
+    }
+    return walk_pairs(targets_, queries(), schedule_.stages[0].itopk) +
+           std::min(rest, exact_search_pairs(targets_, left));
+  }
+
+  /// `walk`, with what the user has chosen.
+  Walk as_requested(Walk walk) const {
+    const CagraSettings& user = request_.cagra;
+    walk.width = user.width.value_or(walk.width);
+    walk.max_iterations = user.max_iterations.value_or(walk.max_iterations);
+    if (share_ < 1) walk.trusted = std::min<std::size_t>(depth_, walk.itopk);
+    walk.blocks = user.blocks;
+    walk.persistent = user.persistent;
+    return walk;
+  }
+
+  Walk usual_or_fixed_walk() const {
+    const std::uint32_t itopk = request_.cagra.itopk.value_or(usual_list().value_or(kMaxItopk));
+    return as_requested(usual_walk(itopk, targets_.shape.rows));
+  }
+
+  SearchReport audited_walk() const {
+    const Walk walk = is_thin()
+                          ? as_requested(thin_walk(index_.graph.edges.width, targets_.shape.rows))
+                          : usual_or_fixed_walk();
+    const std::size_t depth = std::min<std::size_t>(depth_, walk.itopk);
+    const bool is_loose =
+        is_thin() || index_.calibration.usual_recall(walk.itopk, depth) < kLooseRecall;
+    return walk_with_audit(targets_, job_,
+                           {walk, request_.recall, is_fixed(), audit_size(is_loose)});
+  }
+
+  SearchReport calibrated_walk() const {
+    if (is_fixed()) {
+      const Walk walk = usual_or_fixed_walk();
+      const std::size_t depth = std::min<std::size_t>(depth_, walk.itopk);
+      return walk_by_calibration(targets_, job_, {walk, {}, index_.calibration, depth, 0});
+    }
+    if (schedule_.stages.empty()) {
+      search_exactly(targets_, job_);
+      SearchReport report;
+      report.method = SearchMethod::cagra;
+      report.walk = as_requested({});
+      report.exact_rows = queries_;
+      return report;
+    }
+    const Walk walk = as_requested(usual_walk(schedule_.stages[0].itopk, targets_.shape.rows));
+    return walk_by_calibration(
+        targets_, job_,
+        {walk, schedule_.stages, index_.calibration, calibrated_k(), request_.recall});
+  }
+
+  const Targets& targets_;
+  const Index& index_;
+  const SearchRequest& request_;
+  double share_;
+  std::size_t given_cols_;
+  const QueryJob& job_;
+  std::size_t queries_;
+  std::size_t depth_;
+  /// Only for a batch that is too small to audit.
+  WalkSchedule schedule_;
+};
+
+}  // namespace
+
+bool would_walk(const SearchCase& given, const QueryJob& job) {
+  return Planner(given, job).walks();
+}
+
+SearchReport run_cheapest(const SearchCase& given, const QueryJob& job) {
+  return Planner(given, job).run();
+}
+
+}  // namespace warpknn

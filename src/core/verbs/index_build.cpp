@@ -1,0 +1,203 @@
+#include "core/verbs/index_build.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/backend/memory.h"
+#include "core/base/loops.h"
+#include "core/base/owned_result.h"
+#include "core/data/subset.h"
+#include "core/index/live_index.h"
+#include "core/index/optimise.h"
+#include "core/index/store_rows.h"
+#include "core/ivf/kmeans.h"
+#include "core/knn/nn_descent.h"
+
+namespace warpknn {
+namespace {
+
+/// Descent is steered by the recall of this many neighbours. Pruning keeps mostly near ones, and
+/// forgives a list's far end.
+constexpr std::size_t kSteeredNeighbours = 16;
+constexpr std::size_t kMostRounds = 10;
+/// The recall of the lists of added rows, and of streamed ones.
+constexpr double kAddedRecall = 0.95;
+
+/// The rows of each answer in turn.
+Buffer<Row> rankings(const Found& found, Workers& workers) {
+  const Shape shape = found.shape();
+  Buffer<Row> rows(shape.rows * shape.cols);
+  for_each_index(shape.rows, workers, [&](std::size_t query) {
+    for (std::size_t col = 0; col < shape.cols; ++col)
+      rows[query * shape.cols + col] = found.at(query, col).row;
+  });
+  return rows;
+}
+
+/// For rows that do not fit on the device together: streams their graph, and links it on the host.
+std::vector<Row> link_streamed(Backend& backend, const Index& index, const Geometry& geometry,
+                               Graph graph, Workers& workers) {
+  const std::size_t width = std::min(index.intermediate_degree, graph.rows - 1);
+  Buffer<Row> ranked;
+  {
+    Found found({graph.rows, width});
+    build_graph(backend, {geometry.source(),
+                          {geometry.metric(), Method::automatic, kAddedRecall, index.seed, {}},
+                          found.output(),
+                          workers});
+    ranked = rankings(found, workers);
+  }
+  workers.progress().enter("linking");
+  prune_edges(
+      graph, {0, static_cast<Row>(graph.rows)},
+      [&](Row row) {
+        return Ranking{&ranked[row * width], width};
+      },
+      workers);
+  add_reverse_edges(graph, 0, workers);
+  return repair(graph, workers.progress());
+}
+
+/// Returns the entries.
+std::vector<Row> link_all(Backend& backend, const Index& index, ListView<Row> edges,
+                          Workers& workers) {
+  workers.progress().enter("loading");
+  const Geometry geometry(index.rows, index.metric, workers);
+  const Shape shape = geometry.source().shape();
+  const MemoryPlan memory(backend);
+  const Workload workload{Role::index_build, shape.cols, index.rows.is_single(),
+                          index.intermediate_degree, mean_nonzeros(geometry.source())};
+  if (shape.rows > 1 && !memory.fits(memory.bytes(workload, shape.rows))) {
+    memory.require_all_memory(memory.bytes(workload, shape.rows));
+    return link_streamed(backend, index, geometry, {edges, shape.rows}, workers);
+  }
+  const Preview seen = preview(geometry.source(), geometry.metric(), workers);
+
+  // Only the steering sample is ever answered, so most of this memory is never touched.
+  const std::size_t others =
+      std::min({kSteeredNeighbours, index.intermediate_degree, shape.rows - 1});
+  const std::unique_ptr<int[]> idx(new int[shape.rows * others]);
+  const std::unique_ptr<double[]> dist(new double[shape.rows * others]);
+  const auto engine = backend.load(
+      GraphJob{geometry.source(), seen, {idx.get(), dist.get(), others, false}, workers});
+  if (others == 0) {
+    std::fill_n(edges.entries, edges.width, 0);
+    return {0};
+  }
+
+  workers.progress().enter("clustering");
+  const DeviceTraits traits = backend.traits();
+  Clustering clustering =
+      plan_clustering(shape.rows, index.intermediate_degree / 2, traits, index.seed);
+  clustering.probes = std::min<std::size_t>(clustering.probes, 32);
+  const std::vector<Row> starts = engine->cluster(clustering);
+  Problem problem{*engine,           workers.progress(),  traits, shape, others,
+                  clustering.probes, {starts, starts, {}}};
+
+  GraphRequest request;
+  request.method = Method::descent;
+  request.seed = index.seed;
+  request.descent.intermediate_degree = index.intermediate_degree;
+  request.descent.max_iterations = kMostRounds;
+  settle_lists(*engine, problem, request);
+  workers.progress().enter("linking");
+  return engine->link(edges);
+}
+
+/// `width` rows for each new row, among old and new ones alike. The row itself is usually one.
+Buffer<Row> rank_new_rows(Backend& backend, const Index& index, Shape ranks, Workers& workers) {
+  const Geometry geometry(index.rows, index.metric, workers);
+  std::vector<Row> numbers(ranks.rows);
+  std::iota(numbers.begin(), numbers.end(), index.rows.shape().rows - ranks.rows);
+  const RowSubset added(geometry.source(), std::move(numbers));
+  Found found(ranks);
+  SearchRequest request;
+  request.recall = kAddedRecall;
+  Searcher(backend, {geometry.source(), geometry.metric(), ranks.rows}, workers)
+      .search({added, request, found.output(), workers});
+  return rankings(found, workers);
+}
+
+/// Writes the graph of `longer`, whose first rows are those of `old`. Neither has removed rows.
+SearchGraph link_added(Backend& backend, const Index& old, const Index& longer, Row* edges,
+                       Workers& workers) {
+  const auto first_new = static_cast<Row>(old.rows.shape().rows);
+  const auto rows = static_cast<Row>(longer.rows.shape().rows);
+  const std::size_t width =
+      std::min<std::size_t>({longer.intermediate_degree + 1, kMaxIntermediateDegree, rows});
+  const Buffer<Row> ranked = rank_new_rows(backend, longer, {rows - first_new, width}, workers);
+
+  workers.progress().enter("linking");
+  const std::uint32_t degree = old.graph.edges.width;
+  const Graph graph{{edges, degree}, rows};
+  copy_in_parallel(old.graph.edges[0], std::size_t{first_new} * degree, edges, workers);
+  const auto ranking_of = [&](Row row) {
+    return row < first_new ? Ranking{old.graph.edges[row], degree}
+                           : Ranking{&ranked[(row - first_new) * width], width};
+  };
+  prune_edges(graph, {first_new, rows}, ranking_of, workers);
+  add_reverse_edges(graph, first_new, workers);
+  return {{edges, degree}, repair(graph, workers.progress())};
+}
+
+/// The same where some of the old rows have been removed.
+SearchGraph link_added_to_live(Backend& backend, const Index& old, const Index& longer, Row* edges,
+                               Workers& workers) {
+  // Blank rows do not count in this check, and here it names a row by the number that users know.
+  static_cast<void>(Geometry(longer.rows, longer.metric, workers));
+  Index live = longer;
+  live.rows = longer.rows.subset(longer.live_numbers());
+  const std::uint32_t degree = old.graph.edges.width;
+  const Buffer<Row> live_edges(longer.live_rows() * degree);
+  const SearchGraph graph =
+      link_added(backend, live_index(old, workers).index, live, live_edges.data(), workers);
+  return restore_numbers(graph, longer, {edges, degree}, workers);
+}
+
+/// Loading measures an empty calibration.
+void load_and_calibrate(Backend& backend, BuiltIndex& built, const IndexCall& call) {
+  built.searcher = std::make_unique<Searcher>(backend, built.index, call.workers);
+  if (built.searcher->is_loaded()) {
+    built.index.calibration = built.searcher->calibration();
+  } else {
+    built.searcher.reset();
+    built.index.calibration = Searcher(call.host, built.index, call.workers).calibration();
+  }
+}
+
+}  // namespace
+
+BuiltIndex build_index(Backend& backend, const IndexRequest& request, const IndexCall& call) {
+  call.workers.progress().enter("storing rows");
+  BuiltIndex built;
+  Index& index = built.index;
+  index.metric = request.metric;
+  index.precision = request.precision;
+  index.rows = store_rows(request.precision, call);
+  index.intermediate_degree = request.intermediate_degree;
+  index.seed = request.seed;
+
+  const auto degree = static_cast<std::uint32_t>(request.degree);
+  Row* edges = call.storage.edges(index.rows.shape().rows * degree);
+  index.graph = {{edges, degree}, link_all(backend, index, {edges, degree}, call.workers)};
+  load_and_calibrate(backend, built, call);
+  return built;
+}
+
+BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& call) {
+  Workers& workers = call.workers;
+  workers.progress().enter("storing rows");
+  BuiltIndex built{old, nullptr};
+  Index& index = built.index;
+  index.rows = append_rows(old, call);
+  Row* edges = call.storage.edges(index.rows.shape().rows * old.graph.edges.width);
+  const auto link = old.removed.empty() ? link_added : link_added_to_live;
+  index.graph = link(backend, old, index, edges, workers);
+
+  index.count_changes(call.data.shape().rows);
+  if (index.calibration.figures.empty()) load_and_calibrate(backend, built, call);
+  return built;
+}
+
+}  // namespace warpknn

@@ -1,0 +1,92 @@
+#include "core/verbs/mips_graph.h"
+
+#include <cmath>
+#include <vector>
+
+#include "core/base/loops.h"
+#include "core/base/owned_result.h"
+#include "core/base/random.h"
+#include "core/data/sparse.h"
+#include "core/data/subset.h"
+#include "core/knn/recall.h"
+#include "core/verbs/searcher.h"
+
+namespace warpknn {
+namespace {
+
+/// The neighbour in column `col` of a query's answer, once the row `own` is left out.
+Neighbour other_than(Row own, const Found& found, std::size_t query, std::size_t col) {
+  for (std::size_t before = 0; before <= col; ++before) {
+    if (found.at(query, before).row == own) return found.at(query, col + 1);
+  }
+  return found.at(query, col);
+}
+
+SearchRequest request_for(double recall) {
+  SearchRequest request;
+  request.method = recall < 1 ? SearchMethod::automatic : SearchMethod::exact;
+  request.recall = recall;
+  return request;
+}
+
+SearchReport fill(const Searcher& searcher, const GraphCall& call, double recall) {
+  const std::size_t rows = call.source.shape().rows;
+  Found found({rows, call.output.k + 1});
+  const SearchReport report =
+      searcher.search({call.source, request_for(recall), found.output(), call.workers});
+  for_each_index(rows, call.workers, [&](std::size_t row) {
+    std::size_t from = 0;
+    for (std::size_t col = 0; col < call.output.k; ++col, ++from) {
+      if (found.at(row, from).row == row) ++from;
+      call.output.set(col * rows + row, found.at(row, from));
+    }
+  });
+  return report;
+}
+
+/// The search's own figure counts one more column, which is often the row itself.
+double measure_recall(const Searcher& searcher, const GraphCall& call) {
+  const std::size_t rows = call.source.shape().rows;
+  const std::size_t k = call.output.k;
+  const auto measure = [&](std::size_t size) {
+    const std::vector<Row> sample = draw_sample(size, rows, mix(call.request.seed, size));
+    Found truth({sample.size(), k + 1});
+    searcher.search({RowSubset(call.source, sample), request_for(1), truth.output(), call.workers});
+    std::vector<double> limits(sample.size());
+    for (std::size_t i = 0; i < sample.size(); ++i) {
+      const double last = other_than(sample[i], truth, i, k - 1).distance;
+      limits[i] = last + (kHitFactor - 1) * std::abs(last);
+    }
+    return summarise(recalls_of(call.output, rows, sample, limits), rows);
+  };
+  return audit(kAuditRows, measure).mean;
+}
+
+}  // namespace
+
+GraphReport product_graph(Backend& backend, const GraphCall& given) {
+  // One copy serves both sides.
+  const SparseByRow by_row(given.source, given.workers);
+  const GraphCall call{by_row.source(), given.request, given.output, given.workers};
+  const Searcher searcher(backend, {call.source, Metric::inner_product, call.source.shape().rows},
+                          call.workers);
+  const double target = call.request.method == Method::exact ? 1 : call.request.recall;
+  // Half the allowed loss, since leaving a row out can double the share that is missed.
+  SearchReport search = fill(searcher, call, (1 + target) / 2);
+  GraphReport report;
+  if (search.method != SearchMethod::exact) {
+    report.recall = measure_recall(searcher, call);
+    if (report.recall >= target) {
+      report.method = Method::cells;
+    } else {
+      search = fill(searcher, call, 1);
+      report.recall = 1;
+    }
+  }
+  report.streamed = search.streamed;
+  report.probes = search.probes;
+  report.exact_rows = search.exact_rows;
+  return report;
+}
+
+}  // namespace warpknn

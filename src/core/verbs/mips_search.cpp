@@ -1,0 +1,159 @@
+#include "core/verbs/mips_search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "core/base/loops.h"
+#include "core/base/owned_result.h"
+#include "core/data/subset.h"
+#include "core/knn/outliers.h"
+
+namespace warpknn {
+namespace {
+
+/// Lifted distances resolve products to about 1e-16 |x| M, so one above this share of |x| M is
+/// ranked to twelve digits.
+constexpr double kResolved = 1e-4;
+/// The spare neighbours of the first search for a tie's other rows, and their growth after that.
+constexpr std::size_t kFirstSpare = 32;
+constexpr std::size_t kGrowth = 8;
+/// Listing a neighbour costs about as much as this many products on the host, which searches that
+/// many rows for each before the back end is asked. Most ties are small, so the first time it
+/// searches fewer.
+constexpr std::size_t kProductsPerNeighbour = 32;
+constexpr std::size_t kFirstProductsPerNeighbour = 8;
+/// The most neighbours that a search for ties holds at once.
+constexpr std::size_t kHeldNeighbours = std::size_t{1} << 23;
+
+SearchRequest exactly(SearchRequest request) {
+  request.method = SearchMethod::exact;
+  return request;
+}
+
+class ProductAnswers {
+ public:
+  explicit ProductAnswers(const ProductSearch& search)
+      : search_(search),
+        job_(search.job),
+        lengths_(row_lengths(job_.pairs.queries, job_.workers)),
+        tied_(lengths_.size()) {}
+
+  /// Answers every query without a spare neighbour.
+  SearchReport answer(const SearchRequest& request) const {
+    const SearchReport report = search_.propose(job_.pairs.queries, request, job_.output);
+    measure_plainly(job_);
+    return report;
+  }
+
+  /// Answers the queries with these `numbers`, which are the rows of `queries`, and notes whether
+  /// the last of their `spare` neighbours still ties with the answer's last.
+  SearchReport answer(const Source& queries, const std::vector<Row>& numbers, std::size_t spare,
+                      const SearchRequest& request) {
+    const std::size_t k = job_.output.k;
+    const std::size_t width = std::min(k + spare, search_.passing);
+    Found found({numbers.size(), width});
+    const SearchReport report = search_.propose(queries, request, found.output());
+    measure_plainly({{queries, job_.pairs.rows, job_.pairs.metric},
+                     job_.allowed,
+                     found.output(),
+                     job_.workers});
+    const bool may_cut_tie = report.method == SearchMethod::exact && width < search_.passing;
+    for_each_index(numbers.size(), job_.workers, [&](std::size_t i) {
+      const Row query = numbers[i];
+      for (std::size_t col = 0; col < k; ++col)
+        job_.output.set(col * lengths_.size() + query, found.at(i, col));
+      const double gap = found.at(i, width - 1).distance - found.at(i, k - 1).distance;
+      tied_[query] = may_cut_tie && !exceeds(gap, rounding(), query) ? 1 : 0;
+    });
+    return report;
+  }
+
+  /// The routes see to the queries that are farthest from their neighbours by lifted distance.
+  /// Users see products, so this solves the 1% whose last ones are least, and returns their number.
+  std::size_t solve_outliers(const SearchRequest& request) {
+    const std::size_t count = lengths_.size();
+    const double* const last = job_.output.dist + (job_.output.k - 1) * count;
+    const RowSubset some(job_.pairs.queries, farthest_of(ceil_div(count, 100), count,
+                                                         [&](Row query) { return last[query]; }));
+    answer(some, some.rows(), 1, exactly(request));
+    return some.rows().size();
+  }
+
+  /// Searches every row for the queries whose last product is too small for the lift to rank.
+  void search_unresolved() {
+    const double* const last = job_.output.dist + (job_.output.k - 1) * lengths_.size();
+    std::vector<Row> unresolved;
+    for (Row query = 0; query < lengths_.size(); ++query) {
+      if (exceeds(std::abs(last[query]), kResolved, query)) continue;
+      unresolved.push_back(query);
+      tied_[query] = 0;
+    }
+    search_plainly(job_, unresolved);
+  }
+
+  void break_ties(const SearchRequest& request) {
+    std::vector<Row> open = still_tied(count_up(lengths_.size()));
+    for (std::size_t spare = kFirstSpare; !open.empty(); spare *= kGrowth) {
+      const std::size_t width = job_.output.k + spare;
+      const std::size_t products =
+          spare == kFirstSpare ? kFirstProductsPerNeighbour : kProductsPerNeighbour;
+      open = break_ties_plainly(job_, open, products * width);
+      const std::size_t step = ceil_div(kHeldNeighbours, width);
+      for (std::size_t first = 0; first < open.size(); first += step) {
+        const Row* const begin = &open[first];
+        const RowSubset some(job_.pairs.queries,
+                             {begin, begin + std::min(step, open.size() - first)});
+        answer(some, some.rows(), spare, exactly(request));
+      }
+      open = still_tied(std::move(open));
+    }
+  }
+
+ private:
+  /// Whether `product` is over `share` of |x| M, the largest that the query could have.
+  bool exceeds(double product, double share, Row query) const {
+    return product / search_.lifted.radius() > share * lengths_[query];
+  }
+
+  /// Lifted distances may misorder two products that differ by this share. A squared distance is
+  /// at most 9 M^2, and each of its columns adds one rounding.
+  double rounding() const {
+    return static_cast<double>(job_.pairs.rows.shape().cols + 16) * 0x1p-48;
+  }
+
+  std::vector<Row> still_tied(std::vector<Row> queries) const {
+    const auto is_settled = [&](Row query) { return tied_[query] == 0; };
+    queries.erase(std::remove_if(queries.begin(), queries.end(), is_settled), queries.end());
+    return queries;
+  }
+
+  const ProductSearch& search_;
+  const PlainSearch& job_;
+  std::vector<double> lengths_;
+  std::vector<std::uint8_t> tied_;
+};
+
+}  // namespace
+
+SearchReport search_products(const ProductSearch& search, const SearchRequest& request) {
+  const Source& queries = search.job.pairs.queries;
+  ProductAnswers answers(search);
+  const auto answer_with_spare = [&](const SearchRequest& asked) {
+    return answers.answer(queries, count_up(queries.shape().rows), 1, asked);
+  };
+  SearchReport report = search.walks ? answers.answer(request) : answer_with_spare(request);
+  // A walk that falls short of its target ends as an exact search.
+  if (search.walks && report.method == SearchMethod::exact) answer_with_spare(exactly(request));
+  if (report.recall < 1 && !report.estimated && !request.cagra.is_fixed()) {
+    report.exact_rows =
+        std::min(report.exact_rows + answers.solve_outliers(request), queries.shape().rows);
+  }
+  answers.search_unresolved();
+  answers.break_ties(request);
+  return report;
+}
+
+}  // namespace warpknn

@@ -1,0 +1,294 @@
+#include "core/verbs/radius.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "core/backend/memory.h"
+#include "core/base/buffer.h"
+#include "core/base/loops.h"
+#include "core/ivf/kmeans.h"
+#include "core/metric/underflow.h"
+#include "core/search/strategies.h"
+
+namespace warpknn {
+namespace {
+
+/// Up to this many matches are kept as they are counted, which spares a second scan.
+constexpr std::size_t kKeptMatches = std::size_t{1} << 23;
+/// The kept matches that are placed in one item of work.
+constexpr std::size_t kPlacedMatches = std::size_t{1} << 16;
+
+/// A counter for each query, which any thread may advance.
+class Cursors {
+ public:
+  explicit Cursors(std::size_t queries) : cursors_(queries) {}
+
+  /// Calls `visit(match, place)` with a place that no other match of its query gets.
+  template <class Visit>
+  void advance(const Match* matches, std::size_t count, Visit visit) {
+    for (const Match* const end = matches + count; matches != end;) {
+      const Row query = matches->query;
+      const Match* const next =
+          std::find_if(matches, end, [&](const Match& match) { return match.query != query; });
+      std::uint32_t place = cursors_[query].fetch_add(next - matches, std::memory_order_relaxed);
+      for (; matches != next; ++matches) visit(*matches, place++);
+    }
+  }
+
+  Lengths lengths() const { return {cursors_.begin(), cursors_.end()}; }
+
+ private:
+  std::vector<std::atomic<std::uint32_t>> cursors_;
+};
+
+/// What the engine is asked for.
+struct Catchment {
+  double radius;
+  /// If given, turns the engine's matches into the call's, and drops some.
+  std::function<void(std::vector<Match>&)> decide = nullptr;
+};
+
+/// Scans once to size the output and, unless that is small, again to fill it.
+class RadiusSearch {
+ public:
+  /// `cells` has no needs yet.
+  RadiusSearch(ScanEngine& engine, CellMap cells, const DeviceTraits& traits,
+               const RadiusCall& call)
+      : engine_(engine), cells_(std::move(cells)), task_rows_(traits.task_rows), call_(call) {}
+
+  void run(Catchment catchment) {
+    catchment_ = std::move(catchment);
+    Progress& progress = call_.workers.progress();
+    progress.enter("pruning cells");
+    cells_.needs =
+        cells_.count() > 1 ? engine_.cells_within(catchment_.radius) : std::vector<std::uint8_t>{1};
+
+    progress.enter("counting neighbours");
+    const double pairs = cells_.pairs();
+    if (pairs > static_cast<double>(call_.most_matches)) {
+      refuse_by_sample(
+          queries(), [&](const std::vector<Row>& rows) { return count(rows); }, call_.most_matches);
+    }
+    kept_ = Buffer<Match>(std::min({kKeptMatches, call_.most_matches, std::size_t(pairs)}));
+    lengths_ = count(count_up(queries()));
+    const std::size_t total = total_within(lengths_, call_.most_matches);
+    if (total > kept_.size()) kept_ = {};
+
+    progress.enter("allocating");
+    outputs_ = call_.allocate(lengths_);
+    progress.enter("writing the result");
+    fill(total);
+    progress.enter("sorting");
+    sort();
+  }
+
+  Answer answer(Row query) const {
+    return {outputs_[query].idx, outputs_[query].dist, lengths_[query], 1};
+  }
+
+ private:
+  using Take = decltype(RadiusScan::take);
+
+  std::size_t queries() const { return cells_.query_starts.back(); }
+
+  void scan(std::vector<Row> positions, const Take& take) const {
+    const ScanPlan plan = plan_scan(std::move(positions), cells_, task_rows_);
+    const Take take_decided = [&](const Match* matches, std::size_t size) {
+      std::vector<Match> decided(matches, matches + size);
+      catchment_.decide(decided);
+      take(decided.data(), decided.size());
+    };
+    engine_.find_within({plan, catchment_.radius, catchment_.decide ? take_decided : take});
+  }
+
+  /// The matches of every query, with 0 for those not at `positions`. Keeps them while they fit.
+  Lengths count(std::vector<Row> positions) const {
+    Cursors cursors(queries());
+    std::atomic<std::size_t> seen{0};
+    scan(std::move(positions), [&](const Match* matches, std::size_t size) {
+      cursors.advance(matches, size, [](const Match& /*match*/, std::uint32_t /*place*/) {});
+      const std::size_t first = seen.fetch_add(size);
+      if (first + size <= kept_.size()) std::copy_n(matches, size, kept_.data() + first);
+    });
+    return cursors.lengths();
+  }
+
+  void fill(std::size_t total) const {
+    Cursors cursors(queries());
+    const auto place = [&](const Match* matches, std::size_t size) {
+      cursors.advance(matches, size, [&](const Match& match, std::uint32_t entry) {
+        outputs_[match.query].idx[entry] = static_cast<int>(match.row);
+        outputs_[match.query].dist[entry] = match.distance;
+      });
+    };
+    if (total > kept_.size()) return scan(count_up(queries()), place);
+    for_each_chunk(
+        {total, kPlacedMatches}, call_.workers,
+        [&](std::size_t first, std::size_t end, unsigned) { place(&kept_[first], end - first); });
+  }
+
+  void sort() const {
+    const std::size_t longest = *std::max_element(lengths_.begin(), lengths_.end());
+    const Chunks chunks{queries(), ceil_div(kPlacedMatches, longest + 1)};
+    for_each_chunk(chunks, call_.workers, [&](Row first, Row end, unsigned /*worker*/) {
+      std::vector<Neighbour> found;
+      for (Row query = first; query < end; ++query) {
+        const RadiusOutput output = outputs_[query];
+        found.resize(lengths_[query]);
+        for (std::size_t i = 0; i < found.size(); ++i) {
+          found[i] = {output.dist[i], static_cast<Row>(output.idx[i])};
+        }
+        std::sort(found.begin(), found.end());
+        for (std::size_t i = 0; i < found.size(); ++i) {
+          GraphOutput{output.idx, output.dist}.set(i, found[i]);
+        }
+      }
+    });
+  }
+
+  ScanEngine& engine_;
+  CellMap cells_;
+  std::size_t task_rows_;
+  const RadiusCall& call_;
+  Catchment catchment_{};
+  Buffer<Match> kept_;
+  Lengths lengths_;
+  std::vector<RadiusOutput> outputs_;
+};
+
+/// The engine only proposes the matches, as those within `reach`. Their plain distances decide.
+Catchment by_definition(const Pairs& pairs, double reach, const RadiusCall& call) {
+  return {reach, [&](std::vector<Match>& matches) {
+            measure_plainly(pairs, matches);
+            const auto unwanted = [&](const Match& match) {
+              return match.distance > call.radius ||
+                     (call.without_self && match.row == match.query);
+            };
+            matches.erase(std::remove_if(matches.begin(), matches.end(), unwanted), matches.end());
+          }};
+}
+
+/// Takes the engine's own distances, unless some of them turn out to have underflowed.
+void run_in_frame(RadiusSearch& search, const Pairs& pairs, const Frame& frame,
+                  const RadiusCall& call) {
+  const double reach = std::max(call.radius, least_resolved(frame));
+  search.run({reach});
+  const auto answer_of = [&](Row query) { return search.answer(query); };
+  if (!find_underflow(pairs, frame, answer_of, call.workers).empty())
+    search.run(by_definition(pairs, reach, call));
+}
+
+/// Radius search never streams, so it throws MemoryError for rows that do not fit.
+void require_room(const Backend& backend, const Workload& workload, std::size_t rows) {
+  const MemoryPlan memory(backend);
+  const std::size_t bytes = memory.bytes(workload, rows);
+  if (!memory.fits(bytes)) memory.refuse(bytes, 1);
+}
+
+/// Runs `search(call)` among some rows of an index, and gives the answers their `numbers` in it.
+template <class Search>
+void search_renumbered(const std::vector<Row>& numbers, const RadiusCall& call, Search search) {
+  Lengths lengths;
+  std::vector<RadiusOutput> outputs;
+  RadiusCall recorded = call;
+  recorded.allocate = [&](const Lengths& found) {
+    lengths = found;
+    return outputs = call.allocate(found);
+  };
+  search(recorded);
+  for_each_index(lengths.size(), call.workers, [&](std::size_t query) {
+    int* const idx = outputs[query].idx;
+    std::transform(idx, idx + lengths[query], idx,
+                   [&](int row) { return static_cast<int>(numbers[row - 1] + 1); });
+  });
+}
+
+/// An engine that is only asked for matches has no answers to write.
+constexpr GraphOutput kNoAnswers{nullptr, nullptr, 0, false};
+
+}  // namespace
+
+void radius_graph(Backend& backend, const Source& source, Metric metric, const RadiusCall& call) {
+  if (metric == Metric::inner_product) {
+    RadiusCall among_others = call;
+    among_others.without_self = true;
+    return Searcher(backend, {source, metric, source.shape().rows}, call.workers)
+        .search_radius(source, among_others);
+  }
+  Progress& progress = call.workers.progress();
+  progress.enter("loading");
+  const Preview seen = preview(source, metric, call.workers);
+  require_room(backend,
+               {Role::exact_graph, source.shape().cols, seen.fits_float, 0, mean_nonzeros(source)},
+               source.shape().rows);
+  const auto engine = backend.load(GraphJob{source, seen, kNoAnswers, call.workers});
+
+  progress.enter("clustering");
+  Clustering clustering = plan_clustering(source.shape().rows, 1, backend.traits(), 0);
+  clustering.probes = 1;
+  const std::vector<Row> starts = engine->cluster(clustering);
+  RadiusSearch search(*engine, {starts, starts, {}}, backend.traits(), call);
+  run_in_frame(search, {source, source, metric}, engine->frame(), call);
+}
+
+void radius_graph(Backend& backend, const Index& index, const RadiusCall& call) {
+  if (index.removed.empty()) return radius_graph(backend, index.rows, index.metric, call);
+  const std::vector<Row> live = index.live_numbers();
+  Lengths lengths(index.rows.shape().rows);
+  if (live.empty()) {
+    call.allocate(lengths);
+    return;
+  }
+  RadiusCall among_live = call;
+  among_live.allocate = [&](const Lengths& found) {
+    for (std::size_t i = 0; i < live.size(); ++i) lengths[live[i]] = found[i];
+    const std::vector<RadiusOutput> all = call.allocate(lengths);
+    std::vector<RadiusOutput> outputs(live.size());
+    std::transform(live.begin(), live.end(), outputs.begin(), [&](Row row) { return all[row]; });
+    return outputs;
+  };
+  search_renumbered(live, among_live, [&](const RadiusCall& recorded) {
+    radius_graph(backend, index.rows.subset(live), index.metric, recorded);
+  });
+}
+
+void Searcher::search_radius(const Source& source, const RadiusCall& call) const {
+  if (live_.numbers.empty()) return search_radius_loaded(source, call);
+  search_renumbered(live_.numbers, call,
+                    [&](const RadiusCall& recorded) { search_radius_loaded(source, recorded); });
+}
+
+void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call) const {
+  if (source.shape().rows == 0) {
+    call.allocate({});
+    return;
+  }
+  const bool is_empty = geometry_.source().shape().rows == 0;
+  if (!is_loaded() && !is_empty) MemoryPlan(*backend_).refuse(bytes_ / 3 * 4, 2);
+  const SparseByRow by_row(source, call.workers);
+  QueryForm form = query_form();
+  const std::optional<Lifted>& lifted = geometry_.lifted();
+  if (lifted) form.aim = -call.radius / lifted->radius();
+  const Pairs pairs = geometry_.pairs_with(by_row.source());
+  const Queries queries(by_row.source(), form);
+  require_room(*backend_, {Role::queries, queries.shape().cols}, queries.shape().rows);
+  const QueryJob job{queries, nullptr, kNoAnswers, call.workers};
+  const bool prunes = clustering_.cells > 1 && source.shape().rows >= kLeastBatch;
+  call.workers.progress().enter("reading queries");
+  try {
+    if (is_empty) {
+      read_all(queries, call.workers);
+      call.allocate(Lengths(source.shape().rows));
+      return;
+    }
+    const auto engine = reference_->scan(job, prunes ? 1 : 0);
+    RadiusSearch search(*engine, engine->cells(), traits_, call);
+    if (lifted) return search.run(by_definition(pairs, lifted->aimed_reach(), call));
+    run_in_frame(search, pairs, frame_, call);
+  } catch (const Queries::Invalid& invalid) {
+    queries.reject(invalid, call.workers);
+  }
+}
+
+}  // namespace warpknn

@@ -1,0 +1,48 @@
+// Every row within a distance of each query, exactly, on any back end.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+#include "core/backend/backend.h"
+#include "core/base/output_size.h"
+#include "core/index/index.h"
+
+namespace warpknn {
+
+/// The argument of `ScanEngine::find_within`.
+struct RadiusScan {
+  const ScanPlan& plan;
+  /// In the metric's distance. May be infinite.
+  double radius;
+  /// Is given each match once, in any order and on any worker. It is quickest if a query's matches
+  /// come together.
+  std::function<void(const Match* matches, std::size_t count)> take;
+};
+
+/// Where one query's neighbours go: ascending, and counted from 1.
+struct RadiusOutput {
+  int* idx = nullptr;
+  double* dist = nullptr;
+};
+
+struct RadiusCall {
+  double radius;
+  std::size_t most_matches;
+  /// Called on the calling thread, with the number of matches of each query. After underflow it is
+  /// called again, and its new arrays replace the first.
+  std::function<std::vector<RadiusOutput>(const Lengths&)> allocate;
+  Workers& workers;
+  /// Set by `radius_graph` where it searches for the rows as queries, under the inner product.
+  bool without_self = false;
+};
+
+/// Searches the rows among themselves, leaving each out of its own answer. Throws Oversized, as
+/// `Searcher::search_radius` does.
+void radius_graph(Backend& backend, const Source& source, Metric metric, const RadiusCall& call);
+
+/// The same for the rows of a valid index. One that has been removed gets an empty answer.
+void radius_graph(Backend& backend, const Index& index, const RadiusCall& call);
+
+}  // namespace warpknn

@@ -1,0 +1,192 @@
+#include "core/verbs/searcher.h"
+
+#include <algorithm>
+
+#include "core/base/errors.h"
+#include "core/base/loops.h"
+#include "core/batched/scan.h"
+#include "core/data/rows.h"
+#include "core/ivf/kmeans.h"
+#include "core/knn/outliers.h"
+#include "core/metric/underflow.h"
+#include "core/search/calibrate.h"
+#include "core/search/planner.h"
+#include "core/verbs/mips_search.h"
+
+namespace warpknn {
+namespace {
+
+/// The rows farthest from `centre`. They have the largest inner product with most queries, but few
+/// paths lead to them, so every walk starts from them too.
+std::vector<Row> extreme_rows(const Source& rows, const std::vector<double>& centre,
+                              Workers& workers) {
+  constexpr std::size_t kCount = 64;
+  const Shape shape = rows.shape();
+  std::vector<double> distances(shape.rows);
+  for_each_row(rows, workers, [&](std::size_t row, const double* values) {
+    distances[row] = plain_distance(values, centre.data(), shape.cols, Metric::euclidean);
+  });
+  return farthest_of(kCount, shape.rows, [&](Row row) { return distances[row]; });
+}
+
+}  // namespace
+
+Searcher::Searcher(Backend& backend, const Index& index, Workers& workers) try
+    : live_(live_index(index, workers)),
+      index_(live_.index),
+      geometry_(index_.rows, index.metric, workers, UnevenNorms::allow) {
+  load(backend, true, workers);
+  if (is_loaded() && index_.calibration.figures.empty()) calibrate(workers);
+} catch (const InputError&) {
+  throw FormatError("Its rows hold a value that cannot be searched.");
+}
+
+Searcher::Searcher(Backend& backend, const OneOff& job, Workers& workers)
+    : geometry_(job.data, job.metric, workers) {
+  load(backend, job.queries >= kLeastBatch, workers);
+}
+
+void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
+  workers.progress().enter("loading");
+  const Source& source = geometry_.source();
+  const std::size_t rows = source.shape().rows;
+  device_ = backend.name();
+  traits_ = backend.traits().in_norm(norm_of(geometry_.metric()));
+  backend_ = backend.clone();
+  if (rows == 0) {
+    // Queries are still checked, which takes a frame.
+    frame_ = {geometry_.metric(), static_cast<std::uint32_t>(source.shape().cols)};
+    return;
+  }
+  if (with_cells) {
+    clustering_ = plan_clustering(rows, 1, traits_, index_.seed);
+    clustering_.probes = std::min<std::size_t>(64, clustering_.cells);
+  }
+  seen_ = preview(source, geometry_.metric(), workers);
+
+  const MemoryPlan memory(backend);
+  const auto bytes = [&](bool single) {
+    const Workload workload{with_cells ? Role::index : Role::block, source.shape().cols, single,
+                            index_.graph.edges.width, mean_nonzeros(source)};
+    return memory.bytes(workload, rows);
+  };
+  // Loaded rows must leave room for their queries to be streamed past them.
+  const std::size_t room = memory.room(2) / 4 * 3;
+  if (bytes(false) > room) frame_ = survey_whole(source, seen_, workers);
+  bytes_ = bytes(seen_.fits_float);
+  if (bytes_ > room) return memory.require_all_memory(bytes_);
+  if (geometry_.lifted() && index_.graph.edges.entries != nullptr) {
+    for (const Row row : extreme_rows(index_.rows, seen_.centre, workers))
+      index_.graph.entries.push_back(row);
+  }
+  reference_ = backend.load(ReferenceJob{source, seen_, clustering_, index_.graph, workers});
+  frame_ = reference_->frame();
+}
+
+bool Searcher::must_stream(const QueryJob& job, SearchMethod method) const {
+  const Shape shape = job.queries.shape();
+  const std::size_t bytes =
+      shape.rows * backend_->row_bytes({Role::queries, shape.cols, false, job.output.k});
+  // A walk streams its queries anyway, and a few are not worth asking the device about.
+  constexpr std::size_t kFewBytes = std::size_t{1} << 20;
+  if (method == SearchMethod::cagra || bytes <= kFewBytes) return false;
+  const MemoryPlan memory(*backend_);
+  const bool swells = job.queries.is_sparse() && !keeps_zeros(frame_.metric);
+  return !memory.fits(bytes) || (memory.is_host() && swells && bytes > kHostQueryBytes);
+}
+
+SearchReport Searcher::stream(const QueryJob& job, SearchMethod method) const {
+  if (method == SearchMethod::cagra) MemoryPlan(*backend_).refuse(bytes_, 1);
+  const Shape shape = job.queries.shape();
+  Stream stream(*backend_, {job.output.k, shape.cols}, job.workers,
+                shape.rows * job.output.k * sizeof(Neighbour));
+  job.workers.progress().enter("scanning");
+  Nearest nearest({shape.rows, job.output.k}, job.workers);
+  const std::vector<Row> numbers = count_up(shape.rows);
+  if (is_loaded()) {
+    stream.scan(targets(), {job.queries, numbers, nearest, job.allowed});
+  } else {
+    const Source& source = geometry_.source();
+    stream.scan(source, seen_, count_up(source.shape().rows),
+                {job.queries, numbers, nearest, job.allowed});
+  }
+  nearest.write(job.output, job.workers);
+  SearchReport report;
+  report.streamed = true;
+  return report;
+}
+
+Targets Searcher::targets() const {
+  const Shape shape = geometry_.source().shape();
+  // A lifted distance is mostly the sphere's radius, so only rounding may be forgiven in it.
+  const double rounding = static_cast<double>(shape.cols + 16) * 0x1p-52;
+  return {*reference_, traits_, shape, clustering_, geometry_.lifted() ? 1 + rounding : kHitFactor};
+}
+
+QueryForm Searcher::query_form() const {
+  QueryForm form{frame_, std::nullopt};
+  if (geometry_.lifted()) form.lift = geometry_.lifted()->radius();
+  return form;
+}
+
+SearchReport Searcher::answer(const Source& source, const QueryJob& job,
+                              const SearchRequest& request, std::size_t passing) const {
+  const double share =
+      static_cast<double>(passing) / static_cast<double>(geometry_.source().shape().rows);
+  const std::size_t cols = source.shape().cols;
+  const auto route = [&](const QueryJob& part, const SearchRequest& asked) {
+    if (!is_loaded()) return stream(part, asked.method);
+    const SearchCase given{targets(), index_, asked, share, cols};
+    return must_stream(part, asked.method) && !would_walk(given, part) ? stream(part, asked.method)
+                                                                       : run_cheapest(given, part);
+  };
+  const PlainSearch plain{geometry_.pairs_with(source), job.allowed, job.output, job.workers};
+  if (!geometry_.lifted()) {
+    const SearchReport report = route(job, request);
+    mend_underflow(plain, frame_);
+    return report;
+  }
+  const auto propose = [&](const Source& some, const SearchRequest& asked, GraphOutput output) {
+    return route({Queries(some, query_form()), job.allowed, output, job.workers}, asked);
+  };
+  const bool walks = is_loaded() && would_walk({targets(), index_, request, share, cols}, job);
+  return search_products({*geometry_.lifted(), plain, passing, walks, propose}, request);
+}
+
+SearchReport Searcher::search(const SearchCall& call) const {
+  const std::size_t rows = geometry_.source().shape().rows;
+  std::vector<std::uint8_t> allowed;
+  std::size_t passing = rows;
+  if (call.request.filter != nullptr) {
+    allowed.assign(call.request.filter, call.request.filter + rows);
+    std::transform(live_.numbers.begin(), live_.numbers.end(), allowed.begin(),
+                   [&](Row row) { return call.request.filter[row]; });
+    passing = std::count(allowed.begin(), allowed.end(), 1);
+  }
+
+  const SparseByRow by_row(call.queries, call.workers);
+  const Queries queries(by_row.source(), query_form());
+  QueryJob job{queries, allowed.empty() ? nullptr : allowed.data(), call.output, call.workers};
+  job.output.k = std::min(call.output.k, passing);
+  SearchReport report;
+  call.workers.progress().enter("reading queries");
+  try {
+    if (job.output.k == 0 || queries.shape().rows == 0) {
+      read_all(queries, call.workers);
+    } else {
+      report = answer(by_row.source(), job, call.request, passing);
+    }
+  } catch (const Queries::Invalid& invalid) {
+    queries.reject(invalid, call.workers);
+  }
+  live_.restore_answers(job.output.idx, job.output.k * queries.shape().rows, call.workers);
+  report.columns = job.output.k;
+  return report;
+}
+
+void Searcher::calibrate(Workers& workers) {
+  index_.calibration = calibrate_walks(
+      {targets(), index_.rows, index_.metric, query_form(), index_.graph.edges.width, workers});
+}
+
+}  // namespace warpknn

@@ -1,0 +1,110 @@
+#include "cpu/base/footprint.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <fstream>
+#include <string>
+
+#include "cpu/data/sparse_table.h"
+#include "cpu/ivf/kmeans.h"
+#include "cpu/tuning.h"
+
+#ifdef __linux__
+#include <sys/resource.h>
+#include <unistd.h>
+#endif
+
+namespace warpknn::cpu {
+namespace {
+
+/// A row's map, norm and numbers, and its entries in the arrays that group rows.
+constexpr std::size_t kSmallBytes = 96;
+/// The most cells that a row remembers.
+constexpr std::size_t kProbes = 64;
+/// The buffers of a call's threads. A plan must not depend on how many those are.
+constexpr std::size_t kScratchBytes = std::size_t{32} << 20;
+
+#ifdef __linux__
+/// The lowest memory limit of this process's control group and those above it, in either version.
+std::size_t control_group_limit() {
+  std::size_t lowest = SIZE_MAX;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const bool unified = line.rfind("0::", 0) == 0;
+    if (!unified && line.find(":memory:") == std::string::npos) continue;
+    const std::string root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+    std::string folder = root + line.substr(line.find(':', line.find(':') + 1) + 1);
+    for (; folder.size() >= root.size(); folder.erase(folder.rfind('/'))) {
+      std::size_t limit = 0;
+      if (std::ifstream(folder + (unified ? "/memory.max" : "/memory.limit_in_bytes")) >> limit)
+        lowest = std::min(lowest, limit);
+    }
+  }
+  return lowest;
+}
+
+std::optional<std::size_t> headroom() {
+  // In pages.
+  std::size_t mapped = 0, resident = 0, shared = 0, text = 0, unused = 0, data = 0;
+  if (!(std::ifstream("/proc/self/statm") >> mapped >> resident >> shared >> text >> unused >>
+        data))
+    return std::nullopt;
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const auto left = [&](std::size_t limit, std::size_t pages) {
+    return limit - std::min(limit, pages * page);
+  };
+  static const std::size_t physical =
+      std::min(static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * page, control_group_limit());
+  rlimit addresses{};
+  rlimit heap{};
+  getrlimit(RLIMIT_AS, &addresses);
+  getrlimit(RLIMIT_DATA, &heap);
+  return std::min({left(physical, resident - shared), left(addresses.rlim_cur, mapped),
+                   left(heap.rlim_cur, data)});
+}
+#else
+std::optional<std::size_t> headroom() { return std::nullopt; }
+#endif
+
+}  // namespace
+
+std::optional<DeviceMemory> host_memory(std::optional<std::size_t> limit) {
+  const std::optional<std::size_t> left = headroom();
+  if (!left && !limit) return std::nullopt;
+  DeviceMemory memory;
+  memory.free = std::min(left.value_or(SIZE_MAX), limit.value_or(SIZE_MAX));
+  // For what the allocator keeps, and the pages of the result that have not been touched yet.
+  memory.slack = memory.free / 5;
+  memory.scratch = std::min(kScratchBytes, memory.free / 16);
+  memory.is_host = true;
+  return memory;
+}
+
+std::size_t row_bytes(const Workload& workload) {
+  const std::size_t value = workload.single ? sizeof(float) : sizeof(double);
+  const bool sparse = stays_sparse(workload.nonzeros, workload.cols);
+  const std::size_t stored =
+      sparse ? *workload.nonzeros * (value + sizeof(std::uint32_t)) : workload.cols * value;
+  const std::size_t lists = workload.width * sizeof(Candidate) + kProbes * sizeof(Cell);
+  const std::size_t answers = workload.width * (sizeof(int) + sizeof(double));
+  const std::size_t round = 2 * kJoinForward * sizeof(Row);
+  switch (workload.role) {
+    case Role::block:
+      return kSmallBytes + stored;
+    case Role::index:
+      // The rows of an index stay where they are, and only their codes are new.
+      if (workload.width > 0) return kSmallBytes + (sparse ? 0 : workload.cols);
+      return kSmallBytes + stored;
+    case Role::queries:
+      return kSmallBytes + workload.cols * (sizeof(double) + sizeof(float)) + lists + answers;
+    case Role::exact_graph:
+      return kSmallBytes + stored + lists;
+    case Role::descent:
+      return kSmallBytes + stored + lists + round;
+    case Role::index_build:
+      break;
+  }
+  return kSmallBytes + stored + lists + std::max(round, 2 * workload.width * sizeof(Row));
+}
+
+}  // namespace warpknn::cpu

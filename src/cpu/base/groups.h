@@ -1,0 +1,55 @@
+// Numbers grouped by cell.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+#include <vector>
+
+#include "core/base/types.h"
+#include "cpu/base/parallel.h"
+#include "cpu/knn/scorer.h"
+
+namespace warpknn::cpu {
+
+using Cell = std::uint16_t;
+
+/// Some members of one cell.
+struct Party {
+  Row cell = 0;
+  Rows members;
+};
+
+/// Numbers grouped by cell, and ascending within each group.
+struct Groups {
+  std::vector<Row> starts;
+  std::vector<Row> members;
+
+  Range range(std::size_t cell) const { return {starts[cell], starts[cell + 1]}; }
+  Rows rows(Range range) const { return {members.data() + range.begin, range.size()}; }
+
+  /// Every group, cut into blocks that occupy all of `workers`.
+  std::vector<Party> parties(const Workers& workers) const {
+    const std::size_t longest = fair_block(members.size(), workers);
+    std::vector<Party> all;
+    for (Row cell = 0; cell + 1 < starts.size(); ++cell) {
+      const Pieces blocks = blocks_of(range(cell), longest);
+      for (std::size_t i = 0; i < blocks.size(); ++i) all.push_back({cell, rows(blocks[i])});
+    }
+    return all;
+  }
+};
+
+/// Groups `rows` into `count` cells, where `cell_of(i)` is that of `rows[i]`.
+template <class CellOf>
+Groups group(Rows rows, std::size_t count, CellOf cell_of) {
+  Groups groups = {std::vector<Row>(count + 1), std::vector<Row>(rows.size())};
+  std::vector<Cell> cells(rows.size());
+  for (Row i = 0; i < rows.size(); ++i) ++groups.starts[(cells[i] = cell_of(i)) + 1];
+  std::partial_sum(groups.starts.begin(), groups.starts.end(), groups.starts.begin());
+  std::vector<Row> next = groups.starts;
+  for (Row i = 0; i < rows.size(); ++i) groups.members[next[cells[i]]++] = rows[i];
+  return groups;
+}
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,199 @@
+#include "cpu/data/dataset.h"
+
+#include <algorithm>
+#include <cmath>
+#include <type_traits>
+#include <utility>
+
+#include "core/base/loops.h"
+#include "cpu/base/parallel.h"
+#include "cpu/tuning.h"
+
+namespace warpknn::cpu {
+namespace {
+
+constexpr double kFloatRounding = 0x1p-24;
+
+/// The errors of the kernels in simd/, for rows of `cols` columns.
+ErrorModel error_model(std::size_t cols, const Frame& frame) {
+  ErrorModel errors;
+  // A filter value is rounded once to float, after at most one rounding in double.
+  errors.relative = kFloatRounding * ErrorModel::kSlack;
+  errors.absolute = std::sqrt(static_cast<double>(cols)) * 0x1p-126;
+  errors.largest_residual = HUGE_VAL;
+  if (!is_angular(frame.metric)) {
+    // Mapping is exact unless it underflows.
+    errors.absolute += std::sqrt(static_cast<double>(cols)) * 0x1p-1022 * frame.scale;
+  }
+  // A term of x.y is rounded as a product, at each later column of its slab and at each later slab,
+  // and 2 |x|.|y| <= |x|^2 + |y|^2. The norms, their sum and the last subtraction add 4 more.
+  const std::size_t roundings = 1 + std::min(cols, kSlabCols) + ceil_div(cols, kSlabCols) + 4;
+  const double linear = static_cast<double>(roundings + 1) * kFloatRounding;
+  errors.accumulation = linear / (1 - linear);
+  return errors.in_norm(frame.norm(), cols);
+}
+
+template <class T>
+Buffer<T> padded_matrix(Shape shape) {
+  Buffer<T> values(shape.rows * shape.cols + kMaxLanes);
+  std::fill_n(&values[shape.rows * shape.cols], kMaxLanes, T{0});
+  return values;
+}
+
+template <class T>
+const T* values_of(RowView row) {
+  if constexpr (std::is_same_v<T, float>) {
+    return row.floats;
+  } else {
+    return row.doubles;
+  }
+}
+
+/// Writes the address of each row. A row that has too few values after it to count as padded is
+/// read from the copy that this returns.
+template <class T>
+Buffer<T> locate_rows(const LoadJob& job, std::vector<const void*>& addresses) {
+  const Shape shape = job.source.shape();
+  addresses.resize(shape.rows);
+  for_each_index(shape.rows, job.workers, [&](std::size_t row) {
+    const RowView view = job.source.row_view(row);
+    addresses[row] = view.following >= kMaxLanes ? values_of<T>(view) : nullptr;
+  });
+  const std::size_t unpadded = std::count(addresses.begin(), addresses.end(), nullptr);
+  Buffer<T> copies = padded_matrix<T>({unpadded, shape.cols});
+  T* next = copies.data();
+  for (std::size_t row = 0; row < shape.rows; ++row) {
+    if (addresses[row] != nullptr) continue;
+    addresses[row] = next;
+    next = std::copy_n(values_of<T>(job.source.row_view(row)), shape.cols, next);
+  }
+  return copies;
+}
+
+/// In place, since the Table points into `values`.
+template <class T>
+void permute(std::vector<T>& values, const std::vector<Row>& order, Progress& progress) {
+  const std::vector<T> before = values;
+  for_each_in_turn(values.size(), progress, [&](Row i) { values[i] = before[order[i]]; });
+}
+
+}  // namespace
+
+Dataset::Dataset(const LoadJob& job, const Kernels& kernels, Storage storage)
+    : source_(job.source),
+      kernels_(kernels),
+      shape_(job.source.shape()),
+      order_(count_up(shape_.rows)) {
+  table_.cols = shape_.cols;
+  const bool row_major = source_.has_row_views() && !source_.is_sparse();
+  const Survey survey = stays_sparse(mean_nonzeros(source_), cols()) ? keep_sparse(job)
+                        : storage == Storage::in_place && row_major  ? borrow(job)
+                                                                     : copy(job);
+  frame_ = make_frame(job.source, job.preview, survey, job.workers);
+  errors_ = error_model(shape_.cols, frame_);
+  table_.common_map = {0, frame_.gain};
+  table_.norm = frame_.norm();
+  if (is_angular(frame_.metric)) find_maps(job.workers);
+  choose_filter(job.preview.centre, survey);
+  find_norms(job.workers);
+}
+
+const double* Dataset::mapped(Row position, Buffer<double>& scratch) const {
+  kernels_.map_row(table_, position, scratch.reserve(cols()));
+  return scratch.data();
+}
+
+// Reading the source again needs no more memory and, unlike following cycles, divides among
+// threads.
+void Dataset::reorder(std::vector<Row> order, Workers& workers) {
+  if (order == order_) return;
+  order_ = std::move(order);
+  std::vector<Row> positions(rows());
+  for (Row position = 0; position < rows(); ++position) positions[order_[position]] = position;
+  if (table_.floats != nullptr) {
+    load_in_order(source_, positions, floats_.data(), workers);
+  } else if (table_.doubles != nullptr) {
+    load_in_order(source_, positions, doubles_.data(), workers);
+  }
+  permute(maps_, order_, workers.progress());
+  permute(norms_, order_, workers.progress());
+}
+
+RowNorm Dataset::rounded_norm(float squared) const {
+  const double length = std::sqrt(squared + ErrorModel::kUnderflow);
+  return {squared, static_cast<float>(errors_.residual(length) * ErrorModel::kSlack)};
+}
+
+Survey Dataset::copy(const LoadJob& job) {
+  if (job.preview.fits_float) {
+    floats_ = padded_matrix<float>(shape_);
+    if (const auto survey = load_and_survey(job, floats_.data())) {
+      table_.floats = floats_.data();
+      return *survey;
+    }
+    floats_ = {};
+  }
+  doubles_ = padded_matrix<double>(shape_);
+  table_.doubles = doubles_.data();
+  return *load_and_survey(job, doubles_.data());
+}
+
+Survey Dataset::borrow(const LoadJob& job) {
+  if (source_.row_view(0).floats != nullptr) {
+    floats_ = locate_rows<float>(job, addresses_);
+    table_.floats = floats_.data();
+  } else {
+    doubles_ = locate_rows<double>(job, addresses_);
+    table_.doubles = doubles_.data();
+  }
+  table_.addresses = addresses_.data();
+  return survey_in_place(job);
+}
+
+Survey Dataset::keep_sparse(const LoadJob& job) {
+  table_.sparse = &sparse_.emplace(source_, order_, kernels_, job.workers);
+  return sparse_->survey(job.preview.centre, job.workers.progress());
+}
+
+void Dataset::find_maps(Workers& workers) {
+  maps_.resize(rows());
+  PerWorker<Buffer<double>> scratch(workers);
+  for_each_row(workers, Pieces(rows(), rows_per_item(cols())), [&](Row row, Worker worker) {
+    // The table's map is still the identity, so this only widens the row.
+    double* const values = scratch[worker].reserve(cols());
+    kernels_.map_row(table_, row, values);
+    maps_[row] = unit_map(values, cols(), frame_.metric);
+  });
+  if (std::any_of(maps_.begin(), maps_.end(), [](RowMap map) { return map.gain == 0; })) {
+    reject_directionless(source_, frame_.metric, workers);
+  }
+  table_.maps = maps_.data();
+}
+
+// Any centre keeps distances. The float nearest to the preview's is no further from it than any
+// stored value is, so filter values at most double.
+void Dataset::choose_filter(const std::vector<double>& centre, Survey survey) {
+  const double factor = frame_.gain * frame_.scale;
+  const bool in_range = survey.largest < 0x1p100 && factor > 0x1p-100 && factor < 0x1p100;
+  double_centre_ = centre;
+  double_centre_.resize(cols() + kMaxLanes);
+  const bool single = sparse_ ? sparse_->is_single() : table_.floats != nullptr;
+  // Hamming needs rows rounded just as queries are, even where they underflow.
+  if (single && has_gain(frame_.metric) && in_range) {
+    float_centre_.assign(double_centre_.begin(), double_centre_.end());
+    double_centre_.assign(float_centre_.begin(), float_centre_.end());
+    table_.float_filter = {float_centre_.data(), static_cast<float>(factor)};
+  }
+  for (double& value : double_centre_) value *= frame_.gain;
+  table_.double_filter = {double_centre_.data(), frame_.scale};
+}
+
+void Dataset::find_norms(Workers& workers) {
+  norms_.resize(rows());
+  for_each_row(workers, Pieces(rows(), rows_per_item(cols())), [&](Row row, Worker) {
+    norms_[row] = static_cast<float>(kernels_.squared_norm(table_, row));
+  });
+  table_.norms = norms_.data();
+}
+
+}  // namespace warpknn::cpu

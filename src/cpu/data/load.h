@@ -1,0 +1,29 @@
+// Copies a source of either layout into row-major memory.
+#pragma once
+
+#include <optional>
+
+#include "core/metric/scaling.h"
+#include "cpu/simd/kernels.h"
+
+namespace warpknn::cpu {
+
+struct LoadJob {
+  const Source& source;
+  const Preview& preview;
+  Workers& workers;
+};
+
+/// Surveys a source without copying it.
+Survey survey_in_place(const LoadJob& job);
+
+/// Writes the source's rows to `out` in their own order, and surveys them. T is float or double.
+/// Gives up, and returns nothing, on meeting a value that T cannot hold.
+template <class T>
+std::optional<Survey> load_and_survey(const LoadJob& job, T* out);
+
+/// Writes source row r to row `positions[r]` of `out`. T is known to hold every value.
+template <class T>
+void load_in_order(const Source& source, Rows positions, T* out, Workers& workers);
+
+}  // namespace warpknn::cpu

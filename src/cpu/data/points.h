@@ -1,0 +1,50 @@
+// Rows that are held as filter rows.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include "core/base/buffer.h"
+#include "cpu/simd/kernels.h"
+
+namespace warpknn::cpu {
+
+/// Each row must be written and then measured before it is scored.
+class Points {
+ public:
+  explicit Points(Shape shape, Norm norm = Norm::l2)
+      : values_(shape.rows * shape.cols + kMaxLanes),
+        origin_(shape.cols + kMaxLanes),
+        norms_(shape.rows) {
+    std::fill_n(&values_[shape.rows * shape.cols], kMaxLanes, 0.0F);
+    table_.floats = values_.data();
+    table_.cols = shape.cols;
+    table_.norm = norm;
+    table_.float_filter.centre = origin_.data();
+    table_.norms = norms_.data();
+  }
+  Points(const Points&) = delete;
+  Points& operator=(const Points&) = delete;
+
+  std::size_t size() const { return norms_.size(); }
+  const Table& table() const { return table_; }
+
+  Span<float> operator[](Row row) { return {&values_[row * table_.cols], table_.cols}; }
+
+  /// Records the row's squared norm, and returns it. Reads no other row, unlike the kernels, so
+  /// those may be written meanwhile.
+  float measure(Row row) {
+    double squared = 0;
+    for (const float value : (*this)[row]) squared += double{value} * value;
+    return norms_[row] = static_cast<float>(squared);
+  }
+
+ private:
+  Buffer<float> values_;
+  std::vector<float> origin_;
+  std::vector<float> norms_;
+  Table table_;
+};
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,51 @@
+// A batch of queries, in the forms that a scan needs.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "core/metric/queries.h"
+#include "cpu/data/dataset.h"
+#include "cpu/data/points.h"
+#include "cpu/data/row_set.h"
+#include "cpu/data/sparse_table.h"
+
+namespace warpknn::cpu {
+
+/// A query that lies too far away for float is clamped, and its residual is infinite. Sparse
+/// queries stay so, unless one is clamped or the metric fills in their zeros.
+class QueryRows final : public RowSet {
+ public:
+  /// Lets `Queries::Invalid` pass.
+  QueryRows(const Queries& queries, const Dataset& targets, Workers& workers);
+
+  const Dataset& targets() const override { return targets_; }
+  std::size_t rows() const override { return order_.size(); }
+  Row source_row(Row position) const override { return order_[position]; }
+  const Table& table() const override { return filtered_ ? filtered_->table() : sparse_table_; }
+  RowNorm norm(Row position) const override { return norms_[position]; }
+  const double* mapped(Row position, Buffer<double>& scratch) const override;
+  void reorder(std::vector<Row> order, Workers& workers) override;
+
+ private:
+  /// Returns false, and keeps nothing, if a query has to be clamped.
+  bool keep_sparse(const Queries& queries, Workers& workers);
+  void measure_sparse(Workers& workers);
+  void filter(Row position);
+
+  const Dataset& targets_;
+  std::vector<Row> order_;
+  std::vector<RowNorm> norms_;
+
+  /// Dense queries.
+  Buffer<double> mapped_;  ///< in the source's order
+  std::optional<Points> filtered_;
+
+  /// Sparse ones, mapped.
+  std::optional<SparseTable> sparse_;
+  std::vector<float> squared_;
+  Table sparse_table_;
+};
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,58 @@
+// Rows that stay compressed. The kernels see a few of them at a time, written out in cache, and so
+// give the same bits as for the dense rows.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "core/data/sparse.h"
+#include "cpu/simd/kernels.h"
+
+namespace warpknn::cpu {
+
+/// Rows that are denser than this take about as little memory whole, and are then read faster.
+inline bool stays_sparse(std::optional<std::size_t> nonzeros, std::size_t cols) {
+  return nonzeros && 3 * *nonzeros <= cols;
+}
+
+/// The values behind a Table that has `sparse` in place of `floats` or `doubles`. Its calls are
+/// those of Kernels, for such a table.
+class SparseTable {
+ public:
+  /// Borrows the source's rows if they are compressed already. `order` gives the source's row for
+  /// each of the table's, and may change. All three must outlive this.
+  SparseTable(const Source& source, const std::vector<Row>& order, const Kernels& kernels,
+              Workers& workers);
+
+  /// Whether the rows are written out as floats, which then hold every value.
+  bool is_single() const { return single_; }
+
+  /// What `survey_in_place` would find, without reading the zeros.
+  Survey survey(const std::vector<double>& centre, Progress& progress) const;
+
+  double squared_norm(const Table& table, Row row) const;
+  void add_rows(const Table& table, Rows rows, float* sums) const;
+  void pack(const Slab& slab, float* out) const;
+  void map_row(const Table& table, Row row, double* out) const;
+  void distances(const Table& table, const double* mapped, Rows rows, double* out) const;
+
+  /// As `distances` in l2, to about nine digits, in time that is mostly that of the stored values.
+  void rough_distances(const Table& table, const double* mapped, Rows rows, double* out) const;
+
+ private:
+  template <class T, class Visit>
+  void write_out(const Slab& slab, std::size_t step, Visit visit) const;
+
+  template <class Visit>
+  void in_groups(const Slab& slab, std::size_t step, Visit visit) const;
+
+  std::optional<SparseCopy> copy_;
+  /// The source or its copy, whichever has views of sparse rows.
+  const Source& rows_;
+  const std::vector<Row>& order_;
+  const Kernels& kernels_;
+  bool single_;
+};
+
+}  // namespace warpknn::cpu

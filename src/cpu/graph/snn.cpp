@@ -1,0 +1,270 @@
+#include "cpu/graph/snn.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <numeric>
+#include <utility>
+
+#include "cpu/base/parallel.h"
+#include "cpu/base/span.h"
+
+namespace warpknn::cpu {
+namespace {
+
+/// Each thread that gathers holders reads every list, so more than this would only wait for memory.
+constexpr std::size_t kMostGatherers = 16;
+/// The holders that a thread visits between checks for cancellation.
+constexpr std::size_t kCheckedHolders = std::size_t{1} << 22;
+/// The holders of one row that are prefetched.
+constexpr std::size_t kPrefetchedHolders = 48;
+
+/// The holders of each row, ascending.
+class Holders {
+ public:
+  explicit Holders(const SnnJob& job)
+      : starts_(std::size_t{job.lists.rows} + 2),
+        holders_(job.lists.entries() + kPrefetchedHolders) {
+    // A row's count and then its cursor lie ahead of its start, where the cursor leaves the next.
+    for_each_entry(job, [&](Row held, Holder /*holder*/) { ++starts_[held + 2]; });
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    for_each_entry(job, [&](Row held, Holder holder) { holders_[starts_[held + 1]++] = holder; });
+  }
+
+  Span<const Holder> operator[](Row row) const {
+    return {holders_.data() + starts_[row], starts_[row + 1] - starts_[row]};
+  }
+
+  __attribute__((always_inline)) void prefetch_start(Row row) const { prefetch(&starts_[row], 1); }
+
+ private:
+  /// Calls `visit(held, holder)` in order of holder, and on one thread for any one `held`.
+  template <class Visit>
+  static void for_each_entry(const SnnJob& job, Visit visit) {
+    const NeighbourLists lists = job.lists;
+    const std::size_t threads = std::min<std::size_t>(job.workers.size(), kMostGatherers);
+    const Pieces shares(lists.rows, ceil_div(lists.rows, threads));
+    const Pieces bands(lists.rows, rows_per_item(lists.width));
+    // One sweep of all ranks, or one for each.
+    const std::uint32_t step = job.overlap.ranked ? 1 : lists.width;
+    for_each_item(job.workers, shares, [&](Range share, Worker worker) {
+      std::vector<std::pair<Row, Holder>> own(bands[0].size() * std::size_t{step});
+      for (std::uint32_t first = 0; first < lists.width; first += step) {
+        for (std::size_t band = 0; band < bands.size(); ++band) {
+          worker.checkpoint();
+          const std::size_t count = select(job, {bands[band], {first, first + step}, share}, own);
+          for (std::size_t i = 0; i < count; ++i) visit(own[i].first, own[i].second);
+        }
+      }
+    });
+  }
+
+  struct Selection {
+    Range rows;
+    Range ranks;
+    Range held;
+  };
+
+  /// Without branches, which would be mispredicted and keep the visits' cache misses apart.
+  static std::size_t select(const SnnJob& job, Selection wanted, Span<std::pair<Row, Holder>> out) {
+    const NeighbourLists lists = job.lists;
+    const Overlap overlap = job.overlap;
+    std::size_t count = 0;
+    for (Row row = wanted.rows.begin; row < wanted.rows.end; ++row) {
+      for (std::uint32_t rank = wanted.ranks.begin; rank < wanted.ranks.end; ++rank) {
+        const Row held = lists.at(row, rank);
+        out[count] = {held, overlap.holder(row, rank)};
+        count += held - wanted.held.begin < wanted.held.size() ? 1 : 0;
+      }
+    }
+    return count;
+  }
+
+  std::vector<std::uint32_t> starts_;
+  Buffer<Holder> holders_;
+};
+
+struct Partner {
+  Row row;
+  std::uint32_t strength;
+};
+
+/// A radix sort by rows of `bits` bits. Returns whichever of the two arrays has the result.
+Span<Partner> sort_by_row(Span<Partner> partners, Partner* spare, unsigned bits) {
+  constexpr unsigned kDigitBits = 7;
+  constexpr Row kDigits = Row{1} << kDigitBits;
+  for (unsigned shift = 0; shift < bits; shift += kDigitBits) {
+    std::array<std::uint32_t, kDigits> places{};
+    for (const Partner partner : partners) ++places[(partner.row >> shift) % kDigits];
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), 0U);
+    for (const Partner partner : partners) {
+      spare[places[(partner.row >> shift) % kDigits]++] = partner;
+    }
+    partners = {std::exchange(spare, partners.data()), partners.size()};
+  }
+  return partners;
+}
+
+/// One thread's means of finding the pairs of a row. `Strength` holds `Overlap::strongest()`.
+template <class Strength>
+class Tally {
+ public:
+  Tally(const SnnJob& job, const Holders& holders) : job_(&job), holders_(&holders) {}
+
+  /// The partners that survive, in no order. Valid until the next call.
+  Span<Partner> find(Row row, Worker worker) {
+    strengths_.resize(job_->lists.rows);
+    const std::size_t visits = choose_runs(row);
+    unchecked_ += visits;
+    if (unchecked_ > kCheckedHolders) {
+      unchecked_ = 0;
+      worker.checkpoint();
+    }
+    Partner* const room = partners_.reserve(std::min<std::size_t>(visits, job_->lists.rows) + 1);
+    const Span<Partner> partners(
+        room, job_->overlap.ranked ? add_runs<true>(row, room) : add_runs<false>(row, room));
+    return hubs_.empty() ? partners : add_hubs(partners);
+  }
+
+  void write(Row row, const SnnOutput& output, Worker worker) {
+    const Span<Partner> partners = find(row, worker);
+    Partner* const spare = spare_.reserve(partners.size());
+    std::size_t entry = output.starts[row];
+    for (const Partner partner : sort_by_row(partners, spare, job_->overlap.row_bits)) {
+      output.entries.columns[entry] = static_cast<int>(partner.row);
+      output.entries.values[entry++] = output.weights[partner.strength];
+    }
+  }
+
+ private:
+  /// The holders of the next rows' entries lie anywhere, and so do their starts.
+  __attribute__((always_inline)) void prefetch_after(Row row, std::uint32_t rank) const {
+    const NeighbourLists lists = job_->lists;
+    if (row + 2 >= lists.rows) return;
+    holders_->prefetch_start(lists.at(row + 2, rank));
+    const Span<const Holder> next = (*holders_)[lists.at(row + 1, rank)];
+    prefetch(next.data(), kPrefetchedHolders);
+  }
+
+  /// Returns the number of holders that are to be visited.
+  std::size_t choose_runs(Row row) {
+    const Overlap overlap = job_->overlap;
+    const auto holders = [&](std::uint32_t rank) { return (*holders_)[job_->lists.at(row, rank)]; };
+    runs_.clear();
+    hubs_.clear();
+    std::size_t visits = 0;
+    for (std::uint32_t rank = 0; rank < overlap.width; ++rank) {
+      Span<const Holder> run = holders(rank);
+      const Holder limit = overlap.holder_limit(rank);
+      if (overlap.is_hub(rank, [&](std::uint32_t other) { return holders(other).size(); })) {
+        hubs_.push_back(std::exchange(run, {}));
+      } else if (run.back() >= limit) {
+        run = run.slice(0, std::lower_bound(run.begin(), run.end(), limit) - run.begin());
+      }
+      runs_.push_back(run);
+      visits += run.size();
+    }
+    return visits;
+  }
+
+  /// Writes the partners that survive, or may with the hubs, and returns their number.
+  template <bool Ranked>
+  std::size_t add_runs(Row row, Partner* partners) {
+    // Local copies, since a store to a byte could change any member.
+    Overlap overlap = job_->overlap;
+    overlap.ranked = Ranked;
+    Strength* const strengths = strengths_.data();
+    const auto row_of = [&](Holder holder) { return Ranked ? overlap.row(holder) : holder; };
+    // Nothing here waits for a strength, so that their cache misses overlap.
+    for (std::uint32_t rank = 0; rank < overlap.width; ++rank) {
+      prefetch_after(row, rank);
+      for (const Holder holder : runs_[rank]) {
+        Strength& strength = strengths[row_of(holder)];
+        strength = overlap.combine(strength, overlap.share(rank, holder));
+      }
+    }
+    if (!overlap.loops) strengths[row] = 0;
+
+    const std::size_t least = overlap.least - hubs_.size();
+    std::size_t count = 0;
+    for (const Span<const Holder> run : runs_) {
+      for (const Holder holder : run) {
+        const Strength strength = std::exchange(strengths[row_of(holder)], 0);
+        partners[count] = {row_of(holder), strength};
+        count += strength >= least ? 1 : 0;
+      }
+    }
+    return count;
+  }
+
+  Span<Partner> add_hubs(Span<Partner> partners) const {
+    std::size_t count = 0;
+    for (Partner partner : partners) {
+      for (const Span<const Holder>& hub : hubs_) {
+        partner.strength += std::binary_search(hub.begin(), hub.end(), partner.row) ? 1 : 0;
+      }
+      if (partner.strength >= job_->overlap.least) partners[count++] = partner;
+    }
+    return partners.slice(0, count);
+  }
+
+  const SnnJob* job_;
+  const Holders* holders_;
+  std::vector<Strength> strengths_;       ///< by row, and zero between calls
+  std::vector<Span<const Holder>> runs_;  ///< by rank
+  std::vector<Span<const Holder>> hubs_;
+  Buffer<Partner> partners_;
+  Buffer<Partner> spare_;
+  std::size_t unchecked_ = 0;
+};
+
+template <class Strength>
+class CpuSnn final : public SnnEngine {
+ public:
+  explicit CpuSnn(const SnnJob& job)
+      : job_(job), holders_(job), tallies_(job.workers, job_, holders_) {}
+
+  Lengths count(const std::vector<Row>& rows) override {
+    Lengths lengths(rows.size());
+    for_each_row(job_.workers, pieces(rows.size()), [&](Row i, Worker worker) {
+      lengths[i] = tallies_[worker].find(rows[i], worker).size();
+    });
+    return lengths;
+  }
+
+  void fill(const SnnOutput& output) override {
+    for_each_row(job_.workers, pieces(job_.lists.rows),
+                 [&](Row row, Worker worker) { tallies_[worker].write(row, output, worker); });
+  }
+
+ private:
+  Pieces pieces(std::size_t rows) const {
+    const std::size_t width = job_.lists.width;
+    const std::size_t fair = ceil_div(rows, kSharesPerThread * job_.workers.size());
+    return {rows, std::min(rows_per_item(width * width), fair)};
+  }
+
+  SnnJob job_;
+  Holders holders_;
+  PerWorker<Tally<Strength>> tallies_;
+};
+
+/// Bytes keep a million rows' strengths in a core's own cache.
+bool fits_bytes(const Overlap& overlap) { return overlap.strongest() <= UINT8_MAX; }
+
+}  // namespace
+
+std::size_t snn_bytes(const SnnJob& job) {
+  const std::size_t strength = fits_bytes(job.overlap) ? 1 : sizeof(std::uint32_t);
+  // A row's start among the holders, its number and its length.
+  const std::size_t numbers = sizeof(std::uint32_t) + sizeof(Row) + sizeof(Lengths::value_type);
+  return job.lists.entries() * sizeof(Holder) +
+         job.lists.rows * (numbers + job.workers.size() * strength);
+}
+
+std::unique_ptr<SnnEngine> load_snn(const SnnJob& job) {
+  if (fits_bytes(job.overlap)) return std::make_unique<CpuSnn<std::uint8_t>>(job);
+  return std::make_unique<CpuSnn<std::uint32_t>>(job);
+}
+
+}  // namespace warpknn::cpu

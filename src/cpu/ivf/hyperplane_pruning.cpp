@@ -1,0 +1,112 @@
+// For a query q with centre a, and a row t with centre b, let f(x) = |x - b|^2 - |x - a|^2. It is
+// linear, so f(q) - f(t) <= 2 |a - b| |q - t|. If t is a neighbour, then
+//
+//   -f(t) <= 2 |a - b| reach - f(q).
+//
+// The right side is the query's *room* in b. The least left side among b's rows is b's *margin*
+// from a, which is never negative. Both values of f are known only as differences of scores, and
+// the room includes the accumulation errors of all four.
+#include "cpu/ivf/hyperplane_pruning.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/tuning.h"
+
+namespace warpknn::cpu {
+
+Sieve::Sieve(ScanState& state, Span<const Query> queries, Worker worker)
+    : state_(state), scorer_(state.scorers[worker]), worker_(worker) {
+  const Table& centres = state.centres().table();
+  for (const Query query : queries) {
+    const Candidate home = state.query_cells->own_centre(query.position);
+    const double reach = std::sqrt(double{query.ceiling});
+    const double own = state.queries.table().norms[query.position];
+    const double neighbour = std::sqrt(own) + reach;
+    const double norms = own + neighbour * neighbour + centres.norms[home.position()];
+    const double error = 2 * state.data.errors().accumulation * norms + 4 * ErrorModel::kUnderflow;
+    if (homes_.empty() || homes_.back() != home.position()) homes_.push_back(home.position());
+    positions_.push_back(query.position);
+    bounds_.push_back({homes_.size() - 1, reach, home.score() + error});
+  }
+}
+
+/// For each cell in turn, the furthest that its centre can be from that of each home.
+std::vector<double> Sieve::gaps(Rows cells) const {
+  const Table& centres = state_.centres().table();
+  const double accumulation = state_.data.errors().accumulation;
+  const Scores between = scorer_.cross({centres, cells}, {centres, homes_}, worker_);
+  std::vector<double> gaps;
+  for (std::size_t c = 0; c < cells.size(); ++c) {
+    for (std::size_t h = 0; h < homes_.size(); ++h) {
+      gaps.push_back(std::sqrt(std::fabs(between.line(c)[h]) + error_of(cells[c]) +
+                               accumulation * centres.norms[homes_[h]]));
+    }
+  }
+  return gaps;
+}
+
+/// The share of a score's error that is due to the cell's centre.
+double Sieve::error_of(Row cell) const {
+  return state_.data.errors().accumulation * state_.centres().table().norms[cell] +
+         ErrorModel::kUnderflow;
+}
+
+/// The part's margin from each home.
+std::vector<double> Sieve::margins(CellPart part) const {
+  std::vector<double> margins(homes_.size(), HUGE_VAL);
+  const Pieces blocks = blocks_of(part.rows);
+  for (std::size_t block = 0; block < blocks.size(); ++block) {
+    const Rows rows = state_.targets.rows(blocks[block]);
+    const Scores scores =
+        scorer_.cross({state_.centres().table(), homes_}, {state_.data.table(), rows}, worker_);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const double own = state_.target_cells->own_centre(rows[i]).score();
+      for (std::size_t h = 0; h < homes_.size(); ++h) {
+        margins[h] = std::min(margins[h], scores.line(h)[i] - own);
+      }
+    }
+  }
+  return margins;
+}
+
+Sieve::Rooms Sieve::find_rooms(Span<const CellPart> parts) const {
+  std::vector<Row> cells;
+  for (const CellPart part : parts) cells.push_back(part.cell);
+  const std::vector<double> all_gaps = gaps(cells);
+  const Scores own = scorer_.cross({state_.centres().table(), cells},
+                                   {state_.queries.table(), positions_}, worker_);
+  Rooms rooms;
+  for (std::size_t c = 0; c < cells.size(); ++c) {
+    const double error = error_of(cells[c]);
+    const double* const gap = &all_gaps[c * homes_.size()];
+    const float* const scores = own.line(c).data();
+    for (Row i = 0; i < bounds_.size(); ++i) {
+      const Bound& bound = bounds_[i];
+      const double room =
+          (bound.base + 2 * error + 2 * gap[bound.home] * bound.reach) * ErrorModel::kSlack -
+          scores[i];
+      if (room >= 0) rooms.all.push_back({i, room});
+    }
+    rooms.ends.push_back(rooms.all.size());
+  }
+  return rooms;
+}
+
+Groups Sieve::sift(Span<const CellPart> parts) const {
+  const auto [rooms, ends] = find_rooms(parts);
+  const std::vector<double> no_margins(homes_.size());
+  Groups needy = {{0}, {}};
+  for (std::size_t p = 0, next = 0; p < parts.size(); ++p) {
+    const bool repays = ends[p] - next > kMarginQueries + 2 * homes_.size();
+    const auto margin = repays ? margins(parts[p]) : no_margins;
+    for (; next < ends[p]; ++next) {
+      const Room room = rooms[next];
+      if (room.size >= margin[bounds_[room.query].home]) needy.members.push_back(room.query);
+    }
+    needy.starts.push_back(static_cast<Row>(needy.members.size()));
+  }
+  return needy;
+}
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,66 @@
+// The k-means cells that order the rows.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "core/backend/backend.h"
+#include "cpu/base/groups.h"
+#include "cpu/data/dataset.h"
+#include "cpu/data/points.h"
+#include "cpu/knn/scorer.h"
+
+namespace warpknn::cpu {
+
+/// The centres of k-means, in filter space.
+class Centres {
+ public:
+  Centres(const Dataset& data, const Clustering& clustering, Scoring& scoring);
+
+  std::size_t size() const { return points_.size(); }
+  const Points& points() const { return points_; }
+  const Table& table() const { return points_.table(); }
+
+ private:
+  void move_to_means(const Dataset& data, const Groups& groups, Workers& workers);
+
+  Points points_;
+};
+
+/// The nearest centres of each of some rows, as `assign` ranks them. It follows the rows if they
+/// are reordered.
+class Placement {
+ public:
+  /// `rows` and `centres` must outlive this. Can give the first `probes` >= 1 ranks.
+  Placement(const RowSet& rows, const Centres& centres, std::size_t probes, Scoring& scoring);
+
+  const Centres& centres() const { return centres_; }
+
+  /// A row's cell, with the score of its centre. No other centre scores less.
+  Candidate own_centre(Row position) const { return own_centre_[rows_.source_row(position)]; }
+
+  /// A row's `rank`-th nearest cell. The rank is 0, or one that `visitors` has given.
+  Cell cell(Row position, std::size_t rank) const {
+    return nearest_[rank * rows_.rows() + rows_.source_row(position)];
+  }
+
+  /// Ascending `positions`, grouped by their own cell.
+  Groups residents(Rows positions) const;
+
+  /// All positions, grouped by their `rank`-th nearest cell.
+  Groups visitors(std::size_t rank, Scoring& scoring);
+
+ private:
+  void rank_cells(std::size_t count, Scoring& scoring);
+  Groups group_by_rank(Rows positions, std::size_t rank) const;
+
+  const RowSet& rows_;
+  const Centres& centres_;
+  std::size_t probes_;
+  std::size_t ranked_ = 0;  ///< the ranks in `nearest_`
+  /// By source row: for each rank in turn its cell, and the score of its own centre.
+  Buffer<Cell> nearest_;
+  std::vector<Candidate> own_centre_;
+};
+
+}  // namespace warpknn::cpu

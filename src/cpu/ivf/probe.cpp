@@ -1,0 +1,50 @@
+#include "cpu/ivf/probe.h"
+
+#include "cpu/tuning.h"
+
+namespace warpknn::cpu {
+namespace {
+
+/// Offers line i to the list of `owners[i]`, as the scores of `offered`.
+void offer_lines(Lists& lists, Rows owners, const Scores& scores, const Row* offered) {
+  for (std::size_t i = 0; i < owners.size(); ++i) {
+    if (i + kListsAhead < owners.size()) lists.prefetch(owners[i + kListsAhead]);
+    lists.offer(owners[i], scores.line(i), offered);
+  }
+}
+
+void join_within(ScanState& state, Rows rows, Worker worker) {
+  const Scores scores =
+      state.scorers[worker].within({state.data.table(), rows}, rows.size(), worker);
+  offer_lines(state.lists, rows, scores, rows.data());
+}
+
+/// The two blocks have no row in common.
+void join_across(ScanState& state, Rows left, Rows right, Worker worker) {
+  Scorer& scorer = state.scorers[worker];
+  const Scores scores =
+      scorer.cross({state.queries.table(), left}, {state.data.table(), right}, worker);
+  offer_lines(state.lists, left, scores, right.data());
+  if (state.is_graph()) offer_lines(state.lists, right, scorer.transposed(scores), left.data());
+}
+
+}  // namespace
+
+void probe(ScanState& state, std::size_t rank) {
+  const Groups visitors = state.query_cells->visitors(rank, state);
+  for_each_item(state.workers, visitors.parties(state.workers), [&](Party party, Worker worker) {
+    Range targets = state.targets.range(party.cell);
+    // In its own cell a block leaves the later blocks to their own visits.
+    if (rank == 0 && state.is_graph()) {
+      join_within(state, party.members, worker);
+      targets.end = party.members[0];
+    }
+    const Pieces blocks = blocks_of(targets);
+    for (std::size_t block = 0; block < blocks.size(); ++block) {
+      join_across(state, party.members, state.targets.rows(blocks[block]), worker);
+    }
+  });
+  state.probed_ranks.push_back(rank);
+}
+
+}  // namespace warpknn::cpu

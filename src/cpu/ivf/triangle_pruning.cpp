@@ -1,0 +1,62 @@
+#include "cpu/ivf/triangle_pruning.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace warpknn::cpu {
+namespace {
+
+float round_outward(double bound) {
+  return static_cast<float>(bound * ErrorModel::kSlack + ErrorModel::kUnderflow);
+}
+
+/// The radius of a cell's targets, and the reach of its queries.
+CellExtent extent_of(const ScanState& state, Row cell) {
+  const ErrorModel errors = state.data.errors().in_norm(Norm::l2, state.data.cols());
+  double radius = 0;
+  for (const Row row : state.targets.rows(state.targets.range(cell))) {
+    const Candidate centre = state.target_cells->own_centre(row);
+    radius = std::max(radius, errors.reach(state.data.norm(row), centre));
+  }
+  double reach = 0;
+  for (Row query = state.query_starts[cell]; query < state.query_starts[cell + 1]; ++query) {
+    const Candidate centre = state.query_cells->own_centre(query);
+    reach = std::max(reach, errors.reach(state.queries.norm(query), centre) + state.reach(query));
+  }
+  return {round_outward(radius), round_outward(reach)};
+}
+
+}  // namespace
+
+std::vector<std::uint8_t> needed_cells(ScanState& state) {
+  const std::size_t cells = state.centres().size();
+  std::vector<std::uint8_t> needs(cells * cells, 1);
+  if (!state.data.errors().prunes()) return needs;
+  std::vector<CellExtent> extents(cells);
+  for_each_row(state.workers, Pieces(cells, 1),
+               [&](Row cell, Worker) { extents[cell] = extent_of(state, cell); });
+
+  const Table& table = state.centres().table();
+  const auto may_need = [&](Row a, Row b, float score) {
+    const double error =
+        state.data.errors().accumulation * (double{table.norms[a]} + table.norms[b]);
+    const double apart = std::sqrt(std::max(score - error - ErrorModel::kUnderflow, 0.0));
+    return extents[a].may_need(extents[b], apart);
+  };
+  const Pieces blocks = blocks_of(first_rows(cells));
+  const Pieces block_pairs(blocks.size() * blocks.size(), 1);
+  for_each_row(state.workers, block_pairs, [&](Row pair, Worker worker) {
+    const Range from = blocks[pair / blocks.size()];
+    const Range to = blocks[pair % blocks.size()];
+    const Scores scores =
+        state.scorers[worker].cross({table, Sequence(from)}, {table, Sequence(to)}, worker);
+    for (Row a = from.begin; a < from.end; ++a) {
+      for (Row b = to.begin; b < to.end; ++b) {
+        needs[a * cells + b] = may_need(a, b, scores.line(a - from.begin)[b - to.begin]);
+      }
+    }
+  });
+  return needs;
+}
+
+}  // namespace warpknn::cpu

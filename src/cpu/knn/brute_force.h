@@ -1,0 +1,12 @@
+// The last resort: a scan that computes every pair in double.
+#pragma once
+
+#include "core/backend/scan_plan.h"
+#include "cpu/knn/scan_state.h"
+
+namespace warpknn::cpu {
+
+/// See `ScanEngine::answer_directly`.
+void answer_directly(ScanState& state, const ScanPlan& plan);
+
+}  // namespace warpknn::cpu

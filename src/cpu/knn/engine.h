@@ -1,0 +1,71 @@
+// The calls that a graph and a search have in common.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "cpu/ivf/probe.h"
+#include "cpu/ivf/triangle_pruning.h"
+#include "cpu/knn/brute_force.h"
+#include "cpu/knn/exact.h"
+#include "cpu/knn/list_answers.h"
+#include "cpu/knn/radius.h"
+#include "cpu/knn/scan_state.h"
+
+namespace warpknn::cpu {
+
+/// Implements the ScanEngine within `Engine`, for queries that the RowSet `Askers` holds.
+template <class Engine, class Askers>
+class Scanner : public Engine {
+ public:
+  void reset_lists(std::size_t width) final { cpu::reset_lists(state_, width); }
+
+  void probe(std::size_t rank) final { cpu::probe(state_, rank); }
+
+  std::vector<std::uint8_t> needed_cells() final { return cpu::needed_cells(state_); }
+
+  double unpruned_pairs(const std::vector<Row>& rows) final {
+    return cpu::unpruned_pairs(state_, rows);
+  }
+
+  std::vector<Row> answer_from_lists(const std::vector<Row>& rows, std::size_t depth) final {
+    return cpu::answer_from_lists(state_, rows, depth);
+  }
+
+  std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) final {
+    return cpu::answer_by_scan(state_, plan, width);
+  }
+
+  void answer_directly(const ScanPlan& plan) final { cpu::answer_directly(state_, plan); }
+
+  std::vector<double> distances(const std::vector<Row>& rows) final {
+    return answered_distances(state_, rows);
+  }
+
+  std::vector<Row> farthest(std::size_t count) final { return cpu::farthest(state_, count); }
+
+  std::vector<std::uint8_t> cells_within(double radius) final {
+    return cpu::cells_within(state_, radius);
+  }
+
+  void find_within(const RadiusScan& scan) final { cpu::find_within(state_, scan); }
+
+  void finish() final { state_.answers.write_self(state_.workers); }
+
+ protected:
+  /// `arguments` are those of `Askers`.
+  template <class... Arguments>
+  Scanner(GraphOutput output, Workers& workers, Arguments&&... arguments)
+      : askers_(std::forward<Arguments>(arguments)...), state_(askers_, output, workers) {}
+
+  ScanState& state() { return state_; }
+  const ScanState& state() const { return state_; }
+
+ private:
+  Askers askers_;
+  ScanState state_;
+};
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,69 @@
+#include "cpu/knn/lists.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <new>
+#include <thread>
+
+#include "cpu/tuning.h"
+
+namespace warpknn::cpu {
+namespace {
+
+/// Merges sorted new candidates into a list. One that is already listed keeps its flag.
+void merge(Span<Candidate> list, Span<Candidate> offers) {
+  if (!list[0].exists()) {
+    std::copy_n(offers.begin(), std::min(offers.size(), list.size()), list.begin());
+    return;
+  }
+  std::uint32_t places[kBlockRows];
+  std::size_t taken = 0;
+  for (const Candidate offer : offers) {
+    const std::size_t rank = rank_in(list, offer);
+    if (rank + taken >= list.size()) break;
+    offers[taken] = offer;
+    places[taken] = static_cast<std::uint32_t>(rank + taken);
+    taken += list[rank].joined().bits != offer.joined().bits ? 1 : 0;
+  }
+  for (Candidate* end = list.end(); taken > 0; --taken) {
+    Candidate* const place = &list[places[taken - 1]];
+    std::copy_backward(place + 1 - taken, end - taken, end);
+    *place = offers[taken - 1];
+    end = place;
+  }
+}
+
+}  // namespace
+
+void Lists::reshape(Shape shape) {
+  width_ = shape.cols;
+  slots_.reserve(shape.rows * shape.cols);
+  gates_.reserve(shape.rows);
+}
+
+void Lists::clear(std::size_t list, float limit) {
+  std::fill_n((*this)[list].begin(), width_, Candidate::none());
+  new (&gates_[list]) Gate{{limit}, {false}};
+}
+
+void Lists::offer(std::size_t list, Span<float> scores, const Row* rows) {
+  Gate& gate = gates_[list];
+  Candidate offers[kBlockRows];
+  // A stale limit is only too high, and the merge decides.
+  const Line line = {scores, rows, limit(list), width_};
+  const std::size_t count = kernels_->select(line, offers);
+  if (count == 0) return;
+
+  while (gate.locked.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+  const Span<Candidate> slots = (*this)[list];
+  merge(slots, {offers, count});
+  if (slots.back().exists()) gate.limit.store(slots.back().score(), std::memory_order_relaxed);
+  gate.locked.store(false, std::memory_order_release);
+}
+
+void Lists::prefetch(std::size_t list) const {
+  warpknn::prefetch(&gates_[list], 1);
+  warpknn::prefetch((*this)[list].data(), std::min(width_, kPrefetchedEntries));
+}
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,62 @@
+// Sorted lists of candidates, which any thread may add to.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include "core/base/buffer.h"
+#include "core/base/neighbours.h"
+#include "cpu/base/span.h"
+#include "cpu/simd/kernels.h"
+
+namespace warpknn::cpu {
+
+/// The number of entries below `candidate`. Without branches, so that searches overlap.
+inline std::size_t rank_in(Span<Candidate> list, Candidate candidate) {
+  std::size_t low = 0;
+  for (std::size_t size = list.size(); size > 1; size -= size / 2) {
+    low += list[low + size / 2 - 1] < candidate ? size / 2 : 0;
+  }
+  return low + (list[low] < candidate ? 1 : 0);
+}
+
+/// Each list holds the lowest of all the candidates ever offered to it. A pair always has the same
+/// score, so that set does not depend on the order of the offers, and a repeat is easy to see.
+class Lists {
+ public:
+  explicit Lists(const Kernels& kernels) : kernels_(&kernels) {}
+
+  /// Makes room for `shape.rows` lists of `shape.cols` slots. Each must then be cleared.
+  void reshape(Shape shape);
+
+  /// Empties a list, which from now on takes no score above `limit`.
+  void clear(std::size_t list, float limit = kNoLimit);
+
+  std::size_t width() const { return width_; }
+
+  /// Not while any thread may be adding to the list.
+  Span<Candidate> operator[](std::size_t list) const { return {&slots_[list * width_], width_}; }
+
+  /// The list takes no score above this. While other threads add to it, it may be too high.
+  float limit(std::size_t list) const { return gates_[list].limit.load(std::memory_order_relaxed); }
+
+  /// Offers at most `kBlockRows` different rows, with their padded scores, to one list.
+  void offer(std::size_t list, Span<float> scores, const Row* rows);
+
+  /// Makes a later offer to the list less likely to wait for memory.
+  void prefetch(std::size_t list) const;
+
+ private:
+  /// Kept apart from the slots, so that an offer that fails does not touch them.
+  struct Gate {
+    std::atomic<float> limit;
+    std::atomic<bool> locked;
+  };
+
+  const Kernels* kernels_;
+  std::size_t width_ = 0;
+  Buffer<Candidate> slots_;
+  Buffer<Gate> gates_;
+};
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,17 @@
+// Radius search: filter scores choose the pairs, and their distances in double decide.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "cpu/knn/scan_state.h"
+
+namespace warpknn::cpu {
+
+/// See `ScanEngine::cells_within`.
+std::vector<std::uint8_t> cells_within(ScanState& state, double radius);
+
+/// See `ScanEngine::find_within`.
+void find_within(ScanState& state, const RadiusScan& scan);
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,54 @@
+// What the steps of a graph build or of a search share.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/backend/backend.h"
+#include "cpu/base/parallel.h"
+#include "cpu/data/dataset.h"
+#include "cpu/ivf/kmeans.h"
+#include "cpu/knn/answers.h"
+#include "cpu/knn/lists.h"
+#include "cpu/knn/rerank.h"
+#include "cpu/knn/scorer.h"
+
+namespace warpknn::cpu {
+
+/// Lists and scores name a target by its row in `data`. Only plans use its place in `targets`, so
+/// a search neither moves the rows nor touches those that are not allowed.
+struct ScanState : Scoring {
+  /// Starts with no targets, and with the queries in one cell.
+  ScanState(RowSet& rows, GraphOutput output, Workers& pool);
+
+  bool is_graph() const { return &queries == &data; }
+  bool has_cells() const { return query_cells.has_value(); }
+  const Centres& centres() const { return query_cells->centres(); }
+
+  /// Puts the queries in order of their nearest centre. The caller then sets the targets to match.
+  void place_queries(const Centres& centres, std::size_t probes);
+
+  /// No neighbour of the query is further away than this, judging by `radius` or else its list.
+  double reach(Row query) const;
+
+  /// Answers `query` from a list with at least others() real entries. Returns the distance of the
+  /// answer's last entry, in filter units.
+  double answer(Row query, Span<Candidate> list, Worker worker);
+
+  RowSet& queries;
+  std::vector<Row> query_starts;
+  std::optional<Placement> query_cells;
+
+  const Dataset& data;
+  Groups targets;  ///< the rows of `data` that may be returned
+  const Placement* target_cells = nullptr;
+
+  std::optional<double> radius;           ///< of a radius search, in filter units
+  Lists lists;                            ///< one for each query
+  std::vector<std::size_t> probed_ranks;  ///< since the lists were reset
+  Answers answers;
+  PerWorker<Reranker> rerankers;
+  PerWorker<Buffer<double>> mapped;  ///< scratch for `RowSet::mapped`
+};
+
+}  // namespace warpknn::cpu

@@ -1,0 +1,82 @@
+#include "cpu/knn/scorer.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace warpknn::cpu {
+namespace {
+
+static_assert(kBlockRows % kMaxLanes == 0 && kSlabCols % kMaxLanes == 0);
+
+/// Slabs between checks for cancellation.
+constexpr std::size_t kCheckedSlabs = 64;
+
+/// An odd number of cache lines, so that a column of scores spreads over the whole cache.
+std::size_t stride_for(std::size_t cols) { return (ceil_div(cols, kMaxLanes) | 1) * kMaxLanes; }
+
+Scores scores_in(Buffer<float>& buffer, Shape shape) {
+  if (buffer.size() == 0) {
+    const std::size_t size = kBlockRows * stride_for(kBlockRows);
+    std::fill_n(buffer.reserve(size), size, 0.0F);
+  }
+  return {buffer.data(), stride_for(shape.cols), shape};
+}
+
+}  // namespace
+
+Panels Scorer::Operand::prepare(Block block) {
+  for (std::size_t i = 0; i < block.rows.size(); ++i) norms_[i] = block.table.norms[block.rows[i]];
+  return {values_.reserve(kBlockRows * kSlabCols), norms_, block.rows.size()};
+}
+
+void Scorer::Operand::pack(const Kernels& kernels, Block block, Range cols) {
+  kernels.pack({block.table, block.rows, cols}, values_.data());
+}
+
+template <class Pack>
+Scores Scorer::multiply(Product product, std::size_t cols, Worker worker, Pack pack) {
+  const Pieces slabs(cols, kSlabCols, kMaxLanes);
+  for (std::size_t slab = 0; slab < slabs.size(); ++slab) {
+    if (slab % kCheckedSlabs == kCheckedSlabs - 1) worker.checkpoint();
+    pack(slabs[slab]);
+    product.depth = slabs[slab].size();
+    product.first = slab == 0;
+    product.last = slab + 1 == slabs.size();
+    kernels_->multiply(product);
+  }
+  return product.scores;
+}
+
+Scores Scorer::cross(Block left, Block right, Worker worker) {
+  worker.checkpoint();
+  Product product;
+  product.left = left_.prepare(left);
+  product.right = right_.prepare(right);
+  product.scores = scores_in(scores_, {left.rows.size(), right.rows.size()});
+  if (left.table.norm == right.table.norm) product.norm = left.table.norm;
+  return multiply(product, left.table.cols, worker, [&](Range cols) {
+    left_.pack(*kernels_, left, cols);
+    right_.pack(*kernels_, right, cols);
+  });
+}
+
+Scores Scorer::within(Block members, std::size_t leaders, Worker worker) {
+  Product product;
+  product.left = product.right = left_.prepare(members);
+  product.right.rows = leaders;
+  product.scores = scores_in(scores_, {members.rows.size(), members.rows.size()});
+  product.symmetric = true;
+  product.norm = members.table.norm;
+  const Scores scores = multiply(product, members.table.cols, worker,
+                                 [&](Range cols) { left_.pack(*kernels_, members, cols); });
+  for (std::size_t i = 0; i < leaders; ++i) scores.line(i)[i] = HUGE_VALF;
+  return scores;
+}
+
+Scores Scorer::transposed(const Scores& scores) {
+  const Scores result = scores_in(transposed_, {scores.shape.cols, scores.shape.rows});
+  kernels_->transpose(scores, result);
+  return result;
+}
+
+}  // namespace warpknn::cpu

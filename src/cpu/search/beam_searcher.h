@@ -1,0 +1,76 @@
+// The best-first walk of one query.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/backend/device_index.h"
+#include "cpu/base/parallel.h"
+#include "cpu/data/int8_codes.h"
+#include "cpu/knn/answers.h"
+#include "cpu/knn/rerank.h"
+#include "cpu/search/candidate_queue.h"
+
+namespace warpknn::cpu {
+
+/// What is walked. The rows are in the source's order.
+struct Terrain {
+  const Dataset& data;
+  const SearchGraph& graph;
+  const Codes* codes;  ///< null if they cannot rank this data
+};
+
+/// What the walks of one call share.
+struct Route {
+  Terrain terrain;
+  const Walk& walk;
+  const std::uint8_t* allowed;  ///< null for all
+  Answers answers;
+  std::vector<Row> starts;
+};
+
+/// One thread's working memory, whose size does not depend on the number of rows.
+class Walker {
+ public:
+  struct Query {
+    Row number;
+    const double* mapped;
+    Worker worker;
+  };
+
+  explicit Walker(const Route& route);
+
+  /// A query whose neighbours the codes cannot rank walks again on the stored rows, which costs far
+  /// less than the scan that an unusable answer would get.
+  void answer(const Query& query);
+
+  /// A hint of where a mapped query's walk will go. Needs codes.
+  Row nearest_start(const double* mapped);
+
+ private:
+  enum class Outcome { answered, too_few, blurred };
+
+  Outcome on_codes(const Query& query);
+  Outcome on_stored_rows(const Query& query);
+  template <class Score>
+  void explore(const Query& query, Score score);
+  template <class Squared>
+  void report_flatness(const Query& query, Squared squared);
+  void score_codes(Rows rows, Candidate* out) const;
+  void offer(Span<Candidate> candidates, Row hidden);
+  Span<Candidate> keep_allowed();
+
+  const Route& route_;
+  const Dataset& data_;
+  ListView<const Row> edges_;
+  QueryCoder coder_;
+  Ruler ruler_;
+  Reranker reranker_;
+  Frontier frontier_;
+  Candidate start_ = Candidate::none();  ///< the latest walk's `start_entry`
+  Visited visited_;
+  Buffer<Row> rows_;
+  Buffer<Candidate> scored_;
+};
+
+}  // namespace warpknn::cpu

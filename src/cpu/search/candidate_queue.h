@@ -1,0 +1,87 @@
+// The state of one walk: its list, and the rows that it has met.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "core/base/buffer.h"
+#include "core/base/neighbours.h"
+#include "cpu/base/span.h"
+#include "cpu/knn/lists.h"
+
+namespace warpknn::cpu {
+
+/// The lowest different candidates so far, sorted. An entry is new until it has been expanded.
+class Frontier {
+ public:
+  void reset(std::size_t width) {
+    slots_.assign(width, Candidate::none());
+    cursor_ = 0;
+  }
+
+  Span<Candidate> list() { return slots_; }
+
+  bool may_take(Candidate candidate) const { return candidate < slots_.back(); }
+
+  /// Needs `may_take`. A row always has the same score, which is how a repeat is seen.
+  void offer(Candidate candidate) {
+    const std::size_t rank = rank_in(list(), candidate);
+    if (slots_[rank].joined().bits == candidate.joined().bits) return;
+    std::copy_backward(&slots_[rank], &slots_.back(), list().end());
+    slots_[rank] = candidate;
+    cursor_ = std::min(cursor_, rank);
+  }
+
+  /// Writes up to `out.size()` of the first new rows, which are then old. Returns those written.
+  Span<Row> expand(Span<Row> out) {
+    std::size_t count = 0;
+    for (; cursor_ < slots_.size() && count < out.size(); ++cursor_) {
+      Candidate& entry = slots_[cursor_];
+      if (!entry.is_new()) continue;
+      out[count++] = entry.position();
+      entry = entry.joined();
+    }
+    return out.slice(0, count);
+  }
+
+ private:
+  std::vector<Candidate> slots_;
+  std::size_t cursor_ = 0;  ///< no entry before this one is new
+};
+
+/// Rows met lately, in a direct-mapped table that needs no branch. Forgetting a row only costs its
+/// score again: it is either still listed, or has been pushed out for good.
+class Visited {
+ public:
+  /// Empties the table, and gives it at least `slots` slots.
+  void reset(std::size_t slots) {
+    unsigned bits = 1;
+    while (std::size_t{1} << bits < slots) ++bits;
+    shift_ = 32 - bits;
+    std::fill_n(slots_.reserve(std::size_t{1} << bits), std::size_t{1} << bits, ~Row{0});
+  }
+
+  /// Records `rows`, copies the unknown ones to `out`, and returns the end of those. `out` has
+  /// room for all.
+  Row* keep_unknown(Span<const Row> rows, Row* out) {
+    Row* const slots = slots_.data();
+    const unsigned shift = shift_;
+    for (const Row row : rows) {
+      Row& slot = slots[(row * kGoldenRatio) >> shift];
+      *out = row;
+      out += slot != row ? 1 : 0;
+      slot = row;
+    }
+    return out;
+  }
+
+ private:
+  static constexpr std::uint32_t kGoldenRatio = 0x9E3779B1;
+
+  Buffer<Row> slots_;
+  unsigned shift_ = 0;
+};
+
+}  // namespace warpknn::cpu

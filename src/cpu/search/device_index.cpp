@@ -1,0 +1,114 @@
+#include "cpu/search/device_index.h"
+
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "core/base/loops.h"
+#include "cpu/data/int8_codes.h"
+#include "cpu/data/query_rows.h"
+#include "cpu/knn/engine.h"
+#include "cpu/search/beam_search.h"
+
+namespace warpknn::cpu {
+namespace {
+
+/// The cells of the targets, made when they are first needed.
+class LazyCells {
+ public:
+  LazyCells(const Dataset& data, const Clustering& clustering)
+      : data_(data), clustering_(clustering) {}
+
+  /// If this is interrupted, the next call resumes at the step that was cut short.
+  const Placement& get(Scoring& scoring) {
+    // The other lane of a stream may be making them, and only R's thread can see an interrupt.
+    std::unique_lock<std::mutex> lock(mutex_, std::defer_lock);
+    while (!lock.try_lock()) {
+      scoring.workers.progress().update(0);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    if (!centres_) centres_.emplace(data_, clustering_, scoring);
+    if (!placement_) placement_.emplace(data_, *centres_, 1, scoring);
+    return *placement_;
+  }
+
+ private:
+  const Dataset& data_;
+  Clustering clustering_;
+  std::mutex mutex_;
+  std::optional<Centres> centres_;
+  std::optional<Placement> placement_;
+};
+
+std::vector<Row> allowed_rows(const std::uint8_t* allowed, std::size_t rows) {
+  std::vector<Row> passing = count_up(rows);
+  if (allowed == nullptr) return passing;
+  std::size_t count = 0;
+  for (Row row = 0; row < rows; ++row) {
+    passing[count] = row;
+    count += allowed[row] != 0 ? 1 : 0;
+  }
+  passing.resize(count);
+  return passing;
+}
+
+class CpuSearchEngine final : public Scanner<SearchEngine, QueryRows> {
+ public:
+  /// Starts with one cell.
+  CpuSearchEngine(const QueryJob& job, const Dataset& data)
+      : Scanner(job.output, job.workers, job.queries, data, job.workers) {
+    std::vector<Row> rows = allowed_rows(job.allowed, data.rows());
+    state().targets = {{0, static_cast<Row>(rows.size())}, std::move(rows)};
+  }
+
+  void sort_into(LazyCells& cells, std::size_t probes) {
+    const Placement& placement = cells.get(state());
+    state().place_queries(placement.centres(), probes);
+    state().target_cells = &placement;
+    state().targets = placement.residents(state().targets.members);
+  }
+
+  CellMap cells() const override { return {state().targets.starts, state().query_starts, {}}; }
+};
+
+class CpuReference final : public Reference {
+ public:
+  CpuReference(const ReferenceJob& job, const Kernels& kernels)
+      : data_({job.source, job.preview, job.workers}, kernels, Storage::in_place),
+        graph_(job.graph),
+        cells_(data_, job.clustering) {
+    // Codes are dense, and a sparse row is about as quick to score as they are. They score in l2.
+    if (graph_.edges.entries != nullptr && data_.table().sparse == nullptr &&
+        data_.table().norm == Norm::l2 && Codes::can_rank(data_, graph_.edges, job.workers)) {
+      codes_.emplace(data_, job.workers);
+    }
+  }
+
+  Frame frame() const override { return data_.frame(); }
+
+  std::unique_ptr<SearchEngine> scan(const QueryJob& job, std::size_t probes) override {
+    auto engine = std::make_unique<CpuSearchEngine>(job, data_);
+    if (probes > 0) engine->sort_into(cells_, probes);
+    return engine;
+  }
+
+  void walk(const QueryJob& job, const Walk& walk) override {
+    cpu::walk({data_, graph_, codes_ ? &*codes_ : nullptr}, job, walk);
+  }
+
+ private:
+  Dataset data_;
+  SearchGraph graph_;
+  LazyCells cells_;
+  std::optional<Codes> codes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reference> load_reference(const ReferenceJob& job, const Kernels& kernels) {
+  return std::make_unique<CpuReference>(job, kernels);
+}
+
+}  // namespace warpknn::cpu

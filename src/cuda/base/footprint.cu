@@ -1,0 +1,69 @@
+#include "cuda/base/footprint.cuh"
+
+#include <algorithm>
+
+#include "cuda/ivf/group.cuh"
+#include "cuda/knn/join.cuh"
+#include "cuda/knn/scan.cuh"
+#include "cuda/runtime/transfer.cuh"
+#include "cuda/tuning.cuh"
+#include "cuda/warp/tile.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+/// A row's map, norm, bias and number, its entries in the arrays of a sort, and its share of the
+/// gaps between centres.
+constexpr std::size_t kSmallBytes = 112;
+/// The most cells that a row remembers.
+constexpr std::size_t kProbes = 64;
+
+}  // namespace
+
+DeviceMemory device_memory(const Settings& settings) {
+  const Context context(settings);
+  DeviceMemory memory;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&memory.free, &total), "read the free memory");
+  memory.held = context.held();
+  if (const auto limit = settings.memory_limit) {
+    memory.free = std::min(memory.free, *limit - std::min(*limit, memory.held));
+  }
+  // A pool takes memory from the driver in large pieces, and cannot always reuse the gaps.
+  memory.slack = memory.free / 8;
+  // The visits of a sieve take up to half as much again as the lists.
+  memory.scratch = std::max(context.scratch_share(kStagingBytes), kPacketBytes) +
+                   scan_scratch_bytes(context) +
+                   context.scratch_share(tuning::kLaunchListBytes) / 2 * 3;
+  return memory;
+}
+
+std::size_t row_bytes(const Workload& workload) {
+  const std::size_t filter = round_up(workload.cols, kPanelCols) * sizeof(__half);
+  const std::size_t loaded =
+      workload.cols * (workload.single ? sizeof(float) : sizeof(double)) + filter + kSmallBytes;
+  const std::size_t lists = workload.width * (sizeof(Candidate) + sizeof(Neighbour));
+  const std::size_t cells = kProbes * sizeof(Cell);
+  // The lists of nearest centres, and then a second copy of the filter rows as they are reordered.
+  const std::size_t ordering = std::max(kProbes * sizeof(Candidate), filter);
+  const std::size_t round = kJoinRows * (sizeof(Member) + sizeof(Candidate));
+  // Each edge is held once, and is then a key and a value on both sides of a sort and its scratch.
+  const std::size_t linking = workload.width * 7 * sizeof(Row);
+  switch (workload.role) {
+    case Role::block:
+      return loaded;
+    case Role::index:
+      return loaded + std::max(filter, 2 * workload.width * sizeof(Row));
+    case Role::exact_graph:
+      return loaded + std::max(filter, lists);
+    case Role::queries:
+      return loaded + cells + std::max(ordering, lists);
+    case Role::descent:
+      return loaded + cells + std::max(ordering, lists + round);
+    case Role::index_build:
+      break;
+  }
+  return loaded + cells + std::max(ordering, lists + std::max(round, linking));
+}
+
+}  // namespace warpknn::cuda

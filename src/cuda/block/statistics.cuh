@@ -1,0 +1,30 @@
+// Takes a Survey of values as a kernel meets them.
+#pragma once
+
+#include "core/metric/scaling.h"
+#include "cuda/block/reduce.cuh"
+
+namespace warpknn::cuda {
+
+/// What one thread has seen.
+class Surveyor {
+ public:
+  __device__ void see(double value, double centre) {
+    seen_.largest = fmax(seen_.largest, isnan(value) ? HUGE_VAL : fabs(value));
+    seen_.spread = fmax(seen_.spread, fabs(value - centre));
+  }
+
+  /// Adds it to `whole`, which started at zero. All lanes of a warp call this.
+  __device__ void report(Survey* whole) const {
+    const auto larger = [](double a, double b) { return fmax(a, b); };
+    const Survey warp{warp_reduce(seen_.largest, larger), warp_reduce(seen_.spread, larger)};
+    if (lane() != 0) return;
+    atomic_raise(&whole->largest, warp.largest);
+    atomic_raise(&whole->spread, warp.spread);
+  }
+
+ private:
+  Survey seen_;
+};
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,119 @@
+// A source's rows on the device.
+#pragma once
+
+#include <functional>
+#include <type_traits>
+#include <variant>
+
+#include "core/backend/device_index.h"
+#include "cuda/runtime/buffer.cuh"
+#include "cuda/views.cuh"
+
+namespace warpknn::cuda {
+
+/// Owns FilterRows. Only the last bias is initialised.
+class FilterBuffer {
+ public:
+  FilterBuffer() = default;
+  FilterBuffer(Context& context, Shape shape, Norm norm = Norm::l2);
+
+  const FilterRows& view() const { return view_; }
+
+ private:
+  Buffer<__half> values_;
+  Buffer<float> bias_;
+  FilterRows view_{};
+};
+
+struct Dataset {
+  Shape shape;
+
+  /// Not set for queries, which use those of their targets.
+  Buffer<double> centre;
+  Frame frame;
+  ErrorModel error;
+
+  /// In the source's order.
+  std::variant<Buffer<float>, Buffer<double>> stored;
+  Buffer<RowMap> maps;
+
+  /// In order of position.
+  FilterBuffer filter;
+  Buffer<RowNorm> norms;
+  Buffer<Row> source_rows;
+
+  /// Calls `visit` with the StoredRows of whichever type they have.
+  template <typename Visit>
+  void with_stored(Visit visit) const {
+    std::visit(
+        [&](const auto& values) {
+          using Value = std::remove_pointer_t<decltype(values.data())>;
+          visit(StoredRows<Value>{values.data(), maps.data(),
+                                  static_cast<std::uint32_t>(shape.cols)});
+        },
+        stored);
+  }
+};
+
+/// The two sides of a scan, which in a graph are one data set.
+struct Sides {
+  const Dataset& queries;
+  const Dataset& targets;
+  /// The targets' filter rows, with the bias that says which may be returned.
+  FilterRows allowed;
+
+  bool is_graph() const { return &queries == &targets; }
+
+  /// Calls `visit` with the OrderedRows of the queries and of the targets.
+  template <typename Visit>
+  void with_rows(Visit visit) const {
+    targets.with_stored([&](auto stored) {
+      const OrderedRows<typename decltype(stored)::Value> rows{stored, targets.source_rows.data()};
+      if (is_graph()) return visit(rows, rows);
+      double* mapped = std::get<Buffer<double>>(queries.stored).data();
+      visit(OrderedRows<double>{{mapped, queries.maps.data(), stored.cols},
+                                queries.source_rows.data()},
+            rows);
+    });
+  }
+};
+
+struct Load {
+  const Source& source;
+  const Preview& preview;
+  Workers& workers;
+};
+
+/// Positions start as the source's rows.
+Dataset load_dataset(Context& context, const Load& job);
+
+/// Work on queries that starts as they arrive.
+struct QueryConsumer {
+  /// Gets each packet of mapped queries, on any worker and in any order. The packet is on the
+  /// device, and stays there for the work that this puts on `queue`.
+  std::function<void(Range queries, const double* mapped, const Queue& queue)> take;
+  /// An interrupt waits for every packet under way, so together they hold about this many queries
+  /// at the most.
+  std::size_t most_queries = SIZE_MAX;
+};
+
+/// Stores the job's queries as mapped doubles. Positions start as their numbers.
+Dataset load_queries(Context& context, const QueryJob& job, const Dataset& targets,
+                     const QueryConsumer& consumer = {});
+
+/// The bias of `data`, less the rows whose byte in the host array `allowed` is 0.
+Buffer<float> mask_bias(Context& context, const Dataset& data, const std::uint8_t* allowed);
+
+/// Moves the rows so that position i holds what was at position `order[i]`.
+void reorder(Context& context, Dataset& data, const Row* order);
+
+/// 0, 1, ..., count - 1.
+Buffer<Row> count_up(Context& context, std::size_t count);
+
+/// `ErrorModel::accumulation` of the tensor cores. They cut each product, and the running sum, to
+/// at least 23 bits below the largest of them, and a score doubles that error.
+inline double tensor_accumulation(std::size_t cols) {
+  return static_cast<double>(round_up(cols, 16) + 16) * 0x1p-22;
+}
+
+}  // namespace warpknn::cuda

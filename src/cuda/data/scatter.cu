@@ -1,0 +1,120 @@
+#include "cuda/data/scatter.cuh"
+
+#include <algorithm>
+#include <cstdint>
+#include <type_traits>
+#include <vector>
+
+#include "cuda/block/statistics.cuh"
+#include "cuda/data/upload.cuh"
+#include "cuda/runtime/buffer.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/transfer.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+/// A value, and its number in the row-major array.
+struct Entry {
+  std::uint64_t place;
+  double value;
+};
+
+constexpr std::size_t kPacketEntries = kPacketBytes / sizeof(Entry);
+/// The values of one row that a warp surveys at a time.
+constexpr std::size_t kSurveyedCols = 4096;
+
+/// The same stretch of some consecutive lines, with no more stored values than a packet holds.
+struct Patch {
+  Run first;
+  std::size_t lines;
+};
+
+std::vector<Patch> plan_packets(const Source& source) {
+  const std::size_t length = source.line_length();
+  std::vector<Patch> patches;
+  std::size_t room = 0;
+  for (std::size_t line = 0; line < source.lines(); ++line) {
+    const std::size_t count = source.most_nonzeros(line);
+    if (count > kPacketEntries) {
+      for (std::size_t first = 0; first < length; first += kPacketEntries)
+        patches.push_back({{line, first, std::min(kPacketEntries, length - first)}, 1});
+      room = 0;
+    } else if (count < room) {
+      ++patches.back().lines;
+      room -= count;
+    } else {
+      patches.push_back({{line, 0, length}, 1});
+      room = kPacketEntries - count;
+    }
+  }
+  return patches;
+}
+
+template <typename T>
+void place_entries(const Queue& queue, const Entry* entries, std::size_t count, T* rows) {
+  for_each(queue, "scatter", count, [=] __device__(std::size_t i) {
+    rows[entries[i].place] = static_cast<T>(entries[i].value);
+  });
+}
+
+template <typename T>
+Survey survey_rows(Context& context, const T* rows, Shape shape, const double* centre) {
+  const Buffer<Survey> survey = zeros<Survey>(context, 1);
+  const std::size_t pieces = ceil_div(shape.cols, kSurveyedCols);
+  for_each<kWarp>(context.queue(), "survey", shape.rows * pieces,
+                  [=, whole = survey.data()] __device__(std::size_t item) {
+                    const T* row = rows + item / pieces * shape.cols;
+                    const std::size_t first = item % pieces * kSurveyedCols;
+                    Surveyor surveyor;
+                    for (std::size_t col = first + lane();
+                         col < first + kSurveyedCols && col < shape.cols; col += kWarp) {
+                      surveyor.see(row[col], centre[col]);
+                    }
+                    surveyor.report(whole);
+                  });
+  return survey.to_host()[0];
+}
+
+}  // namespace
+
+template <typename T>
+Survey scatter_rows(Context& context, const Load& job, const double* centre, T* rows) {
+  const Shape shape = job.source.shape();
+  const bool by_row = job.source.layout() == Layout::by_row;
+  const std::size_t line_step = by_row ? shape.cols : 1;
+  const std::size_t place_step = by_row ? 1 : shape.cols;
+  check(cudaMemsetAsync(rows, 0, shape.rows * shape.cols * sizeof(T), context.queue().stream),
+        "fill memory");
+
+  const std::vector<Patch> patches = plan_packets(job.source);
+  std::vector<std::size_t> counts(patches.size());
+  Upload upload;
+  upload.packets = patches.size();
+  upload.fill = [&](std::size_t packet, void* host) {
+    Entry* const first = static_cast<Entry*>(host);
+    Entry* next = first;
+    std::vector<Nonzero> stored;
+    Run run = patches[packet].first;
+    for (std::size_t i = 0; i < patches[packet].lines; ++i, ++run.line) {
+      job.source.nonzeros(run, stored);
+      for (const Nonzero& one : stored) {
+        if (std::is_same_v<T, float> && static_cast<T>(one.value) != one.value)
+          throw LosesPrecision{};
+        *next++ = {run.line * line_step + one.place * place_step, one.value};
+      }
+    }
+    counts[packet] = next - first;
+    return counts[packet] * sizeof(Entry);
+  };
+  upload.place = [&](std::size_t packet, const void* device, const Queue& queue) {
+    place_entries(queue, static_cast<const Entry*>(device), counts[packet], rows);
+  };
+  transfer(context, job.workers, upload);
+  return survey_rows(context, rows, shape, centre);
+}
+
+template Survey scatter_rows(Context&, const Load&, const double*, float*);
+template Survey scatter_rows(Context&, const Load&, const double*, double*);
+
+}  // namespace warpknn::cuda

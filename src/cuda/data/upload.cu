@@ -1,0 +1,246 @@
+#include "cuda/data/upload.cuh"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
+#include "core/data/patch.h"
+#include "cuda/block/statistics.cuh"
+#include "cuda/runtime/buffer.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/transfer.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+constexpr unsigned kTile = 32;
+constexpr unsigned kTileWarps = 8;
+/// A packet of a column-major source spans this many columns, so that rows are written in runs.
+constexpr std::size_t kPacketCols = 64;
+constexpr std::size_t kLongRun = 4096;
+
+/// The queries in a packet.
+constexpr std::size_t kLeastQueries = 16;
+constexpr std::size_t kMostQueries = 1024;
+
+/// Launching a packet holds a thread up for as long as it takes to read this many values.
+constexpr double kLaunchValues = 1 << 15;
+
+/// Each packet costs a launch, and the other threads wait for the last one. This size makes the sum
+/// of the two least.
+std::size_t packet_values(Shape shape, const Workers& workers, std::size_t value_bytes) {
+  const double share = static_cast<double>(shape.rows * shape.cols) / workers.size();
+  return std::clamp(static_cast<std::size_t>(std::sqrt(share * kLaunchValues)),
+                    kPacketBytes / 16 / value_bytes, kPacketBytes / value_bytes);
+}
+
+/// Four packets a thread, since the device has no work until the first has been read. A packet has
+/// `room` for at least one query.
+std::size_t packet_queries(const QueryJob& job, const QueryConsumer& consumer, std::size_t room) {
+  const std::size_t under_way = 2 * std::min<std::size_t>(job.workers.size(), kMostLanes);
+  const std::size_t share = job.queries.shape().rows / (4 * job.workers.size()) + 1;
+  return std::min(
+      {room, consumer.most_queries / under_way + 1, kMostQueries, round_up(share, kLeastQueries)});
+}
+
+Range cut(std::size_t begin, std::size_t step, std::size_t end) {
+  return {static_cast<Row>(begin), static_cast<Row>(std::min(begin + step, end))};
+}
+
+class Patches {
+ public:
+  Patches(const Source& source, std::size_t capacity)
+      : lines_(source.lines()), values_(source.line_length()), value_step_(values_) {
+    const bool by_column = source.layout() == Layout::by_column;
+    // A small packet has fewer columns, so that its runs stay long.
+    const std::size_t cols = std::clamp<std::size_t>(capacity / kLongRun, 8, kPacketCols);
+    line_step_ = std::min(lines_, std::max(by_column ? cols : 1, capacity / values_));
+    if (values_ * line_step_ <= capacity) return;
+    const std::size_t across = ceil_div(values_, capacity / line_step_ / kTile * kTile);
+    value_step_ = round_up(ceil_div(values_, across), kTile);
+  }
+
+  /// Each patch is this many whole rows.
+  static Patches of_rows(const Source& source, std::size_t rows) {
+    Patches patches(source, SIZE_MAX);
+    (source.layout() == Layout::by_row ? patches.line_step_ : patches.value_step_) = rows;
+    return patches;
+  }
+
+  std::size_t size() const { return ceil_div(lines_, line_step_) * ceil_div(values_, value_step_); }
+
+  Patch operator[](std::size_t packet) const {
+    const std::size_t across = ceil_div(values_, value_step_);
+    return {cut(packet / across * line_step_, line_step_, lines_),
+            cut(packet % across * value_step_, value_step_, values_)};
+  }
+
+ private:
+  std::size_t lines_, values_, value_step_, line_step_;
+};
+
+template <typename Packed, typename T>
+struct PlaceJob {
+  const Packed* packet;
+  Patch patch;
+  bool by_column;
+  T* rows;
+  std::size_t cols;
+  T gain = 1;
+  /// Both null for queries.
+  const double* centre = nullptr;
+  Survey* survey = nullptr;
+};
+
+/// Writes one tile of a packet to its place, transposed if need be, and surveys it.
+template <typename Packed, typename T>
+__global__ __launch_bounds__(kTile* kTileWarps) void place_kernel(PlaceJob<Packed, T> job) {
+  __shared__ Packed tile[kTile][kTile + 1];
+  const Patch patch = job.patch;
+  const unsigned across = ceil_div(patch.values.size(), kTile);
+  const unsigned first_line = blockIdx.x / across * kTile;
+  const unsigned first_value = blockIdx.x % across * kTile;
+  const auto inside = [&](unsigned line, unsigned value) {
+    return first_line + line < patch.lines.size() && first_value + value < patch.values.size();
+  };
+
+  for (unsigned line = threadIdx.y; line < kTile; line += kTileWarps) {
+    if (!inside(line, threadIdx.x)) continue;
+    tile[line][threadIdx.x] =
+        job.packet[(first_line + line) * patch.values.size() + first_value + threadIdx.x];
+  }
+  __syncthreads();
+
+  Surveyor surveyor;
+  for (unsigned y = threadIdx.y; y < kTile; y += kTileWarps) {
+    const unsigned line = job.by_column ? threadIdx.x : y;
+    const unsigned value = job.by_column ? y : threadIdx.x;
+    if (!inside(line, value)) continue;
+    const std::size_t at_line = patch.lines.begin + first_line + line;
+    const std::size_t at_value = patch.values.begin + first_value + value;
+    const std::size_t col = job.by_column ? at_line : at_value;
+    const double x = job.rows[(job.by_column ? at_value : at_line) * job.cols + col] =
+        tile[line][value] * job.gain;
+    if (job.survey != nullptr) surveyor.see(x, job.centre[col]);
+  }
+  if (job.survey != nullptr) surveyor.report(job.survey);
+}
+
+template <typename Packed, typename T>
+void place(const Queue& queue, const PlaceJob<Packed, T>& job) {
+  const std::size_t tiles =
+      ceil_div(job.patch.lines.size(), kTile) * ceil_div(job.patch.values.size(), kTile);
+  Kernel("place", place_kernel<Packed, T>).launch(queue, {tiles, {kTile, kTileWarps}}, job);
+}
+
+/// Returns false if T changes a value. The device's survey meets any value that is not allowed.
+template <typename T>
+bool copy_rows(const Source& source, Patch patch, T* to) {
+  const bool has_floats =
+      source.has_row_views() && !source.is_sparse() && source.row_view(0).floats != nullptr;
+  if (!has_floats) return !copy_patch(source, patch, DBL_MAX, to).changed;
+  for (std::size_t line = patch.lines.begin; line < patch.lines.end; ++line)
+    to = std::copy_n(source.row_view(line).floats + patch.values.begin, patch.values.size(), to);
+  return true;
+}
+
+/// Sends the queries as their source has them, and leaves transposing and mapping to the device.
+void upload_plain(Context& context, const QueryJob& job, double* mapped,
+                  const QueryConsumer& consumer) {
+  const Queries::Plain plain = *job.queries.plain();
+  const Shape shape = plain.source.shape();
+  const bool by_column = plain.source.layout() == Layout::by_column;
+  // Long runs are the faster to read, but a consumer needs whole queries.
+  const Patches patches =
+      consumer.take ? Patches::of_rows(
+                          plain.source,
+                          packet_queries(job, consumer, kPacketBytes / sizeof(double) / shape.cols))
+                    : Patches(plain.source, packet_values(shape, job.workers, sizeof(double)));
+
+  Upload upload;
+  upload.packets = patches.size();
+  upload.in_place = true;
+  upload.fill = [&](std::size_t packet, void* host) {
+    const Patch patch = patches[packet];
+    if (copy_patch(plain.source, patch, plain.limit, static_cast<double*>(host)).over_limit)
+      throw Queries::Invalid{false};
+    return sizeof(double) * patch.size();
+  };
+  upload.place = [&](std::size_t packet, const void* host, const Queue& queue) {
+    place<double, double>(queue, {static_cast<const double*>(host), patches[packet], by_column,
+                                  mapped, shape.cols, plain.gain});
+    const Range queries = by_column ? patches[packet].values : patches[packet].lines;
+    if (consumer.take) consumer.take(queries, mapped + queries.begin * shape.cols, queue);
+  };
+  transfer(context, job.workers, upload);
+}
+
+}  // namespace
+
+template <typename T>
+Survey upload_rows(Context& context, const Load& job, const double* centre, T* rows) {
+  const Patches patches(job.source, packet_values(job.source.shape(), job.workers, sizeof(T)));
+  const Buffer<Survey> survey = zeros<Survey>(context, 1);
+
+  Upload upload;
+  upload.packets = patches.size();
+  upload.in_place = true;
+  upload.fill = [&](std::size_t packet, void* host) {
+    const Patch patch = patches[packet];
+    if (!copy_rows(job.source, patch, static_cast<T*>(host))) throw LosesPrecision{};
+    return sizeof(T) * patch.size();
+  };
+  upload.place = [&](std::size_t packet, const void* host, const Queue& queue) {
+    place<T, T>(queue, {static_cast<const T*>(host), patches[packet],
+                        job.source.layout() == Layout::by_column, rows, job.source.shape().cols, 1,
+                        centre, survey.data()});
+  };
+  transfer(context, job.workers, upload);
+  return survey.to_host()[0];
+}
+
+template Survey upload_rows(Context&, const Load&, const double*, float*);
+template Survey upload_rows(Context&, const Load&, const double*, double*);
+
+void upload_queries(Context& context, const QueryJob& job, double* mapped,
+                    const QueryConsumer& consumer) {
+  const std::size_t cols = job.queries.shape().cols;
+  const auto plain = job.queries.plain();
+  if (plain && cols * sizeof(double) <= kPacketBytes) {
+    return upload_plain(context, job, mapped, consumer);
+  }
+  const auto keep = [&](Range queries, const double* packet, const Queue& queue) {
+    copy_on_device(queue, mapped + queries.begin * cols, packet, queries.size() * cols);
+    if (consumer.take) consumer.take(queries, packet, queue);
+  };
+  stream_queries(context, job, {keep, consumer.most_queries});
+}
+
+void stream_queries(Context& context, const QueryJob& job, const QueryConsumer& consumer) {
+  const Shape shape = job.queries.shape();
+  const std::size_t room = kPacketBytes / sizeof(double) / shape.cols;
+  if (room == 0) {
+    std::vector<double> row(shape.cols);
+    for (Row query = 0; query < shape.rows; ++query) {
+      job.queries.read({query, query + 1}, row.data());
+      consumer.take({query, query + 1}, Buffer<double>(context, row).data(), context.queue());
+      job.workers.progress().update(static_cast<double>(query) / static_cast<double>(shape.rows));
+    }
+    return context.wait();
+  }
+
+  const std::size_t step = packet_queries(job, consumer, room);
+  Upload upload;
+  upload.packets = ceil_div(shape.rows, step);
+  upload.fill = [&](std::size_t packet, void* host) {
+    const Range queries = cut(packet * step, step, shape.rows);
+    job.queries.read(queries, static_cast<double*>(host));
+    return sizeof(double) * queries.size() * shape.cols;
+  };
+  upload.place = [&](std::size_t packet, const void* device, const Queue& queue) {
+    consumer.take(cut(packet * step, step, shape.rows), static_cast<const double*>(device), queue);
+  };
+  transfer(context, job.workers, upload);
+}
+
+}  // namespace warpknn::cuda

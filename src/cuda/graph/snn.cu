@@ -1,0 +1,307 @@
+#include "cuda/graph/snn.cuh"
+
+#include <algorithm>
+#include <cub/device/device_radix_sort.cuh>
+
+#include "cuda/base/bundles.h"
+#include "cuda/base/compact.cuh"
+#include "cuda/base/footprint.cuh"
+#include "cuda/block/multiset.cuh"
+#include "cuda/ivf/group.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/transfer.cuh"
+#include "cuda/warp/partition.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+/// What an entry of the lists takes while its holders are sorted.
+constexpr std::size_t kEntryBytes = 32;
+/// The pairs of a bundle: enough to fill the device, and at most this share of its memory.
+constexpr std::size_t kLeastPairs = std::size_t{1} << 16;
+constexpr std::size_t kMostPairs = std::size_t{1} << 24;
+constexpr std::size_t kMemoryShare = 4;
+
+/// From the top: a row's number in its bundle, its partner, and a share or the pair's strength.
+using Pair = std::uint64_t;
+
+struct PairFormat {
+  unsigned row_bits;
+  unsigned strength_bits;
+
+  __host__ __device__ Pair make(Row number, Row partner, std::uint32_t strength) const {
+    return (Pair{number} << row_bits | partner) << strength_bits | strength;
+  }
+  __host__ __device__ Pair rows(Pair pair) const { return pair >> strength_bits; }
+  __host__ __device__ Row number(Pair pair) const { return rows(pair) >> row_bits; }
+  __host__ __device__ Row partner(Pair pair) const {
+    return rows(pair) & ((Pair{1} << row_bits) - 1);
+  }
+  __host__ __device__ std::uint32_t strength(Pair pair) const {
+    return pair & ((Pair{1} << strength_bits) - 1);
+  }
+};
+
+struct IsPair {
+  __device__ bool operator()(Pair pair) const { return pair != 0; }
+};
+
+/// The lists, and the multiset that takes a row to its holders.
+struct Graph {
+  NeighbourLists lists;
+  Overlap overlap;
+  MultisetView holders;
+  PairFormat format;
+  /// `Overlap::is_hub` of each row's entries. The flag of rank `width` is set if any of them is.
+  ListView<bool> hubs;
+
+  __device__ Probe probe(Row row, std::uint32_t rank) const {
+    return {lists.at(row, rank), hubs[row][rank] ? 0 : overlap.holder_limit(rank)};
+  }
+
+  __device__ std::uint32_t shared_hubs(Row row, Row partner) const {
+    std::uint32_t shared = 0;
+    for (std::uint32_t rank = 0; hubs.last(row) && rank < lists.width; ++rank) {
+      if (hubs[row][rank] && holders.contains(lists.at(row, rank), partner)) ++shared;
+    }
+    return shared;
+  }
+};
+
+/// Inserts each listed row, and groups the holders by its slot.
+Groups group_holders(Context& context, NeighbourLists lists, Overlap overlap, TableView keys,
+                     std::size_t slots) {
+  const Buffer<Cell> labels(context, lists.entries());
+  const Buffer<Holder> holders(context, lists.entries());
+  for_each(context.queue(), "insert_holders", lists.entries(),
+           [lists, overlap, keys, labels = labels.data(),
+            holders = holders.data()] __device__(std::size_t item) {
+             // In order of holder, which the sort keeps within each group.
+             const auto i = static_cast<std::uint32_t>(item);
+             const Row row = overlap.ranked ? i % lists.rows : i / lists.width;
+             const std::uint32_t rank = overlap.ranked ? i / lists.rows : i % lists.width;
+             labels[i] = keys.insert(lists.at(row, rank)).slot;
+             holders[i] = overlap.holder(row, rank);
+           });
+  return group_by_cell(context, holders, labels.data(), slots);
+}
+
+/// Sets the hubs of `rows`, and returns the matches that the probes of each will have.
+Lengths count_matches(Context& context, Graph graph, const Buffer<Row>& rows) {
+  const Buffer<std::uint32_t> counts(context, rows.size());
+  for_each<kWarp>(context.queue(), "count_matches", rows.size(),
+                  [graph, rows = rows.data(), counts = counts.data()] __device__(std::size_t i) {
+                    const Row row = rows[i];
+                    const auto holders = [&](std::uint32_t rank) {
+                      return graph.holders.find({graph.lists.at(row, rank)}).size();
+                    };
+                    std::uint32_t matches = 0;
+                    bool has_hub = false;
+                    for (std::uint32_t rank = lane(); rank < graph.lists.width; rank += kWarp) {
+                      has_hub |= graph.hubs[row][rank] = graph.overlap.is_hub(rank, holders);
+                      matches += graph.holders.find(graph.probe(row, rank)).size();
+                    }
+                    has_hub = __any_sync(kAllLanes, has_hub);
+                    matches = warp_sum(matches);
+                    if (lane() != 0) return;
+                    graph.hubs[row][graph.lists.width] = has_hub;
+                    counts[i] = matches;
+                  });
+  return counts.to_host();
+}
+
+/// A bundle on the device.
+struct BundleView {
+  Graph graph;
+  const Row* rows;
+  Row count;
+  std::uint32_t matches;
+};
+
+struct RetrieveJob {
+  BundleView bundle;
+  std::uint32_t block_probes;
+  Pair* pairs;
+  std::uint32_t* total;
+};
+
+__global__ __launch_bounds__(BlockRetrieval::kThreads) void retrieve_kernel(RetrieveJob job) {
+  __shared__ BlockRetrieval::Storage storage;
+  const Graph& graph = job.bundle.graph;
+  const std::uint32_t width = graph.lists.width;
+  const std::uint32_t first = blockIdx.x * job.block_probes;
+  BlockRetrieval(storage, graph.holders, job.total)
+      .run(
+          {first, min(first + job.block_probes, job.bundle.count * width)},
+          [&](std::uint32_t i) { return graph.probe(job.bundle.rows[i / width], i % width); },
+          [&](std::uint32_t place, std::uint32_t i, Holder holder) {
+            job.pairs[place] = graph.format.make(i / width, graph.overlap.row(holder),
+                                                 graph.overlap.share(i % width, holder));
+          });
+}
+
+void retrieve(Context& context, const BundleView& bundle, Pair* pairs) {
+  const Buffer<std::uint32_t> total = zeros<std::uint32_t>(context, 1);
+  const std::size_t probes = std::size_t{bundle.count} * bundle.graph.lists.width;
+  const std::uint32_t share = BlockRetrieval::probes_per_block(probes, context.queue().processors);
+  Kernel("retrieve", retrieve_kernel)
+      .launch(context.queue(), {ceil_div(probes, share), BlockRetrieval::kThreads},
+              {bundle, share, pairs, total.data()});
+}
+
+/// Brings the shares of each pair of rows together. Their order among themselves does not matter.
+void sort(Context& context, const BundleView& bundle, cub::DoubleBuffer<Pair>& pairs) {
+  const PairFormat format = bundle.graph.format;
+  const int end = format.strength_bits + format.row_bits + bits_below(bundle.count);
+  if (end == static_cast<int>(format.strength_bits)) return;
+  with_scratch(context, "sort shared neighbours", [&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceRadixSort::SortKeys(scratch, bytes, pairs, bundle.matches,
+                                          format.strength_bits, end, context.queue().stream);
+  });
+}
+
+/// Writes each pair that survives in the place of its first share, and 0 everywhere else.
+void combine(const Queue& queue, BundleView bundle, const Pair* shares, Pair* pairs) {
+  for_each(queue, "combine_shares", bundle.matches, [=] __device__(std::size_t i) {
+    const Graph& graph = bundle.graph;
+    const PairFormat format = graph.format;
+    const Pair first = shares[i];
+    const auto is_same = [&](std::size_t j) {
+      return format.rows(shares[j]) == format.rows(first);
+    };
+    Pair pair = 0;
+    if (i == 0 || !is_same(i - 1)) {
+      const Row row = bundle.rows[format.number(first)];
+      const Row partner = format.partner(first);
+      std::uint32_t strength = graph.shared_hubs(row, partner);
+      for (std::size_t j = i; j < bundle.matches && is_same(j); ++j)
+        strength = graph.overlap.combine(strength, format.strength(shares[j]));
+      if (strength >= graph.overlap.least && (graph.overlap.loops || partner != row))
+        pair = format.make(format.number(first), partner, strength);
+    }
+    pairs[i] = pair;
+  });
+}
+
+/// Writes the number of sorted `pairs` that each row of the bundle has.
+void measure(const Queue& queue, const BundleView& bundle, Slice<Pair> pairs,
+             std::uint32_t* lengths) {
+  const PairFormat format = bundle.graph.format;
+  for_each(queue, "measure_rows", bundle.count, [=] __device__(std::size_t number) {
+    const auto start = [&](std::size_t row) {
+      return partition_point({0, static_cast<std::uint32_t>(pairs.count)},
+                             [&](std::uint32_t i) { return format.number(pairs.items[i]) < row; });
+    };
+    lengths[number] = start(number + 1) - start(number);
+  });
+}
+
+/// Counting keeps the pairs that survive while there is room. Filling finds the others again.
+class CudaSnn final : public SnnEngine {
+ public:
+  CudaSnn(const Settings& settings, const SnnJob& job)
+      : context_(settings), job_(job), table_(job.lists.rows + job.lists.rows / 2 + 1) {
+    context_.watch(&job.workers.progress());
+    const DeviceMemory memory = device_memory(settings);
+    const std::size_t taken = memory.slack + job.lists.entries() * kEntryBytes;
+    share_ = (memory.free - std::min(memory.free, taken)) / kMemoryShare / sizeof(Pair);
+
+    others_ = Buffer<Row>(context_, job.lists.entries() - job.lists.rows);
+    copy_to_device(context_, job.workers, others_, reinterpret_cast<const Row*>(job.lists.others));
+    job_.lists.others = reinterpret_cast<const int*>(others_.data());
+    keys_ = Buffer<Row>(context_, table_.slots());
+    keys_.fill_bytes(0xFF);
+    holders_ =
+        group_holders(context_, job_.lists, job.overlap, table_.at(keys_.data()), table_.slots());
+    hubs_ = Buffer<bool>(context_, job.lists.entries() + job.lists.rows);
+  }
+
+  Lengths count(const std::vector<Row>& rows) override {
+    rows_ = Buffer<Row>(context_, rows);
+    bundles_ = bundle_rows(count_matches(context_, graph(), rows_),
+                           std::clamp(share_, kLeastPairs, kMostPairs));
+    kept_.clear();
+    const Buffer<std::uint32_t> lengths(context_, rows.size());
+    std::size_t survivors = 0;
+    for (const Bundle& bundle : bundles_) {
+      const Slice<Pair> pairs = find_pairs(bundle);
+      measure(context_.queue(), view(bundle), pairs, lengths.data() + bundle.rows.begin);
+      survivors += pairs.count;
+      if (survivors > share_) continue;
+      const Buffer<Pair>& kept = kept_.emplace_back(context_, pairs.count);
+      if (pairs.count > 0) copy_on_device(context_.queue(), kept.data(), pairs.items, pairs.count);
+    }
+    return lengths.to_host();
+  }
+
+  void fill(const SnnOutput& output) override {
+    const PairFormat format = graph().format;
+    const auto write = [&](Slice<Pair> pairs) {
+      for (std::size_t i = 0; i < pairs.count; ++i) {
+        output.entries.columns[pairs.first + i] = static_cast<int>(format.partner(pairs.items[i]));
+        output.entries.values[pairs.first + i] = output.weights[format.strength(pairs.items[i])];
+      }
+    };
+    std::vector<Slice<Pair>> slices;
+    for (std::size_t i = 0; i < bundles_.size(); ++i) {
+      slices.push_back(i < kept_.size() ? Slice<Pair>{kept_[i].data(), kept_[i].size()}
+                                        : find_pairs(bundles_[i]));
+      slices.back().first = output.starts[bundles_[i].rows.begin];
+      if (i + 1 < kept_.size()) continue;
+      fetch(context_, job_.workers, slices, write);
+      slices.clear();
+    }
+  }
+
+ private:
+  Graph graph() const {
+    return {job_.lists,
+            job_.overlap,
+            {table_.at(keys_.data()), holders_.starts.data(), holders_.rows.data()},
+            {job_.overlap.row_bits, bits_below(std::size_t{job_.overlap.strongest()} + 1)},
+            {hubs_.data(), job_.lists.width + 1}};
+  }
+
+  BundleView view(const Bundle& bundle) const {
+    return {graph(), rows_.data() + bundle.rows.begin, bundle.rows.size(),
+            static_cast<std::uint32_t>(bundle.items)};
+  }
+
+  /// The pairs that survive, in order. Valid until the next call.
+  Slice<Pair> find_pairs(const Bundle& bundle) {
+    context_.pause(static_cast<double>(bundle.rows.begin) / static_cast<double>(rows_.size()));
+    if (bundle.items == 0) return {nullptr, 0};
+    if (scratch_.size() < 2 * bundle.items) {
+      scratch_ = {};
+      scratch_ = Buffer<Pair>(context_, 2 * round_up(bundle.items, kLeastPairs));
+    }
+    cub::DoubleBuffer<Pair> pairs(scratch_.data(), scratch_.data() + scratch_.size() / 2);
+    retrieve(context_, view(bundle), pairs.Current());
+    sort(context_, view(bundle), pairs);
+    combine(context_.queue(), view(bundle), pairs.Current(), pairs.Alternate());
+    return {pairs.Alternate(), compact(context_, pairs.Alternate(), bundle.items, IsPair{})};
+  }
+
+  Context context_;
+  SnnJob job_;  ///< with its lists on the device
+  TablePlan table_;
+  std::size_t share_ = 0;  ///< the pairs that fit in one share of the memory
+  Buffer<Row> others_;
+  Buffer<Row> keys_;
+  Groups holders_;
+  Buffer<bool> hubs_;
+
+  /// Of the latest count.
+  Buffer<Row> rows_;
+  std::vector<Bundle> bundles_;
+  std::vector<Buffer<Pair>> kept_;  ///< for the first bundles
+  Buffer<Pair> scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<SnnEngine> load_snn(const Settings& settings, const SnnJob& job) {
+  return std::make_unique<CudaSnn>(settings, job);
+}
+
+}  // namespace warpknn::cuda

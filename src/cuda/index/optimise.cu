@@ -1,0 +1,172 @@
+#include "cuda/index/optimise.cuh"
+
+#include "cuda/block/table.cuh"
+#include "cuda/index/repair.cuh"
+#include "cuda/ivf/group.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/transfer.cuh"
+#include "cuda/tuning.cuh"
+#include "cuda/warp/lanes.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+constexpr unsigned kWarps = 4;
+
+struct PruneJob {
+  Lists<Candidate> lists;
+  Lists<Row> edges;
+  TablePlan table;
+  Row first;
+
+  __host__ __device__ std::size_t key_bytes() const { return lists.width * sizeof(std::uint32_t); }
+  std::size_t bytes() const {
+    return table.bytes() + key_bytes() + table.slots() * sizeof(std::uint16_t);
+  }
+};
+
+/// A block for each row. With the row's neighbours in a table, each edge of theirs is one probe.
+__global__ __launch_bounds__(kWarps* kWarp) void prune_kernel(PruneJob job) {
+  extern __shared__ __align__(16) unsigned char shared[];
+  const TableView table = job.table.at(shared);
+  // Detours in the high half and rank in the low. Empty slots sort last.
+  auto* keys = reinterpret_cast<std::uint32_t*>(shared + job.table.bytes());
+  auto* rank_in_slot =
+      reinterpret_cast<std::uint16_t*>(shared + job.table.bytes() + job.key_bytes());
+  const Row row = job.first + blockIdx.x;
+  const Candidate* list = job.lists[row];
+  const std::uint32_t width = job.lists.width;
+
+  table.clear();
+  __syncthreads();
+  for (std::uint32_t i = threadIdx.x; i < width; i += blockDim.x) {
+    keys[i] = list[i].exists() ? i : 0xFFFF0000U | i;
+    if (list[i].exists()) rank_in_slot[table.insert(list[i].position()).slot] = i;
+  }
+  __syncthreads();
+  for (std::uint32_t i = threadIdx.x / kWarp; i < width && list[i].exists(); i += kWarps) {
+    const Candidate* theirs = job.lists[list[i].position()];
+#pragma unroll 4
+    for (std::uint32_t j = lane(); j < width; j += kWarp) {
+      const std::uint32_t slot = table.find(theirs[j].position());
+      if (slot != TableView::kAbsent && rank_in_slot[slot] > i)
+        atomicAdd(&keys[rank_in_slot[slot]], 1U << 16);
+    }
+  }
+  __syncthreads();
+  for (std::uint32_t i = threadIdx.x; i < max(width, job.edges.width); i += blockDim.x) {
+    std::uint32_t place = i < width ? 0 : i;
+    for (std::uint32_t j = 0; i < width && j < width; ++j) place += keys[j] < keys[i] ? 1 : 0;
+    if (place < job.edges.width)
+      job.edges[row][place] = i < width && list[i].exists() ? list[i].position() : row;
+  }
+}
+
+void prune(Context& context, PruneJob job, std::size_t rows) {
+  const double budget = context.queue().budget(tuning::kPruneLaunchCost);
+  context.in_slices(rows, budget / job.lists.width / job.lists.width, [&](Range slice) {
+    job.first = slice.begin;
+    Kernel("prune", prune_kernel)
+        .launch(context.queue(), {slice.size(), kWarps * kWarp, job.bytes()}, job);
+  });
+}
+
+/// The rows that have an edge to each row, by the rank of that edge: one stable sort by target.
+Groups reverse_edges(Context& context, Lists<Row> edges, std::size_t rows) {
+  const Buffer<Row> sources(context, rows * edges.width);
+  const Buffer<Cell> targets(context, sources.size());
+  for_each(context.queue(), "list_edges", rows,
+           [edges, rows, sources = sources.data(),
+            targets = targets.data()] __device__(std::size_t row) {
+             for (std::uint32_t rank = 0; rank < edges.width; ++rank) {
+               sources[rank * rows + row] = row;
+               targets[rank * rows + row] = edges[row][rank] == row ? rows : edges[row][rank];
+             }
+           });
+  return group_by_cell(context, sources, targets.data(), rows + 1);
+}
+
+struct MergeJob {
+  Lists<Row> edges;
+  Row rows;
+  const Row* sources;
+  const Row* starts;
+};
+
+/// One warp's edges in the making.
+struct WarpEdges {
+  Row row;
+  Row* merged;
+  std::uint32_t degree;
+  std::uint32_t count = 0;
+
+  /// Appends those of `candidates`, all different, that are not there yet, while there is room.
+  __device__ void take(const Row* candidates, std::uint32_t offered) {
+    const std::uint32_t earlier = count;
+    for (std::uint32_t first = 0; first < offered && count < degree; first += kWarp) {
+      const Row target = first + lane() < offered ? candidates[first + lane()] : row;
+      bool fresh = target != row;
+      for (std::uint32_t i = 0; i < earlier; ++i) fresh &= merged[i] != target;
+      const Tally tally = warp_tally(fresh);
+      if (fresh && count + tally.before < degree) merged[count + tally.before] = target;
+      count = min(count + tally.total, degree);
+    }
+    __syncwarp();
+  }
+};
+
+/// A warp for each row.
+__global__ __launch_bounds__(kWarps* kWarp) void merge_kernel(MergeJob job) {
+  extern __shared__ Row merged[];
+  const Row row = blockIdx.x * kWarps + threadIdx.x / kWarp;
+  if (row >= job.rows) return;
+  const std::uint32_t degree = job.edges.width;
+  const std::uint32_t half = degree - degree / 2;
+  Row* edges = job.edges[row];
+  WarpEdges result{row, merged + threadIdx.x / kWarp * degree, degree};
+  result.take(edges, half);
+  result.take(job.sources + job.starts[row], job.starts[row + 1] - job.starts[row]);
+  result.take(edges + half, degree - half);
+  for (std::uint32_t i = lane(); i < degree; i += kWarp)
+    edges[i] = i < result.count ? result.merged[i] : row;
+}
+
+void add_reverse_edges(Context& context, Lists<Row> edges, Row rows) {
+  const Groups reverse = reverse_edges(context, edges, rows);
+  Kernel("merge_edges", merge_kernel)
+      .launch(context.queue(),
+              {ceil_div(rows, kWarps), kWarps * kWarp, kWarps * edges.width * sizeof(Row)},
+              {edges, rows, reverse.rows.data(), reverse.starts.data()});
+}
+
+}  // namespace
+
+void renumber(const Queue& queue, Lists<Row> edges, Renumbering renumbering, Row* out) {
+  for_each<kWarp>(queue, "renumber", renumbering.rows,
+                  [edges, numbers = renumbering.numbers, out] __device__(std::size_t row) {
+                    for (std::uint32_t i = lane(); i < edges.width; i += kWarp) {
+                      out[std::size_t{numbers[row]} * edges.width + i] = numbers[edges[row][i]];
+                    }
+                  });
+}
+
+std::vector<Row> link(Context& context, Workers& workers, const Link& link) {
+  const std::size_t rows = link.data.shape.rows;
+  const Row* source_rows = link.data.source_rows.data();
+  const Buffer<Row> slots(context, rows * link.edges.width);
+  const Lists<Row> edges{slots.data(), link.edges.width};
+  prune(context, {link.lists, edges, TablePlan(4 * link.lists.width), 0}, rows);
+  add_reverse_edges(context, edges, rows);
+  const Buffer<Row> entries(context, repair(context, edges, rows));
+
+  for_each(context.queue(), "name_entries", entries.size(),
+           [source_rows, entries = entries.data()] __device__(std::size_t i) {
+             entries[i] = source_rows[entries[i]];
+           });
+  const Buffer<Row> renumbered(context, slots.size());
+  renumber(context.queue(), edges, {source_rows, rows}, renumbered.data());
+  copy_to_host(context, workers, link.edges.entries, renumbered);
+  return entries.to_host();
+}
+
+}  // namespace warpknn::cuda

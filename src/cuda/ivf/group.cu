@@ -1,0 +1,32 @@
+#include "cuda/ivf/group.cuh"
+
+#include <cub/device/device_radix_sort.cuh>
+
+#include "cuda/runtime/launch.cuh"
+
+namespace warpknn::cuda {
+
+Groups group_by_cell(Context& context, const Buffer<Row>& rows, const Cell* labels,
+                     std::size_t cells) {
+  const auto count = static_cast<Row>(rows.size());
+  Groups groups{Buffer<Row>(context, count), Buffer<Row>(context, cells + 1)};
+  const Buffer<Cell> sorted(context, count);
+  int bits = 1;
+  while ((cells - 1) >> bits != 0) ++bits;
+  with_scratch(context, "sort rows by cell", [&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceRadixSort::SortPairs(scratch, bytes, labels, sorted.data(), rows.data(),
+                                           groups.rows.data(), count, 0, bits,
+                                           context.queue().stream);
+  });
+
+  for_each(context.queue(), "find_starts", std::size_t{count} + 1,
+           [count, cells, sorted = sorted.data(),
+            starts = groups.starts.data()] __device__(std::size_t i) {
+             const std::size_t last = i < count ? sorted[i] : cells;
+             for (std::size_t cell = i > 0 ? sorted[i - 1] + 1 : 0; cell <= last; ++cell)
+               starts[cell] = i;
+           });
+  return groups;
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,134 @@
+#include "cuda/ivf/kmeans.cuh"
+
+#include <algorithm>
+
+#include "core/base/random.h"
+#include "cuda/block/reduce.cuh"
+#include "cuda/ivf/triangle_pruning.cuh"
+#include "cuda/runtime/launch.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+constexpr unsigned kMeanThreads = 256;
+
+struct MeanJob {
+  FilterRows rows;
+  const Row* members;
+  const Row* starts;
+  FilterRows centres;
+};
+
+/// Moves one centre to the mean of its members, summed in a fixed order. An empty cell stays put.
+__global__ __launch_bounds__(kMeanThreads) void mean_kernel(MeanJob job) {
+  __shared__ float scratch[kMeanThreads / kWarp];
+  const Range members{job.starts[blockIdx.x], job.starts[blockIdx.x + 1]};
+  if (members.size() == 0) return;
+  float squared = 0;
+  for (std::uint32_t col = threadIdx.x; col < job.rows.stride; col += kMeanThreads) {
+    float sum = 0;
+#pragma unroll 8
+    for (Row i = members.begin; i < members.end; ++i) {
+      sum += __half2float(job.rows.row(job.members[i])[col]);
+    }
+    const __half mean = __float2half(sum / members.size());
+    job.centres.row(blockIdx.x)[col] = mean;
+    squared += __half2float(mean) * __half2float(mean);
+  }
+  squared = block_sum(squared, scratch);
+  if (threadIdx.x == 0) job.centres.bias[blockIdx.x] = -squared / 2;
+}
+
+void move_centres(Context& context, FilterRows rows, const Groups& groups, FilterRows centres) {
+  Kernel("mean", mean_kernel)
+      .launch(context.queue(), {centres.rows, kMeanThreads},
+              {rows, groups.rows.data(), groups.starts.data(), centres});
+}
+
+/// The rows that `draw` picks from `among`, or from all rows if that is null.
+Buffer<Row> draw_rows(Context& context, Draw draw, const Row* among) {
+  Buffer<Row> rows(context, draw.count);
+  for_each(context.queue(), "draw_rows", draw.count,
+           [draw, among, out = rows.data()] __device__(std::size_t i) {
+             out[i] = among != nullptr ? among[draw[i]] : draw[i];
+           });
+  return rows;
+}
+
+/// Scans some rows against the centres.
+struct Assigner {
+  Context& context;
+  FilterRows rows;
+  FilterRows centres;
+
+  CandidateLists nearest(const Buffer<Row>& queries, std::size_t width) const {
+    return nearest_centres(context, rows, centres, queries, width);
+  }
+
+  /// Groups the queries by the first entry of their lists.
+  Groups group(const Buffer<Row>& queries, Lists<Candidate> lists) const {
+    const Buffer<Cell> labels(context, queries.size());
+    for_each(context.queue(), "label", queries.size(),
+             [lists, out = labels.data()] __device__(std::size_t i) {
+               out[i] = lists[i][0].position();
+             });
+    return group_by_cell(context, queries, labels.data(), centres.rows);
+  }
+};
+
+}  // namespace
+
+CandidateLists nearest_centres(Context& context, FilterRows rows, FilterRows centres,
+                               const Buffer<Row>& queries, std::size_t width) {
+  CandidateLists lists(context, {queries.size(), width});
+  TaskList work;
+  // Few queries are spread over all multiprocessors, since selection is most of the work.
+  const std::size_t share = round_up(ceil_div(queries.size(), context.queue().processors), 16);
+  work.add_product({0, static_cast<Row>(queries.size())}, {0, centres.rows},
+                   std::min<std::size_t>(share, tuning::kScanQueries));
+  scan(context, {rows, centres, queries.data(), lists.view()}, work);
+  return lists;
+}
+
+Cells cluster(Context& context, Dataset& data, const Clustering& clustering) {
+  const std::size_t rows = data.shape.rows;
+  Cells cells;
+  cells.centres = FilterBuffer(context, {clustering.cells, data.shape.cols});
+  const Assigner assigner{context, data.filter.view(), cells.centres.view()};
+
+  const Buffer<Row> training =
+      draw_rows(context, {mix(clustering.seed, 0), clustering.training_rows, rows}, nullptr);
+  Groups groups{draw_rows(context, {mix(clustering.seed, 1), clustering.cells, training.size()},
+                          training.data()),
+                count_up(context, clustering.cells + 1)};
+  move_centres(context, assigner.rows, groups, assigner.centres);
+  for (std::size_t i = 0; i < clustering.iterations; ++i) {
+    groups = assigner.group(training, assigner.nearest(training, 1).view());
+    move_centres(context, assigner.rows, groups, assigner.centres);
+  }
+
+  cells.homes = assign(context, data, assigner.centres, clustering.probes);
+  measure_cells(context, data, cells);
+  return cells;
+}
+
+Homes assign(Context& context, Dataset& data, FilterRows centres, std::size_t probes) {
+  const std::size_t rows = data.shape.rows;
+  const Assigner assigner{context, data.filter.view(), centres};
+  const Buffer<Row> everyone = count_up(context, rows);
+  CandidateLists lists = assigner.nearest(everyone, probes);
+  const Groups groups = assigner.group(everyone, lists.view());
+  Buffer<Cell> nearest(context, rows * probes);
+  for_each(context.queue(), "keep_nearest", rows,
+           [rows, lists = lists.view(), order = groups.rows.data(),
+            out = nearest.data()] __device__(std::size_t i) {
+             const Candidate* list = lists[order[i]];
+             for (std::uint32_t rank = 0; rank < lists.width; ++rank)
+               out[rank * rows + i] = list[rank].position();
+           });
+  lists = {};
+  if (centres.rows > 1) reorder(context, data, groups.rows.data());
+  return {groups.starts.to_host(), std::move(nearest)};
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,92 @@
+#include "cuda/ivf/triangle_pruning.cuh"
+
+#include "cuda/block/reduce.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/warp/distance.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+/// For each cell, a bound on how far its rows are from its centre, each plus `beyond(position)`.
+template <typename Beyond>
+Buffer<float> extents(Context& context, const Dataset& data, const Homes& homes, FilterRows centres,
+                      Beyond beyond) {
+  Buffer<float> bounds = zeros<float>(context, centres.rows);
+  for_each<kTeam>(context.queue(), "cell_extents", data.shape.rows,
+                  [centres, beyond, rows = data.filter.view(), norms = data.norms.data(),
+                   homes = homes.nearest.data(), out = bounds.data()] __device__(std::size_t i) {
+                    const float gap = team_gap(rows.row(i), centres.row(homes[i]), rows.stride);
+                    if (lane() % kTeam != 0) return;
+                    const double offset = sqrt(double{gap}) * rows.gap_slack() + norms[i].residual;
+                    atomic_raise(&out[homes[i]], __double2float_ru(offset + beyond(i)));
+                  });
+  return bounds;
+}
+
+struct Fixed {
+  double reach;
+
+  __device__ double operator()(std::size_t /*position*/) const { return reach; }
+};
+
+Buffer<float> gaps_between(Context& context, FilterRows centres) {
+  Buffer<float> gaps(context, std::size_t{centres.rows} * centres.rows);
+  for_each<kTeam>(context.queue(), "centre_gaps", gaps.size(),
+                  [centres, out = gaps.data()] __device__(std::size_t pair) {
+                    const Row a = static_cast<Row>(pair) / centres.rows;
+                    const Row b = static_cast<Row>(pair) % centres.rows;
+                    const float gap = team_gap(centres.row(a), centres.row(b), centres.stride);
+                    if (lane() % kTeam == 0) out[pair] = gap;
+                  });
+  return gaps;
+}
+
+/// How far a query's true neighbours can be.
+struct Reach {
+  Lists<Candidate> lists;
+  std::size_t others;
+  const RowNorm* norms;
+  ErrorModel error;
+
+  __device__ double operator()(std::size_t position) const {
+    return error.reach(norms[position], lists[position][others - 1]);
+  }
+};
+
+/// `CellMap::needs`, if no neighbour is further from a query than `reach(position)`.
+template <typename Beyond>
+std::vector<std::uint8_t> cells_in_reach(Context& context, const Visit& visit, Beyond reach) {
+  const FilterRows centres = visit.cells.centres.view();
+  if (!visit.sides.targets.error.prunes())
+    return std::vector<std::uint8_t>(std::size_t{centres.rows} * centres.rows, 1);
+  const Buffer<float> reaches = extents(context, visit.sides.queries, visit.homes, centres, reach);
+  const Buffer<std::uint8_t> needs(context, std::size_t{centres.rows} * centres.rows);
+  for_each(context.queue(), "needed_cells", needs.size(),
+           [centres, radii = visit.cells.radii.data(), gaps = visit.cells.gaps.data(),
+            reaches = reaches.data(), needs = needs.data()] __device__(std::size_t pair) {
+             const Row a = static_cast<Row>(pair) / centres.rows;
+             const Row b = static_cast<Row>(pair) % centres.rows;
+             needs[pair] = CellExtent{radii[a], reaches[a]}.may_need(
+                 {radii[b], reaches[b]}, sqrt(double{gaps[pair]}) / centres.gap_slack());
+           });
+  return needs.to_host();
+}
+
+}  // namespace
+
+void measure_cells(Context& context, const Dataset& data, Cells& cells) {
+  cells.radii = extents(context, data, cells.homes, cells.centres.view(), Fixed{0});
+  cells.gaps = gaps_between(context, cells.centres.view());
+}
+
+std::vector<std::uint8_t> needed_cells(Context& context, const Visit& visit, std::size_t others) {
+  const Reach reach{visit.lists, others, visit.sides.queries.norms.data(),
+                    visit.sides.targets.error};
+  return cells_in_reach(context, visit, reach);
+}
+
+std::vector<std::uint8_t> cells_within(Context& context, const Visit& visit, double radius) {
+  return cells_in_reach(context, visit, Fixed{visit.sides.targets.frame.filter_distance(radius)});
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,170 @@
+#include "cuda/knn/brute_force.cuh"
+
+#include <algorithm>
+
+#include "cuda/runtime/launch.cuh"
+#include "cuda/tuning.cuh"
+#include "cuda/warp/distance.cuh"
+#include "cuda/warp/select.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+constexpr unsigned kWarps = 8;
+constexpr unsigned kWarpQueries = 4;
+constexpr unsigned kLaneTargets = 2;
+constexpr unsigned kQueries = kWarps * kWarpQueries;
+constexpr unsigned kTargets = kLaneTargets * kWarp;
+constexpr unsigned kCols = kWarp;
+constexpr unsigned kBlocksPerTask = tuning::kScanQueries / kQueries;
+
+template <typename Q, typename T>
+struct DirectJob {
+  DirectScan scan;
+  OrderedRows<Q> queries;
+  OrderedRows<T> rows;
+  FilterRows allowed;
+  bool skip_self;
+  Frame frame;
+  const BlockTask* tasks;
+  const Range* targets;
+};
+
+/// Mapped values. The padding puts the lanes' targets in different banks.
+struct Tile {
+  double queries[kQueries][kCols];
+  double targets[kTargets][kCols + 1];
+};
+
+using Sums = double[kWarpQueries][kLaneTargets];
+
+template <Norm N>
+__device__ __forceinline__ void add_columns(const Tile& tile, std::uint32_t cols, Sums& sums) {
+  const unsigned warp = threadIdx.x / kWarp;
+  for (std::uint32_t col = 0; col < cols; ++col) {
+#pragma unroll
+    for (unsigned q = 0; q < kWarpQueries; ++q) {
+#pragma unroll
+      for (unsigned t = 0; t < kLaneTargets; ++t) {
+        sums[q][t] = add_difference<N>(sums[q][t], tile.queries[warp * kWarpQueries + q][col] -
+                                                       tile.targets[t * kWarp + lane()][col]);
+      }
+    }
+  }
+}
+
+/// Sums over the columns, for this thread's queries and its targets from `rows.begin`.
+/// Queries and targets past the end repeat the last. All threads call this.
+template <typename Q, typename T>
+__device__ __forceinline__ void sum_tile(const DirectJob<Q, T>& job,
+                                         const Row (&queries)[kWarpQueries], Range rows, Tile& tile,
+                                         Sums& sums) {
+  const unsigned warp = threadIdx.x / kWarp;
+  const StoredRows<T>& stored = job.rows.stored;
+  for (std::uint32_t first = 0; first < stored.cols; first += kCols) {
+    const std::uint32_t cols = min(kCols, stored.cols - first);
+    __syncthreads();
+    if (lane() < cols) {
+#pragma unroll
+      for (unsigned q = 0; q < kWarpQueries; ++q)
+        tile.queries[warp * kWarpQueries + q][lane()] =
+            job.queries.stored[queries[q]].mapped(first + lane());
+#pragma unroll
+      for (unsigned i = 0; i < kTargets / kWarps; ++i) {
+        const unsigned t = i * kWarps + warp;
+        tile.targets[t][lane()] =
+            stored[job.rows.source_rows[min(rows.begin + t, rows.end - 1)]].mapped(first + lane());
+      }
+    }
+    __syncthreads();
+    if (job.allowed.norm == Norm::l2) add_columns<Norm::l2>(tile, cols, sums);
+    if (job.allowed.norm == Norm::l1) add_columns<Norm::l1>(tile, cols, sums);
+    if (job.allowed.norm == Norm::l0) add_columns<Norm::l0>(tile, cols, sums);
+  }
+}
+
+/// Offers one target a lane, and returns the list's last entry. Out of line, since it is rare.
+__device__ inline __noinline__ Neighbour offer(WarpList<Neighbour> list, Frame frame,
+                                               double squared, Row row) {
+  list.insert(row == Neighbour::none().row ? Neighbour::none()
+                                           : Neighbour{frame.distance(squared), row});
+  return list.last();
+}
+
+template <typename Q, typename T>
+__global__ __launch_bounds__(kWarps* kWarp) void direct_kernel(DirectJob<Q, T> job) {
+  __shared__ Tile tile;
+  const BlockTask task = job.tasks[blockIdx.x / kBlocksPerTask];
+  const std::uint32_t block_slot = task.queries.begin + blockIdx.x % kBlocksPerTask * kQueries;
+  if (block_slot >= task.queries.end) return;
+  const std::uint32_t first_slot = block_slot + threadIdx.x / kWarp * kWarpQueries;
+
+  Row queries[kWarpQueries];
+  Neighbour last[kWarpQueries];
+#pragma unroll
+  for (unsigned q = 0; q < kWarpQueries; ++q) {
+    queries[q] =
+        job.queries.source_rows[job.scan.query_rows[min(first_slot + q, task.queries.end - 1)]];
+    last[q] = Neighbour::none();
+  }
+  // No sum above a query's limit can enter its list, which spares most pairs a square root.
+  double limits[kWarpQueries] = {HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL};
+
+  for (std::uint32_t target = task.targets.begin; target < task.targets.end; ++target) {
+    for (Range rows = job.targets[target]; rows.begin < rows.end; rows.begin += kTargets) {
+      Sums sums = {};
+      sum_tile(job, queries, rows, tile, sums);
+#pragma unroll
+      for (unsigned t = 0; t < kLaneTargets; ++t) {
+        const Row position = rows.begin + t * kWarp + lane();
+        const bool allowed = position < rows.end && job.allowed.allows(position);
+        const Row row = allowed ? job.rows.source_rows[position] : 0;
+#pragma unroll
+        for (unsigned q = 0; q < kWarpQueries; ++q) {
+          const double squared = squared_from_sum(job.allowed.norm, sums[q][t]);
+          const bool near = first_slot + q < task.queries.end && allowed &&
+                            !(job.skip_self && row == queries[q]) && squared <= limits[q];
+          if (!__any_sync(kAllLanes, near)) continue;
+          const Lists<Neighbour>& lists = job.scan.lists;
+          last[q] = offer({lists[task.first_list + first_slot + q], lists.width, last[q]},
+                          job.frame, squared, near ? row : Neighbour::none().row);
+          const double reach = job.frame.mapped_distance(last[q].distance);
+          if (last[q].exists()) limits[q] = reach * reach * ErrorModel::kSlack;
+        }
+      }
+    }
+  }
+}
+
+/// Adds to the lists.
+void launch(Context& context, const Sides& sides, const DirectScan& scan, const TaskList& work) {
+  const Buffer<BlockTask> tasks(context, work.tasks);
+  const Buffer<Range> targets(context, work.targets);
+  sides.with_rows([&](auto queries, auto rows) {
+    Kernel("direct",
+           direct_kernel<typename decltype(queries)::Value, typename decltype(rows)::Value>)
+        .launch(context.queue(), {tasks.size() * kBlocksPerTask, kWarps * kWarp},
+                {scan, queries, rows, sides.allowed, sides.is_graph(), sides.targets.frame,
+                 tasks.data(), targets.data()});
+  });
+}
+
+}  // namespace
+
+void scan_directly(Context& context, const Sides& sides, const DirectScan& scan,
+                   const TaskList& work) {
+  std::size_t pairs = 0;
+  std::uint32_t longest = 0;
+  for (const BlockTask& task : work.tasks) {
+    pairs += round_up(task.queries.size(), kQueries) * task.tiles * tuning::kScanTile;
+    longest = std::max(longest, task.tiles);
+  }
+  if (pairs == 0) return;
+  // A batch holds at least one task, and that alone may cost many budgets.
+  const double cost = static_cast<double>(pairs) * tuning::pair_cost(sides.targets.shape.cols);
+  const double share = std::min(2 * context.queue().budget(tuning::kDirectLaunchCost) / cost, 1.0);
+  context.in_slices(longest, longest * share,
+                    [&](Range tiles) { launch(context, sides, scan, work.stretch(tiles)); });
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,20 @@
+// The scan of last resort: every pair by direct differences, in double.
+#pragma once
+
+#include "cuda/data/dataset.cuh"
+#include "cuda/knn/tasks.cuh"
+
+namespace warpknn::cuda {
+
+struct DirectScan {
+  /// The position in each slot.
+  const Row* query_rows = nullptr;
+  /// Empty at first. Afterwards each holds its query's nearest allowed targets.
+  Lists<Neighbour> lists;
+};
+
+/// Does not wait for its last launch.
+void scan_directly(Context& context, const Sides& sides, const DirectScan& scan,
+                   const TaskList& work);
+
+}  // namespace warpknn::cuda

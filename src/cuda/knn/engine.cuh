@@ -1,0 +1,119 @@
+// The primitives of ScanEngine, which a graph and a search share.
+#pragma once
+
+#include "cuda/data/download.cuh"
+#include "cuda/ivf/kmeans.cuh"
+#include "cuda/ivf/probe.cuh"
+#include "cuda/ivf/triangle_pruning.cuh"
+#include "cuda/knn/exact.cuh"
+#include "cuda/knn/radius.cuh"
+#include "cuda/knn/rerank.cuh"
+#include "cuda/knn/scan.cuh"
+#include "cuda/tuning.cuh"
+
+namespace warpknn::cuda {
+
+/// `Interface` is GraphEngine or SearchEngine. The derived class loads the two sides.
+template <typename Interface>
+class Scanning : public Interface {
+ public:
+  void reset_lists(std::size_t width) override { make_lists({queries(), width}); }
+
+  void probe(std::size_t rank) override {
+    probe_all({static_cast<Row>(rank), static_cast<Row>(rank + 1)});
+  }
+
+  void probe_all(Range ranks) override {
+    // Where one rank fills the tasks, sharing a launch would gain nothing for its locks.
+    const Row step =
+        queries() >= tuning::kScanQueries * visit().cells.radii.size() ? 1 : ranks.size();
+    for (Row first = ranks.begin; first < ranks.end; first += step) {
+      cuda::probe(context_, visit(), {first, std::min(first + step, ranks.end)});
+      context_.pause(1);
+    }
+  }
+
+  std::vector<std::uint8_t> needed_cells() override {
+    return cuda::needed_cells(context_, visit(), output_.others());
+  }
+
+  double unpruned_pairs(const std::vector<Row>& rows) override {
+    return cuda::unpruned_pairs(context_, visit(), rows, output_.others());
+  }
+
+  std::vector<Row> answer_from_lists(const std::vector<Row>& rows, std::size_t depth) override {
+    const Buffer<Row> positions(context_, rows);
+    Rerank job{positions.data(), static_cast<std::uint32_t>(rows.size()), lists()};
+    job.lists_by_row = true;
+    job.depth = depth;
+    job.answers = answers();
+    job.doubt = Doubt::blurred;
+    return rerank(context_, visit().sides, job);
+  }
+
+  std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) override {
+    const Seeds seeds{lists(), may_sift() ? &visit().cells : nullptr, visit().homes.nearest.data()};
+    return cuda::answer_by_scan(exact_job(plan), seeds, width);
+  }
+
+  void answer_directly(const ScanPlan& plan) override { cuda::answer_directly(exact_job(plan)); }
+
+  std::vector<double> distances(const std::vector<Row>& rows) override {
+    return download_distances(context_, visit().sides.queries, answers(), rows);
+  }
+
+  std::vector<Row> farthest(std::size_t count) override {
+    return download_farthest(context_, visit().sides.queries, answers(), count);
+  }
+
+  std::vector<std::uint8_t> cells_within(double radius) override {
+    return cuda::cells_within(context_, visit(), radius);
+  }
+
+  void find_within(const RadiusScan& scan) override {
+    cuda::find_within(context_, workers_, visit().sides, scan);
+  }
+
+  void finish() override { download_answers(context_, workers_, {answers(), queries(), output_}); }
+
+ protected:
+  Scanning(const Settings& settings, GraphOutput output, Workers& workers)
+      : context_(settings), output_(output), workers_(workers) {
+    context_.watch(&workers.progress());
+  }
+
+  virtual Visit visit() const = 0;
+
+  /// The targets have cells, and the lists hold near rows by the time of an exact scan.
+  virtual bool may_sift() const {
+    return visit().cells.radii.size() > 1 && visit().sides.targets.error.prunes();
+  }
+
+  Context& context() { return context_; }
+  Workers& workers() const { return workers_; }
+  Lists<Candidate> lists() const { return lists_.view(); }
+
+  Lists<Neighbour> answers() const {
+    return {answers_.data(), static_cast<std::uint32_t>(output_.others())};
+  }
+
+  /// `reset_lists`, for queries that may not be loaded yet.
+  void make_lists(Shape shape) {
+    lists_ = {};
+    lists_ = CandidateLists(context_, shape);
+    if (answers_.size() == 0) answers_ = Buffer<Neighbour>(context_, shape.rows * output_.others());
+  }
+
+ private:
+  std::size_t queries() const { return visit().sides.queries.shape.rows; }
+
+  ExactJob exact_job(const ScanPlan& plan) { return {context_, visit().sides, plan, answers()}; }
+
+  Context context_;
+  GraphOutput output_;
+  Workers& workers_;
+  CandidateLists lists_;
+  Buffer<Neighbour> answers_;
+};
+
+}  // namespace warpknn::cuda

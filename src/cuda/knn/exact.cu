@@ -1,0 +1,157 @@
+#include "cuda/knn/exact.cuh"
+
+#include "cuda/ivf/hyperplane_pruning.cuh"
+#include "cuda/knn/brute_force.cuh"
+#include "cuda/knn/rerank.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/tuning.cuh"
+#include "cuda/warp/select.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+/// What one launch may spend, and the size of each of its lists.
+struct LaunchBudget {
+  double cost;
+  std::size_t list_bytes;
+};
+
+/// Calls `run(batch, queries)` for each batch of the plan, with its queries on the device.
+template <typename Run>
+void for_each_batch(const ExactJob& job, LaunchBudget budget, Run run) {
+  BatchLimits limits = launch_limits(job.context.queue(), job.sides, budget.cost);
+  limits.lists = job.context.scratch_share(tuning::kLaunchListBytes) / budget.list_bytes;
+  for (std::size_t task = 0; task < job.plan.tasks.size();) {
+    const Batch batch = next_batch(job.plan, task, limits);
+    run(batch,
+        Buffer<Row>(job.context, &job.plan.queries[batch.queries.begin], batch.queries.size()));
+    job.context.pause(static_cast<double>(task) / static_cast<double>(job.plan.tasks.size()));
+  }
+}
+
+/// Merges each slot's lists into the one of its first part.
+template <typename Key>
+void merge_parts(const Queue& queue, const Batch& batch, Lists<Key> lists) {
+  const std::size_t slots = batch.queries.size();
+  const std::uint32_t parts = batch.parts;
+  for_each<kWarp>(queue, "merge_parts", parts > 1 ? slots : 0, [=] __device__(std::size_t slot) {
+    WarpList<Key> list(lists[slot], lists.width, lists.last(slot));
+    for (std::uint32_t first = 1; first < parts; first += kWarp) {
+      // Most parts have nothing to add, which their first entries show.
+      Key best = first + lane() < parts ? *lists[(first + lane()) * slots + slot] : Key::none();
+      while (const unsigned useful = __ballot_sync(kAllLanes, best < list.last())) {
+        const unsigned owner = __ffs(static_cast<int>(useful)) - 1;
+        list.merge(lists[(first + owner) * slots + slot]);
+        if (lane() == owner) best = Key::none();
+      }
+    }
+  });
+}
+
+/// As merge_parts, by the runtime's own selection where it has one. Candidates order as their bits.
+void merge_candidates(Context& context, const Batch& batch, Lists<Candidate> lists) {
+  const PartedLists parted{&lists.entries->bits, batch.parts, batch.queries.size(), lists.width};
+  if (!select_from_parts(context, parted)) merge_parts(context.queue(), batch, lists);
+}
+
+/// For each query, the highest score that one of its true neighbours can have.
+Buffer<float> seed_ceilings(Context& context, const Sides& sides, const Buffer<Row>& queries,
+                            Lists<Candidate> seeds, std::uint32_t others) {
+  Buffer<float> ceilings(context, queries.size());
+  for_each(context.queue(), "seed_ceilings", queries.size(),
+           [seeds, others, error = sides.targets.error, norms = sides.queries.norms.data(),
+            rows = queries.data(), out = ceilings.data()] __device__(std::size_t slot) {
+             const RowNorm norm = norms[rows[slot]];
+             out[slot] = __double2float_ru(
+                 error.ceiling(norm, error.reach(norm, seeds[rows[slot]][others - 1])));
+           });
+  return ceilings;
+}
+
+/// Fills a list for each slot.
+CandidateLists filter_batch(const ExactJob& job, Seeds seeds, const Batch& batch,
+                            const Buffer<Row>& queries, std::size_t width) {
+  Context& context = job.context;
+  const Buffer<float> ceilings =
+      seed_ceilings(context, job.sides, queries, seeds.lists, job.answers.width);
+  std::optional<Visits> visits;
+  if (seeds.cells != nullptr)
+    visits =
+        sift(context, {job.sides, *seeds.cells, seeds.homes, queries, ceilings.data()}, batch.work);
+
+  CandidateLists lists(context, {queries.size() * (visits ? 1 : batch.parts), width});
+  Scan filter{job.sides.queries.filter.view(), job.sides.allowed, queries.data(), lists.view()};
+  filter.ceilings = ceilings.data();
+  if (visits) {
+    const auto locks = zeros<std::uint32_t>(context, queries.size());
+    filter.query_rows = visits->queries.data();
+    filter.slot_lists = visits->slots.data();
+    filter.locks = locks.data();
+    scan(context, filter, visits->work);
+  } else {
+    scan(context, filter, batch.work);
+    merge_candidates(context, batch, lists.view());
+  }
+  return lists;
+}
+
+void run_direct_batch(const ExactJob& job, const Batch& batch, const Buffer<Row>& queries) {
+  const Queue& queue = job.context.queue();
+  const Buffer<Neighbour> entries(job.context, queries.size() * batch.parts * job.answers.width);
+  const Lists<Neighbour> lists{entries.data(), job.answers.width};
+  for_each(queue, "empty_answers", entries.size(),
+           [lists] __device__(std::size_t i) { lists.entries[i] = Neighbour::none(); });
+  scan_directly(job.context, job.sides, {queries.data(), lists}, batch.work);
+  merge_parts(queue, batch, lists);
+  for_each(queue, "keep_answers", queries.size() * lists.width,
+           [lists, answers = job.answers, source_rows = job.sides.queries.source_rows.data(),
+            rows = queries.data()] __device__(std::size_t i) {
+             answers[source_rows[rows[i / lists.width]]][i % lists.width] = lists.entries[i];
+           });
+}
+
+}  // namespace
+
+BatchLimits launch_limits(const Queue& queue, const Sides& sides, double cost) {
+  BatchLimits limits;
+  limits.pairs = queue.budget(cost) / tuning::pair_cost(sides.targets.shape.cols);
+  limits.lists = kMaxRows;
+  limits.resident_tasks = queue.processors;
+  limits.cached_tasks = ceil_div(tuning::kCachedQueryBytes / tuning::kScanQueries,
+                                 sides.allowed.stride * sizeof(__half));
+  return limits;
+}
+
+double unpruned_pairs(Context& context, const Visit& visit, const std::vector<Row>& rows,
+                      std::size_t others) {
+  const Buffer<Row> queries(context, rows);
+  const Buffer<float> ceilings = seed_ceilings(context, visit.sides, queries, visit.lists, others);
+  return sifted_pairs(
+      context, {visit.sides, visit.cells, visit.homes.nearest.data(), queries, ceilings.data()});
+}
+
+std::vector<Row> answer_by_scan(const ExactJob& job, Seeds seeds, std::size_t width) {
+  std::vector<Row> uncertified;
+  // The sieve works if its queries could have a byte for each cell.
+  const std::size_t cells = seeds.cells != nullptr ? seeds.cells->radii.size() : 0;
+  const LaunchBudget budget{tuning::scan_launch_cost(job.sides.allowed.norm),
+                            std::max(width * sizeof(Candidate), cells)};
+  for_each_batch(job, budget, [&](const Batch& batch, const Buffer<Row>& queries) {
+    const CandidateLists lists = filter_batch(job, seeds, batch, queries, width);
+    Rerank check{queries.data(), batch.queries.size(), lists.view()};
+    check.depth = width;
+    check.answers = job.answers;
+    const std::vector<Row> failed = rerank(job.context, job.sides, check);
+    uncertified.insert(uncertified.end(), failed.begin(), failed.end());
+  });
+  return uncertified;
+}
+
+void answer_directly(const ExactJob& job) {
+  for_each_batch(job, {tuning::kDirectLaunchCost, job.answers.width * sizeof(Neighbour)},
+                 [&](const Batch& batch, const Buffer<Row>& queries) {
+                   run_direct_batch(job, batch, queries);
+                 });
+}
+
+}  // namespace warpknn::cuda

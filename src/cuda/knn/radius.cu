@@ -1,0 +1,177 @@
+#include "cuda/knn/radius.cuh"
+
+#include <algorithm>
+#include <cfloat>
+#include <numeric>
+
+#include "core/verbs/radius.h"
+#include "cuda/base/bundles.h"
+#include "cuda/base/compact.cuh"
+#include "cuda/knn/exact.cuh"
+#include "cuda/knn/scan.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/transfer.cuh"
+#include "cuda/tuning.cuh"
+#include "cuda/warp/distance.cuh"
+#include "cuda/warp/partition.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+/// What a caught pair takes until it has left the device.
+constexpr std::size_t kPairBytes = sizeof(Row) + sizeof(Match);
+
+struct IsWithin {
+  double radius;
+
+  __device__ bool operator()(const Match& match) const { return match.distance <= radius; }
+};
+
+/// For each of the plan's queries, the highest score that a row within the radius can have.
+Buffer<float> radius_ceilings(Context& context, const Sides& sides, const Buffer<Row>& queries,
+                              double radius) {
+  Buffer<float> ceilings(context, queries.size());
+  for_each(context.queue(), "radius_ceilings", queries.size(),
+           [reach = sides.targets.frame.filter_distance(radius), error = sides.targets.error,
+            norms = sides.queries.norms.data(), rows = queries.data(),
+            out = ceilings.data()] __device__(std::size_t i) {
+             out[i] = __double2float_ru(fmin(error.ceiling(norms[rows[i]], reach), FLT_MAX));
+           });
+  return ceilings;
+}
+
+/// The pairs that a scan caught for `slots` queries.
+struct Caught {
+  const Row* queries;
+  Row slots;
+  const std::size_t* starts;
+  const Row* targets;
+};
+
+template <typename Q, typename T>
+struct MeasurePair {
+  Caught caught;
+  OrderedRows<Q> queries;
+  OrderedRows<T> targets;
+  Frame frame;
+  Match* matches;
+  Row first;
+
+  __device__ void operator()(std::size_t item) const {
+    const std::size_t pair = first + item;
+    const Row slot = partition_point({1, caught.slots},
+                                     [&](std::uint32_t i) { return caught.starts[i] <= pair; }) -
+                     1;
+    const Row query = queries.source_rows[caught.queries[slot]];
+    const Row row = targets.source_rows[caught.targets[pair]];
+    const double squared = team_squared(queries.stored[query], targets.stored[row], frame);
+    if (lane() % kTeam == 0) matches[pair] = {query, row, frame.distance(squared)};
+  }
+};
+
+/// Scans once to count each query's catch, and again for as many queries at a time as have room.
+class Catcher {
+ public:
+  Catcher(Context& context, Workers& workers, const Sides& sides, const RadiusScan& job)
+      : context_(context),
+        workers_(workers),
+        sides_(sides),
+        job_(job),
+        queries_(context, job.plan.queries),
+        ceilings_(radius_ceilings(context, sides, queries_, job.radius)),
+        counts_(zeros<std::uint32_t>(context, queries_.size())) {}
+
+  void run() {
+    scan_plan(job_.plan, {counts_.data(), nullptr, nullptr});
+    const Lengths counts = counts_.to_host();
+    counts_.fill_bytes(0);
+
+    std::vector<std::size_t> starts(counts.size());
+    ScanPlan plan = job_.plan;
+    const std::size_t capacity = context_.scratch_share(tuning::kLaunchListBytes) / kPairBytes;
+    const std::vector<Bundle> bundles = bundle_rows(counts, capacity);
+    for (const Bundle& bundle : bundles) {
+      std::exclusive_scan(counts.begin() + bundle.rows.begin, counts.begin() + bundle.rows.end,
+                          starts.begin() + bundle.rows.begin, std::size_t{0});
+    }
+    const Buffer<std::size_t> places(context_, starts);
+    for (const Bundle& bundle : bundles) {
+      if (bundle.items == 0) continue;
+      const Buffer<Row> targets(context_, bundle.items);
+      plan.tasks = tasks_of(bundle.rows);
+      scan_plan(plan, {counts_.data(), places.data(), targets.data()});
+      const Row first = bundle.rows.begin;
+      decide({queries_.data() + first, bundle.rows.size(), places.data() + first, targets.data()},
+             bundle.items);
+    }
+  }
+
+ private:
+  /// The plan's tasks, cut down to some of its queries.
+  std::vector<ScanTask> tasks_of(Range queries) const {
+    const std::vector<ScanTask>& all = job_.plan.tasks;
+    auto task = std::partition_point(all.begin(), all.end(), [&](const ScanTask& each) {
+      return each.queries.end <= queries.begin;
+    });
+    std::vector<ScanTask> tasks;
+    for (; task != all.end() && task->queries.begin < queries.end; ++task) tasks.push_back(*task);
+    tasks.front().queries.begin = queries.begin;
+    tasks.back().queries.end = queries.end;
+    return tasks;
+  }
+
+  /// The counts and starts of `caught` have an entry for each of the plan's queries.
+  void scan_plan(const ScanPlan& plan, Catch caught) const {
+    const BatchLimits limits =
+        launch_limits(context_.queue(), sides_, tuning::scan_launch_cost(sides_.allowed.norm));
+    for (std::size_t task = 0; task < plan.tasks.size();) {
+      const Batch batch = next_batch(plan, task, limits);
+      const Row first = batch.queries.begin;
+      Scan filter{};
+      filter.queries = sides_.queries.filter.view();
+      filter.targets = sides_.allowed;
+      filter.query_rows = queries_.data() + first;
+      filter.ceilings = ceilings_.data() + first;
+      filter.caught = caught;
+      filter.caught.counts += first;
+      if (caught.targets != nullptr) filter.caught.starts += first;
+      scan(context_, filter, batch.work);
+      context_.pause(static_cast<double>(batch.queries.end) / static_cast<double>(queries_.size()));
+    }
+  }
+
+  /// Measures the caught pairs in double, and hands over those within the radius.
+  void decide(Caught caught, std::size_t pairs) const {
+    const Buffer<Match> matches(context_, pairs);
+    const double step = context_.queue().budget(tuning::kDirectLaunchCost) / 4 /
+                        static_cast<double>(sides_.targets.shape.cols);
+    context_.in_slices(pairs, step, [&](Range some) {
+      sides_.with_rows([&](auto queries, auto targets) {
+        using Body =
+            MeasurePair<typename decltype(queries)::Value, typename decltype(targets)::Value>;
+        for_each<kTeam>(
+            context_.queue(), "measure_pairs", some.size(),
+            Body{caught, queries, targets, sides_.targets.frame, matches.data(), some.begin});
+      });
+    });
+    const std::size_t count = compact(context_, matches.data(), pairs, IsWithin{job_.radius});
+    fetch<Match>(context_, workers_, {{matches.data(), count}},
+                 [&](Slice<Match> found) { job_.take(found.items, found.count); });
+  }
+
+  Context& context_;
+  Workers& workers_;
+  const Sides& sides_;
+  const RadiusScan& job_;
+  Buffer<Row> queries_;
+  Buffer<float> ceilings_;
+  Buffer<std::uint32_t> counts_;
+};
+
+}  // namespace
+
+void find_within(Context& context, Workers& workers, const Sides& sides, const RadiusScan& scan) {
+  Catcher(context, workers, sides, scan).run();
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,142 @@
+#include "cuda/knn/rerank.cuh"
+
+#include <algorithm>
+
+#include "cuda/runtime/launch.cuh"
+#include "cuda/tuning.cuh"
+#include "cuda/warp/distance.cuh"
+#include "cuda/warp/select.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+constexpr unsigned kWarps = 4;
+/// Rows of at least this many columns are worth screening.
+constexpr std::size_t kScreenedCols = 2048;
+
+template <typename Q, typename T>
+struct RerankJob {
+  Rerank rerank;
+  Range slots;
+  OrderedRows<Q> queries;
+  OrderedRows<T> targets;
+  FilterRows query_filter;
+  FilterRows target_filter;
+  const RowNorm* norms;
+  Frame frame;
+  ErrorModel error;
+  Row* unusable;
+  std::uint32_t* unusable_count;
+};
+
+/// Some positions, one for each of the first lanes.
+struct WarpRows {
+  Row position;
+  unsigned count;
+};
+
+/// Those of the `targets` that may be within `distance` of a query, in filter units. A score's
+/// error grows with the columns, until it covers many times the rows that are wanted. A gap's is
+/// far smaller, and its rows are a half or a quarter of the stored ones.
+template <typename Q, typename T>
+__device__ WarpRows screen(const RerankJob<Q, T>& job, Row query, WarpRows targets,
+                           double distance) {
+  const FilterRows& rows = job.target_filter;
+  ErrorModel rounding = job.error;
+  rounding.accumulation = 0;
+  // A gap adds nothing negative, and no term is rounded more than stride / kTeam + 8 times.
+  const double ceiling =
+      rounding.ceiling(job.norms[query], distance) * (1 + (rows.stride / kTeam + 8) * 0x1p-23);
+  const float gap = warp_by_teams(targets.count, targets.position, [&](Row target) {
+    return team_gap(job.query_filter.row(query), rows.row(target), rows.stride);
+  });
+  const unsigned kept = __ballot_sync(kAllLanes, lane() < targets.count && gap <= ceiling);
+  return {warp_read(targets.position, __fns(kept, 0, static_cast<int>(lane()) + 1) % kWarp),
+          static_cast<unsigned>(__popc(kept))};
+}
+
+/// Fills a row's answer from its list, and returns the answer's last entry. The first entries that
+/// could fill it fix a distance; later ones are computed only while they might be within that.
+template <bool Screens, typename Q, typename T>
+__device__ Neighbour answer_row(const RerankJob<Q, T>& job, Row position, const Candidate* list) {
+  const Lists<Neighbour>& answers = job.rerank.answers;
+  const Row row = job.queries.source_rows[position];
+  const StoredRow<Q> query = job.queries.stored[row];
+  const StoredRows<T>& targets = job.targets.stored;
+  auto answer = WarpList<Neighbour>::emptied(answers[row], answers.width);
+  std::uint32_t end = answers.width;
+  double ceiling = HUGE_VAL;
+  for (std::uint32_t done = 0;;) {
+    const Candidate entry = done + lane() < end ? list[done + lane()] : Candidate::none();
+    const unsigned count = warp_tally(entry.exists() && entry.score() <= ceiling).total;
+    if (count == 0) return answer.last();
+
+    WarpRows near{entry.position(), count};
+    if (Screens && done >= answers.width)
+      near = screen(job, position, near, job.frame.filter_distance(answer.last().distance));
+    const Row other = lane() < near.count ? job.targets.source_rows[near.position] : 0;
+    const double squared = warp_by_teams(near.count, other, [&](Row target) {
+      return team_squared(query, targets[target], job.frame);
+    });
+    answer.insert(lane() < near.count ? Neighbour{job.frame.distance(squared), other}
+                                      : Neighbour::none());
+    done += count;
+    if (done >= answers.width) {
+      end = job.rerank.depth;
+      ceiling =
+          job.error.ceiling(job.norms[position], job.frame.filter_distance(answer.last().distance));
+    }
+  }
+}
+
+/// A warp for each row.
+template <bool Screens, typename Q, typename T>
+__global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<Q, T> job) {
+  const Rerank& rerank = job.rerank;
+  const std::uint32_t slot = job.slots.begin + blockIdx.x * kWarps + threadIdx.x / kWarp;
+  if (slot >= job.slots.end) return;
+  const Row position = rerank.rows[slot];
+  const std::size_t list = rerank.lists_by_row ? position : slot;
+  const Neighbour furthest = answer_row<Screens>(job, position, rerank.lists[list]);
+  if (lane() != 0) return;
+
+  if (furthest.exists()) {
+    const RowNorm norm = job.norms[position];
+    const Candidate last = rerank.lists.last(list);
+    const double distance = job.frame.filter_distance(furthest.distance);
+    if (rerank.doubt == Doubt::blurred ? !job.error.blurs(norm, last, distance)
+                                       : job.error.certifies(norm, last, distance)) {
+      return;
+    }
+  }
+  job.unusable[atomicAdd(job.unusable_count, 1)] = position;
+}
+
+}  // namespace
+
+std::vector<Row> rerank(Context& context, const Sides& sides, const Rerank& rerank) {
+  const Buffer<Row> unusable(context, rerank.count);
+  const Buffer<std::uint32_t> count = zeros<std::uint32_t>(context, 1);
+  // A re-rank also converts and maps each value, so a column costs it several of a direct scan's.
+  const double row_cost = 4.0 * rerank.depth * static_cast<double>(sides.targets.shape.cols);
+  // Fewer rows than fill the device would take as long.
+  const double step = std::max(context.queue().budget(tuning::kDirectLaunchCost) / row_cost,
+                               16.0 * context.queue().processors);
+  const bool screens = sides.allowed.norm == Norm::l2 && sides.allowed.cols >= kScreenedCols;
+  context.in_slices(rerank.count, step, [&](Range slots) {
+    sides.with_rows([&](auto queries, auto targets) {
+      using Q = typename decltype(queries)::Value;
+      using T = typename decltype(targets)::Value;
+      Kernel("rerank", screens ? rerank_kernel<true, Q, T> : rerank_kernel<false, Q, T>)
+          .launch(context.queue(), {ceil_div(slots.size(), kWarps), kWarps * kWarp},
+                  {rerank, slots, queries, targets, sides.queries.filter.view(), sides.allowed,
+                   sides.queries.norms.data(), sides.targets.frame, sides.targets.error,
+                   unusable.data(), count.data()});
+    });
+  });
+  std::vector<Row> positions = unusable.to_host(count.to_host()[0]);
+  std::sort(positions.begin(), positions.end());
+  return positions;
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,340 @@
+// Three warps of a block feed rings of panels, and four warpgroups multiply and filter 64 queries
+// each. No barrier joins the four, so while one filters the others keep the tensor cores busy.
+#include <cuda.h>
+
+#include "cuda/block/pipeline.cuh"
+#include "cuda/block/ring.cuh"
+#include "cuda/block/warpgroup_product.cuh"
+#include "cuda/knn/scan_kernels.cuh"
+#include "cuda/runtime/launch.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+using tuning::kHopperQueryStages;
+using tuning::kHopperTargetStages;
+using tuning::kScanQueries;
+using tuning::kScanTile;
+
+/// The first warpgroup loads.
+constexpr unsigned kFirstReader = WarpgroupProduct::kWarps;
+constexpr unsigned kReaders = kScanQueries / WarpgroupProduct::kRows;
+constexpr unsigned kThreads = (kFirstReader + kReaders) * kWarp;
+
+/// For each thread. The loaders give most of theirs to the readers.
+constexpr int kStartingRegisters = 96;
+constexpr int kLoaderRegisters = 32;
+constexpr int kReaderRegisters = 112;
+static_assert(kFirstReader * kLoaderRegisters + kReaders * kReaderRegisters <=
+              (kFirstReader + kReaders) * kStartingRegisters);
+
+/// The copy engine moves one *box* at a time: a panel of kScanTile rows.
+constexpr unsigned kBoxBytes = kScanTile * kPanelRowBytes;
+constexpr unsigned kQueryBoxes = kScanQueries / kScanTile;
+constexpr unsigned kPanelAlignment = 1024;
+constexpr std::size_t kSharedBytes =
+    (kHopperQueryStages * kQueryBoxes + kHopperTargetStages) * kBoxBytes + kPanelAlignment;
+
+struct HopperJob {
+  CUtensorMap query_boxes;
+  CUtensorMap target_boxes;
+  ScanLaunch launch;
+};
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+
+using TaskRing = Ring<2>;
+using QueryRing = Ring<kHopperQueryStages>;
+using TargetRing = Ring<kHopperTargetStages>;
+
+struct Control {
+  TaskRing task_ring;
+  QueryRing query_ring;
+  TargetRing target_ring;
+  /// One with no tiles ends the block's work.
+  BlockTask tasks[2];
+  bool gathered[kHopperQueryStages][kQueryBoxes];
+  alignas(16) Row query_rows[kQueryBoxes][kScanTile];
+  alignas(8) float bias[kHopperTargetStages][kScanTile];
+};
+
+/// The roles of a block's warps. All lanes of a warp call its role.
+class HopperBlock {
+ public:
+  __device__ HopperBlock(const HopperJob& job, Control& control, std::uint32_t panels)
+      : job_(job), scan_(job.launch.scan), control_(control), panels_(panels) {}
+
+  /// Also claims the tasks, each as late as it can, so that the blocks finish together.
+  __device__ void load_targets() {
+    const ScanLaunch& launch = job_.launch;
+    TargetRing::Turn turn;
+    for (std::uint32_t number = blockIdx.x;; number = gridDim.x + claim()) {
+      const BlockTask task = number < launch.task_count ? launch.tasks[number] : BlockTask{};
+      post(task);
+      if (task.tiles == 0) return;
+      TileCursor cursor(launch.targets + task.targets.begin);
+      for (std::uint32_t tile = 0; tile < task.tiles; ++tile) {
+        const Range rows = cursor.next();
+        for (std::uint32_t col = 0; col < cols(); col += kPanelCols, turn.advance()) {
+          Gate& gate = control_.target_ring.begin_write(turn);
+          copy_box(job_.target_boxes, {rows.begin, col}, target_panel(turn), gate);
+          if (col == 0) {
+            for (unsigned i = lane(); i < kScanTile; i += kWarp)
+              copy_async<4>(&control_.bias[turn.slot][i], bias_of(scan_.targets, rows, i));
+            gate.await_copies();
+          }
+          gate.arrive();
+        }
+      }
+    }
+  }
+
+  /// Loads box number `box` of each panel of queries. Rows past the last hold anything.
+  __device__ void load_queries(unsigned box) {
+    QueryRing::Turn turn;
+    for (BlockTask task = receive(); task.tiles > 0; task = receive()) {
+      const QueryBox queries(scan_, {task.queries.begin + box * kScanTile, task.queries.end},
+                             control_.query_rows[box]);
+      for (std::uint32_t tile = keeps_queries() ? 1 : task.tiles; tile > 0; --tile) {
+        for (std::uint32_t col = 0; col < cols(); col += kPanelCols, turn.advance()) {
+          Gate& gate = control_.query_ring.begin_write(turn);
+          const std::uint32_t panel = query_panel(turn) + box * kBoxBytes;
+          if (lane() == 0) control_.gathered[turn.slot][box] = !queries.consecutive;
+          if (!queries.consecutive) {
+            queries.gather(scan_.queries, col, panel);
+            gate.await_copies();
+          } else if (queries.count > 0) {
+            copy_box(job_.query_boxes, {queries.rows[0], col}, panel, gate);
+          }
+          gate.arrive();
+        }
+      }
+    }
+  }
+
+  /// `reader` numbers the warp among those that multiply.
+  __device__ __forceinline__ void multiply(unsigned reader) {
+    constexpr unsigned kRows = WarpgroupProduct::kRows;
+    const unsigned group_row = reader / WarpgroupProduct::kWarps * WarpgroupProduct::kWarps * kRows;
+    QueryRing::Turn query_turn;
+    TargetRing::Turn target_turn;
+    for (BlockTask task = receive(); task.tiles > 0; task = receive()) {
+      const bool has_queries = group_row < task.queries.size();
+      WarpSurvivors<WarpgroupProduct> survivors(
+          scan_, {task.queries.begin + reader * kRows, task.queries.end}, task.first_list,
+          job_.launch.scratch + (blockIdx.x * kReaders + reader) * (kRows * kStagedPerQuery));
+      TileCursor cursor(job_.launch.targets + task.targets.begin);
+      const QueryRing::Turn first_turn = query_turn;
+      for (std::uint32_t left = task.tiles; left > 0; --left) {
+        const Row first = cursor.next().begin;
+        if (keeps_queries()) query_turn = first_turn;
+        WarpgroupProduct tile;
+        control_.target_ring.begin_read(target_turn);
+        tile.start(control_.bias[target_turn.slot]);
+        __builtin_assume(cols() > 0);
+        for (std::uint32_t col = 0; col < cols(); col += kPanelCols) {
+          if (!keeps_queries() || left == task.tiles) {
+            control_.query_ring.begin_read(query_turn);
+            // Ordinary copies wrote such rows, and `wgmma` is not ordered after those.
+            if (control_.gathered[query_turn.slot][group_row / kScanTile])
+              asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+          }
+          if (col > 0) control_.target_ring.begin_read(target_turn);
+          if (has_queries) {
+            tile.add(
+                {query_panel(query_turn) + group_row * kPanelRowBytes, target_panel(target_turn)},
+                cols() - col);
+          }
+          control_.target_ring.end_read(target_turn);
+          if (!keeps_queries() || left == 1) control_.query_ring.end_read(query_turn);
+          target_turn.advance();
+          query_turn.advance();
+        }
+        if (has_queries) survivors.filter(tile, first);
+      }
+      survivors.finish();
+    }
+  }
+
+ private:
+  /// The queries of one box. A pass of the warp gathers four rows, and `table` is ordered so that
+  /// one load gives a lane its rows for four passes.
+  struct QueryBox {
+    static constexpr unsigned kPassRows = kWarp / kPanelPieces;
+    static constexpr unsigned kRound = 4 * kPassRows;
+
+    __device__ QueryBox(const Scan& scan, Range slots, Row* table)
+        : count(slots.begin < slots.end ? min(slots.size(), kScanTile) : 0), rows(table) {
+      __syncwarp();
+      if (count == 0) return;
+      const Row first = scan.query_rows[slots.begin];
+      bool follows = true;
+      for (unsigned i = lane(); i < kScanTile; i += kWarp) {
+        const unsigned number = min(i, count - 1);
+        const Row row = scan.query_rows[slots.begin + number];
+        table[i / kRound * kRound + i % kPassRows * 4 + i % kRound / kPassRows] = row;
+        follows &= row == first + number;
+      }
+      __syncwarp();
+      consecutive = __all_sync(kAllLanes, follows);
+    }
+
+    __device__ void gather(const FilterRows& from, std::uint32_t col, std::uint32_t panel) const {
+      const unsigned piece = lane() % kPanelPieces;
+      const unsigned own = lane() / kPanelPieces;
+      const auto* source = reinterpret_cast<const char*>(from.values + col + piece * kPieceCols);
+      const std::uint32_t row_bytes = from.stride * sizeof(__half);
+#pragma unroll 2
+      for (unsigned first = 0; first < count; first += kRound) {
+        const auto four = *reinterpret_cast<const uint4*>(rows + first + own * 4);
+        const Row numbers[] = {four.x, four.y, four.z, four.w};
+#pragma unroll
+        for (unsigned pass = 0; pass < 4; ++pass) {
+          const std::uint32_t place = panel_offset(pass * kPassRows + own, piece);
+          copy_async<16>(__cvta_shared_to_generic(panel + first * kPanelRowBytes + place),
+                         source + std::size_t{numbers[pass]} * row_bytes);
+        }
+      }
+    }
+
+    unsigned count;
+    const Row* rows;
+    bool consecutive = true;
+  };
+
+  struct Corner {
+    Row row;
+    std::uint32_t col;
+  };
+
+  /// Lane 0 asks the copy engine for the box at its `corner`. What lies outside arrives as zeros.
+  __device__ static void copy_box(const CUtensorMap& boxes, Corner corner, std::uint32_t panel,
+                                  Gate& gate) {
+    if (lane() != 0) return;
+    gate.await_bytes(kBoxBytes);
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3}], [%4];" ::"r"(panel),
+        "l"(&boxes), "r"(corner.col), "r"(corner.row), "r"(gate.address())
+        : "memory");
+  }
+
+  __device__ std::uint32_t cols() const { return scan_.targets.cols; }
+
+  /// Narrow queries stay in their ring for a whole task. Others pass through it for each tile.
+  __device__ bool keeps_queries() const { return cols() <= kHopperQueryStages * kPanelCols; }
+
+  __device__ std::uint32_t target_panel(TargetRing::Turn turn) const {
+    return panels_ + turn.slot * kBoxBytes;
+  }
+
+  __device__ std::uint32_t query_panel(QueryRing::Turn turn) const {
+    return panels_ + (kHopperTargetStages + turn.slot * kQueryBoxes) * kBoxBytes;
+  }
+
+  __device__ std::uint32_t claim() const {
+    return warp_read(lane() == 0 ? atomicAdd(job_.launch.claims, 1) : 0, 0);
+  }
+
+  __device__ void post(const BlockTask& task) {
+    Gate& gate = control_.task_ring.begin_write(task_turn_);
+    if (lane() == 0) control_.tasks[task_turn_.slot] = task;
+    gate.arrive();
+    task_turn_.advance();
+  }
+
+  __device__ BlockTask receive() {
+    control_.task_ring.begin_read(task_turn_);
+    const BlockTask task = control_.tasks[task_turn_.slot];
+    control_.task_ring.end_read(task_turn_);
+    task_turn_.advance();
+    return task;
+  }
+
+  const HopperJob& job_;
+  const Scan& scan_;
+  Control& control_;
+  std::uint32_t panels_;
+  TaskRing::Turn task_turn_;
+};
+
+__global__ __launch_bounds__(kThreads,
+                             1) void hopper_scan_kernel(const __grid_constant__ HopperJob job) {
+  extern __shared__ unsigned char shared[];
+  __shared__ Control control;
+  if (threadIdx.x == 0) {
+    control.task_ring.init({1, kQueryBoxes + kReaders});
+    control.query_ring.init({kQueryBoxes, kReaders});
+    control.target_ring.init({1, kReaders});
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  }
+  __syncthreads();
+
+  HopperBlock block(job, control, round_up(shared_address(shared), kPanelAlignment));
+  // The shuffle tells the compiler that the lanes agree.
+  const unsigned warp = warp_read(threadIdx.x / kWarp, 0);
+  if (warp < kFirstReader) {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kLoaderRegisters));
+    if (warp < kQueryBoxes) block.load_queries(warp);
+    if (warp == kQueryBoxes) block.load_targets();
+  } else {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kReaderRegisters));
+    block.multiply(warp - kFirstReader);
+  }
+}
+
+#else
+
+/// For every other target, which includes the PTX for 9.0 that later cards compile when they load
+/// it. Never launched: its few registers are what tell it from the real one.
+__global__ void hopper_scan_kernel(const __grid_constant__ HopperJob /*job*/) { __trap(); }
+
+#endif
+
+/// The driver's function, found through the runtime so that the package need not link the driver.
+decltype(&cuTensorMapEncodeTiled) find_encoder() {
+  void* function = nullptr;
+#if CUDART_VERSION >= 12050
+  const cudaError_t status = cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function,
+                                                              12000, cudaEnableDefault);
+#else
+  const cudaError_t status =
+      cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault);
+#endif
+  check(function != nullptr ? status : cudaErrorNotSupported, "find the copy engine");
+  return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
+}
+
+CUtensorMap describe_boxes(const FilterRows& rows) {
+  static const auto encode = find_encoder();
+  const cuuint64_t sizes[] = {std::max<std::size_t>(round_up(rows.cols, 16), kPanelCols),
+                              rows.rows};
+  const cuuint64_t row_bytes = rows.stride * sizeof(__half);
+  const cuuint32_t box[] = {kPanelCols, kScanTile};
+  const cuuint32_t steps[] = {1, 1};
+  CUtensorMap map;
+  const CUresult status =
+      encode(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 2, rows.values, sizes, &row_bytes, box, steps,
+             CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+             CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  check(status == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue, "describe rows to copy");
+  return map;
+}
+
+Kernel<HopperJob> hopper_kernel() { return {"hopper_scan", hopper_scan_kernel}; }
+
+}  // namespace
+
+bool has_hopper_scan(const Queue& queue) {
+  // With fewer registers than that, the warps that multiply would wait for theirs for ever.
+  return !queue.portable && hopper_kernel().registers(queue) >= kStartingRegisters &&
+         hopper_kernel().shared_room(queue) >= kSharedBytes;
+}
+
+void launch_hopper_scan(const Queue& queue, const ScanLaunch& launch) {
+  hopper_kernel().launch(
+      queue, {launch.resident_tasks, kThreads, kSharedBytes},
+      {describe_boxes(launch.scan.queries), describe_boxes(launch.scan.targets), launch});
+}
+
+}  // namespace warpknn::cuda

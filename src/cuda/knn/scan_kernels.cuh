@@ -1,0 +1,51 @@
+// The two kernels of the scanner. They differ in how they load and multiply, and select alike.
+#pragma once
+
+#include "cuda/knn/scan.cuh"
+#include "cuda/warp/survivors.cuh"
+
+namespace warpknn::cuda {
+
+/// Blocks stay resident and claim tasks in order, so that scratch memory does not grow with them.
+struct ScanLaunch {
+  Scan scan;
+  const BlockTask* tasks;
+  const Range* targets;
+  std::uint32_t task_count;
+  /// The most tasks that may run at once. `scratch` has kStagedPerQuery for each of their queries.
+  std::uint32_t resident_tasks;
+  Staged* scratch;
+  /// Starts at zero.
+  std::uint32_t* claims;
+};
+
+/// Walks the tiles of a task.
+class TileCursor {
+ public:
+  __device__ explicit TileCursor(const Range* ranges) : next_(ranges) {}
+
+  /// The rows from the next tile's first to the end of its range.
+  __device__ Range next() {
+    rows_.begin += tuning::kScanTile;
+    if (rows_.begin >= rows_.end) rows_ = *next_++;
+    return rows_;
+  }
+
+ private:
+  const Range* next_;
+  Range rows_{};
+};
+
+/// Where the bias of a tile's column is. Columns past the end of its range never survive.
+__device__ inline const float* bias_of(const FilterRows& targets, Range tile, unsigned col) {
+  return targets.bias + (tile.begin + col < tile.end ? tile.begin + col : targets.rows);
+}
+
+/// With `mma.sync`, or by differences in l1 and l0, on any supported device.
+void launch_portable_scan(const Queue& queue, const ScanLaunch& launch);
+
+/// Whether the device and this build have Hopper's `wgmma` and copy engine, and may use them.
+bool has_hopper_scan(const Queue& queue);
+void launch_hopper_scan(const Queue& queue, const ScanLaunch& launch);
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,159 @@
+// A block takes half a task's queries. Its warps load together, and each multiplies for 32 queries.
+#include <algorithm>
+
+#include "cuda/block/pipeline.cuh"
+#include "cuda/knn/scan_kernels.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/warp/differences.cuh"
+#include "cuda/warp/product.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+using tuning::kScanTile;
+using ScanProduct = WarpProduct<2, kScanTile>;
+using ScanDifferences = WarpDifferences<2, kScanTile>;
+
+/// A thread for each query.
+constexpr unsigned kThreads = kScanTile;
+constexpr unsigned kBlocksPerTask = tuning::kScanQueries / kThreads;
+/// Eight threads copy each row of a panel, so the block takes this many rows at a time.
+constexpr unsigned kRowsPerPass = kThreads / kPanelPieces;
+constexpr unsigned kPasses = kScanTile / kRowsPerPass;
+
+struct Stage {
+  unsigned char queries[kScanTile * kPanelRowBytes];
+  unsigned char targets[kScanTile * kPanelRowBytes];
+  float bias[kScanTile];
+};
+
+struct PortableJob {
+  ScanLaunch launch;
+  std::uint32_t stages;
+};
+
+/// Walks a task's steps: each panel of each tile.
+struct Cursor {
+  TileCursor tiles;
+  Range rows{};
+  std::uint32_t col = 0;
+
+  /// Call before each step.
+  __device__ void arrive() {
+    if (col == 0) rows = tiles.next();
+  }
+
+  /// Call after each step. Returns true if it ended a tile.
+  __device__ bool leave(std::uint32_t stride) {
+    col = col + kPanelCols < stride ? col + kPanelCols : 0;
+    return col == 0;
+  }
+};
+
+/// Copies a task's panels into stages. Rows past the end repeat the last, and never survive.
+class PanelLoader {
+ public:
+  __device__ PanelLoader(const PortableJob& job, const BlockTask& task)
+      : cursor_{TileCursor(job.launch.targets + task.targets.begin)},
+        // If a stage always holds the same columns, its queries need loading only once.
+        query_loads_(job.stages * kPanelCols % job.launch.scan.targets.stride == 0 ? job.stages
+                                                                                   : ~0U) {
+#pragma unroll
+    for (unsigned pass = 0; pass < kPasses; ++pass) {
+      queries_[pass] =
+          job.launch.scan.query_rows[min(task.queries.begin + row(pass), task.queries.end - 1)];
+    }
+  }
+
+  __device__ __forceinline__ void load(const Scan& scan, Stage& stage) {
+    cursor_.arrive();
+    const Range rows = cursor_.rows;
+    const std::uint32_t col = cursor_.col + piece() * kPieceCols;
+    if (query_loads_ > 0) {
+      --query_loads_;
+#pragma unroll
+      for (unsigned pass = 0; pass < kPasses; ++pass) {
+        copy_async<16>(stage.queries + offset(pass), scan.queries.row(queries_[pass]) + col);
+      }
+    }
+#pragma unroll
+    for (unsigned pass = 0; pass < kPasses; ++pass) {
+      const Row target = min(rows.begin + row(pass), rows.end - 1);
+      copy_async<16>(stage.targets + offset(pass), scan.targets.row(target) + col);
+    }
+    if (cursor_.col == 0)
+      copy_async<4>(stage.bias + threadIdx.x, bias_of(scan.targets, rows, threadIdx.x));
+    cursor_.leave(scan.targets.stride);
+  }
+
+ private:
+  __device__ static unsigned piece() { return threadIdx.x % kPanelPieces; }
+  __device__ static unsigned row(unsigned pass) {
+    return threadIdx.x / kPanelPieces + pass * kRowsPerPass;
+  }
+  __device__ static unsigned offset(unsigned pass) {
+    return panel_offset(row(0), piece()) + pass * kRowsPerPass * kPanelRowBytes;
+  }
+
+  Cursor cursor_;
+  std::uint32_t query_loads_;
+  Row queries_[kPasses];
+};
+
+template <typename Tile>
+__device__ __forceinline__ void run_task(const PortableJob& job, const BlockTask& task,
+                                         Stage* stages) {
+  const Scan& scan = job.launch.scan;
+  const unsigned warp_row = threadIdx.x / kWarp * Tile::kRows;
+  PanelLoader loader(job, task);
+  WarpSurvivors<Tile> survivors(
+      scan, {task.queries.begin + warp_row, task.queries.end}, task.first_list,
+      job.launch.scratch + (blockIdx.x * kThreads + warp_row) * kStagedPerQuery);
+  Cursor cursor{TileCursor(job.launch.targets + task.targets.begin)};
+  Tile tile(scan.targets.norm);
+  block_pipeline(
+      {task.tiles * (scan.targets.stride / kPanelCols), job.stages},
+      [&](unsigned stage) { loader.load(scan, stages[stage]); },
+      [&](unsigned stage) {
+        cursor.arrive();
+        if (cursor.col == 0) tile.start(stages[stage].bias);
+        tile.add(stages[stage].queries + warp_row * kPanelRowBytes, stages[stage].targets);
+        if (!cursor.leave(scan.targets.stride)) return;
+        tile.finish();
+        survivors.filter(tile, cursor.rows.begin);
+      });
+  survivors.finish();
+}
+
+template <typename Tile>
+__global__ __launch_bounds__(kThreads, kBlocksPerTask) void portable_scan_kernel(
+    const __grid_constant__ PortableJob job) {
+  extern __shared__ __align__(128) unsigned char shared[];
+  __shared__ std::uint32_t claimed;
+  while (true) {
+    __syncthreads();
+    if (threadIdx.x == 0) claimed = atomicAdd(job.launch.claims, 1);
+    __syncthreads();
+    if (claimed / kBlocksPerTask >= job.launch.task_count) return;
+    BlockTask task = job.launch.tasks[claimed / kBlocksPerTask];
+    task.queries.begin += claimed % kBlocksPerTask * kThreads;
+    if (task.queries.begin < task.queries.end)
+      run_task<Tile>(job, task, reinterpret_cast<Stage*>(shared));
+  }
+}
+
+}  // namespace
+
+void launch_portable_scan(const Queue& queue, const ScanLaunch& launch) {
+  const Kernel kernel("portable_scan", launch.scan.targets.norm == Norm::l2
+                                           ? portable_scan_kernel<ScanProduct>
+                                           : portable_scan_kernel<ScanDifferences>);
+  const std::size_t stages = std::clamp<std::size_t>(kernel.shared_room(queue) / sizeof(Stage), 1,
+                                                     tuning::kPortableStages);
+  kernel.launch(
+      queue,
+      {std::size_t{launch.resident_tasks} * kBlocksPerTask, kThreads, stages * sizeof(Stage)},
+      {launch, static_cast<std::uint32_t>(stages)});
+}
+
+}  // namespace warpknn::cuda

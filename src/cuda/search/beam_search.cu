@@ -1,0 +1,115 @@
+#include "cuda/search/beam_search.cuh"
+
+#include "cuda/data/download.cuh"
+#include "cuda/data/upload.cuh"
+#include "cuda/index/optimise.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/transfer.cuh"
+
+namespace warpknn::cuda {
+namespace {
+
+template <typename T>
+struct BulkJob {
+  WalkSetup<T> setup;
+  /// The packet, whose first query has this number.
+  const double* mapped;
+  Row first;
+  /// These are by the query's number. The first two may be null.
+  __half* spill;
+  const Row* hidden;
+  const Row* positions;
+  BulkWalk::Results results;
+};
+
+template <typename T>
+__global__ __launch_bounds__(tuning::kWalkThreads,
+                             4) void bulk_kernel(const __grid_constant__ BulkJob<T> job) {
+  extern __shared__ __align__(16) unsigned char shared[];
+  __shared__ typename BlockWalker<T, Pace::batch>::Storage storage;
+  const std::size_t number = job.first + blockIdx.x;
+  WalkQuery query{};
+  query.mapped = job.mapped + std::size_t{blockIdx.x} * job.setup.rows.stored.cols;
+  query.spill = job.spill != nullptr ? job.spill + number * job.setup.allowed.stride : nullptr;
+  query.hidden = job.hidden != nullptr ? job.positions[job.hidden[number]] : TableView::kAbsent;
+  query.answer = job.results.answers[number];
+  if (job.results.nearest.entries != nullptr) query.nearest = job.results.nearest[number];
+  if (job.results.flatness != nullptr) query.flatness = job.results.flatness + number;
+  BlockGroup alone;
+  BlockWalker<T, Pace::batch>(job.setup, job.setup.walk, storage, shared).search(query, alone);
+}
+
+/// Calls `use(kernel, plan)` with those for the type of the job's rows.
+template <typename Use>
+void with_kernel(const Queue& queue, const WalkJob& job, Use use) {
+  job.data.with_stored([&](auto stored) {
+    const Kernel kernel("walk", bulk_kernel<typename decltype(stored)::Value>);
+    use(kernel, plan_walk(job, stored, kernel.shared_room(queue)));
+  });
+}
+
+}  // namespace
+
+BulkWalk::BulkWalk(Context& context, const WalkJob& job, Results results)
+    : job_(job), results_(results) {
+  const std::size_t count = job.queries.queries.shape().rows;
+  if (job.walk.hidden != nullptr) hidden_ = Buffer<Row>(context, job.walk.hidden, count);
+  with_kernel(context.queue(), job, [&](const auto& /*kernel*/, const auto& plan) {
+    if (plan.spills) spill_ = Buffer<__half>(context, count * job.allowed.stride);
+  });
+}
+
+QueryConsumer BulkWalk::consumer(const Queue& device) const {
+  const std::size_t scored =
+      std::size_t{job_.walk.itopk} * std::min(job_.walk.edges, job_.graph.degree);
+  const double query_cost =
+      static_cast<double>(std::clamp<std::size_t>(scored, 1, job_.allowed.rows)) *
+      tuning::pair_cost(job_.allowed.stride);
+  return {[this](Range queries, const double* mapped, const Queue& queue) {
+            launch(queries, mapped, queue);
+          },
+          static_cast<std::size_t>(device.budget(tuning::kGatherLaunchCost) / query_cost)};
+}
+
+void BulkWalk::launch(Range queries, const double* mapped, const Queue& queue) const {
+  with_kernel(queue, job_, [&](const auto& kernel, const auto& plan) {
+    kernel.launch(queue, {queries.size(), tuning::kWalkThreads, plan.shared_bytes},
+                  {plan.setup, mapped, queries.begin, spill_.data(), hidden_.data(),
+                   job_.graph.positions.data(), results_});
+  });
+}
+
+DeviceGraph load_graph(Context& context, Workers& workers, const Dataset& data,
+                       const SearchGraph& graph) {
+  const std::size_t rows = data.shape.rows;
+  DeviceGraph loaded{Buffer<Row>(context, rows * graph.edges.width), graph.edges.width,
+                     Buffer<Row>(context, graph.entries), Buffer<Row>(context, rows)};
+  const Buffer<Row> arrived(context, loaded.edges.size());
+  copy_to_device(context, workers, arrived, graph.edges.entries);
+
+  const Row* source_rows = data.source_rows.data();
+  Row* positions = loaded.positions.data();
+  for_each(context.queue(), "invert", rows,
+           [=] __device__(std::size_t i) { positions[source_rows[i]] = i; });
+  for_each(context.queue(), "place_entries", loaded.entries.size(),
+           [positions, entries = loaded.entries.data()] __device__(std::size_t i) {
+             entries[i] = positions[entries[i]];
+           });
+  renumber(context.queue(), {arrived.data(), loaded.degree}, {positions, rows},
+           loaded.edges.data());
+  return loaded;
+}
+
+void walk_in_bulk(Context& context, const WalkJob& job) {
+  const std::size_t count = job.queries.queries.shape().rows;
+  const Buffer<Neighbour> entries(context, count * job.queries.output.k);
+  const Lists<Neighbour> answers{entries.data(), static_cast<std::uint32_t>(job.queries.output.k)};
+  const Buffer<float> flatness(context, job.walk.flatness != nullptr ? count : 0);
+  const BulkWalk walk(context, job, {answers, {}, flatness.data()});
+  stream_queries(context, job.queries, walk.consumer(context.queue()));
+  download_answers(context, job.queries.workers, {answers, count, job.queries.output});
+  const std::vector<float> downloaded = flatness.to_host();
+  std::copy(downloaded.begin(), downloaded.end(), job.walk.flatness);
+}
+
+}  // namespace warpknn::cuda

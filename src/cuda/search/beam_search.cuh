@@ -1,0 +1,100 @@
+// Walks of a search graph.
+#pragma once
+
+#include <algorithm>
+
+#include "cuda/block/beam_searcher.cuh"
+#include "cuda/data/dataset.cuh"
+
+namespace warpknn::cuda {
+
+/// A SearchGraph, by position.
+struct DeviceGraph {
+  Buffer<Row> edges;
+  std::uint32_t degree = 0;
+  Buffer<Row> entries;
+  /// The position of each source row.
+  Buffer<Row> positions;
+};
+
+DeviceGraph load_graph(Context& context, Workers& workers, const Dataset& data,
+                       const SearchGraph& graph);
+
+struct WalkJob {
+  const Dataset& data;
+  const DeviceGraph& graph;
+  FilterRows allowed;
+  const QueryJob& queries;
+  const Walk& walk;
+};
+
+/// Walks packets of queries as they arrive, with a block for each query.
+class BulkWalk {
+ public:
+  /// All are by the query's number. The last two may be null; see WalkQuery.
+  struct Results {
+    Lists<Neighbour> answers;
+    Lists<Candidate> nearest;
+    float* flatness = nullptr;
+  };
+
+  /// All that `job` refers to outlives this.
+  BulkWalk(Context& context, const WalkJob& job, Results results);
+
+  /// Refers to this object.
+  QueryConsumer consumer(const Queue& device) const;
+
+ private:
+  void launch(Range queries, const double* mapped, const Queue& queue) const;
+
+  WalkJob job_;
+  Results results_;
+  Buffer<__half> spill_;
+  Buffer<Row> hidden_;
+};
+
+/// Fills the job's output, and keeps no query.
+void walk_in_bulk(Context& context, const WalkJob& job);
+
+/// Through the mailroom, a few queries at a time, with a block or a group of blocks for each.
+/// `device` gives the limits; its stream is not used. No row may be hidden.
+void walk_by_mail(const Queue& device, const WalkJob& job);
+
+template <typename T>
+struct WalkLaunch {
+  WalkSetup<T> setup;
+  /// The query's filter row does not fit in shared memory.
+  bool spills;
+  std::size_t shared_bytes;
+};
+
+/// Spends `room` bytes of dynamic shared memory on the lists, then the query, then a table that
+/// seldom has to forget.
+template <typename T>
+WalkLaunch<T> plan_walk(const WalkJob& job, StoredRows<T> stored, std::size_t room) {
+  const Dataset& data = job.data;
+  WalkSetup<T> setup{};
+  setup.rows = {stored, data.source_rows.data()};
+  setup.allowed = job.allowed;
+  setup.centre = data.centre.data();
+  setup.frame = data.frame;
+  setup.error = data.error;
+  setup.edges = {job.graph.edges.data(), job.graph.degree};
+  setup.entries = job.graph.entries.data();
+  setup.entry_count = job.graph.entries.size();
+  setup.walk = job.walk;
+  setup.k = job.queries.output.k;
+  setup.visited = TablePlan(BlockFrontier::least_slots(job.walk.itopk));
+
+  const bool spills = setup.bytes() + job.allowed.stride * sizeof(__half) > room;
+  const std::size_t query_bytes = spills ? 0 : job.allowed.stride * sizeof(__half);
+  const std::size_t wanted = std::min<std::size_t>(
+      job.walk.itopk * std::min(job.walk.edges, job.graph.degree), tuning::kWalkTableSlots);
+  while (setup.visited.slots() < wanted &&
+         setup.bytes() + setup.visited.bytes() + query_bytes <= room) {
+    setup.visited = TablePlan(2 * setup.visited.slots());
+  }
+  return {setup, spills, setup.bytes() + query_bytes};
+}
+
+}  // namespace warpknn::cuda

@@ -1,0 +1,55 @@
+// Rows that stay in a file.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+#include <string>
+
+#include "core/data/source.h"
+#include "glue/values.h"
+
+namespace warpknn::r {
+
+/// Where the rows lie. `offset` and `stride` count bytes, and the stride is of whole values.
+struct FileLayout {
+  std::string path;
+  Encoding encoding = Encoding::float32;
+  std::uint64_t offset = 0;
+  std::uint64_t stride = 0;
+  /// Whether each line follows its length, as a 32-bit integer. It is checked as the line is read.
+  bool prefixed = false;
+};
+
+/// Reads with system calls, since a mapped file that shrinks would kill the process. Opening and
+/// reading throw FileError.
+class FileSource : public Source {
+ public:
+  /// The file has one line of `layout` after another.
+  FileSource(FileLayout file, Shape shape, Layout layout);
+
+  Shape shape() const override { return shape_; }
+  Layout layout() const override { return layout_; }
+  const double* read(Run run, double* scratch) const override;
+
+ private:
+  struct Close {
+    void operator()(std::FILE* stream) const { static_cast<void>(std::fclose(stream)); }
+  };
+
+  /// Valid until this thread's next call.
+  const void* fetch(std::uint64_t offset, std::size_t bytes) const;
+
+  /// As `fetch`, for the start of a `line` that follows its length.
+  const void* fetch_after_length(std::size_t line, std::size_t bytes) const;
+
+  FileLayout file_;
+  Shape shape_;
+  Layout layout_;
+  std::unique_ptr<std::FILE, Close> stream_;
+  /// Tells this source from any other that a thread has read.
+  std::uint64_t serial_;
+};
+
+}  // namespace warpknn::r

@@ -1,0 +1,74 @@
+// Reads an index from its R list. The help page `warpknn_index` describes the format.
+#pragma once
+
+#include <Rcpp/Lightest>
+
+#include <cstddef>
+#include <vector>
+
+#include "core/index/index.h"
+
+namespace warpknn::r {
+
+/// The format that is written. Format 1 is read too.
+constexpr int kIndexFormat = 2;
+
+/// How an index's values are stored.
+struct ValueSummary {
+  bool single = false;
+  bool sparse = false;
+  std::size_t count = 0;
+};
+
+/// A view of a list that claims to be an index. Every call throws FormatError for damage that it
+/// meets.
+class IndexList {
+ public:
+  /// Checks the types and lengths of the top-level fields, in constant time.
+  explicit IndexList(SEXP list);
+
+  Shape shape() const { return shape_; }
+  SEXP variables() const { return variables_; }
+
+  /// The external pointer that stands for this index in the cache.
+  SEXP token() const { return token_; }
+
+  /// The only segment, or R_NilValue in format 1.
+  SEXP segment() const { return segment_; }
+
+  /// The vector that holds the graph. Needs a successful `summary`.
+  SEXP edges() const;
+
+  /// Checks everything but the blocks and the edges, which takes very little time.
+  ValueSummary summary() const;
+
+  /// The same, and the lengths of the blocks. Only for a list that has been validated before.
+  Index view() const;
+
+  /// Reads the whole index, which a kernel can then trust.
+  Index validated(Workers& workers) const;
+
+  /// Compares some blocks with their checksums. Needs a successful `view`.
+  void verify_blocks(const std::vector<std::size_t>& numbers, Workers& workers) const;
+
+  /// Keeps the fields alive and makes R copy any of them before a change. Leaves out the token,
+  /// which could otherwise never be collected.
+  Rcpp::List pin() const;
+
+  /// Whether the fields, and their names, are the very objects in `pinned`.
+  bool has_fields(SEXP pinned) const;
+
+ private:
+  BlockLayout checked_layout() const;
+  SEXP pinned_field(R_xlen_t number) const;
+
+  SEXP list_;
+  SEXP variables_ = nullptr;
+  SEXP segment_ = R_NilValue;
+  SEXP token_ = nullptr;
+  Shape shape_;
+  /// The settings that every format stores alike.
+  Index settings_;
+};
+
+}  // namespace warpknn::r

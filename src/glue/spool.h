@@ -1,0 +1,53 @@
+// Containers that only R can read. They are read once, a block of rows at a time and on the calling
+// thread, into a form that any thread can read.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <fstream>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/data/sparse.h"
+#include "glue/file.h"
+
+namespace warpknn::r {
+
+/// A file that only its owner can read. It lasts as long as this, or as the source that it becomes.
+class FileSpool {
+ public:
+  FileSpool(const std::string& path, std::size_t cols);
+
+  /// Appends rows that lie one after another, in the encoding of any before them. Throws
+  /// MemoryError if the disk has no room.
+  void append(Values values, std::size_t rows);
+
+  std::unique_ptr<Source> finish();
+
+ private:
+  /// Declared first, so that the file is closed before it is removed.
+  std::shared_ptr<const std::string> path_;
+  std::ofstream stream_;
+  Shape shape_;
+  Encoding encoding_ = Encoding::float64;
+};
+
+/// Compressed rows in memory.
+class SparseSpool {
+ public:
+  explicit SparseSpool(std::size_t cols) : cols_(cols) {}
+
+  void append(const Compressed& rows);
+
+  /// The source takes the rows over.
+  std::unique_ptr<Source> finish();
+
+ private:
+  std::size_t cols_;
+  std::vector<std::size_t> starts_{0};
+  std::vector<std::uint32_t> places_;
+  std::vector<double> values_;
+};
+
+}  // namespace warpknn::r
