@@ -21,8 +21,8 @@ DescentSettings as_descent_settings(const Rcpp::List& descent) {
   settings.degree = optional_field<std::size_t>(descent, "degree");
   settings.intermediate_degree = optional_field<std::size_t>(descent, "intermediate_degree");
   settings.max_iterations = optional_field<std::size_t>(descent, "max_iterations");
-  settings.start =
-      choice_field<Start>(descent, "start", {{"cells", Start::cells}, {"random", Start::random}});
+  settings.start = choice_field<Start>(descent, "start",
+                                       {{"cells", Start::ivf_lists}, {"random", Start::random}});
   return settings;
 }
 
@@ -42,15 +42,15 @@ GraphRequest as_graph_request(const Rcpp::List& job) {
 
 const char* method_name(Method method) {
   if (method == Method::descent) return "nndescent";
-  return method == Method::cells ? "cells" : "exact";
+  return method == Method::ivf_lists ? "cells" : "exact";
 }
 
 Rcpp::List wrap_settings(const GraphReport& report) {
   const auto count = [](std::size_t value) { return static_cast<int>(value); };
   return Rcpp::List::create(
-      Named("streamed") = report.streamed, Named("cells") = count(report.cells),
+      Named("streamed") = report.streamed, Named("cells") = count(report.ivf_lists),
       Named("rescanned_rows") = count(report.rescanned_rows),
-      Named("direct_rows") = count(report.direct_rows), Named("degree") = count(report.degree),
+      Named("direct_rows") = count(report.brute_force_rows), Named("degree") = count(report.degree),
       Named("intermediate_degree") = count(report.intermediate_degree),
       Named("probes") = count(report.probes), Named("iterations") = count(report.iterations),
       Named("exact_rows") = count(report.exact_rows));

@@ -51,29 +51,31 @@ SearchRequest as_search_request(const Rcpp::List& job) {
 
 const char* method_name(SearchMethod method) {
   if (method == SearchMethod::cagra) return "cagra";
-  return method == SearchMethod::cells ? "cells" : "exact";
+  return method == SearchMethod::ivf_lists ? "cells" : "exact";
 }
 
 Rcpp::String blocks_name(const SearchReport& report) {
   if (report.method != SearchMethod::cagra) return NA_STRING;
-  if (report.walk.blocks == Blocks::automatic) return "auto";
-  return report.walk.blocks == Blocks::single ? "single" : "multi";
+  if (report.beam_search.blocks == Blocks::automatic) return "auto";
+  return report.beam_search.blocks == Blocks::single ? "single" : "multi";
 }
 
 /// The fields of `info` that depend on what ran.
 Rcpp::List wrap_report(const SearchReport& report, const std::string& device,
                        const std::vector<PhaseTime>& times) {
   const auto count = [](std::size_t value) { return static_cast<int>(value); };
-  const Walk& walk = report.walk;
+  const BeamSearch& beam_search = report.beam_search;
   double seconds = 0;
   for (const PhaseTime& time : times) seconds += time.seconds;
   return Rcpp::List::create(
       Named("method") = method_name(report.method), Named("device") = device,
       Named("recall") = report.recall, Named("estimated") = report.estimated,
-      Named("seconds") = seconds, Named("itopk") = count(walk.itopk),
-      Named("width") = count(walk.width), Named("edges") = count(walk.itopk > 0 ? walk.edges : 0),
-      Named("max_iterations") = walk.max_iterations == UINT32_MAX ? R_PosInf : walk.max_iterations,
-      Named("blocks") = blocks_name(report), Named("persistent") = walk.persistent,
+      Named("seconds") = seconds, Named("itopk") = count(beam_search.itopk),
+      Named("width") = count(beam_search.width),
+      Named("edges") = count(beam_search.itopk > 0 ? beam_search.edges : 0),
+      Named("max_iterations") =
+          beam_search.max_iterations == UINT32_MAX ? R_PosInf : beam_search.max_iterations,
+      Named("blocks") = blocks_name(report), Named("persistent") = beam_search.persistent,
       Named("streamed") = report.streamed, Named("probes") = count(report.probes),
       Named("exact_rows") = count(report.exact_rows), Named("phases") = wrap_phases(times));
 }

@@ -49,10 +49,10 @@ std::unique_ptr<Source> open_matrix(Arrangement arrangement, SEXP matrix, Values
   return std::make_unique<MatrixSource>(arrangement, values);
 }
 
-std::unique_ptr<Source> open_columns(Arrangement arrangement, SEXP frame) {
+std::unique_ptr<Source> open_columns(Arrangement arrangement, SEXP scaling) {
   std::vector<Values> columns;
-  for (R_xlen_t i = 0; i < Rf_xlength(frame); ++i) {
-    const SEXP column = VECTOR_ELT(frame, i);
+  for (R_xlen_t i = 0; i < Rf_xlength(scaling); ++i) {
+    const SEXP column = VECTOR_ELT(scaling, i);
     if (length_of(column) != arrangement.line_length()) {
       throw InputError("Column " + std::to_string(i + 1) + " stores " +
                        with_commas(length_of(column)) + " values, but the data frame has " +

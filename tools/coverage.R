@@ -46,8 +46,10 @@ cpp_lines <- function() {
 lines <- rbind(r_lines(run_suite()), cpp_lines())
 utils::write.csv(lines[!lines$ran, c("file", "line")], "missed.csv", row.names = FALSE)
 
-layers <- c("R code" = "R/", "Glue" = "src/(r_|glue/)", "Core" = "src/core/", "CPU back end" = "src/cpu/")
-ran <- lapply(layers, function(prefix) lines$ran[startsWith(lines$file, prefix)])
+layers <- c(
+  "R code" = "^R/", "Glue" = "^src/(r_|glue/)", "Core" = "^src/core/", "CPU back end" = "^src/cpu/"
+)
+ran <- lapply(layers, function(pattern) lines$ran[grepl(pattern, lines$file)])
 percent <- 100 * vapply(ran, mean, 0)
 writeLines(sprintf("%-13s %5.1f%% of %d lines", names(layers), percent, lengths(ran)))
 writeLines(paste("The lines that did not run are in", normalizePath("missed.csv")))

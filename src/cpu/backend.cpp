@@ -18,14 +18,14 @@ namespace {
 class CpuGraphEngine final : public Scanner<GraphEngine, Dataset> {
  public:
   CpuGraphEngine(const GraphJob& job, const Kernels& kernels)
-      : Scanner(job.output, job.workers, LoadJob{job.source, job.preview, job.workers}, kernels,
-                Storage::copied) {}
+      : Scanner(job.output, job.workers, LoadJob{job.source, job.sample_statistics, job.workers},
+                kernels, Storage::copied) {}
 
-  Frame frame() const override { return state().data.frame(); }
+  Scaling scaling() const override { return state().data.scaling(); }
 
-  std::vector<Row> cluster(const Clustering& clustering) override {
-    state().place_queries(centres_.emplace(state().data, clustering, state()), clustering.probes);
-    state().target_cells = &*state().query_cells;
+  std::vector<Row> cluster(const KmeansParams& kmeans) override {
+    state().place_queries(centres_.emplace(state().data, kmeans, state()), kmeans.probes);
+    state().target_ivf_lists = &*state().query_ivf_lists;
     state().targets = {state().query_starts, count_up(state().data.rows())};
     return state().query_starts;
   }
@@ -34,7 +34,9 @@ class CpuGraphEngine final : public Scanner<GraphEngine, Dataset> {
 
   std::size_t descend(std::uint64_t seed) override { return cpu::descend(state(), seed); }
 
-  std::vector<Row> link(ListView<Row> edges) override { return cpu::link(state(), edges); }
+  std::vector<Row> optimise_graph(ListView<Row> edges) override {
+    return cpu::optimise_graph(state(), edges);
+  }
 
  private:
   std::optional<Centres> centres_;
@@ -61,8 +63,8 @@ class CpuBackend final : public Backend {
     return std::make_unique<CpuGraphEngine>(job, kernels_);
   }
 
-  std::unique_ptr<Reference> load(const ReferenceJob& job) override {
-    return load_reference(job, kernels_);
+  std::unique_ptr<DeviceIndex> load(const DeviceIndexJob& job) override {
+    return load_index(job, kernels_);
   }
 
   std::unique_ptr<SnnEngine> load(const SnnJob& job) override {

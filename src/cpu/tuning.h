@@ -9,15 +9,15 @@ namespace warpknn::cpu {
 
 constexpr DeviceTraits kTraits = [] {
   DeviceTraits traits;
-  traits.cell_rows = 256;
+  traits.ivf_list_rows = 256;
   traits.task_rows = 384;
   traits.pair_overhead = 16;
   traits.round_pairs = 1800;
   traits.fixed_cost = 1e9;
-  traits.walk_pairs = 100;
-  traits.walk_overhead = 35000;
+  traits.beam_pairs = 100;
+  traits.beam_overhead = 35000;
   // The margins between cells rule out more than a sample shows.
-  traits.sifted_pair_cost = 0.8;
+  traits.unpruned_pair_cost = 0.8;
   traits.reading_queries = 16;
   return traits;
 }();
@@ -45,9 +45,9 @@ constexpr std::size_t kPrefetchedEntries = 64;
 constexpr std::size_t kUsualProbes = 14;
 
 /// Beyond this many cells, and with this many rows for each, landmarks guide rows to their cells.
-constexpr std::size_t kUnguidedCells = kBlockRows;
-constexpr std::size_t kGuidedRowsPerCell = 8;
-constexpr std::size_t kCellsPerLandmark = 16;
+constexpr std::size_t kUnguidedIvfLists = kBlockRows;
+constexpr std::size_t kGuidedRowsPerIvfList = 8;
+constexpr std::size_t kIvfListsPerLandmark = 16;
 /// The centres that a guided row meets at a time, and so the fewest that it ranks.
 constexpr std::size_t kTourStep = 192;
 
@@ -75,17 +75,17 @@ constexpr std::size_t kPatchLines = 16;
 constexpr std::size_t kPatchLength = 512;
 
 /// The values that a direct scan keeps in cache while a group of queries passes over them.
-constexpr std::size_t kDirectValues = std::size_t{1} << 15;
+constexpr std::size_t kBruteForceValues = std::size_t{1} << 15;
 
 /// Up to this many queries cost less to scan in double than their targets cost to pack.
-constexpr std::size_t kDirectQueries = 2;
+constexpr std::size_t kBruteForceQueries = 2;
 
 /// The pieces of work for each thread that even out their loads.
 constexpr std::size_t kSharesPerThread = 4;
 
 /// The walks in one item of work: enough to repay waking a thread, and to read queries in bands.
-constexpr std::size_t kLeastWalks = 4;
-constexpr std::size_t kMostWalks = 64;
+constexpr std::size_t kLeastSearches = 4;
+constexpr std::size_t kMostSearches = 64;
 
 /// A batch walks in order of its queries' nearest starts, so that one walk finds another's rows in
 /// cache, if the codes take this many bytes and the walks follow this many edges for each row.

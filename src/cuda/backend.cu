@@ -15,35 +15,35 @@ class CudaGraph final : public Scanning<GraphEngine> {
  public:
   CudaGraph(const Settings& settings, const GraphJob& job)
       : Scanning(settings, job.output, job.workers),
-        data_(load_dataset(context(), {job.source, job.preview, job.workers})) {}
+        data_(load_dataset(context(), {job.source, job.sample_statistics, job.workers})) {}
 
-  Frame frame() const override { return data_.frame; }
+  Scaling scaling() const override { return data_.scaling; }
 
-  std::vector<Row> cluster(const Clustering& clustering) override {
-    cells_ = cuda::cluster(context(), data_, clustering);
-    return cells_.homes.starts;
+  std::vector<Row> cluster(const KmeansParams& kmeans) override {
+    ivf_lists_ = cuda::cluster(context(), data_, kmeans);
+    return ivf_lists_.assignments.starts;
   }
 
   void fill_randomly(std::uint64_t seed) override {
-    cuda::fill_randomly(context(), data_.filter.view(), lists(), seed);
+    cuda::fill_randomly(context(), data_.reduced.view(), lists(), seed);
     context().wait();
   }
 
   std::size_t descend(std::uint64_t seed) override {
-    return cuda::descend(context(), data_.filter.view(), lists(), seed);
+    return cuda::descend(context(), data_.reduced.view(), lists(), seed);
   }
 
-  std::vector<Row> link(ListView<Row> edges) override {
-    return cuda::link(context(), workers(), {data_, lists(), edges});
+  std::vector<Row> optimise_graph(ListView<Row> edges) override {
+    return cuda::optimise_graph(context(), workers(), {data_, lists(), edges});
   }
 
  private:
   Visit visit() const override {
-    return {{data_, data_, data_.filter.view()}, cells_, cells_.homes, lists()};
+    return {{data_, data_, data_.reduced.view()}, ivf_lists_, ivf_lists_.assignments, lists()};
   }
 
   Dataset data_;
-  Cells cells_;
+  IvfLists ivf_lists_;
 };
 
 class CudaBackend final : public Backend {
@@ -62,8 +62,8 @@ class CudaBackend final : public Backend {
     return std::make_unique<CudaGraph>(settings_, job);
   }
 
-  std::unique_ptr<Reference> load(const ReferenceJob& job) override {
-    return load_reference(settings_, job);
+  std::unique_ptr<DeviceIndex> load(const DeviceIndexJob& job) override {
+    return load_index(settings_, job);
   }
 
   std::unique_ptr<SnnEngine> load(const SnnJob& job) override { return load_snn(settings_, job); }

@@ -63,8 +63,8 @@ double accumulation_error(const Settings& settings, const std::vector<double>& x
                                               static_cast<float>(-y_squared / 2), -INFINITY});
   const Buffer<Row> query = zeros<Row>(context, 1);
   const Buffer<Candidate> list(context, std::vector<Candidate>{Candidate::none()});
-  const FilterRows rows{halves.data(), bias.data(), 2, static_cast<std::uint32_t>(x.size()),
-                        stride};
+  const ReducedRows rows{halves.data(), bias.data(), 2, static_cast<std::uint32_t>(x.size()),
+                         stride};
   TaskList work;
   work.add_product({0, 1}, {0, 2});
   scan(context, {rows, rows, query.data(), {list.data(), 1}}, work);
@@ -73,7 +73,7 @@ double accumulation_error(const Settings& settings, const std::vector<double>& x
   return std::abs(list.to_host()[0].score() - truth) / allowed;
 }
 
-std::size_t persistent_launches() { return Mailroom::resident_launches(); }
+std::size_t persistent_launches() { return PinnedQueue::resident_launches(); }
 
 LaunchTimes time_launches(const Settings& settings) {
   // Few enough that the driver's queue never fills.

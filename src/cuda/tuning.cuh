@@ -32,7 +32,7 @@ constexpr double launch_share(unsigned processors, int major) {
 
 /// In pairs times columns. Consumer cards are that much slower in double.
 constexpr double kScanLaunchCost = 1e13;
-constexpr double kDirectLaunchCost = 5e10;
+constexpr double kBruteForceLaunchCost = 5e10;
 /// The same, where each pair reads a row from memory.
 constexpr double kGatherLaunchCost = 3e11;
 /// In pairs of edges.
@@ -59,18 +59,18 @@ constexpr std::size_t kWideNormCols = 1024;
 constexpr unsigned kJoinPanelsPerStep = 8;
 constexpr unsigned kJoinMaxPanels = 4;
 
-constexpr unsigned kWalkThreads = 256;
+constexpr unsigned kBeamThreads = 256;
 /// A batch asks early for this much of each row. It reads the rest only if the row may still win.
-constexpr unsigned kWalkPrefetchCols = 512;
+constexpr unsigned kBeamPrefetchCols = 512;
 /// A table of visited rows grows no larger than this unless its list needs it to.
-constexpr std::size_t kWalkTableSlots = 8192;
+constexpr std::size_t kBeamTableSlots = 8192;
 /// A batch that takes no more than this stays on the device for its audit.
 constexpr std::size_t kKeptQueryBytes = std::size_t{256} << 20;
 /// The blocks that share one query's walk: one for each warp of a block.
-constexpr unsigned kWalkGroupBlocks = kWalkThreads / 32;
+constexpr unsigned kBeamGroupBlocks = kBeamThreads / 32;
 /// Up to this many queries go through the mailroom, and by default get a group of blocks each if
 /// their rows have this many columns.
-constexpr std::size_t kMailedQueries = 16;
+constexpr std::size_t kPinnedQueries = 16;
 constexpr std::size_t kGroupedCols = 256;
 /// The most queries that a resident kernel serves at once.
 constexpr std::size_t kResidentQueries = 4;
@@ -79,19 +79,19 @@ constexpr std::uint32_t kResidentItopk = 256;
 
 constexpr DeviceTraits traits() {
   DeviceTraits traits;
-  traits.cell_rows = 1024;
+  traits.ivf_list_rows = 1024;
   traits.task_rows = kScanQueries;
   traits.pair_overhead = 32;
   traits.round_pairs = 15000;
   traits.fixed_cost = 1e12;
-  traits.walk_pairs = 8000;
-  traits.riding_queries = 160;
+  traits.beam_pairs = 8000;
+  traits.queries_per_pass = 160;
   traits.leaves_host_idle = true;
-  traits.walk_latency = 5e8;
+  traits.beam_latency = 5e8;
   traits.exact_latency = 1.2e11;
-  traits.lone_walk_width = 8;
+  traits.lone_beam_width = 8;
   traits.difference_cost = kDifferenceCost;
-  traits.sifted_pair_cost = kGatheredCost;
+  traits.unpruned_pair_cost = kGatheredCost;
   traits.reading_queries = kScanQueries;
   return traits;
 }

@@ -43,7 +43,7 @@ struct OrderedRows {
 };
 
 /// Half-precision rows, padded with zeros to whole panels.
-struct FilterRows {
+struct ReducedRows {
   __half* values;
   /// -|row|^2 / 2, from which a row's products start. Entry `rows` is minus infinity, and stands
   /// in for the rows past the end of a tile. So is the entry of a row that a search may not return.
@@ -66,7 +66,7 @@ using Lists = ListView<Key>;
 
 /// Every target at or under a query's ceiling, and perhaps a few just above, in any order. The same
 /// scan always catches the same pairs. Each array is by the query's slot.
-struct Catch {
+struct RangeCandidate {
   /// Raised by one for each target.
   std::uint32_t* counts = nullptr;
   /// If `targets` is set, a query's are written there from its start on.
@@ -76,9 +76,9 @@ struct Catch {
 
 /// What the scanner compares, and where it leaves the result.
 struct Scan {
-  FilterRows queries;
+  ReducedRows queries;
   /// A query skips itself if these are the same rows.
-  FilterRows targets;
+  ReducedRows targets;
   /// The query in each slot.
   const Row* query_rows = nullptr;
   /// Sorted already. Afterwards each holds the lowest of its old entries and its query's targets.
@@ -91,7 +91,7 @@ struct Scan {
   /// as in `slot_lists`, and without those by slot.
   const float* ceilings = nullptr;
   /// If its counts are set, this takes the place of `lists`.
-  Catch caught{};
+  RangeCandidate caught{};
 };
 
 /// Sums what rounding does to the values of a row.

@@ -93,7 +93,7 @@ CagraSettings as_cagra(const warpknn_search_options& options, std::size_t k) {
           "The settings of CAGRA need the method WARPKNN_APPROXIMATE.");
   require(!cagra.itopk || (options.itopk >= k && options.itopk <= kMaxItopk),
           "`itopk` must be from `k` to 2,048.");
-  require(options.width <= kMaxWalkWidth, "`width` must be at most 64.");
+  require(options.width <= kMaxBeamWidth, "`width` must be at most 64.");
   return cagra;
 }
 

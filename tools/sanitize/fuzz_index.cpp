@@ -196,7 +196,7 @@ SearchRequest draw_request(Draws& draws, std::size_t k) {
   request.recall = draws.PickValueInArray({0.99, 0.5});
   if (request.method != SearchMethod::cagra) return request;
   if (draws.ConsumeBool()) request.cagra.itopk = draws.small(k, kMaxItopk);
-  if (draws.ConsumeBool()) request.cagra.width = draws.small(1, kMaxWalkWidth);
+  if (draws.ConsumeBool()) request.cagra.width = draws.small(1, kMaxBeamWidth);
   if (draws.ConsumeBool()) request.cagra.max_iterations = draws.small(1, 64);
   return request;
 }

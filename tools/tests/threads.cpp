@@ -12,7 +12,7 @@
 
 namespace {
 
-using warpknn::cuda::GrantTable;
+using warpknn::cuda::OptInTable;
 
 struct Silent final : warpknn::Monitor {
   void report(const std::string& /*phase*/, double /*fraction*/) override {}
@@ -44,7 +44,7 @@ bool pool_works() {
 bool table_works() {
   constexpr std::size_t kKernels = 600;
   static const std::array<char, kKernels / 2> addresses{};
-  GrantTable table;
+  OptInTable table;
   std::array<int, kKernels> described{};
   std::array<std::atomic<std::size_t>, kKernels> driver{};
   std::atomic<bool> sound{true};

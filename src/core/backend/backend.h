@@ -20,7 +20,7 @@ namespace warpknn {
 /// What the routes need to know of a kind of device. Never depends on the number of threads.
 struct DeviceTraits {
   /// The mean size of a cell that scans efficiently.
-  std::size_t cell_rows = 0;
+  std::size_t ivf_list_rows = 0;
   /// The most queries in a ScanTask.
   std::size_t task_rows = 0;
   /// A scanned pair costs its columns plus this many. That sum is the unit of the costs below.
@@ -30,21 +30,21 @@ struct DeviceTraits {
   /// What an approximate route costs at any size, in columns: launches and round trips.
   double fixed_cost = 0;
   /// A walk costs as much as scanning this many pairs for each entry of its list.
-  double walk_pairs = 0;
+  double beam_pairs = 0;
   /// And this many columns more, which is what remains with narrow rows.
-  double walk_overhead = 0;
+  double beam_overhead = 0;
   /// However few the walks of a call are, each entry of their list costs this many columns.
-  double walk_latency = 0;
+  double beam_latency = 0;
   /// A few queries end soonest if their walks expand up to this many rows at a time.
-  std::uint32_t lone_walk_width = 1;
+  std::uint32_t lone_beam_width = 1;
   /// Scanning a cell for this many queries costs little more than reading it.
-  std::size_t riding_queries = 0;
+  std::size_t queries_per_pass = 0;
   /// The host's threads have nothing to do while it works, and it writes no output before `finish`.
   bool leaves_host_idle = false;
   /// Beside the other work, a pair costs this many times as much by differences as by a product.
   double difference_cost = 1;
   /// A pair that the bisector test leaves costs this many of a plain scan.
-  double sifted_pair_cost = 1;
+  double unpruned_pair_cost = 1;
   /// An exact scan reads every row, and so costs as much as for this many queries at the least.
   std::size_t reading_queries = 1;
   /// What an exact search costs at any size, in columns.
@@ -55,9 +55,9 @@ struct DeviceTraits {
     DeviceTraits traits = *this;
     if (norm == Norm::l2) return traits;
     traits.fixed_cost /= difference_cost;
-    traits.walk_pairs /= difference_cost;
-    traits.walk_overhead /= difference_cost;
-    traits.walk_latency /= difference_cost;
+    traits.beam_pairs /= difference_cost;
+    traits.beam_overhead /= difference_cost;
+    traits.beam_latency /= difference_cost;
     traits.exact_latency /= difference_cost;
     return traits;
   }
@@ -69,11 +69,11 @@ inline double scan_cost(double pairs, Shape shape, const DeviceTraits& traits) {
 }
 
 /// The k-means that orders the rows.
-struct Clustering {
-  std::size_t cells = 1;          ///< at most `training_rows`, and within 16 bits
+struct KmeansParams {
+  std::size_t ivf_lists = 1;      ///< at most `training_rows`, and within 16 bits
   std::size_t training_rows = 1;  ///< a Draw from all rows; the first centres are a Draw from these
   std::size_t iterations = 0;
-  std::size_t probes = 1;  ///< the nearest cells to remember for each row; at most `cells`
+  std::size_t probes = 1;  ///< the nearest cells to remember for each row; at most `ivf_lists`
   std::uint64_t seed = 0;
 };
 
@@ -105,8 +105,8 @@ class ScanEngine {
     for (Row rank = ranks.begin; rank < ranks.end; ++rank) probe(rank);
   }
 
-  /// `CellMap::needs`, from `ErrorModel::reach` of each list's entry number others().
-  virtual std::vector<std::uint8_t> needed_cells() = 0;
+  /// `IvfMap::unpruned_lists`, from `ErrorModel::reach` of each list's entry number others().
+  virtual std::vector<std::uint8_t> prune_by_triangles() = 0;
 
   /// The pairs that an exact scan of `rows` would compare, once the bisector test has ruled out
   /// what their lists allow. Needs several cells, and a norm in which `ErrorModel::prunes`.
@@ -123,7 +123,7 @@ class ScanEngine {
   virtual std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) = 0;
 
   /// Answers the plan's queries exactly, computing every pair in double.
-  virtual void answer_directly(const ScanPlan& plan) = 0;
+  virtual void answer_by_brute_force(const ScanPlan& plan) = 0;
 
   /// The distances in the latest answers of `rows`: others() for each row in turn.
   virtual std::vector<double> distances(const std::vector<Row>& rows) = 0;
@@ -131,9 +131,9 @@ class ScanEngine {
   /// The `count` queries whose answers end farthest away. Every query has an answer.
   virtual std::vector<Row> farthest(std::size_t count) = 0;
 
-  /// `CellMap::needs` for the rows within `radius`, in the metric's distance. This and
+  /// `IvfMap::unpruned_lists` for the rows within `radius`, in the metric's distance. This and
   /// `find_within` use no lists, and no other call may follow them.
-  virtual std::vector<std::uint8_t> cells_within(double radius) = 0;
+  virtual std::vector<std::uint8_t> ivf_lists_within(double radius) = 0;
 
   /// Finds each of the plan's pairs whose distance, in double, is at most the radius.
   virtual void find_within(const RadiusScan& scan) = 0;
@@ -146,10 +146,10 @@ class ScanEngine {
 /// A data set searched among itself.
 class GraphEngine : public ScanEngine {
  public:
-  virtual Frame frame() const = 0;
+  virtual Scaling scaling() const = 0;
 
-  /// Puts the rows in order of nearest centre, and returns `CellMap::starts`. Called once, first.
-  virtual std::vector<Row> cluster(const Clustering& clustering) = 0;
+  /// Puts the rows in order of nearest centre, and returns `IvfMap::starts`. Called once, first.
+  virtual std::vector<Row> cluster(const KmeansParams& kmeans) = 0;
 
   /// Fills each empty list with a Draw from the other rows, scored.
   virtual void fill_randomly(std::uint64_t seed) = 0;
@@ -162,13 +162,13 @@ class GraphEngine : public ScanEngine {
   /// Turns the lists into a search graph, as core/index/optimise.h describes, and returns its
   /// entries. `edges` is host memory, and both are numbered by the source's rows. Takes the place
   /// of `finish`.
-  virtual std::vector<Row> link(ListView<Row> edges) = 0;
+  virtual std::vector<Row> optimise_graph(ListView<Row> edges) = 0;
 };
 
 /// Everything that an engine works on. All of it outlives the engine.
 struct GraphJob {
   const Source& source;
-  const Preview& preview;
+  const SampleStatistics& sample_statistics;
   GraphOutput output;
   Workers& workers;
 };
@@ -195,8 +195,8 @@ struct DeviceMemory {
   bool is_host = false;     ///< the routes' own arrays come out of `free` too
 };
 
-class Reference;
-struct ReferenceJob;
+class DeviceIndex;
+struct DeviceIndexJob;
 class SnnEngine;
 struct SnnJob;
 
@@ -217,11 +217,11 @@ class Backend {
   /// The most that each row takes of `memory()` at any time.
   virtual std::size_t row_bytes(const Workload& workload) const = 0;
 
-  /// Reads the source. Bad values are reported through `make_frame` and `reject_directionless`.
+  /// Reads the source. Bad values are reported through `make_scaling` and `reject_directionless`.
   virtual std::unique_ptr<GraphEngine> load(const GraphJob& job) = 0;
 
   /// The same, for rows that will be searched. The result may outlive the back end.
-  virtual std::unique_ptr<Reference> load(const ReferenceJob& job) = 0;
+  virtual std::unique_ptr<DeviceIndex> load(const DeviceIndexJob& job) = 0;
 
   /// Finds the rows that list each row.
   virtual std::unique_ptr<SnnEngine> load(const SnnJob& job) = 0;

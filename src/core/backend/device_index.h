@@ -15,9 +15,9 @@ namespace warpknn {
 /// The longest list of a walk.
 constexpr std::size_t kMaxItopk = 2048;
 /// The most rows that a walk expands in one iteration.
-constexpr std::size_t kMaxWalkWidth = 64;
+constexpr std::size_t kMaxBeamWidth = 64;
 /// The most random rows that a walk starts from.
-constexpr std::size_t kMaxWalkStarts = 1024;
+constexpr std::size_t kMaxBeamStarts = 1024;
 
 /// Numbered by the source's rows. A row that lists itself has no edge in that slot.
 struct SearchGraph {
@@ -27,12 +27,12 @@ struct SearchGraph {
   std::vector<Row> entries;
 };
 
-/// The source and the edges outlive the Reference. The rest last only for the load.
-struct ReferenceJob {
+/// The source and the edges outlive the DeviceIndex. The rest last only for the load.
+struct DeviceIndexJob {
   const Source& source;
-  const Preview& preview;
+  const SampleStatistics& sample_statistics;
   /// A back end may put this off until a scan wants cells, if that changes no result.
-  Clustering clustering;
+  KmeansParams kmeans;
   SearchGraph graph;
   Workers& workers;
 };
@@ -57,11 +57,11 @@ enum class Blocks { automatic, single, multi };
 /// there is none. The allowed rows of the list are then re-ranked in double.
 ///
 /// A query's answer depends on nothing but that query and the numbers here.
-struct Walk {
+struct BeamSearch {
   std::uint32_t itopk = 0;  ///< between k and kMaxItopk; may exceed the rows
   std::uint32_t width = 0;
   std::uint32_t max_iterations = 0;
-  std::uint32_t starts = 0;  ///< at most the rows, and kMaxWalkStarts
+  std::uint32_t starts = 0;  ///< at most the rows, and kMaxBeamStarts
   /// The most edges of a row that it follows: see `followed_edge`.
   std::uint32_t edges = UINT32_MAX;
   /// An answer is unusable unless this many leading entries hold k allowed rows.
@@ -87,19 +87,19 @@ WARPKNN_SHARED constexpr std::uint32_t followed_edge(std::uint32_t i, std::uint3
 class SearchEngine : public ScanEngine {
  public:
   /// The starts of the targets and of the queries, without needs.
-  virtual CellMap cells() const = 0;
+  virtual IvfMap ivf_lists() const = 0;
 };
 
 /// Never changes, as far as results show. It may be destroyed in a forked child.
-class Reference {
+class DeviceIndex {
  public:
-  virtual ~Reference() = default;
+  virtual ~DeviceIndex() = default;
 
-  virtual Frame frame() const = 0;
+  virtual Scaling scaling() const = 0;
 
   /// Reads the queries, orders them by nearest cell and remembers `probes` cells for each, at most
-  /// `Clustering::cells`. With 0 probes, all targets and queries count as one cell, and neither
-  /// `probe` nor `needed_cells` is called. This and all of `job` outlive the engine.
+  /// `KmeansParams::ivf_lists`. With 0 probes, all targets and queries count as one cell, and
+  /// neither `probe` nor `prune_by_triangles` is called. This and all of `job` outlive the engine.
   ///
   /// A query may lie far outside the range of the filter. It is then clamped, which its residual
   /// records, so that it fails its certificate.
@@ -107,13 +107,14 @@ class Reference {
 
   /// Fills the output. Needs a graph. A query whose answer is unusable, for want of trusted rows
   /// or because `ErrorModel::blurs` its list, gets index 0 in its last column.
-  virtual void walk(const QueryJob& job, const Walk& walk) = 0;
+  virtual void beam_search(const QueryJob& job, const BeamSearch& beam_search) = 0;
 
-  /// The same, before an audit, and with no `Walk::flatness`. A back end may return an engine, as
-  /// from `scan` with 0 probes, that has the queries loaded already and the walk's nearest rows in
-  /// their lists.
-  virtual std::unique_ptr<SearchEngine> walk_and_keep(const QueryJob& job, const Walk& settings) {
-    walk(job, settings);
+  /// The same, before an audit, and with no `BeamSearch::flatness`. A back end may return an
+  /// engine, as from `scan` with 0 probes, that has the queries loaded already and the walk's
+  /// nearest rows in their lists.
+  virtual std::unique_ptr<SearchEngine> beam_search_and_keep(const QueryJob& job,
+                                                             const BeamSearch& settings) {
+    beam_search(job, settings);
     return nullptr;
   }
 };

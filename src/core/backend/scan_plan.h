@@ -10,18 +10,18 @@
 namespace warpknn {
 
 /// The cells of a data set, and which of them can hold each other's neighbours.
-struct CellMap {
+struct IvfMap {
   /// Cell c holds the targets at positions [starts[c], starts[c + 1]). A cell may be empty.
   std::vector<Row> starts;
   /// The same for the queries.
   std::vector<Row> query_starts;
   /// needs[a * count() + b] is 0 only if no query of cell a has a nearest neighbour in cell b.
   /// Empty if none has been ruled out.
-  std::vector<std::uint8_t> needs;
+  std::vector<std::uint8_t> unpruned_lists;
 
   std::size_t count() const { return starts.size() - 1; }
 
-  /// The pairs that an exact scan of every query would compare. `needs` is not empty.
+  /// The pairs that an exact scan of every query would compare. `unpruned_lists` is not empty.
   double pairs() const;
 };
 
@@ -39,6 +39,6 @@ struct ScanPlan {
 };
 
 /// Groups ascending `queries` by `task_rows`, and gives each group every cell that it needs.
-ScanPlan plan_scan(std::vector<Row> queries, const CellMap& cells, std::size_t task_rows);
+ScanPlan plan_scan(std::vector<Row> queries, const IvfMap& ivf_lists, std::size_t task_rows);
 
 }  // namespace warpknn

@@ -10,9 +10,10 @@
 namespace warpknn {
 
 /// Has `shape.cols` neighbours for each of `shape.rows` queries, once `output()` has been filled.
-class Found {
+class OwnedResult {
  public:
-  explicit Found(Shape shape) : shape_(shape), idx_(shape.rows * shape.cols), dist_(idx_.size()) {}
+  explicit OwnedResult(Shape shape)
+      : shape_(shape), idx_(shape.rows * shape.cols), dist_(idx_.size()) {}
 
   Shape shape() const { return shape_; }
   GraphOutput output() { return {idx_.data(), dist_.data(), shape_.cols, false}; }

@@ -19,9 +19,10 @@ void Pretouch::touch(T* values, std::size_t count, unsigned shares) {
   constexpr std::size_t kPageValues = 4096 / sizeof(T);
   prefer_huge_pages(values, count * sizeof(T));
   for (unsigned share = 0; share < shares; ++share) {
-    crew_.start([this, values, first = count * share / shares, end = count * (share + 1) / shares] {
-      for (std::size_t i = first; i < end && !stopped_; i += kPageValues) values[i] = 0;
-    });
+    borrowed_.start(
+        [this, values, first = count * share / shares, end = count * (share + 1) / shares] {
+          for (std::size_t i = first; i < end && !stopped_; i += kPageValues) values[i] = 0;
+        });
   }
 }
 

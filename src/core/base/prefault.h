@@ -22,7 +22,7 @@ class Pretouch {
   void touch(T* values, std::size_t count, unsigned shares);
 
   std::atomic<bool> stopped_{false};
-  Crew crew_;
+  BorrowedThreads borrowed_;
 };
 
 }  // namespace warpknn

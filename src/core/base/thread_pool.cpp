@@ -14,27 +14,28 @@ namespace {
 
 /// The library may be about to be unloaded, and a waiting thread would wake in its code.
 const struct Closer {
-  ~Closer() { Crew::dismiss_idle(); }
+  ~Closer() { BorrowedThreads::dismiss_idle(); }
 } closer;
 
 }  // namespace
 
 /// Where threads wait. A forked child has none of them, and perhaps a locked mutex, so it makes a
 /// hall of its own. None is ever destroyed.
-struct Crew::Hall {
+struct BorrowedThreads::ThreadPool {
   static constexpr std::chrono::milliseconds kLinger{250};
 
   struct Job {
-    Crew* crew;
+    BorrowedThreads* borrowed;
     std::function<void()> run;
   };
 
-  static Hall& of_this_process() {
-    static std::atomic<Hall*> latest{nullptr};
-    Hall* hall = latest;
-    if (hall != nullptr && hall->process == getpid()) return *hall;
-    auto fresh = std::make_unique<Hall>();
-    return latest.compare_exchange_strong(hall, fresh.get()) ? *fresh.release() : *hall;
+  static ThreadPool& of_this_process() {
+    static std::atomic<ThreadPool*> latest{nullptr};
+    ThreadPool* thread_pool = latest;
+    if (thread_pool != nullptr && thread_pool->process == getpid()) return *thread_pool;
+    auto fresh = std::make_unique<ThreadPool>();
+    return latest.compare_exchange_strong(thread_pool, fresh.get()) ? *fresh.release()
+                                                                    : *thread_pool;
   }
 
   void serve(Job job) {
@@ -44,7 +45,7 @@ struct Crew::Hall {
       std::unique_lock<std::mutex> lock(mutex);
       // Idle before the job counts as ended, so that its crew's next job finds this thread.
       ++idle;
-      if (--job.crew->running_ == 0) job.crew->ended_.notify_one();
+      if (--job.borrowed->running_ == 0) job.borrowed->ended_.notify_one();
       posted.wait_for(lock, kLinger, [&] { return !jobs.empty() || dismissals > 0; });
       if (--idle == 0) emptied.notify_all();
       if (jobs.empty()) return;
@@ -63,39 +64,39 @@ struct Crew::Hall {
   std::size_t dismissals = 0;
 };
 
-Crew::Crew() : hall_(Hall::of_this_process()) {}
+BorrowedThreads::BorrowedThreads() : thread_pool_(ThreadPool::of_this_process()) {}
 
-Crew::~Crew() {
-  std::unique_lock<std::mutex> lock(hall_.mutex);
+BorrowedThreads::~BorrowedThreads() {
+  std::unique_lock<std::mutex> lock(thread_pool_.mutex);
   ended_.wait(lock, [&] { return running_ == 0; });
 }
 
-void Crew::start(std::function<void()> job) {
-  std::unique_lock<std::mutex> lock(hall_.mutex);
-  if (hall_.jobs.size() == hall_.idle) {
-    std::thread(&Hall::serve, &hall_, Hall::Job{this, std::move(job)}).detach();
+void BorrowedThreads::start(std::function<void()> job) {
+  std::unique_lock<std::mutex> lock(thread_pool_.mutex);
+  if (thread_pool_.jobs.size() == thread_pool_.idle) {
+    std::thread(&ThreadPool::serve, &thread_pool_, ThreadPool::Job{this, std::move(job)}).detach();
   } else {
-    hall_.jobs.push_back({this, std::move(job)});
+    thread_pool_.jobs.push_back({this, std::move(job)});
   }
   ++running_;
   lock.unlock();
-  hall_.posted.notify_one();
+  thread_pool_.posted.notify_one();
 }
 
-bool Crew::wait_for(std::chrono::milliseconds patience) {
-  std::unique_lock<std::mutex> lock(hall_.mutex);
+bool BorrowedThreads::wait_for(std::chrono::milliseconds patience) {
+  std::unique_lock<std::mutex> lock(thread_pool_.mutex);
   return ended_.wait_for(lock, patience, [&] { return running_ == 0; });
 }
 
-void Crew::dismiss_idle() {
-  Hall& hall = Hall::of_this_process();
-  std::unique_lock<std::mutex> lock(hall.mutex);
-  if (hall.idle == 0) return;
-  ++hall.dismissals;
-  hall.posted.notify_all();
+void BorrowedThreads::dismiss_idle() {
+  ThreadPool& thread_pool = ThreadPool::of_this_process();
+  std::unique_lock<std::mutex> lock(thread_pool.mutex);
+  if (thread_pool.idle == 0) return;
+  ++thread_pool.dismissals;
+  thread_pool.posted.notify_all();
   // Bounded, since Windows ends a process's other threads before it runs destructors.
-  hall.emptied.wait_for(lock, Hall::kLinger, [&] { return hall.idle == 0; });
-  --hall.dismissals;
+  thread_pool.emptied.wait_for(lock, ThreadPool::kLinger, [&] { return thread_pool.idle == 0; });
+  --thread_pool.dismissals;
   lock.unlock();
   // They have a few instructions left.
   std::this_thread::sleep_for(std::chrono::milliseconds(5));

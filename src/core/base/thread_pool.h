@@ -10,13 +10,13 @@
 namespace warpknn {
 
 /// Jobs that each run on a thread of their own. Used by one thread, and not across a fork.
-class Crew {
+class BorrowedThreads {
  public:
-  Crew();
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
+  BorrowedThreads();
+  BorrowedThreads(const BorrowedThreads&) = delete;
+  BorrowedThreads& operator=(const BorrowedThreads&) = delete;
   /// Waits for the jobs.
-  ~Crew();
+  ~BorrowedThreads();
 
   /// `job` must not throw. Throws std::system_error, without running it, if no thread can be had.
   void start(std::function<void()> job);
@@ -28,9 +28,9 @@ class Crew {
   static void dismiss_idle();
 
  private:
-  struct Hall;
+  struct ThreadPool;
 
-  Hall& hall_;
+  ThreadPool& thread_pool_;
   /// Both under the hall's mutex.
   std::size_t running_ = 0;
   std::condition_variable ended_;

@@ -19,7 +19,7 @@ Workers::Workers(unsigned threads, Monitor& monitor)
 
 Workers::~Workers() {
   // A call that was interrupted or has failed leaves no thread behind.
-  if (std::uncaught_exceptions() > 0) Crew::dismiss_idle();
+  if (std::uncaught_exceptions() > 0) BorrowedThreads::dismiss_idle();
 }
 
 void Workers::for_each(std::size_t items, const Body& body) {
@@ -30,7 +30,7 @@ void Workers::for_each(std::size_t items, const Body& body) {
   done_ = 0;
   cancelled_ = false;
 
-  Crew helpers;
+  BorrowedThreads helpers;
   guarded([&] {
     for (unsigned worker = 1; worker < std::min<std::size_t>(size_, items); ++worker)
       helpers.start([this, worker] { guarded([&] { drain(worker); }); });

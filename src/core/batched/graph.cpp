@@ -19,7 +19,7 @@ namespace {
 struct Sizes {
   /// A row is read once for each cell that it visits, which costs as much as scanning about this
   /// many rows. So cells are this large.
-  std::size_t cell_rows;
+  std::size_t ivf_list_rows;
   /// The rows that are solved exactly to steer the work, and the fewest that audit it.
   std::size_t sample_rows;
 };
@@ -30,7 +30,7 @@ constexpr Sizes kHostSizes{4096, 1536};
 
 Sizes sizes_for(const MemoryPlan& memory) { return memory.is_host() ? kHostSizes : kGpuSizes; }
 
-constexpr std::size_t kLeastStreamedCells = 4;
+constexpr std::size_t kLeastBatchedLists = 4;
 constexpr std::size_t kMostProbes = 16;
 
 /// A row visits the cells whose centres are within some factor of its nearest. Rows deep inside a
@@ -41,67 +41,68 @@ double factor_at(std::size_t step) {
   return step + 1 < kSteps ? 1 + 0.004 * std::pow(1.25, static_cast<double>(step)) : HUGE_VAL;
 }
 
-bool admits(double factor, const Neighbour* cells, std::size_t rank) {
-  return std::isinf(factor) || cells[rank].distance <= factor * cells[0].distance;
+bool admits(double factor, const Neighbour* ivf_lists, std::size_t rank) {
+  return std::isinf(factor) || ivf_lists[rank].distance <= factor * ivf_lists[0].distance;
 }
 
 /// Each row is searched for as a query, so its neighbours include the row itself.
-class StreamedGraph final : public ApproximateAnswers {
+class BatchedGraph final : public ApproximateAnswers {
  public:
-  StreamedGraph(Backend& backend, const GraphCall& call, const Preview& seen, Frame frame,
-                Stream& stream)
+  BatchedGraph(Backend& backend, const GraphCall& call, const SampleStatistics& seen,
+               Scaling scaling, BatchedScan& batched_scan)
       : backend_(backend),
         sizes_(sizes_for(MemoryPlan(backend))),
         call_(call),
         seen_(seen),
-        frame_(frame),
-        stream_(stream),
-        queries_(call.source, {frame, std::nullopt}),
+        scaling_(scaling),
+        batched_scan_(batched_scan),
+        queries_(call.source, {scaling, std::nullopt}),
         everyone_(count_up(call.source.shape().rows)),
         nearest_({everyone_.size(), call.output.others() + 1}, call.workers) {}
 
   void solve_exactly() {
     progress().enter("scanning");
     for_each_index(everyone_.size(), call_.workers, [&](std::size_t row) { nearest_.clear(row); });
-    stream_.scan(call_.source, seen_, everyone_, {queries_, everyone_, nearest_});
+    batched_scan_.scan(call_.source, seen_, everyone_, {queries_, everyone_, nearest_});
   }
 
   /// Returns false if the target would take about as much work as exact search.
-  bool solve_by_cells(std::size_t cells, GraphReport& report) {
-    const Nearest near_cells =
-        assign_cells({stream_, queries_, seen_, frame_, call_.workers},
-                     {cells, std::min(cells, kMostProbes), call_.request.seed});
+  bool solve_by_ivf_lists(std::size_t ivf_lists, GraphReport& report) {
+    const Nearest near_ivf_lists =
+        assign_ivf_lists({batched_scan_, queries_, seen_, scaling_, call_.workers},
+                         {ivf_lists, std::min(ivf_lists, kMostProbes), call_.request.seed});
     const bool named = call_.request.method == Method::descent;
-    std::vector<std::vector<Row>> members(cells);
+    std::vector<std::vector<Row>> members(ivf_lists);
     for_each_in_turn(everyone_.size(), progress(),
-                     [&](Row row) { members[near_cells[row]->row].push_back(row); });
+                     [&](Row row) { members[near_ivf_lists[row]->row].push_back(row); });
     // How many of its cells each row has been through.
     std::vector<std::uint8_t> visited(everyone_.size());
-    for (const std::vector<Row>& cell : members) {
-      if (!named || !descend(cell, report)) continue;
-      for (const Row row : cell) visited[row] = 1;
+    for (const std::vector<Row>& ivf_list : members) {
+      if (!named || !descend(ivf_list, report)) continue;
+      for (const Row row : ivf_list) visited[row] = 1;
     }
 
-    for (std::size_t step = first_step(near_cells); step < kSteps; ++step) {
+    for (std::size_t step = first_step(near_ivf_lists); step < kSteps; ++step) {
       const double factor = factor_at(step);
-      std::vector<std::vector<Row>> visitors(cells);
+      std::vector<std::vector<Row>> probing_queries(ivf_lists);
       std::size_t visits = 0;
       for_each_in_turn(everyone_.size(), progress(), [&](Row row) {
         for (auto& rank = visited[row];
-             rank < near_cells.width() && admits(factor, near_cells[row], rank); ++rank) {
-          visitors[near_cells[row][rank].row].push_back(row);
+             rank < near_ivf_lists.width() && admits(factor, near_ivf_lists[row], rank); ++rank) {
+          probing_queries[near_ivf_lists[row][rank].row].push_back(row);
         }
         visits += visited[row];
       });
       report.probes = ceil_div(visits, everyone_.size());
-      if (!named && 2 * report.probes > cells) return false;
+      if (!named && 2 * report.probes > ivf_lists) return false;
 
       progress().enter("scanning cells");
-      for (std::size_t cell = 0; cell < cells; ++cell) {
-        if (!visitors[cell].empty())
-          stream_.scan(call_.source, seen_, members[cell], {queries_, visitors[cell], nearest_});
+      for (std::size_t ivf_list = 0; ivf_list < ivf_lists; ++ivf_list) {
+        if (!probing_queries[ivf_list].empty())
+          batched_scan_.scan(call_.source, seen_, members[ivf_list],
+                             {queries_, probing_queries[ivf_list], nearest_});
       }
-      report.recall = audit_nearest(mix(call_.request.seed, step + 1)).mean;
+      report.recall = validate_nearest(mix(call_.request.seed, step + 1)).mean;
       if (report.recall >= call_.request.recall || call_.request.descent.is_fixed()) {
         report.exact_rows = complete();
         if (!call_.request.descent.is_fixed()) correct_outliers_of(report);
@@ -162,11 +163,11 @@ class StreamedGraph final : public ApproximateAnswers {
 
   /// The exact neighbours of ascending `rows`, in turn.
   Nearest solve(const std::vector<Row>& rows) {
-    return stream_.search(call_.source, seen_, queries_.subset(rows), nearest_.width());
+    return batched_scan_.search(call_.source, seen_, queries_.subset(rows), nearest_.width());
   }
 
   /// The least factor that reaches the target, by where a sample's true neighbours lie; or kSteps.
-  std::size_t first_step(const Nearest& near_cells) {
+  std::size_t first_step(const Nearest& near_ivf_lists) {
     progress().enter("measuring recall");
     const std::vector<Row> sample =
         draw_sample(sizes_.sample_rows, everyone_.size(), mix(call_.request.seed, 0));
@@ -175,12 +176,12 @@ class StreamedGraph final : public ApproximateAnswers {
       const double factor = factor_at(step);
       std::vector<double> recalls(sample.size());
       for_each_index(sample.size(), call_.workers, [&](std::size_t i) {
-        const Neighbour* cells = near_cells[sample[i]];
+        const Neighbour* ivf_lists = near_ivf_lists[sample[i]];
         const std::vector<Neighbour> wanted = others(truth[i], sample[i]);
-        for (std::size_t rank = 0; rank < near_cells.width() && admits(factor, cells, rank);
+        for (std::size_t rank = 0; rank < near_ivf_lists.width() && admits(factor, ivf_lists, rank);
              ++rank) {
           for (const Neighbour& one : wanted)
-            recalls[i] += near_cells[one.row]->row == cells[rank].row ? 1 : 0;
+            recalls[i] += near_ivf_lists[one.row]->row == ivf_lists[rank].row ? 1 : 0;
         }
         recalls[i] /= static_cast<double>(wanted.size());
       });
@@ -193,9 +194,9 @@ class StreamedGraph final : public ApproximateAnswers {
   /// Finds the neighbours within a cell by NN-descent, if that can take the cell whole.
   bool descend(const std::vector<Row>& members, GraphReport& report) {
     if (members.size() < nearest_.width()) return false;
-    const RowSubset cell(call_.source, members);
-    Found found({members.size(), call_.output.others()});
-    GraphCall inner{cell, call_.request, found.output(), call_.workers};
+    const RowSubset ivf_list(call_.source, members);
+    OwnedResult found({members.size(), call_.output.others()});
+    GraphCall inner{ivf_list, call_.request, found.output(), call_.workers};
     inner.request.recall = 1 - (1 - inner.request.recall) / 4;
     if (!fits_whole(backend_, inner, seen_.fits_float)) return false;
     const GraphReport within = build_graph(backend_, inner);
@@ -209,9 +210,9 @@ class StreamedGraph final : public ApproximateAnswers {
   }
 
   /// A row with too few neighbours counts as perfect, since `complete` solves it exactly.
-  Recall audit_nearest(std::uint64_t seed) {
+  Recall validate_nearest(std::uint64_t seed) {
     progress().enter("measuring recall");
-    return audit(sizes_.sample_rows, [&](std::size_t size) {
+    return validate_recall(sizes_.sample_rows, [&](std::size_t size) {
       const std::vector<Row> sample = draw_sample(size, everyone_.size(), mix(seed, size));
       const Nearest truth = solve(sample);
       std::vector<double> recalls(sample.size(), 1);
@@ -239,16 +240,17 @@ class StreamedGraph final : public ApproximateAnswers {
       left.push_back(row);
       nearest_.clear(row);
     });
-    if (!left.empty()) stream_.scan(call_.source, seen_, everyone_, {queries_, left, nearest_});
+    if (!left.empty())
+      batched_scan_.scan(call_.source, seen_, everyone_, {queries_, left, nearest_});
     return left.size();
   }
 
   Backend& backend_;
   Sizes sizes_;
   const GraphCall& call_;
-  const Preview& seen_;
-  Frame frame_;
-  Stream& stream_;
+  const SampleStatistics& seen_;
+  Scaling scaling_;
+  BatchedScan& batched_scan_;
   Queries queries_;
   std::vector<Row> everyone_;
   Nearest nearest_;
@@ -256,41 +258,41 @@ class StreamedGraph final : public ApproximateAnswers {
 
 }  // namespace
 
-GraphReport stream_graph(Backend& backend, const GraphCall& call, Preview seen) {
+GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatistics seen) {
   const Shape shape = call.source.shape();
   const MemoryPlan memory(backend);
-  const std::size_t usual_rows = sizes_for(memory).cell_rows;
+  const std::size_t usual_rows = sizes_for(memory).ivf_list_rows;
   const bool named = call.request.method == Method::descent;
   const bool approximate =
       call.output.others() > 0 &&
       (named || (call.request.method == Method::automatic && call.request.recall < 1 &&
-                 shape.rows >= 2 * kLeastStreamedCells * usual_rows));
+                 shape.rows >= 2 * kLeastBatchedLists * usual_rows));
   const std::size_t width = call.output.others() + 1;
   // Each row has its neighbours, its nearest cells, and a place in the lists of their visitors.
   const std::size_t own_bytes = width * sizeof(Neighbour) +
                                 (approximate ? kMostProbes * (sizeof(Neighbour) + sizeof(Row)) : 0);
-  Stream stream(backend, {std::max(width, kMostProbes), shape.cols}, call.workers,
-                shape.rows * own_bytes);
+  BatchedScan batched_scan(backend, {std::max(width, kMostProbes), shape.cols}, call.workers,
+                           shape.rows * own_bytes);
 
   std::optional<RowCopy> copy;
   if (approximate && call.source.layout() == Layout::by_column && !memory.is_host())
     copy.emplace(call.source, seen.fits_float, call.workers);
   const GraphCall gathered{copy ? copy->rows() : call.source, call.request, call.output,
                            call.workers};
-  const Frame frame = survey_whole(gathered.source, seen, call.workers);
-  StreamedGraph graph(backend, gathered, seen, frame, stream);
+  const Scaling scaling = scan_statistics(gathered.source, seen, call.workers);
+  BatchedGraph graph(backend, gathered, seen, scaling, batched_scan);
 
   GraphReport report;
   // NN-descent takes a cell whole, so its cells must be well below what fits.
   const std::size_t fitting =
       memory.rows_in(memory.room(1) / 3, graph_workload(call, seen.fits_float));
-  const std::size_t cell_rows =
+  const std::size_t ivf_list_rows =
       named ? std::clamp<std::size_t>(fitting, 256, usual_rows) : usual_rows;
-  const std::size_t cells =
-      std::min(std::max(shape.rows / cell_rows, kLeastStreamedCells), shape.rows);
-  if (approximate && graph.solve_by_cells(cells, report)) {
-    report.method = named ? Method::descent : Method::cells;
-    report.cells = cells;
+  const std::size_t ivf_lists =
+      std::min(std::max(shape.rows / ivf_list_rows, kLeastBatchedLists), shape.rows);
+  if (approximate && graph.solve_by_ivf_lists(ivf_lists, report)) {
+    report.method = named ? Method::descent : Method::ivf_lists;
+    report.ivf_lists = ivf_lists;
   } else {
     if (call.output.others() > 0) graph.solve_exactly();
     report = {};
@@ -298,7 +300,7 @@ GraphReport stream_graph(Backend& backend, const GraphCall& call, Preview seen) 
     report.exact_rows = named ? shape.rows : 0;
   }
   graph.write();
-  mend_graph(gathered, frame);
+  mend_graph(gathered, scaling);
   report.streamed = true;
   return report;
 }

@@ -9,6 +9,6 @@ namespace warpknn {
 /// correlation up to double rounding. The approximate route cuts the rows into large cells, and
 /// searches each cell for the rows that are nearest to it. Beside a GPU, it holds a row-major copy
 /// of a source that lies by column.
-GraphReport stream_graph(Backend& backend, const GraphCall& call, Preview seen);
+GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatistics seen);
 
 }  // namespace warpknn

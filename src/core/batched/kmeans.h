@@ -8,22 +8,22 @@
 
 namespace warpknn {
 
-/// A whole source as queries, after `survey_whole`.
+/// A whole source as queries, after `scan_statistics`.
 struct StreamedRows {
-  Stream& stream;
+  BatchedScan& batched_scan;
   const Queries& rows;
-  const Preview& seen;
-  Frame frame;
+  const SampleStatistics& seen;
+  Scaling scaling;
   Workers& workers;
 };
 
-struct CellRequest {
-  std::size_t cells = 1;   ///< at most the rows
-  std::size_t probes = 1;  ///< at most `cells`, and the width that the stream has planned for
+struct IvfListRequest {
+  std::size_t ivf_lists = 1;  ///< at most the rows
+  std::size_t probes = 1;  ///< at most `ivf_lists`, and the width that the stream has planned for
   std::uint64_t seed = 0;
 };
 
 /// Runs k-means on a sample, and gives each row its `probes` nearest cells.
-Nearest assign_cells(const StreamedRows& data, const CellRequest& request);
+Nearest assign_ivf_lists(const StreamedRows& data, const IvfListRequest& request);
 
 }  // namespace warpknn

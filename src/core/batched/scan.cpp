@@ -29,7 +29,7 @@ struct Facts {
   bool directionless = false;
 };
 
-Facts examine(const double* values, const Preview& seen) {
+Facts examine(const double* values, const SampleStatistics& seen) {
   Facts facts;
   bool missing = false;
   for (std::size_t col = 0; col < seen.centre.size(); ++col) {
@@ -52,7 +52,7 @@ void raise(std::atomic<T>& target, T value) {
 
 }  // namespace
 
-Frame survey_whole(const Source& source, Preview& seen, Workers& workers) {
+Scaling scan_statistics(const Source& source, SampleStatistics& seen, Workers& workers) {
   std::atomic<double> largest{0};
   std::atomic<double> spread{0};
   std::atomic<bool> lossy{false};
@@ -66,9 +66,9 @@ Frame survey_whole(const Source& source, Preview& seen, Workers& workers) {
   });
   seen.fits_float = !lossy;
   seen.whole = {largest, spread};
-  const Frame frame = make_frame(source, seen, seen.whole, workers);
+  const Scaling scaling = make_scaling(source, seen, seen.whole, workers);
   if (directionless) reject_directionless(source, seen.metric, workers);
-  return frame;
+  return scaling;
 }
 
 Nearest::Nearest(Shape shape, Workers& workers)
@@ -97,7 +97,7 @@ void Nearest::write(GraphOutput output, Workers& workers) const {
 }
 
 /// Threads of its own, which are cancelled along with the call's.
-struct Stream::Lane final : Monitor {
+struct BatchedScan::Lane final : Monitor {
   explicit Lane(Workers& call) : outer(call), workers(ceil_div(call.size(), kLanes), *this) {}
 
   void report(const std::string& /*phase*/, double /*fraction*/) override {
@@ -109,7 +109,7 @@ struct Stream::Lane final : Monitor {
   Workers workers;
 };
 
-struct Stream::Block {
+struct BatchedScan::Block {
   const Targets& targets;
   /// The source's number for each row, or null if they are the same.
   const Row* rows;
@@ -117,7 +117,7 @@ struct Stream::Block {
   std::size_t k;
 };
 
-Stream::Stream(Backend& backend, Shape shape, Workers& workers, std::size_t host_bytes)
+BatchedScan::BatchedScan(Backend& backend, Shape shape, Workers& workers, std::size_t host_bytes)
     : backend_(backend), workers_(workers), memory_(backend) {
   const Workload queries{Role::queries, shape.cols, false, shape.rows};
   const std::size_t taken = memory_.is_host() ? host_bytes : 0;
@@ -134,10 +134,10 @@ Stream::Stream(Backend& backend, Shape shape, Workers& workers, std::size_t host
   for (unsigned lane = 0; lane < kLanes; ++lane) lanes_.push_back(std::make_unique<Lane>(workers));
 }
 
-Stream::~Stream() = default;
+BatchedScan::~BatchedScan() = default;
 
-void Stream::scan(const Source& source, const Preview& seen, const std::vector<Row>& rows,
-                  const Pass& pass) {
+void BatchedScan::scan(const Source& source, const SampleStatistics& seen,
+                       const std::vector<Row>& rows, const Pass& pass) {
   const std::size_t cols = source.shape().cols;
   const std::size_t most =
       memory_.rows_in(block_bytes_, {Role::block, cols, seen.fits_float, 0, mean_nonzeros(source)});
@@ -152,7 +152,7 @@ void Stream::scan(const Source& source, const Preview& seen, const std::vector<R
       passing = std::count(allowed.begin(), allowed.end(), 1);
     }
     if (passing == 0) continue;
-    const auto loaded = backend_.load(ReferenceJob{block, seen, {}, {}, workers_});
+    const auto loaded = backend_.load(DeviceIndexJob{block, seen, {}, {}, workers_});
     pass_by({{*loaded, backend_.traits(), block.shape(), {}, 1},
              block.rows().data(),
              allowed.empty() ? nullptr : allowed.data(),
@@ -161,19 +161,19 @@ void Stream::scan(const Source& source, const Preview& seen, const std::vector<R
   }
 }
 
-void Stream::scan(const Targets& targets, const Pass& pass) {
+void BatchedScan::scan(const Targets& targets, const Pass& pass) {
   pass_by({targets, nullptr, pass.allowed, pass.nearest.width()}, pass);
 }
 
-Nearest Stream::search(const Source& source, const Preview& seen, const Queries& queries,
-                       std::size_t width) {
+Nearest BatchedScan::search(const Source& source, const SampleStatistics& seen,
+                            const Queries& queries, std::size_t width) {
   const std::size_t count = queries.shape().rows;
   Nearest found({count, width}, workers_);
   scan(source, seen, count_up(source.shape().rows), {queries, count_up(count), found});
   return found;
 }
 
-void Stream::pass_by(const Block& block, const Pass& pass) {
+void BatchedScan::pass_by(const Block& block, const Pass& pass) {
   const std::size_t total = pass.numbers.size();
   const std::size_t chunks = std::min(round_up(ceil_div(total, chunk_queries_), kLanes),
                                       ceil_div(total, std::min(chunk_queries_, kLeastRows)));
@@ -186,7 +186,7 @@ void Stream::pass_by(const Block& block, const Pass& pass) {
       workers_.checkpoint(worker);
       const std::vector<Row> queries(pass.numbers.data() + chunk * total / chunks,
                                      pass.numbers.data() + (chunk + 1) * total / chunks);
-      Found found({queries.size(), block.k});
+      OwnedResult found({queries.size(), block.k});
       search_exactly(block.targets,
                      {pass.queries.subset(queries), block.allowed, found.output(), lane.workers});
       for_each_index(queries.size(), lane.workers, [&](std::size_t i) {

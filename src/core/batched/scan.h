@@ -16,7 +16,7 @@ namespace warpknn {
 
 /// Reads the whole source on the host, and completes `seen` with what loading would have found, so
 /// that every block of it gets the same frame. Throws InputError as loading would.
-Frame survey_whole(const Source& source, Preview& seen, Workers& workers);
+Scaling scan_statistics(const Source& source, SampleStatistics& seen, Workers& workers);
 
 /// The nearest rows found so far for each query, on the host.
 class Nearest {
@@ -54,22 +54,23 @@ struct Pass {
 
 /// Loads a block of rows at a time, and passes the queries by it in chunks. Two lanes of threads
 /// take chunks in turn, so that one reads, copies and merges while the other's kernels run.
-class Stream {
+class BatchedScan {
  public:
   /// Plans for queries of `shape.cols` columns and `shape.rows` neighbours, beside `host_bytes`
   /// that the caller is about to take. Throws MemoryError if not even a few of them fit.
-  Stream(Backend& backend, Shape shape, Workers& workers, std::size_t host_bytes = 0);
-  ~Stream();
+  BatchedScan(Backend& backend, Shape shape, Workers& workers, std::size_t host_bytes = 0);
+  ~BatchedScan();
 
-  /// Offers the ascending `rows` of `source` to the pass. `seen` has been through `survey_whole`.
-  void scan(const Source& source, const Preview& seen, const std::vector<Row>& rows,
+  /// Offers the ascending `rows` of `source` to the pass. `seen` has been through
+  /// `scan_statistics`.
+  void scan(const Source& source, const SampleStatistics& seen, const std::vector<Row>& rows,
             const Pass& pass);
 
   /// Offers rows that are loaded already. `pass.allowed` is as `QueryJob::allowed`.
   void scan(const Targets& targets, const Pass& pass);
 
   /// The `width` nearest of all the rows of `source`, for every query.
-  Nearest search(const Source& source, const Preview& seen, const Queries& queries,
+  Nearest search(const Source& source, const SampleStatistics& seen, const Queries& queries,
                  std::size_t width);
 
  private:

@@ -34,7 +34,7 @@ struct NeighbourLists {
 };
 
 /// A row that lists another. Its rank there lies above the row's bits if the Overlap is `ranked`.
-using Holder = std::uint32_t;
+using ReverseNeighbour = std::uint32_t;
 
 /// The *strength* of a pair is the number of entries that its lists share or, if `ranked`, more the
 /// lower the sum of the two ranks of its best shared entry. It is 0 if they share none.
@@ -49,15 +49,17 @@ struct Overlap {
 
   WARPKNN_SHARED std::uint32_t strongest() const { return ranked ? 2 * width - 1 : width; }
 
-  WARPKNN_SHARED Holder holder(Row row, std::uint32_t rank) const {
+  WARPKNN_SHARED ReverseNeighbour reverse_neighbour(Row row, std::uint32_t rank) const {
     return ranked ? rank << row_bits | row : row;
   }
 
-  WARPKNN_SHARED Row row(Holder holder) const { return holder & ((Holder{1} << row_bits) - 1); }
+  WARPKNN_SHARED Row row(ReverseNeighbour reverse_neighbour) const {
+    return reverse_neighbour & ((ReverseNeighbour{1} << row_bits) - 1);
+  }
 
-  /// What the entry of some list at `rank` gives the pair of that list and `holder`.
-  WARPKNN_SHARED std::uint32_t share(std::uint32_t rank, Holder holder) const {
-    return ranked ? strongest() - rank - (holder >> row_bits) : 1;
+  /// What the entry of some list at `rank` gives the pair of that list and `reverse_neighbour`.
+  WARPKNN_SHARED std::uint32_t share(std::uint32_t rank, ReverseNeighbour reverse_neighbour) const {
+    return ranked ? strongest() - rank - (reverse_neighbour >> row_bits) : 1;
   }
 
   WARPKNN_SHARED std::uint32_t combine(std::uint32_t strength, std::uint32_t share) const {
@@ -66,22 +68,23 @@ struct Overlap {
   }
 
   /// Only holders below this can give the entry at `rank` a share that counts.
-  WARPKNN_SHARED Holder holder_limit(std::uint32_t rank) const {
-    if (!ranked || least + rank <= width) return ~Holder{0};
+  WARPKNN_SHARED ReverseNeighbour reverse_limit(std::uint32_t rank) const {
+    if (!ranked || least + rank <= width) return ~ReverseNeighbour{0};
     return least + rank < 2 * width ? (2 * width - least - rank) << row_bits : 0;
   }
 
   /// Whether a list's entry at `rank` has far more holders than all but `least - 1` of its entries,
-  /// where `holders(rank)` counts them. Fewer than `least` entries are such hubs, so every pair
-  /// that survives is found through another entry, and need only be looked up among a hub's.
+  /// where `reverse_neighbours(rank)` counts them. Fewer than `least` entries are such hubs, so
+  /// every pair that survives is found through another entry, and need only be looked up among a
+  /// hub's.
   template <class Count>
-  WARPKNN_SHARED bool is_hub(std::uint32_t rank, Count holders) const {
+  WARPKNN_SHARED bool is_hub(std::uint32_t rank, Count reverse_neighbours) const {
     if (ranked) return false;
-    const std::uint32_t rival = holders(rank) / (4 * width);
+    const std::uint32_t rival = reverse_neighbours(rank) / (4 * width);
     if (rival == 0) return false;
     std::uint32_t rivals = 0;
     for (std::uint32_t other = 0; other < width && rivals < least; ++other) {
-      rivals += holders(other) >= rival ? 1 : 0;
+      rivals += reverse_neighbours(other) >= rival ? 1 : 0;
     }
     return rivals < least;
   }

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t kEdges = kFlatnessBins - 1;
 constexpr std::size_t kBinSize = 1 + kCalibratedKs.size();
-constexpr std::size_t kWalkSize = kFamilies.size() * kFlatnessBins * kBinSize;
+constexpr std::size_t kBeamSize = kFamilies.size() * kFlatnessBins * kBinSize;
 
 /// A walk is chosen if it misses at most this share of what the target allows. The margin covers
 /// the noise of the measurement. A schedule needs less of one, since its hardest family decides.
@@ -18,7 +18,7 @@ constexpr double kScheduleMargin = 0.75;
 /// tries parts that add up to these multiples of what the target allows.
 constexpr std::array<double, 3> kOversubscriptions = {2, 1.4, 0.95};
 /// The thin walk is so much cheaper than the next that a failed audit is worth more risk.
-constexpr double kThinMargin = 0.85;
+constexpr double kHalfDegreeMargin = 0.85;
 
 /// Queries miss anything from nothing to what a schedule allows, and are reported as missing half
 /// of that. So that the report is within 0.02 of the truth, no target allows more than this.
@@ -50,7 +50,7 @@ class FiguresAtK {
   }
 
   /// The thin walk stands before the rungs.
-  static constexpr int kThin = -1;
+  static constexpr int kHalfDegree = -1;
 
   std::uint32_t itopk(int rung) const { return kItopkLadder[rung] * scale_; }
 
@@ -125,8 +125,8 @@ class FiguresAtK {
 
  private:
   const double* at(int rung, Family family, std::size_t bin) const {
-    const std::size_t last = (figures_.size() - kEdges) / kWalkSize - 1;
-    return &figures_[kEdges + std::min<std::size_t>(rung + 1, last) * kWalkSize +
+    const std::size_t last = (figures_.size() - kEdges) / kBeamSize - 1;
+    return &figures_[kEdges + std::min<std::size_t>(rung + 1, last) * kBeamSize +
                      (static_cast<std::size_t>(family) * kFlatnessBins + bin) * kBinSize];
   }
 
@@ -183,7 +183,7 @@ double worst_total_miss(const FiguresAtK& figures, const std::vector<Trust>& tru
 }
 
 /// The stages from `trusted[first]` on, whose bins end at `edges`.
-WalkSchedule schedule_from(const FiguresAtK& figures, const std::vector<Trust>& trusted,
+BeamSchedule schedule_from(const FiguresAtK& figures, const std::vector<Trust>& trusted,
                            std::size_t first, const double* edges) {
   const auto share_of = [&](std::size_t begin, std::size_t end) {
     double share = 0;
@@ -191,7 +191,7 @@ WalkSchedule schedule_from(const FiguresAtK& figures, const std::vector<Trust>& 
       share += figures.queries(trusted[first].rung, Family::own_rows, bin);
     return share;
   };
-  WalkSchedule schedule;
+  BeamSchedule schedule;
   for (std::size_t i = first; i < trusted.size(); ++i) {
     schedule.stages.push_back({figures.itopk(trusted[i].rung),
                                static_cast<float>(edges[trusted[i].bins - 1]),
@@ -202,9 +202,9 @@ WalkSchedule schedule_from(const FiguresAtK& figures, const std::vector<Trust>& 
 }
 
 /// The sum of the lengths of the lists that a query like the rows can expect.
-double mean_itopk(const WalkSchedule& schedule) {
+double mean_itopk(const BeamSchedule& schedule) {
   double sum = 0;
-  for (const WalkStage& stage : schedule.stages) sum += stage.share * stage.itopk;
+  for (const BeamStage& stage : schedule.stages) sum += stage.share * stage.itopk;
   return sum;
 }
 
@@ -212,13 +212,13 @@ double mean_itopk(const WalkSchedule& schedule) {
 
 Calibration Calibration::flawless(std::size_t rows) {
   Calibration calibration{std::vector<double>(kEdges, 1), rows};
-  calibration.figures.resize(kEdges + 2 * kWalkSize);
+  calibration.figures.resize(kEdges + 2 * kBeamSize);
   return calibration;
 }
 
 bool Calibration::is_valid() const {
   if (figures.empty()) return true;
-  return figures.size() >= kEdges + 2 * kWalkSize && (figures.size() - kEdges) % kWalkSize == 0 &&
+  return figures.size() >= kEdges + 2 * kBeamSize && (figures.size() - kEdges) % kBeamSize == 0 &&
          std::all_of(figures.begin(), figures.end(), [](double x) { return x >= 0 && x <= 1; }) &&
          std::is_sorted(figures.begin(), figures.begin() + kEdges);
 }
@@ -227,8 +227,8 @@ std::size_t Calibration::bin_of(float flatness) const {
   return std::lower_bound(figures.begin(), figures.begin() + kEdges, flatness) - figures.begin();
 }
 
-void Calibration::append(const WalkFigures& walk) {
-  for (const auto& family : walk) {
+void Calibration::append(const BeamFigures& beam_search) {
+  for (const auto& family : beam_search) {
     for (const BinFigures& bin : family) {
       figures.push_back(bin.queries);
       figures.insert(figures.end(), bin.missed.begin(), bin.missed.end());
@@ -236,28 +236,30 @@ void Calibration::append(const WalkFigures& walk) {
   }
 }
 
-double Calibration::estimate_fixed(const Walk& walk, std::size_t k, float flatness) const {
-  const std::size_t expanded = std::size_t{walk.max_iterations} * walk.width;
-  if (expanded < walk.itopk) {
+double Calibration::estimate_fixed(const BeamSearch& beam_search, std::size_t k,
+                                   float flatness) const {
+  const std::size_t expanded = std::size_t{beam_search.max_iterations} * beam_search.width;
+  if (expanded < beam_search.itopk) {
     const std::size_t least = std::max<std::size_t>({expanded, k, kItopkLadder[0]});
     return usual_recall(least, k) * static_cast<double>(expanded) / static_cast<double>(least);
   }
   const FiguresAtK at_k(*this, k);
-  return at_k.recall(walk.itopk, [&](int rung) {
+  return at_k.recall(beam_search.itopk, [&](int rung) {
     return most_up_to(bin_of(flatness),
                       [&](std::size_t bin) { return at_k.pooled_miss_rate(rung, bin); });
   });
 }
 
-double Calibration::estimate_scheduled(const Walk& walk, std::size_t k, float flatness) const {
+double Calibration::estimate_scheduled(const BeamSearch& beam_search, std::size_t k,
+                                       float flatness) const {
   const FiguresAtK at_k(*this, k);
-  return at_k.recall(walk.itopk, [&](int rung) {
+  return at_k.recall(beam_search.itopk, [&](int rung) {
     return most_up_to(bin_of(flatness),
                       [&](std::size_t bin) { return at_k.worst_miss_rate(rung, bin) / 2; });
   });
 }
 
-WalkSchedule Calibration::schedule(std::size_t k, double target) const {
+BeamSchedule Calibration::schedule(std::size_t k, double target) const {
   const FiguresAtK at_k(*this, k);
   if (kScheduleMargin * (1 - target) <= kUnseenMisses) return {};
   std::vector<Trust> trusted;
@@ -268,10 +270,10 @@ WalkSchedule Calibration::schedule(std::size_t k, double target) const {
   if (trusted.empty()) return {};
 
   // A short first walk is wasted if most queries go on to a longer one.
-  WalkSchedule best = schedule_from(at_k, trusted, 0, figures.data());
+  BeamSchedule best = schedule_from(at_k, trusted, 0, figures.data());
   for (std::size_t i = 1; i < trusted.size() && at_k.itopk(trusted[i].rung) < mean_itopk(best);
        ++i) {
-    WalkSchedule later = schedule_from(at_k, trusted, i, figures.data());
+    BeamSchedule later = schedule_from(at_k, trusted, i, figures.data());
     if (mean_itopk(later) < mean_itopk(best)) best = std::move(later);
   }
   return best;
@@ -282,10 +284,10 @@ double Calibration::usual_recall(std::size_t itopk, std::size_t k) const {
   return at_k.recall(itopk, [&](int rung) { return at_k.own_miss_rate(rung); });
 }
 
-bool Calibration::allows_thin(std::size_t k, double target) const {
+bool Calibration::allows_half_degree(std::size_t k, double target) const {
   if (k > kItopkLadder[0]) return false;
-  const double miss_rate = FiguresAtK(*this, k).own_miss_rate(FiguresAtK::kThin);
-  return 1 - miss_rate < kLooseRecall && miss_rate <= kThinMargin * (1 - target);
+  const double miss_rate = FiguresAtK(*this, k).own_miss_rate(FiguresAtK::kHalfDegree);
+  return 1 - miss_rate < kLooseRecall && miss_rate <= kHalfDegreeMargin * (1 - target);
 }
 
 std::optional<std::uint32_t> Calibration::choose(std::size_t k, double target) const {
@@ -296,20 +298,20 @@ std::optional<std::uint32_t> Calibration::choose(std::size_t k, double target) c
   return std::nullopt;
 }
 
-Walk usual_walk(std::uint32_t itopk, std::size_t rows) {
-  Walk walk;
-  walk.itopk = itopk;
-  walk.width = std::clamp<std::uint32_t>(itopk / 16, 2, 8);
-  walk.max_iterations = UINT32_MAX;
-  walk.starts =
-      std::min(std::clamp<std::size_t>(std::size_t{4} * itopk, 128, kMaxWalkStarts), rows);
-  return walk;
+BeamSearch usual_beam(std::uint32_t itopk, std::size_t rows) {
+  BeamSearch beam_search;
+  beam_search.itopk = itopk;
+  beam_search.width = std::clamp<std::uint32_t>(itopk / 16, 2, 8);
+  beam_search.max_iterations = UINT32_MAX;
+  beam_search.starts =
+      std::min(std::clamp<std::size_t>(std::size_t{4} * itopk, 128, kMaxBeamStarts), rows);
+  return beam_search;
 }
 
-Walk thin_walk(std::uint32_t degree, std::size_t rows) {
-  Walk walk = usual_walk(kItopkLadder[0], rows);
-  walk.edges = ceil_div(degree, 2);
-  return walk;
+BeamSearch half_degree_beam(std::uint32_t degree, std::size_t rows) {
+  BeamSearch beam_search = usual_beam(kItopkLadder[0], rows);
+  beam_search.edges = ceil_div(degree, 2);
+  return beam_search;
 }
 
 }  // namespace warpknn

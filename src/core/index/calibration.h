@@ -47,10 +47,10 @@ struct BinFigures {
 };
 
 /// By family and then by bin.
-using WalkFigures = std::array<std::array<BinFigures, kFlatnessBins>, kFamilies.size()>;
+using BeamFigures = std::array<std::array<BinFigures, kFlatnessBins>, kFamilies.size()>;
 
 /// A walk's answer may be kept if its flatness is at most `flattest`.
-struct WalkStage {
+struct BeamStage {
   std::uint32_t itopk = 0;
   float flattest = 0;
   /// The chance that a query like the rows takes this walk.
@@ -60,14 +60,14 @@ struct WalkStage {
 /// The walks that reach some recall for any query. Each query takes the first stage, and then the
 /// next one that would keep an answer as flat as its last, until one is kept. If none would, it is
 /// searched exactly.
-struct WalkSchedule {
-  std::vector<WalkStage> stages;
+struct BeamSchedule {
+  std::vector<BeamStage> stages;
   /// The chance that a query like the rows is searched exactly.
   double exact_share = 1;
 };
 
 struct Calibration {
-  /// Numbers from 0 to 1: the greatest flatness in each bin but the last, and then WalkFigures for
+  /// Numbers from 0 to 1: the greatest flatness in each bin but the last, and then BeamFigures for
   /// the thin walk and for each of the first rungs. Rungs that follow one without a miss are left
   /// out. Empty if nothing has been measured, and then no method but `is_valid` may be called.
   std::vector<double> figures;
@@ -82,35 +82,35 @@ struct Calibration {
   std::size_t bin_of(float flatness) const;
 
   /// Adds the figures of the next walk.
-  void append(const WalkFigures& walk);
+  void append(const BeamFigures& beam_search);
 
   /// The recall to expect of a walk for `k` neighbours that has ended with this flatness. One that
   /// is stopped before it can expand its list is credited only with the part that it does expand,
   /// which errs on the low side.
-  double estimate_fixed(const Walk& walk, std::size_t k, float flatness) const;
+  double estimate_fixed(const BeamSearch& beam_search, std::size_t k, float flatness) const;
 
   /// The same for an answer that a schedule keeps, which is never wrong by more than 0.02.
-  double estimate_scheduled(const Walk& walk, std::size_t k, float flatness) const;
+  double estimate_scheduled(const BeamSearch& beam_search, std::size_t k, float flatness) const;
 
   /// Has no stages if no walk is known to reach `target`.
-  WalkSchedule schedule(std::size_t k, double target) const;
+  BeamSchedule schedule(std::size_t k, double target) const;
 
   /// The next three only hold for queries like the rows, so they serve batches that are audited.
   /// This is the recall at the highest rung that `itopk` reaches.
   double usual_recall(std::size_t itopk, std::size_t k) const;
 
   /// Whether the thin walk is safely expected to reach `target`, and to stay under kLooseRecall.
-  bool allows_thin(std::size_t k, double target) const;
+  bool allows_half_degree(std::size_t k, double target) const;
 
   /// The shortest list that is safely expected to reach `target`, if kMaxItopk allows one.
   std::optional<std::uint32_t> choose(std::size_t k, double target) const;
 };
 
 /// The usual walk with a list of `itopk`, on an index of `rows` rows.
-Walk usual_walk(std::uint32_t itopk, std::size_t rows);
+BeamSearch usual_beam(std::uint32_t itopk, std::size_t rows);
 
 /// The walk of the lowest rung, along half the edges. Those that a repair has added are among the
 /// rest, so it is only for batches that are audited.
-Walk thin_walk(std::uint32_t degree, std::size_t rows);
+BeamSearch half_degree_beam(std::uint32_t degree, std::size_t rows);
 
 }  // namespace warpknn

@@ -79,7 +79,7 @@ class GrowingGraph {
     const std::size_t first = edges_.size();
     const std::size_t batch = count - first;
     const std::size_t width = std::min(count, std::max(kCandidates, degree_));
-    Found found({batch, width});
+    OwnedResult found({batch, width});
     SearchRequest request;
     request.recall = kCandidateRecall;
     const IndexRows joined(values_, {count, cols_});

@@ -181,7 +181,7 @@ IndexRows write_rows(const Index& old, Starts starts, const IndexCall& call) {
   // A sample rules out floats for most data that needs doubles, before any block is written.
   const auto may_fit_floats = [&] {
     return (old.rows.shape().rows == 0 || old.rows.is_single()) &&
-           preview(call.data, Metric::euclidean, call.workers).fits_float;
+           sample_statistics(call.data, Metric::euclidean, call.workers).fits_float;
   };
   if (old.precision == Precision::single ||
       (old.precision == Precision::automatic && may_fit_floats())) {

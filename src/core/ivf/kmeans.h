@@ -10,7 +10,7 @@ namespace warpknn {
 
 /// Cells that are large beside `others` neighbours, with as many probes as an approximate route
 /// may want. Few rows get one cell.
-Clustering plan_clustering(std::size_t rows, std::size_t others, const DeviceTraits& traits,
-                           std::uint64_t seed);
+KmeansParams plan_kmeans(std::size_t rows, std::size_t others, const DeviceTraits& traits,
+                         std::uint64_t seed);
 
 }  // namespace warpknn

@@ -19,27 +19,28 @@ void seed_thresholds(Problem& problem) {
   problem.progress.enter("starting lists");
   problem.engine.reset_lists(problem.others);
   // With one cell, a probe would be the whole scan.
-  if (problem.cells.count() > 1) problem.engine.probe_all({0, static_cast<Row>(problem.probes)});
+  if (problem.ivf_lists.count() > 1)
+    problem.engine.probe_all({0, static_cast<Row>(problem.probes)});
   problem.progress.enter("pruning cells");
   problem.prune();
 }
 
 double exact_pairs(Problem& problem) {
   const auto queries = static_cast<double>(problem.queries());
-  const double by_cell = problem.cells.needs.empty()
-                             ? queries * static_cast<double>(problem.shape.rows)
-                             : problem.cells.pairs();
-  if (problem.cells.count() == 1 || problem.norm == Norm::l0) return by_cell;
+  const double by_ivf_list = problem.ivf_lists.unpruned_lists.empty()
+                                 ? queries * static_cast<double>(problem.shape.rows)
+                                 : problem.ivf_lists.pairs();
+  if (problem.ivf_lists.count() == 1 || problem.norm == Norm::l0) return by_ivf_list;
   const std::vector<Row> sample = draw_sample(256, problem.queries(), 0);
   const double each = problem.engine.unpruned_pairs(sample) / static_cast<double>(sample.size());
   // The test itself scores every centre.
-  const auto centres = static_cast<double>(problem.cells.count());
-  return std::min(by_cell, queries * (each * problem.traits.sifted_pair_cost + centres));
+  const auto centres = static_cast<double>(problem.ivf_lists.count());
+  return std::min(by_ivf_list, queries * (each * problem.traits.unpruned_pair_cost + centres));
 }
 
 Fallbacks solve_exactly(Problem& problem, std::vector<Row> rows) {
   const auto plan = [&] {
-    return plan_scan(std::move(rows), problem.cells, problem.traits.task_rows);
+    return plan_scan(std::move(rows), problem.ivf_lists, problem.traits.task_rows);
   };
   // A list with more slots than there are rows is never full, and so is always certified.
   const auto width = [&](std::size_t spare) {
@@ -57,8 +58,8 @@ Fallbacks solve_exactly(Problem& problem, std::vector<Row> rows) {
   fallbacks.rescanned = rows.size();
   if (!rows.empty())
     rows = problem.engine.answer_by_scan(plan(), width(std::max<std::size_t>(256, 4 * spare)));
-  fallbacks.direct = rows.size();
-  if (!rows.empty()) problem.engine.answer_directly(plan());
+  fallbacks.brute_force = rows.size();
+  if (!rows.empty()) problem.engine.answer_by_brute_force(plan());
   return fallbacks;
 }
 

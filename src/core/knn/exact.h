@@ -26,17 +26,18 @@ struct Problem {
   DeviceTraits traits;
   Shape shape;         ///< of the targets
   std::size_t others;  ///< neighbours to find for each row; at least 1
-  std::size_t probes;  ///< `Clustering::probes`
-  CellMap cells;
+  std::size_t probes;  ///< `KmeansParams::probes`
+  IvfMap ivf_lists;
   double hit_factor = kHitFactor;
   Norm norm = Norm::l2;
 
   /// Rules out the cells that the rows' current lists allow.
   void prune() {
-    cells.needs = cells.count() > 1 ? engine.needed_cells() : std::vector<std::uint8_t>{1};
+    ivf_lists.unpruned_lists =
+        ivf_lists.count() > 1 ? engine.prune_by_triangles() : std::vector<std::uint8_t>{1};
   }
 
-  std::size_t queries() const { return cells.query_starts.back(); }
+  std::size_t queries() const { return ivf_lists.query_starts.back(); }
 
   std::vector<Row> all_rows() const;
 };
@@ -53,8 +54,8 @@ double exact_pairs(Problem& problem);
 
 /// How many rows each fallback took.
 struct Fallbacks {
-  std::size_t rescanned = 0;  ///< failed their first certificate
-  std::size_t direct = 0;     ///< needed a scan in double
+  std::size_t rescanned = 0;    ///< failed their first certificate
+  std::size_t brute_force = 0;  ///< needed a scan in double
 };
 
 /// Gives ascending `rows` their exact answers.

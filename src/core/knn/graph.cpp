@@ -18,25 +18,25 @@
 namespace warpknn {
 namespace {
 
-bool starts_exact(const GraphCall& call, std::size_t cells, const DeviceTraits& traits) {
+bool starts_exact(const GraphCall& call, std::size_t ivf_lists, const DeviceTraits& traits) {
   if (call.request.method != Method::automatic) return call.request.method == Method::exact;
   const Shape shape = call.source.shape();
   const auto rows = static_cast<double>(shape.rows);
-  const double samples = rows * (kSteeringRows + kAuditRows);
-  return rows * rows < kExactPremium * (samples + descent_pairs(shape, cells, traits));
+  const double samples = rows * (kTuningRows + kValidationRows);
+  return rows * rows < kExactPremium * (samples + descent_pairs(shape, ivf_lists, traits));
 }
 
 GraphReport answer_rows(GraphEngine& engine, const GraphCall& call, const DeviceTraits& traits) {
   const Shape shape = call.source.shape();
   const std::size_t others = call.output.others();
-  Clustering clustering = plan_clustering(shape.rows, others, traits, call.request.seed);
-  const bool exact = starts_exact(call, clustering.cells, traits);
-  if (exact) clustering.probes = std::min(kSeedProbes, clustering.cells);
+  KmeansParams kmeans = plan_kmeans(shape.rows, others, traits, call.request.seed);
+  const bool exact = starts_exact(call, kmeans.ivf_lists, traits);
+  if (exact) kmeans.probes = std::min(kSeedProbes, kmeans.ivf_lists);
 
   Progress& progress = call.workers.progress();
   progress.enter("clustering");
-  const std::vector<Row> starts = engine.cluster(clustering);
-  Problem problem{engine, progress, traits, shape, others, clustering.probes, {starts, starts, {}}};
+  const std::vector<Row> starts = engine.cluster(kmeans);
+  Problem problem{engine, progress, traits, shape, others, kmeans.probes, {starts, starts, {}}};
   problem.norm = norm_of(call.request.metric);
 
   std::optional<GraphReport> report;
@@ -50,9 +50,9 @@ GraphReport answer_rows(GraphEngine& engine, const GraphCall& call, const Device
     const Fallbacks fallbacks = solve_exactly(problem, problem.all_rows());
     report.emplace();
     report->rescanned_rows = fallbacks.rescanned;
-    report->direct_rows = fallbacks.direct;
+    report->brute_force_rows = fallbacks.brute_force;
   }
-  report->cells = clustering.cells;
+  report->ivf_lists = kmeans.ivf_lists;
   return *report;
 }
 
@@ -61,17 +61,17 @@ GraphCall as_exact(GraphCall call) {
   return call;
 }
 
-GraphReport solve(Backend& backend, const GraphCall& call, Preview seen) {
+GraphReport solve(Backend& backend, const GraphCall& call, SampleStatistics seen) {
   if (!fits_whole(backend, call, false)) {
     const MemoryPlan memory(backend);
     // The sample may have missed a value that needs a double.
     if (seen.fits_float && fits_whole(backend, call, true))
-      survey_whole(call.source, seen, call.workers);
+      scan_statistics(call.source, seen, call.workers);
     if (!fits_whole(backend, call, seen.fits_float)) {
       memory.require_all_memory(
           memory.bytes(graph_workload(call, seen.fits_float), call.source.shape().rows));
       try {
-        return stream_graph(backend, call, seen);
+        return batched_graph(backend, call, seen);
       } catch (const MemoryError&) {
         // Exact search has the shortest lists, so it may fit where no other route does.
         if (call.request.method != Method::automatic) throw;
@@ -89,11 +89,12 @@ GraphReport solve(Backend& backend, const GraphCall& call, Preview seen) {
   }
   call.workers.progress().enter("writing the result");
   engine->finish();
-  mend_graph(call, engine->frame());
+  mend_graph(call, engine->scaling());
   return report;
 }
 
-GraphReport solve_without_copies(Backend& backend, const GraphCall& call, const Preview& seen) {
+GraphReport solve_without_copies(Backend& backend, const GraphCall& call,
+                                 const SampleStatistics& seen) {
   const WithoutCopies copies(call.source, call.output, call.workers);
   const Source& distinct = copies.source();
   if (distinct.shape().rows == call.source.shape().rows) return solve(backend, call, seen);
@@ -101,7 +102,7 @@ GraphReport solve_without_copies(Backend& backend, const GraphCall& call, const 
   try {
     // A sample that is mostly copies would put the centre on them.
     report = solve(backend, {distinct, call.request, call.output, call.workers},
-                   preview(distinct, call.request.metric, call.workers));
+                   sample_statistics(distinct, call.request.metric, call.workers));
   } catch (const InputError&) {
     // Meet the bad value again in the whole source, so that the message has the user's rows.
     return solve(backend, call, seen);
@@ -130,13 +131,13 @@ bool fits_whole(const Backend& backend, const GraphCall& call, bool single) {
   return memory.fits(memory.bytes(graph_workload(call, single), call.source.shape().rows));
 }
 
-void mend_graph(const GraphCall& call, const Frame& frame) {
-  mend_underflow({{call.source, call.source, frame.metric},
+void mend_graph(const GraphCall& call, const Scaling& scaling) {
+  mend_underflow({{call.source, call.source, scaling.metric},
                   nullptr,
                   call.output.without_self(call.source.shape().rows),
                   call.workers,
                   true},
-                 frame);
+                 scaling);
 }
 
 GraphReport build_graph(Backend& backend, const GraphCall& given) {
@@ -145,7 +146,7 @@ GraphReport build_graph(Backend& backend, const GraphCall& given) {
   const GraphCall call = is_exact ? as_exact(given) : given;
   if (call.request.metric == Metric::inner_product) return product_graph(backend, call);
   call.workers.progress().enter("loading");
-  const Preview seen = preview(call.source, call.request.metric, call.workers);
+  const SampleStatistics seen = sample_statistics(call.source, call.request.metric, call.workers);
   return seen.has_copies ? solve_without_copies(backend, call, seen) : solve(backend, call, seen);
 }
 

@@ -9,10 +9,10 @@
 
 namespace warpknn {
 
-/// Only a report says `cells`, where `automatic` has built a streamed graph, or one of inner
+/// Only a report says `ivf_lists`, where `automatic` has built a streamed graph, or one of inner
 /// products, approximately.
-enum class Method { automatic, exact, descent, cells };
-enum class Start { cells, random };
+enum class Method { automatic, exact, descent, ivf_lists };
+enum class Start { ivf_lists, random };
 
 /// What the user fixed of NN-descent. Where any number is fixed, the route makes one attempt and
 /// reports the recall that it reached. Widths above the number of other rows are cut to it.
@@ -23,7 +23,7 @@ struct DescentSettings {
   std::optional<std::size_t> intermediate_degree;
   /// At least 1.
   std::optional<std::size_t> max_iterations;
-  Start start = Start::cells;
+  Start start = Start::ivf_lists;
 
   bool is_fixed() const { return degree || intermediate_degree || max_iterations; }
 };
@@ -42,9 +42,9 @@ struct GraphReport {
   Method method = Method::exact;  ///< never `automatic`
   double recall = 1;
   bool streamed = false;  ///< the rows did not fit on the device together
-  std::size_t cells = 0;
-  std::size_t rescanned_rows = 0;  ///< failed their first certificate
-  std::size_t direct_rows = 0;     ///< needed a scan in double
+  std::size_t ivf_lists = 0;
+  std::size_t rescanned_rows = 0;    ///< failed their first certificate
+  std::size_t brute_force_rows = 0;  ///< needed a scan in double
   std::size_t degree = 0;
   std::size_t intermediate_degree = 0;
   std::size_t probes = 0;      ///< cells scanned for each row's start
@@ -65,7 +65,7 @@ Workload graph_workload(const GraphCall& call, bool single);
 bool fits_whole(const Backend& backend, const GraphCall& call, bool single);
 
 /// `mend_underflow`, for the filled output of a graph.
-void mend_graph(const GraphCall& call, const Frame& frame);
+void mend_graph(const GraphCall& call, const Scaling& scaling);
 
 /// Fills `call.output`. Needs 1 <= rows <= kMaxRows, 1 <= cols <= kMaxCols, k >= 1 and
 /// others() < rows. Throws the errors of core/base/errors.h, std::bad_alloc, or what the monitor

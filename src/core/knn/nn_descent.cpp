@@ -27,17 +27,17 @@ constexpr double kStructurelessCost = 30;
 
 /// Cells are no better than chance if their pairs hold under this many times their share of the
 /// neighbours.
-constexpr double kLeastLift = 2;
+constexpr double kLeastEnrichment = 2;
 
 constexpr double kUsualProbes = 4;
 constexpr double kUsualRounds = 1.25;
 
 /// The share of all pairs that a probe of each row's own cell compares.
-double own_cell_share(const CellMap& cells) {
+double own_ivf_list_share(const IvfMap& ivf_lists) {
   double pairs = 0;
-  for (std::size_t cell = 0; cell < cells.count(); ++cell)
-    pairs += std::pow(cells.starts[cell + 1] - cells.starts[cell], 2);
-  return pairs / std::pow(cells.starts.back(), 2);
+  for (std::size_t ivf_list = 0; ivf_list < ivf_lists.count(); ++ivf_list)
+    pairs += std::pow(ivf_lists.starts[ivf_list + 1] - ivf_lists.starts[ivf_list], 2);
+  return pairs / std::pow(ivf_lists.starts.back(), 2);
 }
 
 std::size_t list_width(const DescentSettings& user, std::size_t others, std::size_t attempt) {
@@ -59,18 +59,18 @@ class Descent {
         problem_(problem),
         request_(request),
         rows_(static_cast<double>(problem.shape.rows)),
-        steering_(problem) {}
+        tuning_(problem) {}
 
   std::optional<GraphReport> run() {
     bool reached = false;
     for (std::size_t number = 0; number < (fixed() ? 1 : kAttempts) && !reached; ++number) {
       attempt_ = plan_attempt(number);
       if (!start()) return std::nullopt;
-      reached = refine([&] { return audit_lists() >= request_.recall; });
+      reached = refine([&] { return validate_lists() >= request_.recall; });
       if (!reached && over_budget()) return std::nullopt;
     }
     if (!reached && automatic()) return std::nullopt;
-    if (!reached && fixed()) audit_lists();
+    if (!reached && fixed()) validate_lists();
     answer(reached || fixed());
     return report_;
   }
@@ -103,8 +103,8 @@ class Descent {
   /// Returns false to give up.
   bool start() {
     // Among hubs, k-means puts most rows in a few cells, and probing those is most of a scan.
-    const double share = own_cell_share(problem_.cells);
-    if (automatic() && problem_.cells.count() > 1 && kUsualProbes * share > 1) {
+    const double share = own_ivf_list_share(problem_.ivf_lists);
+    if (automatic() && problem_.ivf_lists.count() > 1 && kUsualProbes * share > 1) {
       engine_.reset_lists(problem_.others);
       return false;
     }
@@ -116,17 +116,17 @@ class Descent {
     } else {
       probe();
     }
-    if (!steering_.has_sample()) {
+    if (!tuning_.has_sample()) {
       problem_.progress.enter("pruning cells");
       problem_.prune();
       if (automatic()) exact_pairs_ = exact_pairs(problem_);
       if (exact_within(kExactPremium)) return false;
-      steering_.draw(kSteeringRows, next_seed());
+      tuning_.draw(kTuningRows, next_seed());
     }
     while (report_.probes > 0 && report_.probes < problem_.probes) {
-      const double recall = steering_.measure(attempt_.depth).mean;
+      const double recall = tuning_.measure(attempt_.depth).mean;
       if (recall >= attempt_.start_recall && report_.probes >= kLeastProbes) break;
-      if (automatic() && report_.probes == 1 && recall < kLeastLift * share) return false;
+      if (automatic() && report_.probes == 1 && recall < kLeastEnrichment * share) return false;
       if (report_.probes == kPilotProbes &&
           exact_within(kExactPremium / std::max(std::pow(recall, 3), 1 / kStructurelessCost)))
         return false;
@@ -137,16 +137,17 @@ class Descent {
 
   /// True if the route is ours to choose and exact search costs under `times` the usual descent.
   bool exact_within(double times) const {
-    const double samples = (kSteeringRows + kAuditRows) / rows_ * exact_pairs_;
+    const double samples = (kTuningRows + kValidationRows) / rows_ * exact_pairs_;
     return automatic() &&
-           exact_pairs_ < times * (samples + descent_pairs(problem_.shape, problem_.cells.count(),
-                                                           problem_.traits));
+           exact_pairs_ <
+               times * (samples +
+                        descent_pairs(problem_.shape, problem_.ivf_lists.count(), problem_.traits));
   }
 
   void probe() {
     problem_.progress.enter("starting lists");
     engine_.probe(report_.probes++);
-    spent_pairs_ += rows_ * rows_ / static_cast<double>(problem_.cells.count());
+    spent_pairs_ += rows_ * rows_ / static_cast<double>(problem_.ivf_lists.count());
   }
 
   /// Runs at least one round. Returns true once the steering sample has reached the target and
@@ -160,15 +161,15 @@ class Descent {
       spent_pairs_ += rows_ * problem_.traits.round_pairs;
       const bool last = report_.iterations == rounds || over_budget() ||
                         fresh <= kConverged * rows_ * static_cast<double>(attempt_.width);
-      const Recall steered = steering_.measure(attempt_.depth);
-      if ((last ? steered.mean >= request_.recall : steered.clears(request_.recall)) && confirm())
+      const Recall tuned = tuning_.measure(attempt_.depth);
+      if ((last ? tuned.mean >= request_.recall : tuned.clears(request_.recall)) && confirm())
         return true;
       if (last) return false;
     }
   }
 
-  double audit_lists() {
-    report_.recall = steering_.audit_lists(attempt_.depth, kAuditRows, next_seed()).mean;
+  double validate_lists() {
+    report_.recall = tuning_.validate_lists(attempt_.depth, kValidationRows, next_seed()).mean;
     return report_.recall;
   }
 
@@ -186,7 +187,7 @@ class Descent {
     report_.exact_rows = left.size();
     const Fallbacks fallbacks = solve_rest(problem_, std::move(left));
     report_.rescanned_rows = fallbacks.rescanned;
-    report_.direct_rows = fallbacks.direct;
+    report_.brute_force_rows = fallbacks.brute_force;
     if (!from_lists || fixed()) return;
     const OutlierReport outliers = correct_outliers(
         problem_, {request_.recall, report_.recall, problem_.traits.reading_queries});
@@ -200,7 +201,7 @@ class Descent {
   double rows_;
   Attempt attempt_;
   GraphReport report_;
-  Steering steering_;
+  TuningSample tuning_;
   std::uint64_t draws_ = 0;
   double spent_pairs_ = 0;
   double exact_pairs_ = 0;
@@ -208,10 +209,10 @@ class Descent {
 
 }  // namespace
 
-double descent_pairs(Shape shape, std::size_t cells, const DeviceTraits& traits) {
+double descent_pairs(Shape shape, std::size_t ivf_lists, const DeviceTraits& traits) {
   const auto rows = static_cast<double>(shape.rows);
   const double per_row =
-      kUsualProbes * rows / static_cast<double>(cells) + kUsualRounds * traits.round_pairs;
+      kUsualProbes * rows / static_cast<double>(ivf_lists) + kUsualRounds * traits.round_pairs;
   return rows * per_row + traits.fixed_cost / scan_cost(1, shape, traits);
 }
 

@@ -11,7 +11,7 @@ namespace warpknn {
 
 /// What the approximate route costs on data with the usual amount of structure, in scanned pairs
 /// and without the samples that it solves exactly.
-double descent_pairs(Shape shape, std::size_t cells, const DeviceTraits& traits);
+double descent_pairs(Shape shape, std::size_t ivf_lists, const DeviceTraits& traits);
 
 /// The longest lists that any attempt uses.
 std::size_t longest_list(const DescentSettings& settings, std::size_t others);

@@ -60,7 +60,7 @@ double shortage(Recall recall) {
   const double excess = 4 * recall.error / tolerance;
   // A small sample may have met none of the rare rows that miss, and then shows no error at all.
   const double least =
-      kAuditRows * (kTightTolerance / tolerance) / static_cast<double>(recall.rows);
+      kValidationRows * (kTightTolerance / tolerance) / static_cast<double>(recall.rows);
   return std::max(excess * excess, least);
 }
 
@@ -82,12 +82,12 @@ std::vector<double> hit_limits(Problem& problem, const std::vector<Row>& rows) {
   return limits;
 }
 
-void Steering::draw(std::size_t size, std::uint64_t seed) {
+void TuningSample::draw(std::size_t size, std::uint64_t seed) {
   rows_ = draw_sample(size, problem_.queries(), seed);
   limits_ = hit_limits(problem_, rows_);
 }
 
-Recall Steering::measure(std::size_t depth) const {
+Recall TuningSample::measure(std::size_t depth) const {
   problem_.progress.enter("measuring recall");
   const std::size_t others = problem_.others;
   const std::vector<Row> unusable = problem_.engine.answer_from_lists(rows_, depth);
@@ -100,8 +100,8 @@ Recall Steering::measure(std::size_t depth) const {
   return summarise(recalls, problem_.queries());
 }
 
-Recall Steering::audit_lists(std::size_t depth, std::size_t size, std::uint64_t seed) {
-  return audit(size, [&](std::size_t rows) {
+Recall TuningSample::validate_lists(std::size_t depth, std::size_t size, std::uint64_t seed) {
+  return validate_recall(size, [&](std::size_t rows) {
     draw(rows, mix(seed, rows));
     return measure(depth);
   });

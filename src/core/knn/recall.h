@@ -23,8 +23,8 @@ struct Recall {
 /// A sample can't show that nothing was missed, so it never gives a recall above this.
 constexpr double kBestSampledRecall = 0.9999;
 
-constexpr std::size_t kSteeringRows = 512;
-constexpr std::size_t kAuditRows = 1024;
+constexpr std::size_t kTuningRows = 512;
+constexpr std::size_t kValidationRows = 1024;
 
 /// Up to `size` of `population` numbers, ascending.
 std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint64_t seed);
@@ -49,7 +49,7 @@ double shortage(Recall recall);
 
 /// Calls `measure(size)` on fresh samples of growing size, and pools them, until they are enough.
 template <typename Measure>
-Recall audit(std::size_t size, Measure measure) {
+Recall validate_recall(std::size_t size, Measure measure) {
   for (Recall recall = measure(size);; recall = pool(recall, measure(size))) {
     const double times = shortage(recall);
     if (times <= 1) return recall;
@@ -64,9 +64,9 @@ std::vector<double> hit_limits(Problem& problem, const std::vector<Row>& rows);
 
 /// Judges the first `depth` entries of an engine's lists, by a sample of its queries. Every call
 /// overwrites the answers of those.
-class Steering {
+class TuningSample {
  public:
-  explicit Steering(Problem& problem) : problem_(problem) {}
+  explicit TuningSample(Problem& problem) : problem_(problem) {}
 
   bool has_sample() const { return !rows_.empty(); }
 
@@ -79,7 +79,7 @@ class Steering {
 
   /// The recall of fresh samples, from one of `size`. An audit that fails has steered the work, so
   /// its last sample replaces this one, and the next audit needs another seed.
-  Recall audit_lists(std::size_t depth, std::size_t size, std::uint64_t seed);
+  Recall validate_lists(std::size_t depth, std::size_t size, std::uint64_t seed);
 
  private:
   Problem& problem_;

@@ -107,12 +107,12 @@ struct ErrorModel {
 };
 
 /// How far a cell extends from its centre, rounded outward.
-struct CellExtent {
+struct IvfExtent {
   float radius = 0;  ///< holds the cell's rows
   float reach = 0;   ///< holds their nearest neighbours too
 
   /// False only if `other`, whose centre is at least `apart` away, has none of those neighbours.
-  WARPKNN_SHARED bool may_need(CellExtent other, double apart) const {
+  WARPKNN_SHARED bool may_need(IvfExtent other, double apart) const {
     return apart <= (double{reach} + other.radius) * ErrorModel::kSlack;
   }
 };

@@ -43,8 +43,8 @@ void check_ratio(const std::vector<double>& norms) {
 }
 
 /// Floats whose squares sum to radius^2 - norm^2.
-std::array<double, kLiftCols> missing_length(double norm, double radius) {
-  std::array<double, kLiftCols> extras{};
+std::array<double, kMipsCols> missing_length(double norm, double radius) {
+  std::array<double, kMipsCols> extras{};
   if (norm == radius) return extras;
   const int exponent = std::ilogb(radius);
   double rest = std::ldexp(radius - norm, -exponent) * std::ldexp(radius + norm, -exponent);
@@ -67,7 +67,7 @@ std::vector<double> row_lengths(const Source& source, Workers& workers) {
   return lengths;
 }
 
-Lifted::Lifted(const Source& source, Workers& workers, UnevenNorms uneven)
+MipsRows::MipsRows(const Source& source, Workers& workers, UnevenNorms uneven)
     : by_row_(source, workers), source_(by_row_.source()), extras_(source.shape().rows) {
   const std::vector<double> norms = row_lengths(source_, workers);
   if (uneven == UnevenNorms::refuse) check_ratio(norms);
@@ -78,7 +78,7 @@ Lifted::Lifted(const Source& source, Workers& workers, UnevenNorms uneven)
                  [&](std::size_t row) { extras_[row] = missing_length(norms[row], radius_); });
 }
 
-const double* Lifted::read(Run run, double* scratch) const {
+const double* MipsRows::read(Run run, double* scratch) const {
   const std::size_t cols = source_.shape().cols;
   if (layout() == Layout::by_column) {
     if (run.line < cols) return source_.read(run, scratch);
@@ -97,11 +97,11 @@ const double* Lifted::read(Run run, double* scratch) const {
   return scratch;
 }
 
-std::size_t Lifted::most_nonzeros(std::size_t line) const {
-  return source_.most_nonzeros(line) + kLiftCols;
+std::size_t MipsRows::most_nonzeros(std::size_t line) const {
+  return source_.most_nonzeros(line) + kMipsCols;
 }
 
-void Lifted::nonzeros(Run run, std::vector<Nonzero>& out) const {
+void MipsRows::nonzeros(Run run, std::vector<Nonzero>& out) const {
   const std::size_t cols = source_.shape().cols;
   const std::size_t end = run.first + run.count;
   // The source's own values end here, and the extra ones begin.
@@ -112,8 +112,8 @@ void Lifted::nonzeros(Run run, std::vector<Nonzero>& out) const {
     out.push_back({static_cast<std::uint32_t>(place), extras_[run.line][place - cols]});
 }
 
-void lift_query(double* query, std::size_t cols, double radius) {
-  std::fill_n(query + cols, kLiftCols, 0.0);
+void transform_query(double* query, std::size_t cols, double radius) {
+  std::fill_n(query + cols, kMipsCols, 0.0);
   const double norm = length_of(query, cols);
   if (norm == 0) return;
   const int exponent = std::ilogb(radius > 0 ? radius : 1) - std::ilogb(norm);
@@ -121,7 +121,7 @@ void lift_query(double* query, std::size_t cols, double radius) {
 }
 
 void aim_query(double* query, std::size_t cols, Aim aim) {
-  std::fill_n(query + cols, kLiftCols, 0.0);
+  std::fill_n(query + cols, kMipsCols, 0.0);
   const double norm = length_of(query, cols);
   if (norm == 0 || aim.radius == 0) {
     std::fill_n(query, cols, 0.0);

@@ -15,7 +15,7 @@
 namespace warpknn {
 
 /// Three floats carry the missing length to double precision, so rows of floats stay floats.
-constexpr std::size_t kLiftCols = 3;
+constexpr std::size_t kMipsCols = 3;
 
 /// Whether to refuse rows whose norms differ so much that M^2 would swamp the products. They are
 /// searched correctly but very slowly. An index that removals have left so must still answer.
@@ -25,13 +25,13 @@ enum class UnevenNorms { refuse, allow };
 std::vector<double> row_lengths(const Source& source, Workers& workers);
 
 /// Lies by row if it is sparse.
-class Lifted final : public Source {
+class MipsRows final : public Source {
  public:
   /// `source` must outlive this. A refusal is an InputError. Values that are not finite are left
   /// for loading to report.
-  Lifted(const Source& source, Workers& workers, UnevenNorms uneven = UnevenNorms::refuse);
+  MipsRows(const Source& source, Workers& workers, UnevenNorms uneven = UnevenNorms::refuse);
 
-  Shape shape() const override { return {source_.shape().rows, source_.shape().cols + kLiftCols}; }
+  Shape shape() const override { return {source_.shape().rows, source_.shape().cols + kMipsCols}; }
   Layout layout() const override { return source_.layout(); }
   const double* read(Run run, double* scratch) const override;
   bool is_sparse() const override { return source_.is_sparse(); }
@@ -41,7 +41,7 @@ class Lifted final : public Source {
   double radius() const { return radius_; }
 
   /// The rows without their extra columns.
-  const Source& unlifted() const { return source_; }
+  const Source& original_rows() const { return source_; }
 
   /// The lifted distance within which a query from `aim_query` has every row that it wants.
   double aimed_reach() const { return radius_ * (kRootTwo + 1e-9); }
@@ -52,7 +52,7 @@ class Lifted final : public Source {
   SparseByRow by_row_;
   const Source& source_;
   double radius_ = 0;
-  std::vector<std::array<double, kLiftCols>> extras_;
+  std::vector<std::array<double, kMipsCols>> extras_;
 };
 
 /// A source as back ends see it: lifted for the inner product, and otherwise as it is.
@@ -62,27 +62,27 @@ class Geometry {
   Geometry(const Source& source, Metric metric, Workers& workers,
            UnevenNorms uneven = UnevenNorms::refuse)
       : source_(source), metric_(metric) {
-    if (metric == Metric::inner_product) lifted_.emplace(source, workers, uneven);
+    if (metric == Metric::inner_product) mips_rows_.emplace(source, workers, uneven);
   }
 
-  const Source& source() const { return lifted_ ? *lifted_ : source_; }
-  Metric metric() const { return lifted_ ? Metric::euclidean : metric_; }
-  const std::optional<Lifted>& lifted() const { return lifted_; }
+  const Source& source() const { return mips_rows_ ? *mips_rows_ : source_; }
+  Metric metric() const { return mips_rows_ ? Metric::euclidean : metric_; }
+  const std::optional<MipsRows>& mips_rows() const { return mips_rows_; }
 
   /// The user's own rows and metric, beside `queries`.
   Pairs pairs_with(const Source& queries) const {
-    return {queries, lifted_ ? lifted_->unlifted() : source_, metric_};
+    return {queries, mips_rows_ ? mips_rows_->original_rows() : source_, metric_};
   }
 
  private:
   const Source& source_;
   Metric metric_;
-  std::optional<Lifted> lifted_;
+  std::optional<MipsRows> mips_rows_;
 };
 
 /// Scales a finite query to a length near `radius`, by a power of two, and appends its zeros. Its
 /// length does not change its neighbours, and this one loses the fewest digits.
-void lift_query(double* query, std::size_t cols, double radius);
+void transform_query(double* query, std::size_t cols, double radius);
 
 /// The same for a radius search, which wants the rows whose product with the query is at least
 /// `least * M`. It takes the length that puts them within sqrt(2) M, so one reach serves all

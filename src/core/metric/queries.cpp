@@ -44,7 +44,8 @@ Queries Queries::subset(const std::vector<Row>& numbers) const {
 
 Shape Queries::shape() const {
   const Shape whole = source_.shape();
-  return {rows_.empty() ? whole.rows : rows_.size(), whole.cols + (form_.lift ? kLiftCols : 0)};
+  return {rows_.empty() ? whole.rows : rows_.size(),
+          whole.cols + (form_.mips_radius ? kMipsCols : 0)};
 }
 
 void Queries::read(Range queries, double* out) const {
@@ -71,17 +72,17 @@ void Queries::read(Range queries, double* out) const {
 
 std::optional<Queries::Plain> Queries::plain() const {
   if (!maps_values() || !rows_.empty()) return std::nullopt;
-  return Plain{source_, form_.frame.gain, limit().limit};
+  return Plain{source_, form_.scaling.gain, limit().limit};
 }
 
 void Queries::reject(Invalid invalid, Workers& workers) const {
-  if (invalid.directionless) reject_directionless(source_, form_.frame.metric, workers);
+  if (invalid.directionless) reject_directionless(source_, form_.scaling.metric, workers);
   reject_value(source_, limit(), workers);
 }
 
 ValueLimit Queries::limit() const {
-  const double mappable = kGreatestMapped / form_.frame.gain;
-  if (maps_values() && has_gain(form_.frame.metric) && mappable < kGreatestValue) {
+  const double mappable = kGreatestMapped / form_.scaling.gain;
+  if (maps_values() && has_gain(form_.scaling.metric) && mappable < kGreatestValue) {
     return {mappable, "it is over 1e24 times any value among the rows that are searched"};
   }
   return {kGreatestValue, ""};
@@ -90,11 +91,11 @@ ValueLimit Queries::limit() const {
 void Queries::map(double* row) const {
   const std::size_t cols = source_.shape().cols;
   const bool plain = maps_values();
-  if (!admit(row, cols, limit().limit, plain ? form_.frame.gain : 1)) throw Invalid{false};
+  if (!admit(row, cols, limit().limit, plain ? form_.scaling.gain : 1)) throw Invalid{false};
   if (plain) return;
-  if (form_.aim) return aim_query(row, cols, {*form_.lift * form_.frame.gain, *form_.aim});
-  if (form_.lift) return lift_query(row, cols, *form_.lift * form_.frame.gain);
-  const RowMap map = unit_map(row, cols, form_.frame.metric);
+  if (form_.aim) return aim_query(row, cols, {*form_.mips_radius * form_.scaling.gain, *form_.aim});
+  if (form_.mips_radius) return transform_query(row, cols, *form_.mips_radius * form_.scaling.gain);
+  const RowMap map = unit_map(row, cols, form_.scaling.metric);
   if (map.gain == 0) throw Invalid{true};
   std::transform(row, row + cols, row, map);
 }

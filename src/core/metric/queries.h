@@ -12,9 +12,9 @@ namespace warpknn {
 
 /// How the rows that will be searched were mapped.
 struct QueryForm {
-  Frame frame;
-  /// For the inner product: `Lifted::radius()`.
-  std::optional<double> lift;
+  Scaling scaling;
+  /// For the inner product: `MipsRows::radius()`.
+  std::optional<double> mips_radius;
   /// And for a radius search under it: `Aim::least`.
   std::optional<double> aim = std::nullopt;
 };
@@ -57,7 +57,7 @@ class Queries {
   [[noreturn]] void reject(Invalid invalid, Workers& workers) const;
 
  private:
-  bool maps_values() const { return !is_angular(form_.frame.metric) && !form_.lift; }
+  bool maps_values() const { return !is_angular(form_.scaling.metric) && !form_.mips_radius; }
   ValueLimit limit() const;
   void map(double* row) const;
 

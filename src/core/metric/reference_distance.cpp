@@ -43,7 +43,7 @@ double angular(const double* x, const double* y, std::size_t cols, Metric metric
   double squared = 0;
   for (std::size_t col = 0; col < cols; ++col)
     squared += std::pow(map_x(x[col]) - map_y(y[col]), 2);
-  return Frame{metric}.distance(squared);
+  return Scaling{metric}.distance(squared);
 }
 
 struct Query {
@@ -69,7 +69,7 @@ struct Query {
     *place = neighbour;
   }
 
-  void read(const PlainSearch& job) {
+  void read(const ReferenceSearch& job) {
     const std::size_t queries = job.pairs.queries.shape().rows;
     for (std::size_t col = 0; col < job.output.k; ++col) {
       const std::size_t entry = col * queries + number;
@@ -77,7 +77,7 @@ struct Query {
     }
   }
 
-  void write(const PlainSearch& job) {
+  void write(const ReferenceSearch& job) {
     const std::size_t queries = job.pairs.queries.shape().rows;
     std::sort(found.begin(), found.end());
     for (std::size_t col = 0; col < found.size(); ++col)
@@ -93,7 +93,7 @@ struct Query {
 /// and under the inner product many queries find the same long rows, so each is gathered once.
 class Gathered {
  public:
-  Gathered(const PlainSearch& job, Range queries) : cols_(job.pairs.rows.shape().cols) {
+  Gathered(const ReferenceSearch& job, Range queries) : cols_(job.pairs.rows.shape().cols) {
     for (std::size_t col = 0; col < job.output.k; ++col) {
       const int* column = job.output.idx + col * job.pairs.queries.shape().rows;
       for (Row query = queries.begin; query < queries.end; ++query)
@@ -135,7 +135,7 @@ class Target {
   Neighbour seen_from(const Query& query) const {
     const double distance =
         skips_zeros_ ? 0 - sparse_product(query)
-                     : plain_distance(query.values.data(), values_, cols_, pairs_.metric);
+                     : reference_distance(query.values.data(), values_, cols_, pairs_.metric);
     if (std::isfinite(distance)) return {distance, row_};
     throw InputError("Row " + std::to_string(query.number + 1) +
                      " is too large: its inner products overflow. Rescale the data.");
@@ -158,7 +158,7 @@ class Target {
   std::vector<Nonzero> stored_;
 };
 
-void measure_answers(const PlainSearch& job, Range queries, const Gathered* gathered) {
+void measure_answers(const ReferenceSearch& job, Range queries, const Gathered* gathered) {
   const std::size_t stride = job.pairs.queries.shape().rows;
   const auto measure = [&](Row first, Row end, unsigned worker) {
     Target target(job.pairs, gathered);
@@ -177,7 +177,7 @@ void measure_answers(const PlainSearch& job, Range queries, const Gathered* gath
 
 }  // namespace
 
-double plain_distance(const double* x, const double* y, std::size_t cols, Metric metric) {
+double reference_distance(const double* x, const double* y, std::size_t cols, Metric metric) {
   // Unlike a negation, the subtraction gives a zero no sign.
   if (metric == Metric::inner_product) return 0 - std::inner_product(x, x + cols, y, 0.0);
   if (metric == Metric::manhattan) {
@@ -187,7 +187,7 @@ double plain_distance(const double* x, const double* y, std::size_t cols, Metric
   return is_angular(metric) ? angular(x, y, cols, metric) : euclidean(x, y, cols);
 }
 
-void measure_plainly(const Pairs& pairs, std::vector<Match>& matches) {
+void measure_by_reference(const Pairs& pairs, std::vector<Match>& matches) {
   Target target(pairs);
   std::optional<Query> query;
   for (Match& match : matches) {
@@ -197,7 +197,7 @@ void measure_plainly(const Pairs& pairs, std::vector<Match>& matches) {
   }
 }
 
-void measure_plainly(const PlainSearch& job) {
+void measure_by_reference(const ReferenceSearch& job) {
   const Shape shape = job.pairs.queries.shape();
   const auto count = static_cast<Row>(shape.rows);
   if (job.pairs.rows.layout() == Layout::by_row) return measure_answers(job, {0, count}, nullptr);
@@ -209,7 +209,7 @@ void measure_plainly(const PlainSearch& job) {
   }
 }
 
-void search_plainly(const PlainSearch& job, const std::vector<Row>& queries) {
+void search_by_reference(const ReferenceSearch& job, const std::vector<Row>& queries) {
   const std::size_t rows = job.pairs.rows.shape().rows;
   const auto search = [&](std::size_t first, std::size_t end, unsigned worker) {
     std::vector<Query> group;
@@ -230,8 +230,8 @@ void search_plainly(const PlainSearch& job, const std::vector<Row>& queries) {
   for_each_chunk({queries.size(), kGroupQueries}, job.workers, search);
 }
 
-std::vector<Row> break_ties_plainly(const PlainSearch& job, const std::vector<Row>& queries,
-                                    std::size_t most) {
+std::vector<Row> break_ties_by_reference(const ReferenceSearch& job,
+                                         const std::vector<Row>& queries, std::size_t most) {
   std::vector<Row> offered;
   Row end = 0;
   for (; end < job.pairs.rows.shape().rows && offered.size() < most; ++end) {

@@ -15,7 +15,7 @@ namespace warpknn {
 
 /// For finite rows, under any metric but Hamming's, which is always exact on a back end. NaN if the
 /// metric needs a direction and a row has none.
-double plain_distance(const double* x, const double* y, std::size_t cols, Metric metric);
+double reference_distance(const double* x, const double* y, std::size_t cols, Metric metric);
 
 /// Queries and the rows that they are searched among. Every call that measures them throws
 /// InputError if an inner product overflows.
@@ -26,9 +26,9 @@ struct Pairs {
 };
 
 /// Replaces the distances of `matches`.
-void measure_plainly(const Pairs& pairs, std::vector<Match>& matches);
+void measure_by_reference(const Pairs& pairs, std::vector<Match>& matches);
 
-struct PlainSearch {
+struct ReferenceSearch {
   Pairs pairs;
   /// A byte for each row, 0 if it may not be returned. Null for all.
   const std::uint8_t* allowed;
@@ -40,15 +40,15 @@ struct PlainSearch {
 };
 
 /// Replaces the distances of the output, and sorts each answer again.
-void measure_plainly(const PlainSearch& job);
+void measure_by_reference(const ReferenceSearch& job);
 
 /// Replaces the answers of `queries` by the nearest of all the rows.
-void search_plainly(const PlainSearch& job, const std::vector<Row>& queries);
+void search_by_reference(const ReferenceSearch& job, const std::vector<Row>& queries);
 
 /// For ascending `queries` whose answers are right but for the choice among rows that tie for the
 /// last place. Offers each the first `most` rows that are allowed, and returns those queries for
 /// which a later row could still win the tie. Not for a graph.
-std::vector<Row> break_ties_plainly(const PlainSearch& job, const std::vector<Row>& queries,
-                                    std::size_t most);
+std::vector<Row> break_ties_by_reference(const ReferenceSearch& job,
+                                         const std::vector<Row>& queries, std::size_t most);
 
 }  // namespace warpknn

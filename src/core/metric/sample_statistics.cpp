@@ -79,7 +79,7 @@ std::vector<double> find_centre(const Sample& sample, Workers& workers) {
 
 }  // namespace
 
-Preview preview(const Source& source, Metric metric, Workers& workers) {
+SampleStatistics sample_statistics(const Source& source, Metric metric, Workers& workers) {
   const Sample sample = take_sample(source, workers);
   const std::size_t cols = sample.shape.cols;
   std::vector<RowFacts> facts(sample.shape.rows);
@@ -89,7 +89,7 @@ Preview preview(const Source& source, Metric metric, Workers& workers) {
     if (is_angular(metric)) std::transform(row, row + cols, row, unit_map(row, cols, metric));
   });
 
-  Preview result;
+  SampleStatistics result;
   result.metric = metric;
   result.centre = find_centre(sample, workers);
   std::sort(facts.begin(), facts.end(),

@@ -15,7 +15,7 @@ namespace {
 /// A data set is mapped to below 2^this, which leaves its queries room up to kGreatestMapped.
 constexpr int kMappedExponent = 400;
 /// Filter values stay below 2^this, inside the range of half precision.
-constexpr int kFilterExponent = 15;
+constexpr int kReducedExponent = 15;
 
 /// The power of two that takes `value` to just under 2^exponent.
 double power_towards(double value, int exponent) {
@@ -98,14 +98,16 @@ void reject_value(const Source& source, ValueLimit limit, Workers& workers) {
   throw InputError(place + " is too large: " + limit.reason + ". Remove or replace such values.");
 }
 
-Frame make_frame(const Source& source, const Preview& preview, Survey survey, Workers& workers) {
-  survey = {std::max(survey.largest, preview.whole.largest),
-            std::max(survey.spread, preview.whole.spread)};
-  const Metric metric = preview.metric;
+Scaling make_scaling(const Source& source, const SampleStatistics& sample_statistics,
+                     DataStatistics statistics, Workers& workers) {
+  statistics = {std::max(statistics.largest, sample_statistics.whole.largest),
+                std::max(statistics.spread, sample_statistics.whole.spread)};
+  const Metric metric = sample_statistics.metric;
   const bool gains = has_gain(metric);
   const double limit =
-      gains ? std::clamp(preview.smallest_row * 1e250, 1e150, kGreatestValue) : kGreatestValue;
-  if (!(survey.largest <= limit)) {
+      gains ? std::clamp(sample_statistics.smallest_row * 1e250, 1e150, kGreatestValue)
+            : kGreatestValue;
+  if (!(statistics.largest <= limit)) {
     reject_value(
         source,
         {limit,
@@ -114,9 +116,9 @@ Frame make_frame(const Source& source, const Preview& preview, Survey survey, Wo
   }
   const auto cols = static_cast<std::uint32_t>(source.shape().cols);
   // Unit rows, and so their centre, have values within [-1, 1].
-  if (is_angular(metric)) return {metric, cols, 1, power_towards(2, kFilterExponent)};
-  const double gain = gains ? power_towards(survey.largest, kMappedExponent) : 1;
-  return {metric, cols, gain, power_towards(survey.spread * gain, kFilterExponent)};
+  if (is_angular(metric)) return {metric, cols, 1, power_towards(2, kReducedExponent)};
+  const double gain = gains ? power_towards(statistics.largest, kMappedExponent) : 1;
+  return {metric, cols, gain, power_towards(statistics.spread * gain, kReducedExponent)};
 }
 
 void reject_directionless(const Source& source, Metric metric, Workers& workers) {

@@ -18,7 +18,7 @@
 
 namespace warpknn {
 
-/// Cosine and correlation: gives the row unit length. Otherwise no shift, and `Frame::gain`.
+/// Cosine and correlation: gives the row unit length. Otherwise no shift, and `Scaling::gain`.
 struct RowMap {
   double shift = 0;
   double gain = 1;
@@ -56,7 +56,7 @@ WARPKNN_SHARED inline RowMap rough_unit_map(RowSummary row, Metric metric) {
 RowMap unit_map(const double* row, std::size_t cols, Metric metric);
 
 /// What a back end learns from reading every value once.
-struct Survey {
+struct DataStatistics {
   /// The largest magnitude, or infinity if any value is not finite.
   double largest = 0;
   /// The largest |value - centre[col]|. Not used by angular metrics.
@@ -64,7 +64,7 @@ struct Survey {
 };
 
 /// What a few rows tell about a source, before it is loaded.
-struct Preview {
+struct SampleStatistics {
   Metric metric = Metric::euclidean;
   /// Near the middle of the rows: in mapped units for angular metrics, otherwise in stored units.
   std::vector<double> centre;
@@ -75,11 +75,11 @@ struct Preview {
   /// Some row is repeated several times in the sample.
   bool has_copies = false;
   /// If the source is one block of a larger one, the survey of that, so that they share a frame.
-  Survey whole;
+  DataStatistics whole;
 };
 
 /// Tolerates values that are not finite, which loading then reports.
-Preview preview(const Source& source, Metric metric, Workers& workers);
+SampleStatistics sample_statistics(const Source& source, Metric metric, Workers& workers);
 
 /// Hamming distance has no gain, under which different values could underflow to the same.
 constexpr bool has_gain(Metric metric) { return !is_angular(metric) && metric != Metric::hamming; }
@@ -88,7 +88,7 @@ constexpr bool has_gain(Metric metric) { return !is_angular(metric) && metric !=
 constexpr bool keeps_zeros(Metric metric) { return metric != Metric::correlation; }
 
 /// The powers of two that take a data set between its forms.
-struct Frame {
+struct Scaling {
   Metric metric = Metric::euclidean;
   std::uint32_t cols = 1;
   /// Euclidean and Manhattan: keeps squared distances clear of overflow and underflow. Otherwise 1.
@@ -98,8 +98,9 @@ struct Frame {
 
   WARPKNN_SHARED Norm norm() const { return norm_of(metric); }
 
-  /// One value of a filter row, before rounding. `centre` is its column's `Preview::centre`.
-  WARPKNN_SHARED double to_filter(double mapped, double centre) const {
+  /// One value of a filter row, before rounding. `centre` is its column's
+  /// `SampleStatistics::centre`.
+  WARPKNN_SHARED double to_reduced(double mapped, double centre) const {
     return (mapped - centre * gain) * scale;
   }
 
@@ -115,7 +116,7 @@ struct Frame {
   }
 
   /// The same in filter units. No scale changes a count of columns.
-  WARPKNN_SHARED double filter_distance(double distance) const {
+  WARPKNN_SHARED double reduced_distance(double distance) const {
     return mapped_distance(distance) * (metric == Metric::hamming ? 1 : scale);
   }
 
@@ -124,7 +125,8 @@ struct Frame {
 };
 
 /// Throws InputError, naming the first such value, if one is not finite or is too large.
-Frame make_frame(const Source& source, const Preview& preview, Survey survey, Workers& workers);
+Scaling make_scaling(const Source& source, const SampleStatistics& sample_statistics,
+                     DataStatistics statistics, Workers& workers);
 
 /// Values with a gain must stay below this, so that no squared distance in 2^30 columns overflows.
 constexpr double kGreatestMapped = 0x1p480;

@@ -68,13 +68,13 @@ void visit_near(Answer answer, double least, Visit visit) {
 
 }  // namespace
 
-double least_resolved(const Frame& frame) {
-  return has_gain(frame.metric) ? kLeastMapped / frame.gain : 0;
+double least_resolved(const Scaling& scaling) {
+  return has_gain(scaling.metric) ? kLeastMapped / scaling.gain : 0;
 }
 
-std::vector<Row> find_underflow(const Pairs& pairs, const Frame& frame,
+std::vector<Row> find_underflow(const Pairs& pairs, const Scaling& scaling,
                                 const std::function<Answer(Row)>& answer_of, Workers& workers) {
-  const double least = least_resolved(frame);
+  const double least = least_resolved(scaling);
   if (least == 0) return {};
   const std::size_t rows = pairs.rows.shape().rows;
   const std::vector<Row> queries =
@@ -109,13 +109,14 @@ std::vector<Row> find_underflow(const Pairs& pairs, const Frame& frame,
   return wrong;
 }
 
-void mend_underflow(const PlainSearch& job, const Frame& frame) {
+void mend_underflow(const ReferenceSearch& job, const Scaling& scaling) {
   const GraphOutput& output = job.output;
   const std::size_t queries = job.pairs.queries.shape().rows;
   const auto answer_of = [&](Row query) {
     return Answer{output.idx + query, output.dist + query, output.k, queries};
   };
-  if (output.k > 0) search_plainly(job, find_underflow(job.pairs, frame, answer_of, job.workers));
+  if (output.k > 0)
+    search_by_reference(job, find_underflow(job.pairs, scaling, answer_of, job.workers));
 }
 
 }  // namespace warpknn

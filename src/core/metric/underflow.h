@@ -16,7 +16,7 @@
 namespace warpknn {
 
 /// Distances above this have all their digits. 0 for a metric that has no gain.
-double least_resolved(const Frame& frame);
+double least_resolved(const Scaling& scaling);
 
 /// One query's neighbours, nearest first and counted from 1. A view.
 struct Answer {
@@ -28,10 +28,10 @@ struct Answer {
 
 /// The ascending queries whose answers may be wrong. Reads only rows that are listed as within
 /// `least_resolved` of a query, of which there are usually none. Any worker may call `answer_of`.
-std::vector<Row> find_underflow(const Pairs& pairs, const Frame& frame,
+std::vector<Row> find_underflow(const Pairs& pairs, const Scaling& scaling,
                                 const std::function<Answer(Row)>& answer_of, Workers& workers);
 
-/// Corrects an output that a back end has filled in `frame`.
-void mend_underflow(const PlainSearch& job, const Frame& frame);
+/// Corrects an output that a back end has filled in `scaling`.
+void mend_underflow(const ReferenceSearch& job, const Scaling& scaling);
 
 }  // namespace warpknn

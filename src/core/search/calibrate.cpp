@@ -24,15 +24,14 @@ constexpr Row kThinning = 4;
 /// The greatest flatness in each bin but the last.
 std::vector<double> find_bin_edges(const CalibrationJob& job, const Queries& own_rows) {
   const std::size_t rows = job.targets.shape.rows;
-  const std::vector<Row> sample =
-      draw_sample(kBinnedRows, rows, mix(job.targets.clustering.seed, 1));
+  const std::vector<Row> sample = draw_sample(kBinnedRows, rows, mix(job.targets.kmeans.seed, 1));
   std::vector<float> flatness(sample.size());
-  Found nearest({sample.size(), 1});
-  Walk walk = usual_walk(kItopkLadder[0], rows);
-  walk.hidden = sample.data();
-  walk.flatness = flatness.data();
-  job.targets.reference.walk({own_rows.subset(sample), nullptr, nearest.output(), job.workers},
-                             walk);
+  OwnedResult nearest({sample.size(), 1});
+  BeamSearch beam_search = usual_beam(kItopkLadder[0], rows);
+  beam_search.hidden = sample.data();
+  beam_search.flatness = flatness.data();
+  job.targets.device_index.beam_search(
+      {own_rows.subset(sample), nullptr, nearest.output(), job.workers}, beam_search);
 
   std::sort(flatness.begin(), flatness.end(), std::greater<>());
   std::vector<double> edges;
@@ -56,7 +55,7 @@ class Probes {
         others_(std::min(kCalibratedK, job.targets.shape.rows - 1)),
         weights_(queries_.shape().rows, 1),
         active_(count_up(queries_.shape().rows)) {
-    Found truth({active_.size(), others_ + 1});
+    OwnedResult truth({active_.size(), others_ + 1});
     search_exactly(job.targets, {queries_, nullptr, truth.output(), job.workers});
     for (std::size_t query = 0; query < active_.size(); ++query) {
       std::vector<double>& limits = limits_.emplace_back();
@@ -71,7 +70,7 @@ class Probes {
   bool is_saturated() const { return is_saturated_; }
 
   /// Each walk must be longer than the last.
-  std::array<BinFigures, kFlatnessBins> measure(Walk walk, const Calibration& bins) {
+  std::array<BinFigures, kFlatnessBins> measure(BeamSearch beam_search, const Calibration& bins) {
     std::vector<Row> hidden;
     double total = 0;
     for (const Row query : active_) {
@@ -79,11 +78,11 @@ class Probes {
       total += weights_[query];
     }
     std::vector<float> flatness(active_.size());
-    walk.hidden = hidden.empty() ? nullptr : hidden.data();
-    walk.flatness = flatness.data();
-    Found found({active_.size(), std::min<std::size_t>(walk.itopk, others_)});
-    job_.targets.reference.walk({queries_.subset(active_), nullptr, found.output(), job_.workers},
-                                walk);
+    beam_search.hidden = hidden.empty() ? nullptr : hidden.data();
+    beam_search.flatness = flatness.data();
+    OwnedResult found({active_.size(), std::min<std::size_t>(beam_search.itopk, others_)});
+    job_.targets.device_index.beam_search(
+        {queries_.subset(active_), nullptr, found.output(), job_.workers}, beam_search);
 
     std::array<BinFigures, kFlatnessBins> figures{};
     std::vector<Row> going_on;
@@ -140,10 +139,10 @@ class Probes {
 
 }  // namespace
 
-Calibration calibrate_walks(const CalibrationJob& job) {
+Calibration calibrate_beams(const CalibrationJob& job) {
   const std::size_t rows = job.targets.shape.rows;
   if (rows == 1) return Calibration::flawless(rows);
-  const std::uint64_t seed = job.targets.clustering.seed;
+  const std::uint64_t seed = job.targets.kmeans.seed;
   const Queries own_rows(job.rows, job.form);
   const std::vector<Row> sample = draw_sample(kOwnQueries, rows, seed);
   const std::size_t count = std::min(kBlendedQueries, rows);
@@ -158,11 +157,12 @@ Calibration calibrate_walks(const CalibrationJob& job) {
   job.workers.progress().enter("calibrating");
   Calibration calibration{find_bin_edges(job, own_rows), rows};
   // Only audited batches take the thin walk, and they go by the own rows.
-  calibration.append({Probes(families[0]).measure(thin_walk(job.degree, rows), calibration)});
+  calibration.append(
+      {Probes(families[0]).measure(half_degree_beam(job.degree, rows), calibration)});
   for (const std::uint32_t itopk : kItopkLadder) {
-    WalkFigures figures;
+    BeamFigures figures;
     for (std::size_t i = 0; i < families.size(); ++i)
-      figures[i] = families[i].measure(usual_walk(itopk, rows), calibration);
+      figures[i] = families[i].measure(usual_beam(itopk, rows), calibration);
     calibration.append(figures);
     if (std::all_of(families.begin(), families.end(), std::mem_fn(&Probes::is_saturated))) break;
   }

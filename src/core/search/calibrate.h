@@ -20,6 +20,6 @@ struct CalibrationJob {
 };
 
 /// The result depends only on the index and the kind of device.
-Calibration calibrate_walks(const CalibrationJob& job);
+Calibration calibrate_beams(const CalibrationJob& job);
 
 }  // namespace warpknn

@@ -19,11 +19,11 @@ inline double exact_search_pairs(const Targets& targets, double queries) {
          calls * traits.exact_latency / scan_cost(1, targets.shape, traits);
 }
 
-inline double walk_pairs(const Targets& targets, double queries, std::size_t itopk) {
+inline double beam_pairs(const Targets& targets, double queries, std::size_t itopk) {
   const DeviceTraits& traits = targets.traits;
   const double pair = scan_cost(1, targets.shape, traits);
-  const double entry = std::max(queries * (traits.walk_pairs + traits.walk_overhead / pair),
-                                std::min(queries, 1.0) * traits.walk_latency / pair);
+  const double entry = std::max(queries * (traits.beam_pairs + traits.beam_overhead / pair),
+                                std::min(queries, 1.0) * traits.beam_latency / pair);
   return entry * static_cast<double>(itopk);
 }
 

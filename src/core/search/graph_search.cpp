@@ -16,28 +16,31 @@ namespace {
 /// Up to this many queries leave a device idle, so what counts is how soon each ends.
 constexpr std::size_t kLoneQueries = 16;
 
-/// The usual walk with a list of `itopk`, and the settings of `walk` that do not follow from that.
-Walk lengthened(const Walk& walk, std::uint32_t itopk, std::size_t rows) {
-  Walk longer = usual_walk(itopk, rows);
-  longer.trusted = walk.trusted;
-  longer.blocks = walk.blocks;
-  longer.persistent = walk.persistent;
+/// The usual walk with a list of `itopk`, and the settings of `beam_search` that do not follow from
+/// that.
+BeamSearch lengthened(const BeamSearch& beam_search, std::uint32_t itopk, std::size_t rows) {
+  BeamSearch longer = usual_beam(itopk, rows);
+  longer.trusted = beam_search.trusted;
+  longer.blocks = beam_search.blocks;
+  longer.persistent = beam_search.persistent;
   return longer;
 }
 
 /// The answers of ascending `queries`, as `search(job)` gives them.
 template <typename Search>
-Found search_subset(const QueryJob& job, const std::vector<Row>& queries, Search search) {
-  Found found({queries.size(), job.output.k});
+OwnedResult search_subset(const QueryJob& job, const std::vector<Row>& queries, Search search) {
+  OwnedResult found({queries.size(), job.output.k});
   search(QueryJob{job.queries.subset(queries), job.allowed, found.output(), job.workers});
   return found;
 }
 
-Found solve_subset(const Targets& targets, const QueryJob& job, const std::vector<Row>& queries) {
+OwnedResult solve_subset(const Targets& targets, const QueryJob& job,
+                         const std::vector<Row>& queries) {
   return search_subset(job, queries, [&](const QueryJob& some) { search_exactly(targets, some); });
 }
 
-void replace_answers(const QueryJob& job, const std::vector<Row>& queries, const Found& found) {
+void replace_answers(const QueryJob& job, const std::vector<Row>& queries,
+                     const OwnedResult& found) {
   const std::size_t count = job.queries.shape().rows;
   for (std::size_t col = 0; col < job.output.k; ++col) {
     for (std::size_t i = 0; i < queries.size(); ++i)
@@ -64,7 +67,7 @@ std::size_t complete(const Targets& targets, const QueryJob& job) {
 }
 
 /// The furthest distance that is a hit, for each of some exact answers.
-std::vector<double> limits_of(const Found& truth, double hit_factor) {
+std::vector<double> limits_of(const OwnedResult& truth, double hit_factor) {
   std::vector<double> limits(truth.shape().rows);
   for (std::size_t i = 0; i < limits.size(); ++i)
     limits[i] = truth.at(i, truth.shape().cols - 1).distance * hit_factor;
@@ -79,21 +82,21 @@ std::vector<double> solve_sample(const Targets& targets, const QueryJob& job, Se
   return hit_limits(problem, sample);
 }
 
-Recall audit_output(const Targets& targets, const QueryJob& job, const WalkPlan& plan,
-                    SearchEngine* kept) {
+Recall validate_output(const Targets& targets, const QueryJob& job, const ValidatedPlan& plan,
+                       SearchEngine* kept) {
   const std::size_t count = job.queries.shape().rows;
-  return audit(plan.audited, [&](std::size_t size) {
+  return validate_recall(plan.validation_rows, [&](std::size_t size) {
     job.workers.progress().enter("measuring recall");
     const std::vector<Row> sample =
-        draw_sample(size, count, mix(mix(plan.walk.itopk, plan.walk.edges), size));
+        draw_sample(size, count, mix(mix(plan.beam_search.itopk, plan.beam_search.edges), size));
     const std::vector<double> limits = solve_sample(targets, job, kept, sample);
     return summarise(recalls_of(job.output, count, sample, limits), count);
   });
 }
 
-class WalkedAnswers final : public ApproximateAnswers {
+class BeamAnswers final : public ApproximateAnswers {
  public:
-  WalkedAnswers(const Targets& targets, const QueryJob& job) : targets_(targets), job_(job) {}
+  BeamAnswers(const Targets& targets, const QueryJob& job) : targets_(targets), job_(job) {}
 
   std::size_t queries() const override { return job_.queries.shape().rows; }
 
@@ -103,7 +106,7 @@ class WalkedAnswers final : public ApproximateAnswers {
   }
 
   std::vector<double> correct(const std::vector<Row>& some) override {
-    const Found truth = solve_subset(targets_, job_, some);
+    const OwnedResult truth = solve_subset(targets_, job_, some);
     std::vector<double> recalls =
         recalls_of(job_.output, queries(), some, limits_of(truth, targets_.hit_factor));
     replace_answers(job_, some, truth);
@@ -116,9 +119,9 @@ class WalkedAnswers final : public ApproximateAnswers {
 };
 
 /// Takes the queries of a small batch through the stages of a schedule.
-class StagedWalks {
+class StagedSearch {
  public:
-  StagedWalks(const Targets& targets, const QueryJob& job, const CalibratedWalks& plan)
+  StagedSearch(const Targets& targets, const QueryJob& job, const CalibratedPlan& plan)
       : targets_(targets),
         job_(job),
         plan_(plan),
@@ -128,12 +131,12 @@ class StagedWalks {
   SearchReport run() {
     job_.workers.progress().enter("walking");
     std::vector<float> flatness(count_);
-    Walk first = walk_at(0, count_);
+    BeamSearch first = beam_at(0, count_);
     first.flatness = flatness.data();
-    targets_.reference.walk(job_, first);
+    targets_.device_index.beam_search(job_, first);
     for (Row query = 0; query < count_; ++query) judge(query, first, 0, flatness[query]);
     for (std::size_t stage = 1; stage < plan_.stages.size(); ++stage) {
-      if (!waiting_[stage].empty() && walks_are_cheaper()) walk_again(stage);
+      if (!waiting_[stage].empty() && beams_are_cheaper()) search_again(stage);
     }
 
     std::vector<Row> left;
@@ -143,7 +146,7 @@ class StagedWalks {
     if (!left.empty()) replace_answers(job_, left, solve_subset(targets_, job_, left));
     SearchReport report;
     report.method = SearchMethod::cagra;
-    report.walk = walk_at(0, count_);
+    report.beam_search = beam_at(0, count_);
     report.exact_rows = left.size();
     report.estimated = left.size() < count_;
     if (report.estimated) {
@@ -154,54 +157,58 @@ class StagedWalks {
   }
 
  private:
-  /// Keeps the answer that `walk` has just given at `stage`, or queues the query for a later one.
-  void judge(Row query, const Walk& walk, std::size_t stage, float flatness) {
+  /// Keeps the answer that `beam_search` has just given at `stage`, or queues the query for a later
+  /// one.
+  void judge(Row query, const BeamSearch& beam_search, std::size_t stage, float flatness) {
     if (!is_usable(job_, query)) return waiting_.back().push_back(query);
     std::size_t next = stage;
     while (next < plan_.stages.size() && flatness > plan_.stages[next].flattest) ++next;
     if (next > stage) return waiting_[next].push_back(query);
     const Calibration& calibration = plan_.calibration;
-    misses_ +=
-        1 - (plan_.stages.empty() ? calibration.estimate_fixed(walk, plan_.depth, flatness)
-                                  : calibration.estimate_scheduled(walk, plan_.depth, flatness));
+    misses_ += 1 - (plan_.stages.empty()
+                        ? calibration.estimate_fixed(beam_search, plan_.depth, flatness)
+                        : calibration.estimate_scheduled(beam_search, plan_.depth, flatness));
   }
 
   /// Than one exact search for all the queries that are waiting.
-  bool walks_are_cheaper() const {
+  bool beams_are_cheaper() const {
     auto queries = static_cast<double>(waiting_.back().size());
     double pairs = exact_search_pairs(targets_, queries);
     for (std::size_t stage = 0; stage < plan_.stages.size(); ++stage) {
       const auto count = static_cast<double>(waiting_[stage].size());
-      pairs += walk_pairs(targets_, count, plan_.stages[stage].itopk);
+      pairs += beam_pairs(targets_, count, plan_.stages[stage].itopk);
       queries += count;
     }
     return pairs < exact_search_pairs(targets_, queries);
   }
 
   /// The first walk, with the list of `stage`, and as wide as suits this many queries.
-  Walk walk_at(std::size_t stage, std::size_t queries) const {
-    if (plan_.stages.empty()) return plan_.walk;
-    Walk walk = lengthened(plan_.walk, plan_.stages[stage].itopk, targets_.shape.rows);
+  BeamSearch beam_at(std::size_t stage, std::size_t queries) const {
+    if (plan_.stages.empty()) return plan_.beam_search;
+    BeamSearch beam_search =
+        lengthened(plan_.beam_search, plan_.stages[stage].itopk, targets_.shape.rows);
     if (queries <= kLoneQueries)
-      walk.width = std::max(walk.width, std::min(walk.itopk / 4, targets_.traits.lone_walk_width));
-    return walk;
+      beam_search.width = std::max(
+          beam_search.width, std::min(beam_search.itopk / 4, targets_.traits.lone_beam_width));
+    return beam_search;
   }
 
-  void walk_again(std::size_t stage) {
+  void search_again(std::size_t stage) {
     std::vector<Row> queries = std::exchange(waiting_[stage], {});
     std::sort(queries.begin(), queries.end());
     std::vector<float> flatness(queries.size());
-    Walk walk = walk_at(stage, queries.size());
-    walk.flatness = flatness.data();
+    BeamSearch beam_search = beam_at(stage, queries.size());
+    beam_search.flatness = flatness.data();
     replace_answers(job_, queries, search_subset(job_, queries, [&](const QueryJob& some) {
-                      targets_.reference.walk(some, walk);
+                      targets_.device_index.beam_search(some, beam_search);
                     }));
-    for (std::size_t i = 0; i < queries.size(); ++i) judge(queries[i], walk, stage, flatness[i]);
+    for (std::size_t i = 0; i < queries.size(); ++i)
+      judge(queries[i], beam_search, stage, flatness[i]);
   }
 
   const Targets& targets_;
   const QueryJob& job_;
-  const CalibratedWalks& plan_;
+  const CalibratedPlan& plan_;
   std::size_t count_;
   /// The queries that are still to take each stage, and then those for exact search.
   std::vector<std::vector<Row>> waiting_;
@@ -211,43 +218,46 @@ class StagedWalks {
 
 }  // namespace
 
-SearchReport walk_with_audit(const Targets& targets, const QueryJob& job, WalkPlan plan) {
+SearchReport search_with_validation(const Targets& targets, const QueryJob& job,
+                                    ValidatedPlan plan) {
   const std::size_t count = job.queries.shape().rows;
   SearchReport report;
   report.method = SearchMethod::cagra;
   while (true) {
-    report.walk = plan.walk;
+    report.beam_search = plan.beam_search;
     job.workers.progress().enter("walking");
-    std::unique_ptr<SearchEngine> kept = targets.reference.walk_and_keep(job, plan.walk);
+    std::unique_ptr<SearchEngine> kept =
+        targets.device_index.beam_search_and_keep(job, plan.beam_search);
     report.exact_rows = complete(targets, job);
     if (report.exact_rows == count) break;
-    report.recall = audit_output(targets, job, plan, kept.get()).mean;
+    report.recall = validate_output(targets, job, plan, kept.get()).mean;
     kept.reset();
     if (plan.fixed) return report;
     if (report.recall >= plan.target) {
-      WalkedAnswers answers(targets, job);
+      BeamAnswers answers(targets, job);
       const OutlierReport outliers =
           correct_outliers(answers, {plan.target, report.recall, targets.traits.reading_queries});
       report.recall = outliers.recall;
       report.exact_rows = std::min(report.exact_rows + outliers.corrected, count);
       return report;
     }
-    if (plan.walk.itopk > kMaxItopk / 2) {
+    if (plan.beam_search.itopk > kMaxItopk / 2) {
       search_exactly(targets, job);
       break;
     }
-    const std::uint32_t growth = plan.walk.edges == Walk{}.edges ? 2 : 1;
-    plan.walk = lengthened(plan.walk, growth * plan.walk.itopk, targets.shape.rows);
-    plan.walk.trusted = std::min<std::size_t>(growth * plan.walk.trusted, kMaxItopk);
+    const std::uint32_t growth = plan.beam_search.edges == BeamSearch{}.edges ? 2 : 1;
+    plan.beam_search =
+        lengthened(plan.beam_search, growth * plan.beam_search.itopk, targets.shape.rows);
+    plan.beam_search.trusted = std::min<std::size_t>(growth * plan.beam_search.trusted, kMaxItopk);
   }
   report.exact_rows = count;
   report.recall = 1;
   return report;
 }
 
-SearchReport walk_by_calibration(const Targets& targets, const QueryJob& job,
-                                 const CalibratedWalks& plan) {
-  return StagedWalks(targets, job, plan).run();
+SearchReport search_by_calibration(const Targets& targets, const QueryJob& job,
+                                   const CalibratedPlan& plan) {
+  return StagedSearch(targets, job, plan).run();
 }
 
 }  // namespace warpknn

@@ -12,14 +12,20 @@ namespace warpknn {
 
 Problem make_problem(const Targets& targets, const QueryJob& job, SearchEngine& engine,
                      std::size_t probes) {
-  return {engine,         job.workers.progress(), targets.traits,
-          targets.shape,  job.output.k,           probes,
-          engine.cells(), targets.hit_factor,     norm_of(targets.reference.frame().metric)};
+  return {engine,
+          job.workers.progress(),
+          targets.traits,
+          targets.shape,
+          job.output.k,
+          probes,
+          engine.ivf_lists(),
+          targets.hit_factor,
+          norm_of(targets.device_index.scaling().metric)};
 }
 
-std::size_t riding_probes(const Targets& targets, std::size_t queries) {
-  return std::clamp<std::size_t>(targets.traits.riding_queries * targets.clustering.cells / queries,
-                                 1, 2 * kUnsteeredProbes);
+std::size_t batched_probes(const Targets& targets, std::size_t queries) {
+  return std::clamp<std::size_t>(
+      targets.traits.queries_per_pass * targets.kmeans.ivf_lists / queries, 1, 2 * kUntunedProbes);
 }
 
 void read_all(const Queries& queries, Workers& workers) {
@@ -31,9 +37,9 @@ void read_all(const Queries& queries, Workers& workers) {
 }
 
 void search_exactly(const Targets& targets, const QueryJob& job) {
-  const bool prunes = targets.clustering.cells > 1 && job.queries.shape().rows >= kAuditedQueries;
+  const bool prunes = targets.kmeans.ivf_lists > 1 && job.queries.shape().rows >= kValidatedQueries;
   const std::size_t probes = prunes ? kSeedProbes : 0;
-  const auto engine = targets.reference.scan(job, probes);
+  const auto engine = targets.device_index.scan(job, probes);
   Problem problem = make_problem(targets, job, *engine, probes);
   seed_thresholds(problem);
   problem.progress.enter("scanning");
@@ -44,23 +50,23 @@ void search_exactly(const Targets& targets, const QueryJob& job) {
 namespace {
 
 /// Scans the nearest cells of each query, a few ranks at a time.
-class CellSearch {
+class IvfSearch {
  public:
-  CellSearch(const Targets& targets, Problem& problem, CellsPlan plan)
+  IvfSearch(const Targets& targets, Problem& problem, IvfPlan plan)
       : problem_(problem),
         plan_(plan),
-        seed_(targets.clustering.seed),
+        seed_(targets.kmeans.seed),
         width_(round_up(problem.others + problem.others / 4 + 4, 8)),
-        step_(riding_probes(targets, problem.queries())),
-        steering_(problem) {}
+        step_(batched_probes(targets, problem.queries())),
+        tuning_(problem) {}
 
   SearchReport run() {
     problem_.engine.reset_lists(width_);
     // An audit costs more than an unsteered step, so the first is worth passing at once. But one
     // that finds nearly full recall has to be twice as large.
-    const std::size_t unsteered = plan_.is_easy ? step_ / 2 : step_ + step_ / 2;
-    probe(steers() ? step_ : unsteered);
-    if (steers()) problem_.prune();
+    const std::size_t untuned = plan_.is_easy ? step_ / 2 : step_ + step_ / 2;
+    probe(tunes() ? step_ : untuned);
+    if (tunes()) problem_.prune();
     const std::optional<double> recall = beats_exact() ? reach_target() : std::nullopt;
     if (!recall) {
       solve_rest(problem_, problem_.all_rows());
@@ -73,7 +79,7 @@ class CellSearch {
     const OutlierReport outliers =
         correct_outliers(problem_, {plan_.target, *recall, problem_.traits.reading_queries});
     SearchReport report;
-    report.method = SearchMethod::cells;
+    report.method = SearchMethod::ivf_lists;
     report.recall = outliers.recall;
     report.probes = probes_;
     report.exact_rows = std::min(left.size() + outliers.corrected, problem_.queries());
@@ -81,7 +87,7 @@ class CellSearch {
   }
 
  private:
-  bool steers() const { return step_ < kUnsteeredProbes; }
+  bool tunes() const { return step_ < kUntunedProbes; }
 
   void probe(std::size_t count) {
     problem_.progress.enter("scanning cells");
@@ -91,17 +97,19 @@ class CellSearch {
 
   bool beats_exact() {
     const double exact = exact_pairs(problem_);
-    const double sampled = static_cast<double>(plan_.audited + (steers() ? kSteeringRows : 0)) /
-                           static_cast<double>(problem_.queries());
+    const double sampled =
+        static_cast<double>(plan_.validation_rows + (tunes() ? kTuningRows : 0)) /
+        static_cast<double>(problem_.queries());
     return exact >= kExactPremium * (plan_.probed_pairs + sampled * exact);
   }
 
   /// Returns the audited recall, or nothing if the cells run out first.
   std::optional<double> reach_target() {
-    if (steers()) steering_.draw(kSteeringRows, seed_);
+    if (tunes()) tuning_.draw(kTuningRows, seed_);
     for (;; probe(step_)) {
-      if (!steering_.has_sample() || steering_.measure(width_).clears(plan_.target)) {
-        const Recall recall = steering_.audit_lists(width_, plan_.audited, mix(seed_, probes_));
+      if (!tuning_.has_sample() || tuning_.measure(width_).clears(plan_.target)) {
+        const Recall recall =
+            tuning_.validate_lists(width_, plan_.validation_rows, mix(seed_, probes_));
         if (recall.mean >= plan_.target) return recall.mean;
       }
       if (probes_ == problem_.probes) return std::nullopt;
@@ -109,20 +117,20 @@ class CellSearch {
   }
 
   Problem& problem_;
-  CellsPlan plan_;
+  IvfPlan plan_;
   std::uint64_t seed_;
   std::size_t width_;
   std::size_t step_;
-  Steering steering_;
+  TuningSample tuning_;
   std::size_t probes_ = 0;
 };
 
 }  // namespace
 
-SearchReport search_cells(const Targets& targets, const QueryJob& job, CellsPlan plan) {
-  const auto engine = targets.reference.scan(job, targets.clustering.probes);
-  Problem problem = make_problem(targets, job, *engine, targets.clustering.probes);
-  const SearchReport report = CellSearch(targets, problem, plan).run();
+SearchReport search_ivf(const Targets& targets, const QueryJob& job, IvfPlan plan) {
+  const auto engine = targets.device_index.scan(job, targets.kmeans.probes);
+  Problem problem = make_problem(targets, job, *engine, targets.kmeans.probes);
+  const SearchReport report = IvfSearch(targets, problem, plan).run();
   engine->finish();
   return report;
 }

@@ -15,8 +15,8 @@ constexpr std::size_t kSmallIndex = 1024;
 constexpr double kStrictShare = 0.25;
 /// A scan of the nearest cells needs this many cells to save work, and this many visits to each
 /// to share its reads and repay its samples.
-constexpr std::size_t kLeastCells = 16;
-constexpr std::size_t kQueriesPerCell = 16;
+constexpr std::size_t kLeastIvfLists = 16;
+constexpr std::size_t kQueriesPerIvfList = 16;
 /// The exact samples of such a batch compare this share of their pairs, on any route.
 constexpr double kUnprunedShare = 0.6;
 
@@ -26,12 +26,14 @@ double usual_probes(double recall) {
 }
 
 /// The first sample of an audit, for a recall that is expected under kLooseRecall or not.
-std::size_t audit_size(bool is_loose) { return is_loose ? kAuditRows / 2 : kAuditRows; }
+std::size_t validation_size(bool is_loose) {
+  return is_loose ? kValidationRows / 2 : kValidationRows;
+}
 
 bool is_big_batch(const Targets& targets, std::size_t queries) {
-  const std::size_t cells = targets.clustering.cells;
-  return cells >= kLeastCells && queries >= kLeastBatch &&
-         queries * riding_probes(targets, queries) >= kQueriesPerCell * cells;
+  const std::size_t ivf_lists = targets.kmeans.ivf_lists;
+  return ivf_lists >= kLeastIvfLists && queries >= kLeastBatch &&
+         queries * batched_probes(targets, queries) >= kQueriesPerIvfList * ivf_lists;
 }
 
 class Planner {
@@ -45,29 +47,29 @@ class Planner {
         job_(job),
         queries_(job.queries.shape().rows),
         depth_(depth_for(job.output.k)) {
-    const bool may_walk = request_.method == SearchMethod::cagra || may_approximate();
-    if (may_walk && has_graph() && !is_audited() && !is_fixed())
+    const bool may_use_graph = request_.method == SearchMethod::cagra || may_approximate();
+    if (may_use_graph && has_graph() && !is_validated() && !is_fixed())
       schedule_ = index_.calibration.schedule(calibrated_k(), request_.recall);
   }
 
-  bool walks() const {
+  bool uses_graph() const {
     if (request_.method == SearchMethod::cagra) return job_.output.k <= kMaxItopk;
     if (!may_approximate() || !has_graph() || targets_.shape.rows <= kSmallIndex) return false;
-    if (is_big()) return audited_walk_pairs(kUnprunedShare) < cells_pairs();
-    const double pairs = is_audited() ? audited_walk_pairs(1) : scheduled_walk_pairs();
+    if (is_big()) return validated_search_pairs(kUnprunedShare) < ivf_lists_pairs();
+    const double pairs = is_validated() ? validated_search_pairs(1) : scheduled_search_pairs();
     return kExactPremium * pairs < exact_search_pairs(targets_, queries());
   }
 
   SearchReport run() const {
-    if (walks()) {
-      SearchReport report = is_audited() ? audited_walk() : calibrated_walk();
-      report.walk.edges = std::min(report.walk.edges, index_.graph.edges.width);
+    if (uses_graph()) {
+      SearchReport report = is_validated() ? validated_search() : calibrated_search();
+      report.beam_search.edges = std::min(report.beam_search.edges, index_.graph.edges.width);
       return report;
     }
     if (may_approximate() && is_big()) {
-      const bool is_easy = is_thin();
-      return search_cells(targets_, job_,
-                          {request_.recall, is_easy, audit_size(is_easy), probed_pairs()});
+      const bool is_easy = is_half_degree();
+      return search_ivf(targets_, job_,
+                        {request_.recall, is_easy, validation_size(is_easy), probed_pairs()});
     }
     search_exactly(targets_, job_);
     return {};
@@ -81,13 +83,13 @@ class Planner {
 
   bool has_graph() const { return index_.graph.edges.entries != nullptr; }
   bool is_big() const { return is_big_batch(targets_, queries_); }
-  bool is_audited() const { return queries_ >= kAuditedQueries; }
+  bool is_validated() const { return queries_ >= kValidatedQueries; }
 
   bool is_fixed() const { return request_.cagra.is_fixed(); }
 
-  bool is_thin() const {
-    return has_graph() && is_audited() && share_ == 1 && !is_fixed() &&
-           index_.calibration.allows_thin(depth_, request_.recall);
+  bool is_half_degree() const {
+    return has_graph() && is_validated() && share_ == 1 && !is_fixed() &&
+           index_.calibration.allows_half_degree(depth_, request_.recall);
   }
 
   /// How far down a list the k-th allowed row usually lies, at three standard deviations. If it
@@ -114,83 +116,84 @@ class Planner {
 
   /// What each route costs, in scanned pairs.
   double probed_pairs() const {
-    const auto cells = static_cast<double>(targets_.clustering.cells);
-    return queries() * (cells + usual_probes(request_.recall) * rows() / cells);
+    const auto ivf_lists = static_cast<double>(targets_.kmeans.ivf_lists);
+    return queries() * (ivf_lists + usual_probes(request_.recall) * rows() / ivf_lists);
   }
 
-  double cells_pairs() const {
-    const std::size_t steered =
-        riding_probes(targets_, queries_) < kUnsteeredProbes ? kSteeringRows : 0;
+  double ivf_lists_pairs() const {
+    const std::size_t tuned = batched_probes(targets_, queries_) < kUntunedProbes ? kTuningRows : 0;
     return probed_pairs() +
-           kUnprunedShare * static_cast<double>(steered + audit_size(is_thin())) * rows();
+           kUnprunedShare * static_cast<double>(tuned + validation_size(is_half_degree())) * rows();
   }
 
   /// Infinite if no walk would do. Its audit compares the share `unpruned` of its pairs.
-  double audited_walk_pairs(double unpruned) const {
+  double validated_search_pairs(double unpruned) const {
     const auto itopk = usual_list();
     if (!itopk) return HUGE_VAL;
-    return (is_thin() ? 0.6 : 1) * walk_pairs(targets_, queries(), *itopk) +
-           unpruned * static_cast<double>(audit_size(is_thin())) * rows();
+    return (is_half_degree() ? 0.6 : 1) * beam_pairs(targets_, queries(), *itopk) +
+           unpruned * static_cast<double>(validation_size(is_half_degree())) * rows();
   }
 
   /// The queries that the first stage does not answer take the others, or else one exact search.
-  double scheduled_walk_pairs() const {
+  double scheduled_search_pairs() const {
     if (schedule_.stages.empty()) return HUGE_VAL;
     double left = queries() * schedule_.exact_share;
     double rest = exact_search_pairs(targets_, left);
     for (auto stage = schedule_.stages.begin() + 1; stage != schedule_.stages.end(); ++stage) {
-      rest += walk_pairs(targets_, queries() * stage->share, stage->itopk);
+      rest += beam_pairs(targets_, queries() * stage->share, stage->itopk);
       left += queries() * stage->share;
     }
-    return walk_pairs(targets_, queries(), schedule_.stages[0].itopk) +
+    return beam_pairs(targets_, queries(), schedule_.stages[0].itopk) +
            std::min(rest, exact_search_pairs(targets_, left));
   }
 
-  /// `walk`, with what the user has chosen.
-  Walk as_requested(Walk walk) const {
+  /// `beam_search`, with what the user has chosen.
+  BeamSearch as_requested(BeamSearch beam_search) const {
     const CagraSettings& user = request_.cagra;
-    walk.width = user.width.value_or(walk.width);
-    walk.max_iterations = user.max_iterations.value_or(walk.max_iterations);
-    if (share_ < 1) walk.trusted = std::min<std::size_t>(depth_, walk.itopk);
-    walk.blocks = user.blocks;
-    walk.persistent = user.persistent;
-    return walk;
+    beam_search.width = user.width.value_or(beam_search.width);
+    beam_search.max_iterations = user.max_iterations.value_or(beam_search.max_iterations);
+    if (share_ < 1) beam_search.trusted = std::min<std::size_t>(depth_, beam_search.itopk);
+    beam_search.blocks = user.blocks;
+    beam_search.persistent = user.persistent;
+    return beam_search;
   }
 
-  Walk usual_or_fixed_walk() const {
+  BeamSearch usual_or_fixed_beam() const {
     const std::uint32_t itopk = request_.cagra.itopk.value_or(usual_list().value_or(kMaxItopk));
-    return as_requested(usual_walk(itopk, targets_.shape.rows));
+    return as_requested(usual_beam(itopk, targets_.shape.rows));
   }
 
-  SearchReport audited_walk() const {
-    const Walk walk = is_thin()
-                          ? as_requested(thin_walk(index_.graph.edges.width, targets_.shape.rows))
-                          : usual_or_fixed_walk();
-    const std::size_t depth = std::min<std::size_t>(depth_, walk.itopk);
-    const bool is_loose =
-        is_thin() || index_.calibration.usual_recall(walk.itopk, depth) < kLooseRecall;
-    return walk_with_audit(targets_, job_,
-                           {walk, request_.recall, is_fixed(), audit_size(is_loose)});
+  SearchReport validated_search() const {
+    const BeamSearch beam_search =
+        is_half_degree()
+            ? as_requested(half_degree_beam(index_.graph.edges.width, targets_.shape.rows))
+            : usual_or_fixed_beam();
+    const std::size_t depth = std::min<std::size_t>(depth_, beam_search.itopk);
+    const bool is_loose = is_half_degree() ||
+                          index_.calibration.usual_recall(beam_search.itopk, depth) < kLooseRecall;
+    return search_with_validation(
+        targets_, job_, {beam_search, request_.recall, is_fixed(), validation_size(is_loose)});
   }
 
-  SearchReport calibrated_walk() const {
+  SearchReport calibrated_search() const {
     if (is_fixed()) {
-      const Walk walk = usual_or_fixed_walk();
-      const std::size_t depth = std::min<std::size_t>(depth_, walk.itopk);
-      return walk_by_calibration(targets_, job_, {walk, {}, index_.calibration, depth, 0});
+      const BeamSearch beam_search = usual_or_fixed_beam();
+      const std::size_t depth = std::min<std::size_t>(depth_, beam_search.itopk);
+      return search_by_calibration(targets_, job_, {beam_search, {}, index_.calibration, depth, 0});
     }
     if (schedule_.stages.empty()) {
       search_exactly(targets_, job_);
       SearchReport report;
       report.method = SearchMethod::cagra;
-      report.walk = as_requested({});
+      report.beam_search = as_requested({});
       report.exact_rows = queries_;
       return report;
     }
-    const Walk walk = as_requested(usual_walk(schedule_.stages[0].itopk, targets_.shape.rows));
-    return walk_by_calibration(
+    const BeamSearch beam_search =
+        as_requested(usual_beam(schedule_.stages[0].itopk, targets_.shape.rows));
+    return search_by_calibration(
         targets_, job_,
-        {walk, schedule_.stages, index_.calibration, calibrated_k(), request_.recall});
+        {beam_search, schedule_.stages, index_.calibration, calibrated_k(), request_.recall});
   }
 
   const Targets& targets_;
@@ -202,13 +205,13 @@ class Planner {
   std::size_t queries_;
   std::size_t depth_;
   /// Only for a batch that is too small to audit.
-  WalkSchedule schedule_;
+  BeamSchedule schedule_;
 };
 
 }  // namespace
 
-bool would_walk(const SearchCase& given, const QueryJob& job) {
-  return Planner(given, job).walks();
+bool would_use_graph(const SearchCase& given, const QueryJob& job) {
+  return Planner(given, job).uses_graph();
 }
 
 SearchReport run_cheapest(const SearchCase& given, const QueryJob& job) {

@@ -18,7 +18,7 @@ struct SearchCase {
 };
 
 /// Whether `run_cheapest` would take a walk, which never holds many queries at once.
-bool would_walk(const SearchCase& given, const QueryJob& job);
+bool would_use_graph(const SearchCase& given, const QueryJob& job);
 
 /// Fills the output, by the cheapest route that the request allows.
 SearchReport run_cheapest(const SearchCase& given, const QueryJob& job);

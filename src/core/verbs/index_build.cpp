@@ -19,13 +19,13 @@ namespace {
 
 /// Descent is steered by the recall of this many neighbours. Pruning keeps mostly near ones, and
 /// forgives a list's far end.
-constexpr std::size_t kSteeredNeighbours = 16;
+constexpr std::size_t kTunedNeighbours = 16;
 constexpr std::size_t kMostRounds = 10;
 /// The recall of the lists of added rows, and of streamed ones.
 constexpr double kAddedRecall = 0.95;
 
 /// The rows of each answer in turn.
-Buffer<Row> rankings(const Found& found, Workers& workers) {
+Buffer<Row> rankings(const OwnedResult& found, Workers& workers) {
   const Shape shape = found.shape();
   Buffer<Row> rows(shape.rows * shape.cols);
   for_each_index(shape.rows, workers, [&](std::size_t query) {
@@ -36,12 +36,12 @@ Buffer<Row> rankings(const Found& found, Workers& workers) {
 }
 
 /// For rows that do not fit on the device together: streams their graph, and links it on the host.
-std::vector<Row> link_streamed(Backend& backend, const Index& index, const Geometry& geometry,
-                               Graph graph, Workers& workers) {
+std::vector<Row> build_edges_batched(Backend& backend, const Index& index, const Geometry& geometry,
+                                     Graph graph, Workers& workers) {
   const std::size_t width = std::min(index.intermediate_degree, graph.rows - 1);
   Buffer<Row> ranked;
   {
-    Found found({graph.rows, width});
+    OwnedResult found({graph.rows, width});
     build_graph(backend, {geometry.source(),
                           {geometry.metric(), Method::automatic, kAddedRecall, index.seed, {}},
                           found.output(),
@@ -60,8 +60,8 @@ std::vector<Row> link_streamed(Backend& backend, const Index& index, const Geome
 }
 
 /// Returns the entries.
-std::vector<Row> link_all(Backend& backend, const Index& index, ListView<Row> edges,
-                          Workers& workers) {
+std::vector<Row> build_edges(Backend& backend, const Index& index, ListView<Row> edges,
+                             Workers& workers) {
   workers.progress().enter("loading");
   const Geometry geometry(index.rows, index.metric, workers);
   const Shape shape = geometry.source().shape();
@@ -70,13 +70,13 @@ std::vector<Row> link_all(Backend& backend, const Index& index, ListView<Row> ed
                           index.intermediate_degree, mean_nonzeros(geometry.source())};
   if (shape.rows > 1 && !memory.fits(memory.bytes(workload, shape.rows))) {
     memory.require_all_memory(memory.bytes(workload, shape.rows));
-    return link_streamed(backend, index, geometry, {edges, shape.rows}, workers);
+    return build_edges_batched(backend, index, geometry, {edges, shape.rows}, workers);
   }
-  const Preview seen = preview(geometry.source(), geometry.metric(), workers);
+  const SampleStatistics seen = sample_statistics(geometry.source(), geometry.metric(), workers);
 
   // Only the steering sample is ever answered, so most of this memory is never touched.
   const std::size_t others =
-      std::min({kSteeredNeighbours, index.intermediate_degree, shape.rows - 1});
+      std::min({kTunedNeighbours, index.intermediate_degree, shape.rows - 1});
   const std::unique_ptr<int[]> idx(new int[shape.rows * others]);
   const std::unique_ptr<double[]> dist(new double[shape.rows * others]);
   const auto engine = backend.load(
@@ -88,12 +88,11 @@ std::vector<Row> link_all(Backend& backend, const Index& index, ListView<Row> ed
 
   workers.progress().enter("clustering");
   const DeviceTraits traits = backend.traits();
-  Clustering clustering =
-      plan_clustering(shape.rows, index.intermediate_degree / 2, traits, index.seed);
-  clustering.probes = std::min<std::size_t>(clustering.probes, 32);
-  const std::vector<Row> starts = engine->cluster(clustering);
-  Problem problem{*engine,           workers.progress(),  traits, shape, others,
-                  clustering.probes, {starts, starts, {}}};
+  KmeansParams kmeans = plan_kmeans(shape.rows, index.intermediate_degree / 2, traits, index.seed);
+  kmeans.probes = std::min<std::size_t>(kmeans.probes, 32);
+  const std::vector<Row> starts = engine->cluster(kmeans);
+  Problem problem{*engine,       workers.progress(),  traits, shape, others,
+                  kmeans.probes, {starts, starts, {}}};
 
   GraphRequest request;
   request.method = Method::descent;
@@ -102,7 +101,7 @@ std::vector<Row> link_all(Backend& backend, const Index& index, ListView<Row> ed
   request.descent.max_iterations = kMostRounds;
   settle_lists(*engine, problem, request);
   workers.progress().enter("linking");
-  return engine->link(edges);
+  return engine->optimise_graph(edges);
 }
 
 /// `width` rows for each new row, among old and new ones alike. The row itself is usually one.
@@ -111,7 +110,7 @@ Buffer<Row> rank_new_rows(Backend& backend, const Index& index, Shape ranks, Wor
   std::vector<Row> numbers(ranks.rows);
   std::iota(numbers.begin(), numbers.end(), index.rows.shape().rows - ranks.rows);
   const RowSubset added(geometry.source(), std::move(numbers));
-  Found found(ranks);
+  OwnedResult found(ranks);
   SearchRequest request;
   request.recall = kAddedRecall;
   Searcher(backend, {geometry.source(), geometry.metric(), ranks.rows}, workers)
@@ -120,8 +119,8 @@ Buffer<Row> rank_new_rows(Backend& backend, const Index& index, Shape ranks, Wor
 }
 
 /// Writes the graph of `longer`, whose first rows are those of `old`. Neither has removed rows.
-SearchGraph link_added(Backend& backend, const Index& old, const Index& longer, Row* edges,
-                       Workers& workers) {
+SearchGraph connect_added(Backend& backend, const Index& old, const Index& longer, Row* edges,
+                          Workers& workers) {
   const auto first_new = static_cast<Row>(old.rows.shape().rows);
   const auto rows = static_cast<Row>(longer.rows.shape().rows);
   const std::size_t width =
@@ -142,8 +141,8 @@ SearchGraph link_added(Backend& backend, const Index& old, const Index& longer, 
 }
 
 /// The same where some of the old rows have been removed.
-SearchGraph link_added_to_live(Backend& backend, const Index& old, const Index& longer, Row* edges,
-                               Workers& workers) {
+SearchGraph connect_added_to_live(Backend& backend, const Index& old, const Index& longer,
+                                  Row* edges, Workers& workers) {
   // Blank rows do not count in this check, and here it names a row by the number that users know.
   static_cast<void>(Geometry(longer.rows, longer.metric, workers));
   Index live = longer;
@@ -151,7 +150,7 @@ SearchGraph link_added_to_live(Backend& backend, const Index& old, const Index& 
   const std::uint32_t degree = old.graph.edges.width;
   const Buffer<Row> live_edges(longer.live_rows() * degree);
   const SearchGraph graph =
-      link_added(backend, live_index(old, workers).index, live, live_edges.data(), workers);
+      connect_added(backend, live_index(old, workers).index, live, live_edges.data(), workers);
   return restore_numbers(graph, longer, {edges, degree}, workers);
 }
 
@@ -180,7 +179,7 @@ BuiltIndex build_index(Backend& backend, const IndexRequest& request, const Inde
 
   const auto degree = static_cast<std::uint32_t>(request.degree);
   Row* edges = call.storage.edges(index.rows.shape().rows * degree);
-  index.graph = {{edges, degree}, link_all(backend, index, {edges, degree}, call.workers)};
+  index.graph = {{edges, degree}, build_edges(backend, index, {edges, degree}, call.workers)};
   load_and_calibrate(backend, built, call);
   return built;
 }
@@ -192,8 +191,8 @@ BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& cal
   Index& index = built.index;
   index.rows = append_rows(old, call);
   Row* edges = call.storage.edges(index.rows.shape().rows * old.graph.edges.width);
-  const auto link = old.removed.empty() ? link_added : link_added_to_live;
-  index.graph = link(backend, old, index, edges, workers);
+  const auto optimise_graph = old.removed.empty() ? connect_added : connect_added_to_live;
+  index.graph = optimise_graph(backend, old, index, edges, workers);
 
   index.count_changes(call.data.shape().rows);
   if (index.calibration.figures.empty()) load_and_calibrate(backend, built, call);

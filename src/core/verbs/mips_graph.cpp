@@ -15,7 +15,7 @@ namespace warpknn {
 namespace {
 
 /// The neighbour in column `col` of a query's answer, once the row `own` is left out.
-Neighbour other_than(Row own, const Found& found, std::size_t query, std::size_t col) {
+Neighbour other_than(Row own, const OwnedResult& found, std::size_t query, std::size_t col) {
   for (std::size_t before = 0; before <= col; ++before) {
     if (found.at(query, before).row == own) return found.at(query, col + 1);
   }
@@ -31,7 +31,7 @@ SearchRequest request_for(double recall) {
 
 SearchReport fill(const Searcher& searcher, const GraphCall& call, double recall) {
   const std::size_t rows = call.source.shape().rows;
-  Found found({rows, call.output.k + 1});
+  OwnedResult found({rows, call.output.k + 1});
   const SearchReport report =
       searcher.search({call.source, request_for(recall), found.output(), call.workers});
   for_each_index(rows, call.workers, [&](std::size_t row) {
@@ -50,7 +50,7 @@ double measure_recall(const Searcher& searcher, const GraphCall& call) {
   const std::size_t k = call.output.k;
   const auto measure = [&](std::size_t size) {
     const std::vector<Row> sample = draw_sample(size, rows, mix(call.request.seed, size));
-    Found truth({sample.size(), k + 1});
+    OwnedResult truth({sample.size(), k + 1});
     searcher.search({RowSubset(call.source, sample), request_for(1), truth.output(), call.workers});
     std::vector<double> limits(sample.size());
     for (std::size_t i = 0; i < sample.size(); ++i) {
@@ -59,7 +59,7 @@ double measure_recall(const Searcher& searcher, const GraphCall& call) {
     }
     return summarise(recalls_of(call.output, rows, sample, limits), rows);
   };
-  return audit(kAuditRows, measure).mean;
+  return validate_recall(kValidationRows, measure).mean;
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ GraphReport product_graph(Backend& backend, const GraphCall& given) {
   if (search.method != SearchMethod::exact) {
     report.recall = measure_recall(searcher, call);
     if (report.recall >= target) {
-      report.method = Method::cells;
+      report.method = Method::ivf_lists;
     } else {
       search = fill(searcher, call, 1);
       report.recall = 1;

@@ -14,7 +14,7 @@
 namespace warpknn {
 namespace {
 
-/// Lifted distances resolve products to about 1e-16 |x| M, so one above this share of |x| M is
+/// MipsRows distances resolve products to about 1e-16 |x| M, so one above this share of |x| M is
 /// ranked to twelve digits.
 constexpr double kResolved = 1e-4;
 /// The spare neighbours of the first search for a tie's other rows, and their growth after that.
@@ -44,7 +44,7 @@ class ProductAnswers {
   /// Answers every query without a spare neighbour.
   SearchReport answer(const SearchRequest& request) const {
     const SearchReport report = search_.propose(job_.pairs.queries, request, job_.output);
-    measure_plainly(job_);
+    measure_by_reference(job_);
     return report;
   }
 
@@ -54,12 +54,12 @@ class ProductAnswers {
                       const SearchRequest& request) {
     const std::size_t k = job_.output.k;
     const std::size_t width = std::min(k + spare, search_.passing);
-    Found found({numbers.size(), width});
+    OwnedResult found({numbers.size(), width});
     const SearchReport report = search_.propose(queries, request, found.output());
-    measure_plainly({{queries, job_.pairs.rows, job_.pairs.metric},
-                     job_.allowed,
-                     found.output(),
-                     job_.workers});
+    measure_by_reference({{queries, job_.pairs.rows, job_.pairs.metric},
+                          job_.allowed,
+                          found.output(),
+                          job_.workers});
     const bool may_cut_tie = report.method == SearchMethod::exact && width < search_.passing;
     for_each_index(numbers.size(), job_.workers, [&](std::size_t i) {
       const Row query = numbers[i];
@@ -91,7 +91,7 @@ class ProductAnswers {
       unresolved.push_back(query);
       tied_[query] = 0;
     }
-    search_plainly(job_, unresolved);
+    search_by_reference(job_, unresolved);
   }
 
   void break_ties(const SearchRequest& request) {
@@ -100,7 +100,7 @@ class ProductAnswers {
       const std::size_t width = job_.output.k + spare;
       const std::size_t products =
           spare == kFirstSpare ? kFirstProductsPerNeighbour : kProductsPerNeighbour;
-      open = break_ties_plainly(job_, open, products * width);
+      open = break_ties_by_reference(job_, open, products * width);
       const std::size_t step = ceil_div(kHeldNeighbours, width);
       for (std::size_t first = 0; first < open.size(); first += step) {
         const Row* const begin = &open[first];
@@ -115,10 +115,10 @@ class ProductAnswers {
  private:
   /// Whether `product` is over `share` of |x| M, the largest that the query could have.
   bool exceeds(double product, double share, Row query) const {
-    return product / search_.lifted.radius() > share * lengths_[query];
+    return product / search_.mips_rows.radius() > share * lengths_[query];
   }
 
-  /// Lifted distances may misorder two products that differ by this share. A squared distance is
+  /// MipsRows distances may misorder two products that differ by this share. A squared distance is
   /// at most 9 M^2, and each of its columns adds one rounding.
   double rounding() const {
     return static_cast<double>(job_.pairs.rows.shape().cols + 16) * 0x1p-48;
@@ -131,7 +131,7 @@ class ProductAnswers {
   }
 
   const ProductSearch& search_;
-  const PlainSearch& job_;
+  const ReferenceSearch& job_;
   std::vector<double> lengths_;
   std::vector<std::uint8_t> tied_;
 };
@@ -144,9 +144,10 @@ SearchReport search_products(const ProductSearch& search, const SearchRequest& r
   const auto answer_with_spare = [&](const SearchRequest& asked) {
     return answers.answer(queries, count_up(queries.shape().rows), 1, asked);
   };
-  SearchReport report = search.walks ? answers.answer(request) : answer_with_spare(request);
+  SearchReport report = search.uses_graph ? answers.answer(request) : answer_with_spare(request);
   // A walk that falls short of its target ends as an exact search.
-  if (search.walks && report.method == SearchMethod::exact) answer_with_spare(exactly(request));
+  if (search.uses_graph && report.method == SearchMethod::exact)
+    answer_with_spare(exactly(request));
   if (report.recall < 1 && !report.estimated && !request.cagra.is_fixed()) {
     report.exact_rows =
         std::min(report.exact_rows + answers.solve_outliers(request), queries.shape().rows);

@@ -23,13 +23,13 @@
 namespace warpknn {
 
 struct ProductSearch {
-  const Lifted& lifted;
+  const MipsRows& mips_rows;
   /// Its output need not be filled, and has from 1 to `passing` columns.
-  PlainSearch job;
+  ReferenceSearch job;
   /// The number of rows that may be returned.
   std::size_t passing;
   /// The request will be served by a walk, whose settings allow for no spare neighbour.
-  bool walks;
+  bool uses_graph;
   /// Fills an output with the nearest rows to some queries by lifted distance.
   std::function<SearchReport(const Source&, const SearchRequest&, GraphOutput)> propose;
 };

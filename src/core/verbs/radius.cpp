@@ -43,7 +43,7 @@ class Cursors {
 };
 
 /// What the engine is asked for.
-struct Catchment {
+struct RangeCandidates {
   double radius;
   /// If given, turns the engine's matches into the call's, and drops some.
   std::function<void(std::vector<Match>&)> decide = nullptr;
@@ -52,20 +52,24 @@ struct Catchment {
 /// Scans once to size the output and, unless that is small, again to fill it.
 class RadiusSearch {
  public:
-  /// `cells` has no needs yet.
-  RadiusSearch(ScanEngine& engine, CellMap cells, const DeviceTraits& traits,
+  /// `ivf_lists` has no needs yet.
+  RadiusSearch(ScanEngine& engine, IvfMap ivf_lists, const DeviceTraits& traits,
                const RadiusCall& call)
-      : engine_(engine), cells_(std::move(cells)), task_rows_(traits.task_rows), call_(call) {}
+      : engine_(engine),
+        ivf_lists_(std::move(ivf_lists)),
+        task_rows_(traits.task_rows),
+        call_(call) {}
 
-  void run(Catchment catchment) {
-    catchment_ = std::move(catchment);
+  void run(RangeCandidates range_candidates) {
+    range_candidates_ = std::move(range_candidates);
     Progress& progress = call_.workers.progress();
     progress.enter("pruning cells");
-    cells_.needs =
-        cells_.count() > 1 ? engine_.cells_within(catchment_.radius) : std::vector<std::uint8_t>{1};
+    ivf_lists_.unpruned_lists = ivf_lists_.count() > 1
+                                    ? engine_.ivf_lists_within(range_candidates_.radius)
+                                    : std::vector<std::uint8_t>{1};
 
     progress.enter("counting neighbours");
-    const double pairs = cells_.pairs();
+    const double pairs = ivf_lists_.pairs();
     if (pairs > static_cast<double>(call_.most_matches)) {
       refuse_by_sample(
           queries(), [&](const std::vector<Row>& rows) { return count(rows); }, call_.most_matches);
@@ -90,16 +94,17 @@ class RadiusSearch {
  private:
   using Take = decltype(RadiusScan::take);
 
-  std::size_t queries() const { return cells_.query_starts.back(); }
+  std::size_t queries() const { return ivf_lists_.query_starts.back(); }
 
   void scan(std::vector<Row> positions, const Take& take) const {
-    const ScanPlan plan = plan_scan(std::move(positions), cells_, task_rows_);
+    const ScanPlan plan = plan_scan(std::move(positions), ivf_lists_, task_rows_);
     const Take take_decided = [&](const Match* matches, std::size_t size) {
       std::vector<Match> decided(matches, matches + size);
-      catchment_.decide(decided);
+      range_candidates_.decide(decided);
       take(decided.data(), decided.size());
     };
-    engine_.find_within({plan, catchment_.radius, catchment_.decide ? take_decided : take});
+    engine_.find_within(
+        {plan, range_candidates_.radius, range_candidates_.decide ? take_decided : take});
   }
 
   /// The matches of every query, with 0 for those not at `positions`. Keeps them while they fit.
@@ -148,19 +153,19 @@ class RadiusSearch {
   }
 
   ScanEngine& engine_;
-  CellMap cells_;
+  IvfMap ivf_lists_;
   std::size_t task_rows_;
   const RadiusCall& call_;
-  Catchment catchment_{};
+  RangeCandidates range_candidates_{};
   Buffer<Match> kept_;
   Lengths lengths_;
   std::vector<RadiusOutput> outputs_;
 };
 
 /// The engine only proposes the matches, as those within `reach`. Their plain distances decide.
-Catchment by_definition(const Pairs& pairs, double reach, const RadiusCall& call) {
+RangeCandidates by_definition(const Pairs& pairs, double reach, const RadiusCall& call) {
   return {reach, [&](std::vector<Match>& matches) {
-            measure_plainly(pairs, matches);
+            measure_by_reference(pairs, matches);
             const auto unwanted = [&](const Match& match) {
               return match.distance > call.radius ||
                      (call.without_self && match.row == match.query);
@@ -170,12 +175,12 @@ Catchment by_definition(const Pairs& pairs, double reach, const RadiusCall& call
 }
 
 /// Takes the engine's own distances, unless some of them turn out to have underflowed.
-void run_in_frame(RadiusSearch& search, const Pairs& pairs, const Frame& frame,
-                  const RadiusCall& call) {
-  const double reach = std::max(call.radius, least_resolved(frame));
+void run_with_scaling(RadiusSearch& search, const Pairs& pairs, const Scaling& scaling,
+                      const RadiusCall& call) {
+  const double reach = std::max(call.radius, least_resolved(scaling));
   search.run({reach});
   const auto answer_of = [&](Row query) { return search.answer(query); };
-  if (!find_underflow(pairs, frame, answer_of, call.workers).empty())
+  if (!find_underflow(pairs, scaling, answer_of, call.workers).empty())
     search.run(by_definition(pairs, reach, call));
 }
 
@@ -218,18 +223,18 @@ void radius_graph(Backend& backend, const Source& source, Metric metric, const R
   }
   Progress& progress = call.workers.progress();
   progress.enter("loading");
-  const Preview seen = preview(source, metric, call.workers);
+  const SampleStatistics seen = sample_statistics(source, metric, call.workers);
   require_room(backend,
                {Role::exact_graph, source.shape().cols, seen.fits_float, 0, mean_nonzeros(source)},
                source.shape().rows);
   const auto engine = backend.load(GraphJob{source, seen, kNoAnswers, call.workers});
 
   progress.enter("clustering");
-  Clustering clustering = plan_clustering(source.shape().rows, 1, backend.traits(), 0);
-  clustering.probes = 1;
-  const std::vector<Row> starts = engine->cluster(clustering);
+  KmeansParams kmeans = plan_kmeans(source.shape().rows, 1, backend.traits(), 0);
+  kmeans.probes = 1;
+  const std::vector<Row> starts = engine->cluster(kmeans);
   RadiusSearch search(*engine, {starts, starts, {}}, backend.traits(), call);
-  run_in_frame(search, {source, source, metric}, engine->frame(), call);
+  run_with_scaling(search, {source, source, metric}, engine->scaling(), call);
 }
 
 void radius_graph(Backend& backend, const Index& index, const RadiusCall& call) {
@@ -268,13 +273,13 @@ void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call
   if (!is_loaded() && !is_empty) MemoryPlan(*backend_).refuse(bytes_ / 3 * 4, 2);
   const SparseByRow by_row(source, call.workers);
   QueryForm form = query_form();
-  const std::optional<Lifted>& lifted = geometry_.lifted();
-  if (lifted) form.aim = -call.radius / lifted->radius();
+  const std::optional<MipsRows>& mips_rows = geometry_.mips_rows();
+  if (mips_rows) form.aim = -call.radius / mips_rows->radius();
   const Pairs pairs = geometry_.pairs_with(by_row.source());
   const Queries queries(by_row.source(), form);
   require_room(*backend_, {Role::queries, queries.shape().cols}, queries.shape().rows);
   const QueryJob job{queries, nullptr, kNoAnswers, call.workers};
-  const bool prunes = clustering_.cells > 1 && source.shape().rows >= kLeastBatch;
+  const bool prunes = kmeans_.ivf_lists > 1 && source.shape().rows >= kLeastBatch;
   call.workers.progress().enter("reading queries");
   try {
     if (is_empty) {
@@ -282,10 +287,10 @@ void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call
       call.allocate(Lengths(source.shape().rows));
       return;
     }
-    const auto engine = reference_->scan(job, prunes ? 1 : 0);
-    RadiusSearch search(*engine, engine->cells(), traits_, call);
-    if (lifted) return search.run(by_definition(pairs, lifted->aimed_reach(), call));
-    run_in_frame(search, pairs, frame_, call);
+    const auto engine = device_index_->scan(job, prunes ? 1 : 0);
+    RadiusSearch search(*engine, engine->ivf_lists(), traits_, call);
+    if (mips_rows) return search.run(by_definition(pairs, mips_rows->aimed_reach(), call));
+    run_with_scaling(search, pairs, scaling_, call);
   } catch (const Queries::Invalid& invalid) {
     queries.reject(invalid, call.workers);
   }

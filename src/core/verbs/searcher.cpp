@@ -24,7 +24,7 @@ std::vector<Row> extreme_rows(const Source& rows, const std::vector<double>& cen
   const Shape shape = rows.shape();
   std::vector<double> distances(shape.rows);
   for_each_row(rows, workers, [&](std::size_t row, const double* values) {
-    distances[row] = plain_distance(values, centre.data(), shape.cols, Metric::euclidean);
+    distances[row] = reference_distance(values, centre.data(), shape.cols, Metric::euclidean);
   });
   return farthest_of(kCount, shape.rows, [&](Row row) { return distances[row]; });
 }
@@ -46,7 +46,7 @@ Searcher::Searcher(Backend& backend, const OneOff& job, Workers& workers)
   load(backend, job.queries >= kLeastBatch, workers);
 }
 
-void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
+void Searcher::load(Backend& backend, bool with_ivf_lists, Workers& workers) {
   workers.progress().enter("loading");
   const Source& source = geometry_.source();
   const std::size_t rows = source.shape().rows;
@@ -55,35 +55,35 @@ void Searcher::load(Backend& backend, bool with_cells, Workers& workers) {
   backend_ = backend.clone();
   if (rows == 0) {
     // Queries are still checked, which takes a frame.
-    frame_ = {geometry_.metric(), static_cast<std::uint32_t>(source.shape().cols)};
+    scaling_ = {geometry_.metric(), static_cast<std::uint32_t>(source.shape().cols)};
     return;
   }
-  if (with_cells) {
-    clustering_ = plan_clustering(rows, 1, traits_, index_.seed);
-    clustering_.probes = std::min<std::size_t>(64, clustering_.cells);
+  if (with_ivf_lists) {
+    kmeans_ = plan_kmeans(rows, 1, traits_, index_.seed);
+    kmeans_.probes = std::min<std::size_t>(64, kmeans_.ivf_lists);
   }
-  seen_ = preview(source, geometry_.metric(), workers);
+  seen_ = sample_statistics(source, geometry_.metric(), workers);
 
   const MemoryPlan memory(backend);
   const auto bytes = [&](bool single) {
-    const Workload workload{with_cells ? Role::index : Role::block, source.shape().cols, single,
+    const Workload workload{with_ivf_lists ? Role::index : Role::block, source.shape().cols, single,
                             index_.graph.edges.width, mean_nonzeros(source)};
     return memory.bytes(workload, rows);
   };
   // Loaded rows must leave room for their queries to be streamed past them.
   const std::size_t room = memory.room(2) / 4 * 3;
-  if (bytes(false) > room) frame_ = survey_whole(source, seen_, workers);
+  if (bytes(false) > room) scaling_ = scan_statistics(source, seen_, workers);
   bytes_ = bytes(seen_.fits_float);
   if (bytes_ > room) return memory.require_all_memory(bytes_);
-  if (geometry_.lifted() && index_.graph.edges.entries != nullptr) {
+  if (geometry_.mips_rows() && index_.graph.edges.entries != nullptr) {
     for (const Row row : extreme_rows(index_.rows, seen_.centre, workers))
       index_.graph.entries.push_back(row);
   }
-  reference_ = backend.load(ReferenceJob{source, seen_, clustering_, index_.graph, workers});
-  frame_ = reference_->frame();
+  device_index_ = backend.load(DeviceIndexJob{source, seen_, kmeans_, index_.graph, workers});
+  scaling_ = device_index_->scaling();
 }
 
-bool Searcher::must_stream(const QueryJob& job, SearchMethod method) const {
+bool Searcher::must_batch(const QueryJob& job, SearchMethod method) const {
   const Shape shape = job.queries.shape();
   const std::size_t bytes =
       shape.rows * backend_->row_bytes({Role::queries, shape.cols, false, job.output.k});
@@ -91,24 +91,24 @@ bool Searcher::must_stream(const QueryJob& job, SearchMethod method) const {
   constexpr std::size_t kFewBytes = std::size_t{1} << 20;
   if (method == SearchMethod::cagra || bytes <= kFewBytes) return false;
   const MemoryPlan memory(*backend_);
-  const bool swells = job.queries.is_sparse() && !keeps_zeros(frame_.metric);
+  const bool swells = job.queries.is_sparse() && !keeps_zeros(scaling_.metric);
   return !memory.fits(bytes) || (memory.is_host() && swells && bytes > kHostQueryBytes);
 }
 
-SearchReport Searcher::stream(const QueryJob& job, SearchMethod method) const {
+SearchReport Searcher::batched_scan(const QueryJob& job, SearchMethod method) const {
   if (method == SearchMethod::cagra) MemoryPlan(*backend_).refuse(bytes_, 1);
   const Shape shape = job.queries.shape();
-  Stream stream(*backend_, {job.output.k, shape.cols}, job.workers,
-                shape.rows * job.output.k * sizeof(Neighbour));
+  BatchedScan batched_scan(*backend_, {job.output.k, shape.cols}, job.workers,
+                           shape.rows * job.output.k * sizeof(Neighbour));
   job.workers.progress().enter("scanning");
   Nearest nearest({shape.rows, job.output.k}, job.workers);
   const std::vector<Row> numbers = count_up(shape.rows);
   if (is_loaded()) {
-    stream.scan(targets(), {job.queries, numbers, nearest, job.allowed});
+    batched_scan.scan(targets(), {job.queries, numbers, nearest, job.allowed});
   } else {
     const Source& source = geometry_.source();
-    stream.scan(source, seen_, count_up(source.shape().rows),
-                {job.queries, numbers, nearest, job.allowed});
+    batched_scan.scan(source, seen_, count_up(source.shape().rows),
+                      {job.queries, numbers, nearest, job.allowed});
   }
   nearest.write(job.output, job.workers);
   SearchReport report;
@@ -120,12 +120,13 @@ Targets Searcher::targets() const {
   const Shape shape = geometry_.source().shape();
   // A lifted distance is mostly the sphere's radius, so only rounding may be forgiven in it.
   const double rounding = static_cast<double>(shape.cols + 16) * 0x1p-52;
-  return {*reference_, traits_, shape, clustering_, geometry_.lifted() ? 1 + rounding : kHitFactor};
+  return {*device_index_, traits_, shape, kmeans_,
+          geometry_.mips_rows() ? 1 + rounding : kHitFactor};
 }
 
 QueryForm Searcher::query_form() const {
-  QueryForm form{frame_, std::nullopt};
-  if (geometry_.lifted()) form.lift = geometry_.lifted()->radius();
+  QueryForm form{scaling_, std::nullopt};
+  if (geometry_.mips_rows()) form.mips_radius = geometry_.mips_rows()->radius();
   return form;
 }
 
@@ -135,22 +136,24 @@ SearchReport Searcher::answer(const Source& source, const QueryJob& job,
       static_cast<double>(passing) / static_cast<double>(geometry_.source().shape().rows);
   const std::size_t cols = source.shape().cols;
   const auto route = [&](const QueryJob& part, const SearchRequest& asked) {
-    if (!is_loaded()) return stream(part, asked.method);
+    if (!is_loaded()) return batched_scan(part, asked.method);
     const SearchCase given{targets(), index_, asked, share, cols};
-    return must_stream(part, asked.method) && !would_walk(given, part) ? stream(part, asked.method)
-                                                                       : run_cheapest(given, part);
+    return must_batch(part, asked.method) && !would_use_graph(given, part)
+               ? batched_scan(part, asked.method)
+               : run_cheapest(given, part);
   };
-  const PlainSearch plain{geometry_.pairs_with(source), job.allowed, job.output, job.workers};
-  if (!geometry_.lifted()) {
+  const ReferenceSearch plain{geometry_.pairs_with(source), job.allowed, job.output, job.workers};
+  if (!geometry_.mips_rows()) {
     const SearchReport report = route(job, request);
-    mend_underflow(plain, frame_);
+    mend_underflow(plain, scaling_);
     return report;
   }
   const auto propose = [&](const Source& some, const SearchRequest& asked, GraphOutput output) {
     return route({Queries(some, query_form()), job.allowed, output, job.workers}, asked);
   };
-  const bool walks = is_loaded() && would_walk({targets(), index_, request, share, cols}, job);
-  return search_products({*geometry_.lifted(), plain, passing, walks, propose}, request);
+  const bool uses_graph =
+      is_loaded() && would_use_graph({targets(), index_, request, share, cols}, job);
+  return search_products({*geometry_.mips_rows(), plain, passing, uses_graph, propose}, request);
 }
 
 SearchReport Searcher::search(const SearchCall& call) const {
@@ -185,7 +188,7 @@ SearchReport Searcher::search(const SearchCall& call) const {
 }
 
 void Searcher::calibrate(Workers& workers) {
-  index_.calibration = calibrate_walks(
+  index_.calibration = calibrate_beams(
       {targets(), index_.rows, index_.metric, query_form(), index_.graph.edges.width, workers});
 }
 

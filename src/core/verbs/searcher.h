@@ -14,12 +14,12 @@
 
 namespace warpknn {
 
-enum class SearchMethod { automatic, exact, cagra, cells };
+enum class SearchMethod { automatic, exact, cagra, ivf_lists };
 
 /// What the user fixed of the walk. Where any number is fixed, it runs once and reports its recall.
 struct CagraSettings {
   std::optional<std::uint32_t> itopk;           ///< between k and kMaxItopk
-  std::optional<std::uint32_t> width;           ///< between 1 and kMaxWalkWidth
+  std::optional<std::uint32_t> width;           ///< between 1 and kMaxBeamWidth
   std::optional<std::uint32_t> max_iterations;  ///< at least 1
   Blocks blocks = Blocks::automatic;
   bool persistent = false;
@@ -28,7 +28,7 @@ struct CagraSettings {
 };
 
 struct SearchRequest {
-  /// Never `cells`, which only `automatic` chooses. `cagra` needs an index.
+  /// Never `ivf_lists`, which only `automatic` chooses. `cagra` needs an index.
   SearchMethod method = SearchMethod::automatic;
   /// The target, in (0, 1]. Below 1 for SearchMethod::cagra.
   double recall = 0.99;
@@ -46,7 +46,7 @@ struct SearchReport {
   /// The recall is the index's calibrated figure, not a measurement on these queries.
   bool estimated = false;
   /// The last walk that every query took, or zeros. No limit on iterations is UINT32_MAX.
-  Walk walk;
+  BeamSearch beam_search;
   bool streamed = false;       ///< the rows or the queries did not fit on the device together
   std::size_t probes = 0;      ///< cells scanned for each query, under SearchMethod::cells
   std::size_t exact_rows = 0;  ///< queries that an approximate route left to exact search
@@ -93,18 +93,18 @@ class Searcher {
   /// The same, for the rows within a radius (core/verbs/radius.h). Never streams.
   void search_radius(const Source& source, const RadiusCall& call) const;
 
-  bool is_loaded() const { return reference_ != nullptr; }
+  bool is_loaded() const { return device_index_ != nullptr; }
 
   const Calibration& calibration() const { return index_.calibration; }
 
  private:
-  void load(Backend& backend, bool with_cells, Workers& workers);
+  void load(Backend& backend, bool with_ivf_lists, Workers& workers);
   /// Measures walks of the loaded index, which searches of few queries rely on.
   void calibrate(Workers& workers);
   /// `search_radius`, with answers that number the loaded rows.
   void search_radius_loaded(const Source& source, const RadiusCall& call) const;
-  bool must_stream(const QueryJob& job, SearchMethod method) const;
-  SearchReport stream(const QueryJob& job, SearchMethod method) const;
+  bool must_batch(const QueryJob& job, SearchMethod method) const;
+  SearchReport batched_scan(const QueryJob& job, SearchMethod method) const;
   /// Fills the output from the `passing` rows that may be returned, and corrects it wherever the
   /// back end's distances are not the metric's. `source` holds the job's queries.
   SearchReport answer(const Source& source, const QueryJob& job, const SearchRequest& request,
@@ -118,13 +118,13 @@ class Searcher {
   Geometry geometry_;
   std::string device_;
   DeviceTraits traits_;
-  Clustering clustering_;
+  KmeansParams kmeans_;
   std::unique_ptr<Backend> backend_;
-  Preview seen_;
-  Frame frame_;
+  SampleStatistics seen_;
+  Scaling scaling_;
   /// What the rows take on the device. If that is too much, there is no reference.
   std::size_t bytes_ = 0;
-  std::unique_ptr<Reference> reference_;
+  std::unique_ptr<DeviceIndex> device_index_;
 };
 
 }  // namespace warpknn

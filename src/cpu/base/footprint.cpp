@@ -85,7 +85,7 @@ std::size_t row_bytes(const Workload& workload) {
   const bool sparse = stays_sparse(workload.nonzeros, workload.cols);
   const std::size_t stored =
       sparse ? *workload.nonzeros * (value + sizeof(std::uint32_t)) : workload.cols * value;
-  const std::size_t lists = workload.width * sizeof(Candidate) + kProbes * sizeof(Cell);
+  const std::size_t lists = workload.width * sizeof(Candidate) + kProbes * sizeof(ListId);
   const std::size_t answers = workload.width * (sizeof(int) + sizeof(double));
   const std::size_t round = 2 * kJoinForward * sizeof(Row);
   switch (workload.role) {

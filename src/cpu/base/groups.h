@@ -12,11 +12,11 @@
 
 namespace warpknn::cpu {
 
-using Cell = std::uint16_t;
+using ListId = std::uint16_t;
 
 /// Some members of one cell.
 struct Party {
-  Row cell = 0;
+  Row ivf_list = 0;
   Rows members;
 };
 
@@ -25,30 +25,30 @@ struct Groups {
   std::vector<Row> starts;
   std::vector<Row> members;
 
-  Range range(std::size_t cell) const { return {starts[cell], starts[cell + 1]}; }
+  Range range(std::size_t ivf_list) const { return {starts[ivf_list], starts[ivf_list + 1]}; }
   Rows rows(Range range) const { return {members.data() + range.begin, range.size()}; }
 
   /// Every group, cut into blocks that occupy all of `workers`.
   std::vector<Party> parties(const Workers& workers) const {
     const std::size_t longest = fair_block(members.size(), workers);
     std::vector<Party> all;
-    for (Row cell = 0; cell + 1 < starts.size(); ++cell) {
-      const Pieces blocks = blocks_of(range(cell), longest);
-      for (std::size_t i = 0; i < blocks.size(); ++i) all.push_back({cell, rows(blocks[i])});
+    for (Row ivf_list = 0; ivf_list + 1 < starts.size(); ++ivf_list) {
+      const Pieces blocks = blocks_of(range(ivf_list), longest);
+      for (std::size_t i = 0; i < blocks.size(); ++i) all.push_back({ivf_list, rows(blocks[i])});
     }
     return all;
   }
 };
 
-/// Groups `rows` into `count` cells, where `cell_of(i)` is that of `rows[i]`.
-template <class CellOf>
-Groups group(Rows rows, std::size_t count, CellOf cell_of) {
+/// Groups `rows` into `count` cells, where `ivf_list_of(i)` is that of `rows[i]`.
+template <class IvfListOf>
+Groups group(Rows rows, std::size_t count, IvfListOf ivf_list_of) {
   Groups groups = {std::vector<Row>(count + 1), std::vector<Row>(rows.size())};
-  std::vector<Cell> cells(rows.size());
-  for (Row i = 0; i < rows.size(); ++i) ++groups.starts[(cells[i] = cell_of(i)) + 1];
+  std::vector<ListId> ivf_lists(rows.size());
+  for (Row i = 0; i < rows.size(); ++i) ++groups.starts[(ivf_lists[i] = ivf_list_of(i)) + 1];
   std::partial_sum(groups.starts.begin(), groups.starts.end(), groups.starts.begin());
   std::vector<Row> next = groups.starts;
-  for (Row i = 0; i < rows.size(); ++i) groups.members[next[cells[i]]++] = rows[i];
+  for (Row i = 0; i < rows.size(); ++i) groups.members[next[ivf_lists[i]]++] = rows[i];
   return groups;
 }
 

@@ -15,22 +15,22 @@ namespace {
 constexpr double kFloatRounding = 0x1p-24;
 
 /// The errors of the kernels in simd/, for rows of `cols` columns.
-ErrorModel error_model(std::size_t cols, const Frame& frame) {
+ErrorModel error_model(std::size_t cols, const Scaling& scaling) {
   ErrorModel errors;
   // A filter value is rounded once to float, after at most one rounding in double.
   errors.relative = kFloatRounding * ErrorModel::kSlack;
   errors.absolute = std::sqrt(static_cast<double>(cols)) * 0x1p-126;
   errors.largest_residual = HUGE_VAL;
-  if (!is_angular(frame.metric)) {
+  if (!is_angular(scaling.metric)) {
     // Mapping is exact unless it underflows.
-    errors.absolute += std::sqrt(static_cast<double>(cols)) * 0x1p-1022 * frame.scale;
+    errors.absolute += std::sqrt(static_cast<double>(cols)) * 0x1p-1022 * scaling.scale;
   }
   // A term of x.y is rounded as a product, at each later column of its slab and at each later slab,
   // and 2 |x|.|y| <= |x|^2 + |y|^2. The norms, their sum and the last subtraction add 4 more.
   const std::size_t roundings = 1 + std::min(cols, kSlabCols) + ceil_div(cols, kSlabCols) + 4;
   const double linear = static_cast<double>(roundings + 1) * kFloatRounding;
   errors.accumulation = linear / (1 - linear);
-  return errors.in_norm(frame.norm(), cols);
+  return errors.in_norm(scaling.norm(), cols);
 }
 
 template <class T>
@@ -86,15 +86,15 @@ Dataset::Dataset(const LoadJob& job, const Kernels& kernels, Storage storage)
       order_(count_up(shape_.rows)) {
   table_.cols = shape_.cols;
   const bool row_major = source_.has_row_views() && !source_.is_sparse();
-  const Survey survey = stays_sparse(mean_nonzeros(source_), cols()) ? keep_sparse(job)
-                        : storage == Storage::in_place && row_major  ? borrow(job)
-                                                                     : copy(job);
-  frame_ = make_frame(job.source, job.preview, survey, job.workers);
-  errors_ = error_model(shape_.cols, frame_);
-  table_.common_map = {0, frame_.gain};
-  table_.norm = frame_.norm();
-  if (is_angular(frame_.metric)) find_maps(job.workers);
-  choose_filter(job.preview.centre, survey);
+  const DataStatistics statistics = stays_sparse(mean_nonzeros(source_), cols()) ? keep_sparse(job)
+                                    : storage == Storage::in_place && row_major  ? borrow(job)
+                                                                                 : copy(job);
+  scaling_ = make_scaling(job.source, job.sample_statistics, statistics, job.workers);
+  errors_ = error_model(shape_.cols, scaling_);
+  table_.common_map = {0, scaling_.gain};
+  table_.norm = scaling_.norm();
+  if (is_angular(scaling_.metric)) find_maps(job.workers);
+  choose_reduction(job.sample_statistics.centre, statistics);
   find_norms(job.workers);
 }
 
@@ -124,21 +124,21 @@ RowNorm Dataset::rounded_norm(float squared) const {
   return {squared, static_cast<float>(errors_.residual(length) * ErrorModel::kSlack)};
 }
 
-Survey Dataset::copy(const LoadJob& job) {
-  if (job.preview.fits_float) {
+DataStatistics Dataset::copy(const LoadJob& job) {
+  if (job.sample_statistics.fits_float) {
     floats_ = padded_matrix<float>(shape_);
-    if (const auto survey = load_and_survey(job, floats_.data())) {
+    if (const auto statistics = load_with_statistics(job, floats_.data())) {
       table_.floats = floats_.data();
-      return *survey;
+      return *statistics;
     }
     floats_ = {};
   }
   doubles_ = padded_matrix<double>(shape_);
   table_.doubles = doubles_.data();
-  return *load_and_survey(job, doubles_.data());
+  return *load_with_statistics(job, doubles_.data());
 }
 
-Survey Dataset::borrow(const LoadJob& job) {
+DataStatistics Dataset::borrow(const LoadJob& job) {
   if (source_.row_view(0).floats != nullptr) {
     floats_ = locate_rows<float>(job, addresses_);
     table_.floats = floats_.data();
@@ -147,12 +147,12 @@ Survey Dataset::borrow(const LoadJob& job) {
     table_.doubles = doubles_.data();
   }
   table_.addresses = addresses_.data();
-  return survey_in_place(job);
+  return statistics_in_place(job);
 }
 
-Survey Dataset::keep_sparse(const LoadJob& job) {
+DataStatistics Dataset::keep_sparse(const LoadJob& job) {
   table_.sparse = &sparse_.emplace(source_, order_, kernels_, job.workers);
-  return sparse_->survey(job.preview.centre, job.workers.progress());
+  return sparse_->statistics(job.sample_statistics.centre, job.workers.progress());
 }
 
 void Dataset::find_maps(Workers& workers) {
@@ -162,30 +162,30 @@ void Dataset::find_maps(Workers& workers) {
     // The table's map is still the identity, so this only widens the row.
     double* const values = scratch[worker].reserve(cols());
     kernels_.map_row(table_, row, values);
-    maps_[row] = unit_map(values, cols(), frame_.metric);
+    maps_[row] = unit_map(values, cols(), scaling_.metric);
   });
   if (std::any_of(maps_.begin(), maps_.end(), [](RowMap map) { return map.gain == 0; })) {
-    reject_directionless(source_, frame_.metric, workers);
+    reject_directionless(source_, scaling_.metric, workers);
   }
   table_.maps = maps_.data();
 }
 
 // Any centre keeps distances. The float nearest to the preview's is no further from it than any
 // stored value is, so filter values at most double.
-void Dataset::choose_filter(const std::vector<double>& centre, Survey survey) {
-  const double factor = frame_.gain * frame_.scale;
-  const bool in_range = survey.largest < 0x1p100 && factor > 0x1p-100 && factor < 0x1p100;
+void Dataset::choose_reduction(const std::vector<double>& centre, DataStatistics statistics) {
+  const double factor = scaling_.gain * scaling_.scale;
+  const bool in_range = statistics.largest < 0x1p100 && factor > 0x1p-100 && factor < 0x1p100;
   double_centre_ = centre;
   double_centre_.resize(cols() + kMaxLanes);
   const bool single = sparse_ ? sparse_->is_single() : table_.floats != nullptr;
   // Hamming needs rows rounded just as queries are, even where they underflow.
-  if (single && has_gain(frame_.metric) && in_range) {
+  if (single && has_gain(scaling_.metric) && in_range) {
     float_centre_.assign(double_centre_.begin(), double_centre_.end());
     double_centre_.assign(float_centre_.begin(), float_centre_.end());
-    table_.float_filter = {float_centre_.data(), static_cast<float>(factor)};
+    table_.float_reduction = {float_centre_.data(), static_cast<float>(factor)};
   }
-  for (double& value : double_centre_) value *= frame_.gain;
-  table_.double_filter = {double_centre_.data(), frame_.scale};
+  for (double& value : double_centre_) value *= scaling_.gain;
+  table_.double_reduction = {double_centre_.data(), scaling_.scale};
 }
 
 void Dataset::find_norms(Workers& workers) {

@@ -34,22 +34,22 @@ class Dataset final : public RowSet {
   void reorder(std::vector<Row> order, Workers& workers) override;
 
   std::size_t cols() const { return shape_.cols; }
-  const Frame& frame() const { return frame_; }
+  const Scaling& scaling() const { return scaling_; }
   const ErrorModel& errors() const { return errors_; }
   const Kernels& kernels() const { return kernels_; }
 
   /// Takes any mapped row to a filter row.
-  DoubleFilter filter() const { return table_.double_filter; }
+  DoubleReduction reduced() const { return table_.double_reduction; }
 
   /// What rounding to float leaves of a filter row with this squared norm.
   RowNorm rounded_norm(float squared) const;
 
  private:
-  Survey copy(const LoadJob& job);
-  Survey borrow(const LoadJob& job);
-  Survey keep_sparse(const LoadJob& job);
+  DataStatistics copy(const LoadJob& job);
+  DataStatistics borrow(const LoadJob& job);
+  DataStatistics keep_sparse(const LoadJob& job);
   void find_maps(Workers& workers);
-  void choose_filter(const std::vector<double>& centre, Survey survey);
+  void choose_reduction(const std::vector<double>& centre, DataStatistics statistics);
   void find_norms(Workers& workers);
 
   const Source& source_;
@@ -66,7 +66,7 @@ class Dataset final : public RowSet {
   std::vector<float> float_centre_;
   std::vector<double> double_centre_;
   Table table_;
-  Frame frame_;
+  Scaling scaling_;
   ErrorModel errors_;
 };
 

@@ -18,11 +18,11 @@ namespace {
 constexpr float kLeastCoded = 0x1p-40F;
 
 /// Writes a mapped row's filter row to `out`, padded with zeros. Returns its largest magnitude.
-float filter_row(const Dataset& data, const double* mapped, Buffer<float>& out) {
+float reduce_row(const Dataset& data, const double* mapped, Buffer<float>& out) {
   const std::size_t length = CodeTable::stride_for(data.cols());
   float* const values = out.reserve(length);
   std::fill(values + data.cols(), values + length, 0.0F);
-  return data.kernels().filter_query(data.filter(), mapped, {values, data.cols()});
+  return data.kernels().reduce_query(data.reduced(), mapped, {values, data.cols()});
 }
 
 /// Bounds the distance of a coded row from the row before any rounding.
@@ -39,7 +39,7 @@ double spread_of_edges(const Dataset& data, const double* mapped, Rows edges) {
   std::vector<double> squared(found, found + edges.size());
   std::sort(squared.begin(), squared.end());
   const double last = squared[std::min(squared.size(), kJudgedEdges) - 1];
-  return (std::sqrt(last) - std::sqrt(squared[0])) * data.frame().scale;
+  return (std::sqrt(last) - std::sqrt(squared[0])) * data.scaling().scale;
 }
 
 }  // namespace
@@ -81,7 +81,7 @@ Codes::Codes(const Dataset& data, Workers& workers)
   PerWorker<Scratch> scratch(workers);
   for_each_row(workers, {data.rows(), rows_per_item(table_.stride)}, [&](Row row, Worker worker) {
     Scratch& own = scratch[worker];
-    const float largest = filter_row(data, data.mapped(row, own.mapped), own.filtered);
+    const float largest = reduce_row(data, data.mapped(row, own.mapped), own.filtered);
     std::int8_t* const out = &bytes_[row * table_.stride];
     const float step = largest > kLeastCoded ? largest / INT8_MAX : 0;
     const CodeScale scale =
@@ -100,10 +100,10 @@ Codes::Codes(const Dataset& data, Workers& workers)
 }
 
 bool QueryCoder::encode(const double* mapped) {
-  const float largest = filter_row(*data_, mapped, filtered_);
-  if (largest <= kLeastCoded || largest >= kGreatestFiltered) return false;
-  scale_ = data_->kernels().code_query(filtered_, largest / INT16_MAX,
-                                       values_.reserve(filtered_.size()));
+  const float largest = reduce_row(*data_, mapped, reduced_);
+  if (largest <= kLeastCoded || largest >= kGreatestReduced) return false;
+  scale_ =
+      data_->kernels().code_query(reduced_, largest / INT16_MAX, values_.reserve(reduced_.size()));
   return true;
 }
 

@@ -46,7 +46,7 @@ class QueryCoder {
 
  private:
   const Dataset* data_;
-  Buffer<float> filtered_;
+  Buffer<float> reduced_;
   Buffer<std::int16_t> values_;
   CodeScale scale_;
 };

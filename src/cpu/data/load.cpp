@@ -70,7 +70,7 @@ void copy_row(const Patch& patch, Layout layout, std::size_t row, T* out) {
 }
 
 /// A Survey in the making, two values at a time.
-class Surveyor {
+class StatisticsAccumulator {
  public:
   void add(const Patch& patch, Layout layout, const double* centre) {
     centre += patch.cols.begin;
@@ -88,10 +88,11 @@ class Surveyor {
   /// True if a value so far is not a float, or is NaN.
   bool needs_double() const { return (inexact_[0] | inexact_[1]) != 0; }
 
-  void report(Survey& survey) const {
+  void report(DataStatistics& statistics) const {
     const bool missing = (missing_[0] | missing_[1]) != 0;
-    survey.largest = std::max({survey.largest, largest_[0], largest_[1], missing ? HUGE_VAL : 0});
-    survey.spread = std::max({survey.spread, spread_[0], spread_[1]});
+    statistics.largest =
+        std::max({statistics.largest, largest_[0], largest_[1], missing ? HUGE_VAL : 0});
+    statistics.spread = std::max({statistics.spread, spread_[0], spread_[1]});
   }
 
  private:
@@ -107,7 +108,7 @@ class Surveyor {
   /// Value i has its centre at `centre[i * Step]`.
   template <std::size_t Step>
   void add_line(Span<const double> line, const double* centre) {
-    Surveyor local = *this;
+    StatisticsAccumulator local = *this;
     std::size_t i = 0;
     for (; i + 1 < line.size(); i += 2) {
       local.add(Doubles{line[i], line[i + 1]}, Doubles{centre[i * Step], centre[(i + 1) * Step]});
@@ -129,38 +130,39 @@ class Surveyor {
   Longs inexact_ = {};
 };
 
-Survey combine(const PerWorker<Surveyor>& surveyors) {
-  Survey survey;
-  surveyors.for_each([&](const Surveyor& surveyor) { surveyor.report(survey); });
-  return survey;
+DataStatistics combine(const PerWorker<StatisticsAccumulator>& accumulators) {
+  DataStatistics statistics;
+  accumulators.for_each(
+      [&](const StatisticsAccumulator& accumulator) { accumulator.report(statistics); });
+  return statistics;
 }
 
 }  // namespace
 
-Survey survey_in_place(const LoadJob& job) {
-  PerWorker<Surveyor> surveyors(job.workers);
+DataStatistics statistics_in_place(const LoadJob& job) {
+  PerWorker<StatisticsAccumulator> accumulators(job.workers);
   const std::atomic<bool> never{false};
   for_each_patch(job.source, job.workers, never, [&](const Patch& patch, Worker worker) {
-    surveyors[worker].add(patch, job.source.layout(), job.preview.centre.data());
+    accumulators[worker].add(patch, job.source.layout(), job.sample_statistics.centre.data());
   });
-  return combine(surveyors);
+  return combine(accumulators);
 }
 
 template <class T>
-std::optional<Survey> load_and_survey(const LoadJob& job, T* out) {
+std::optional<DataStatistics> load_with_statistics(const LoadJob& job, T* out) {
   const Layout layout = job.source.layout();
   const std::size_t cols = job.source.shape().cols;
-  PerWorker<Surveyor> surveyors(job.workers);
+  PerWorker<StatisticsAccumulator> accumulators(job.workers);
   std::atomic<bool> lossy{false};
   for_each_patch(job.source, job.workers, lossy, [&](const Patch& patch, Worker worker) {
-    surveyors[worker].add(patch, layout, job.preview.centre.data());
-    if (std::is_same_v<T, float> && surveyors[worker].needs_double()) lossy = true;
+    accumulators[worker].add(patch, layout, job.sample_statistics.centre.data());
+    if (std::is_same_v<T, float> && accumulators[worker].needs_double()) lossy = true;
     for (Row i = 0; i < patch.rows.size(); ++i) {
       copy_row(patch, layout, i, out + (patch.rows.begin + i) * cols);
     }
   });
   if (lossy) return std::nullopt;
-  return combine(surveyors);
+  return combine(accumulators);
 }
 
 template <class T>
@@ -175,8 +177,8 @@ void load_in_order(const Source& source, Rows positions, T* out, Workers& worker
   });
 }
 
-template std::optional<Survey> load_and_survey(const LoadJob&, float*);
-template std::optional<Survey> load_and_survey(const LoadJob&, double*);
+template std::optional<DataStatistics> load_with_statistics(const LoadJob&, float*);
+template std::optional<DataStatistics> load_with_statistics(const LoadJob&, double*);
 template void load_in_order(const Source&, Rows, float*, Workers&);
 template void load_in_order(const Source&, Rows, double*, Workers&);
 

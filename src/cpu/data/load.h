@@ -10,17 +10,17 @@ namespace warpknn::cpu {
 
 struct LoadJob {
   const Source& source;
-  const Preview& preview;
+  const SampleStatistics& sample_statistics;
   Workers& workers;
 };
 
 /// Surveys a source without copying it.
-Survey survey_in_place(const LoadJob& job);
+DataStatistics statistics_in_place(const LoadJob& job);
 
 /// Writes the source's rows to `out` in their own order, and surveys them. T is float or double.
 /// Gives up, and returns nothing, on meeting a value that T cannot hold.
 template <class T>
-std::optional<Survey> load_and_survey(const LoadJob& job, T* out);
+std::optional<DataStatistics> load_with_statistics(const LoadJob& job, T* out);
 
 /// Writes source row r to row `positions[r]` of `out`. T is known to hold every value.
 template <class T>

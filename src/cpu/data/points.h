@@ -21,7 +21,7 @@ class Points {
     table_.floats = values_.data();
     table_.cols = shape.cols;
     table_.norm = norm;
-    table_.float_filter.centre = origin_.data();
+    table_.float_reduction.centre = origin_.data();
     table_.norms = norms_.data();
   }
   Points(const Points&) = delete;

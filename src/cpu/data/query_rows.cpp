@@ -30,18 +30,18 @@ class MappedQueries final : public Source {
 
 QueryRows::QueryRows(const Queries& queries, const Dataset& targets, Workers& workers)
     : targets_(targets), order_(count_up(queries.shape().rows)), norms_(rows()) {
-  const bool sparse = queries.is_sparse() && keeps_zeros(targets.frame().metric);
+  const bool sparse = queries.is_sparse() && keeps_zeros(targets.scaling().metric);
   if (sparse && keep_sparse(queries, workers)) return;
   mapped_.reserve(rows() * targets.cols());
-  filtered_.emplace(queries.shape(), targets.frame().norm());
+  reduced_.emplace(queries.shape(), targets.scaling().norm());
   for_each_item(workers, Pieces(rows(), rows_per_item(targets.cols())), [&](Range some, Worker) {
     queries.read(some, &mapped_[some.begin * targets.cols()]);
-    for (Row row = some.begin; row < some.end; ++row) filter(row);
+    for (Row row = some.begin; row < some.end; ++row) reduced(row);
   });
 }
 
 const double* QueryRows::mapped(Row position, Buffer<double>& scratch) const {
-  if (filtered_) return &mapped_[order_[position] * targets_.cols()];
+  if (reduced_) return &mapped_[order_[position] * targets_.cols()];
   targets_.kernels().map_row(sparse_table_, position, scratch.reserve(targets_.cols()));
   return scratch.data();
 }
@@ -50,7 +50,7 @@ void QueryRows::reorder(std::vector<Row> order, Workers& workers) {
   order_ = std::move(order);
   if (sparse_) return measure_sparse(workers);
   for_each_row(workers, Pieces(rows(), rows_per_item(targets_.cols())),
-               [&](Row position, Worker) { filter(position); });
+               [&](Row position, Worker) { reduced(position); });
 }
 
 bool QueryRows::keep_sparse(const Queries& queries, Workers& workers) {
@@ -58,11 +58,11 @@ bool QueryRows::keep_sparse(const Queries& queries, Workers& workers) {
   sparse_table_.sparse =
       &sparse_.emplace(MappedQueries(queries), order_, targets_.kernels(), workers);
   sparse_table_.cols = targets_.cols();
-  sparse_table_.norm = targets_.frame().norm();
-  sparse_table_.double_filter = targets_.filter();
+  sparse_table_.norm = targets_.scaling().norm();
+  sparse_table_.double_reduction = targets_.reduced();
   sparse_table_.norms = squared_.data();
   measure_sparse(workers);
-  const auto is_near = [](float squared) { return std::sqrt(squared) < kGreatestFiltered; };
+  const auto is_near = [](float squared) { return std::sqrt(squared) < kGreatestReduced; };
   if (!std::all_of(squared_.begin(), squared_.end(), is_near)) sparse_.reset();
   return sparse_.has_value();
 }
@@ -75,12 +75,12 @@ void QueryRows::measure_sparse(Workers& workers) {
   });
 }
 
-void QueryRows::filter(Row position) {
+void QueryRows::reduced(Row position) {
   const double* const mapped = &mapped_[order_[position] * targets_.cols()];
   const float largest =
-      targets_.kernels().filter_query(targets_.filter(), mapped, (*filtered_)[position]);
-  norms_[position] = targets_.rounded_norm(filtered_->measure(position));
-  if (largest >= kGreatestFiltered) norms_[position].residual = HUGE_VALF;
+      targets_.kernels().reduce_query(targets_.reduced(), mapped, (*reduced_)[position]);
+  norms_[position] = targets_.rounded_norm(reduced_->measure(position));
+  if (largest >= kGreatestReduced) norms_[position].residual = HUGE_VALF;
 }
 
 }  // namespace warpknn::cpu

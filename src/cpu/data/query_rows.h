@@ -23,7 +23,7 @@ class QueryRows final : public RowSet {
   const Dataset& targets() const override { return targets_; }
   std::size_t rows() const override { return order_.size(); }
   Row source_row(Row position) const override { return order_[position]; }
-  const Table& table() const override { return filtered_ ? filtered_->table() : sparse_table_; }
+  const Table& table() const override { return reduced_ ? reduced_->table() : sparse_table_; }
   RowNorm norm(Row position) const override { return norms_[position]; }
   const double* mapped(Row position, Buffer<double>& scratch) const override;
   void reorder(std::vector<Row> order, Workers& workers) override;
@@ -32,7 +32,7 @@ class QueryRows final : public RowSet {
   /// Returns false, and keeps nothing, if a query has to be clamped.
   bool keep_sparse(const Queries& queries, Workers& workers);
   void measure_sparse(Workers& workers);
-  void filter(Row position);
+  void reduced(Row position);
 
   const Dataset& targets_;
   std::vector<Row> order_;
@@ -40,7 +40,7 @@ class QueryRows final : public RowSet {
 
   /// Dense queries.
   Buffer<double> mapped_;  ///< in the source's order
-  std::optional<Points> filtered_;
+  std::optional<Points> reduced_;
 
   /// Sparse ones, mapped.
   std::optional<SparseTable> sparse_;

@@ -69,8 +69,9 @@ SparseTable::SparseTable(const Source& source, const std::vector<Row>& order,
       kernels_(kernels),
       single_(holds_floats(rows_, workers)) {}
 
-Survey SparseTable::survey(const std::vector<double>& centre, Progress& progress) const {
-  Survey survey;
+DataStatistics SparseTable::statistics(const std::vector<double>& centre,
+                                       Progress& progress) const {
+  DataStatistics statistics;
   std::vector<Row> stored(centre.size());
   for_each_in_turn(order_.size(), progress, [&](std::size_t row) {
     const RowView view = rows_.row_view(row);
@@ -78,14 +79,16 @@ Survey SparseTable::survey(const std::vector<double>& centre, Progress& progress
       const double value = view.value(entry);
       const std::size_t col = view.places[entry];
       ++stored[col];
-      survey.largest = std::max(survey.largest, std::isnan(value) ? HUGE_VAL : std::abs(value));
-      survey.spread = std::max(survey.spread, std::abs(value - centre[col]));
+      statistics.largest =
+          std::max(statistics.largest, std::isnan(value) ? HUGE_VAL : std::abs(value));
+      statistics.spread = std::max(statistics.spread, std::abs(value - centre[col]));
     }
   });
   for (std::size_t col = 0; col < centre.size(); ++col) {
-    if (stored[col] < order_.size()) survey.spread = std::max(survey.spread, std::abs(centre[col]));
+    if (stored[col] < order_.size())
+      statistics.spread = std::max(statistics.spread, std::abs(centre[col]));
   }
-  return survey;
+  return statistics;
 }
 
 template <class T, class Visit>
@@ -105,8 +108,8 @@ void SparseTable::write_out(const Slab& slab, std::size_t step, Visit visit) con
   } else {
     dense.doubles = values.data();
   }
-  if (dense.float_filter.centre != nullptr) dense.float_filter.centre += slab.cols.begin;
-  if (dense.double_filter.centre != nullptr) dense.double_filter.centre += slab.cols.begin;
+  if (dense.float_reduction.centre != nullptr) dense.float_reduction.centre += slab.cols.begin;
+  if (dense.double_reduction.centre != nullptr) dense.double_reduction.centre += slab.cols.begin;
 
   for (std::size_t first = 0; first < slab.rows.size(); first += step) {
     const Rows rows = slab.rows.slice(first, step);

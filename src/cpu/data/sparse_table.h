@@ -28,8 +28,8 @@ class SparseTable {
   /// Whether the rows are written out as floats, which then hold every value.
   bool is_single() const { return single_; }
 
-  /// What `survey_in_place` would find, without reading the zeros.
-  Survey survey(const std::vector<double>& centre, Progress& progress) const;
+  /// What `statistics_in_place` would find, without reading the zeros.
+  DataStatistics statistics(const std::vector<double>& centre, Progress& progress) const;
 
   double squared_norm(const Table& table, Row row) const;
   void add_rows(const Table& table, Rows rows, float* sums) const;

@@ -15,30 +15,33 @@ namespace {
 /// Each thread that gathers holders reads every list, so more than this would only wait for memory.
 constexpr std::size_t kMostGatherers = 16;
 /// The holders that a thread visits between checks for cancellation.
-constexpr std::size_t kCheckedHolders = std::size_t{1} << 22;
+constexpr std::size_t kCheckedReverse = std::size_t{1} << 22;
 /// The holders of one row that are prefetched.
-constexpr std::size_t kPrefetchedHolders = 48;
+constexpr std::size_t kPrefetchedReverse = 48;
 
 /// The holders of each row, ascending.
-class Holders {
+class ReverseNeighbours {
  public:
-  explicit Holders(const SnnJob& job)
+  explicit ReverseNeighbours(const SnnJob& job)
       : starts_(std::size_t{job.lists.rows} + 2),
-        holders_(job.lists.entries() + kPrefetchedHolders) {
+        reverse_neighbours_(job.lists.entries() + kPrefetchedReverse) {
     // A row's count and then its cursor lie ahead of its start, where the cursor leaves the next.
-    for_each_entry(job, [&](Row held, Holder /*holder*/) { ++starts_[held + 2]; });
+    for_each_entry(job, [&](Row held, ReverseNeighbour /*holder*/) { ++starts_[held + 2]; });
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    for_each_entry(job, [&](Row held, Holder holder) { holders_[starts_[held + 1]++] = holder; });
+    for_each_entry(job, [&](Row held, ReverseNeighbour reverse_neighbour) {
+      reverse_neighbours_[starts_[held + 1]++] = reverse_neighbour;
+    });
   }
 
-  Span<const Holder> operator[](Row row) const {
-    return {holders_.data() + starts_[row], starts_[row + 1] - starts_[row]};
+  Span<const ReverseNeighbour> operator[](Row row) const {
+    return {reverse_neighbours_.data() + starts_[row], starts_[row + 1] - starts_[row]};
   }
 
   __attribute__((always_inline)) void prefetch_start(Row row) const { prefetch(&starts_[row], 1); }
 
  private:
-  /// Calls `visit(held, holder)` in order of holder, and on one thread for any one `held`.
+  /// Calls `visit(held, reverse_neighbour)` in order of holder, and on one thread for any one
+  /// `held`.
   template <class Visit>
   static void for_each_entry(const SnnJob& job, Visit visit) {
     const NeighbourLists lists = job.lists;
@@ -48,7 +51,7 @@ class Holders {
     // One sweep of all ranks, or one for each.
     const std::uint32_t step = job.overlap.ranked ? 1 : lists.width;
     for_each_item(job.workers, shares, [&](Range share, Worker worker) {
-      std::vector<std::pair<Row, Holder>> own(bands[0].size() * std::size_t{step});
+      std::vector<std::pair<Row, ReverseNeighbour>> own(bands[0].size() * std::size_t{step});
       for (std::uint32_t first = 0; first < lists.width; first += step) {
         for (std::size_t band = 0; band < bands.size(); ++band) {
           worker.checkpoint();
@@ -66,14 +69,15 @@ class Holders {
   };
 
   /// Without branches, which would be mispredicted and keep the visits' cache misses apart.
-  static std::size_t select(const SnnJob& job, Selection wanted, Span<std::pair<Row, Holder>> out) {
+  static std::size_t select(const SnnJob& job, Selection wanted,
+                            Span<std::pair<Row, ReverseNeighbour>> out) {
     const NeighbourLists lists = job.lists;
     const Overlap overlap = job.overlap;
     std::size_t count = 0;
     for (Row row = wanted.rows.begin; row < wanted.rows.end; ++row) {
       for (std::uint32_t rank = wanted.ranks.begin; rank < wanted.ranks.end; ++rank) {
         const Row held = lists.at(row, rank);
-        out[count] = {held, overlap.holder(row, rank)};
+        out[count] = {held, overlap.reverse_neighbour(row, rank)};
         count += held - wanted.held.begin < wanted.held.size() ? 1 : 0;
       }
     }
@@ -81,7 +85,7 @@ class Holders {
   }
 
   std::vector<std::uint32_t> starts_;
-  Buffer<Holder> holders_;
+  Buffer<ReverseNeighbour> reverse_neighbours_;
 };
 
 struct Partner {
@@ -109,14 +113,15 @@ Span<Partner> sort_by_row(Span<Partner> partners, Partner* spare, unsigned bits)
 template <class Strength>
 class Tally {
  public:
-  Tally(const SnnJob& job, const Holders& holders) : job_(&job), holders_(&holders) {}
+  Tally(const SnnJob& job, const ReverseNeighbours& reverse_neighbours)
+      : job_(&job), reverse_neighbours_(&reverse_neighbours) {}
 
   /// The partners that survive, in no order. Valid until the next call.
   Span<Partner> find(Row row, Worker worker) {
     strengths_.resize(job_->lists.rows);
     const std::size_t visits = choose_runs(row);
     unchecked_ += visits;
-    if (unchecked_ > kCheckedHolders) {
+    if (unchecked_ > kCheckedReverse) {
       unchecked_ = 0;
       worker.checkpoint();
     }
@@ -141,22 +146,25 @@ class Tally {
   __attribute__((always_inline)) void prefetch_after(Row row, std::uint32_t rank) const {
     const NeighbourLists lists = job_->lists;
     if (row + 2 >= lists.rows) return;
-    holders_->prefetch_start(lists.at(row + 2, rank));
-    const Span<const Holder> next = (*holders_)[lists.at(row + 1, rank)];
-    prefetch(next.data(), kPrefetchedHolders);
+    reverse_neighbours_->prefetch_start(lists.at(row + 2, rank));
+    const Span<const ReverseNeighbour> next = (*reverse_neighbours_)[lists.at(row + 1, rank)];
+    prefetch(next.data(), kPrefetchedReverse);
   }
 
   /// Returns the number of holders that are to be visited.
   std::size_t choose_runs(Row row) {
     const Overlap overlap = job_->overlap;
-    const auto holders = [&](std::uint32_t rank) { return (*holders_)[job_->lists.at(row, rank)]; };
+    const auto reverse_neighbours = [&](std::uint32_t rank) {
+      return (*reverse_neighbours_)[job_->lists.at(row, rank)];
+    };
     runs_.clear();
     hubs_.clear();
     std::size_t visits = 0;
     for (std::uint32_t rank = 0; rank < overlap.width; ++rank) {
-      Span<const Holder> run = holders(rank);
-      const Holder limit = overlap.holder_limit(rank);
-      if (overlap.is_hub(rank, [&](std::uint32_t other) { return holders(other).size(); })) {
+      Span<const ReverseNeighbour> run = reverse_neighbours(rank);
+      const ReverseNeighbour limit = overlap.reverse_limit(rank);
+      if (overlap.is_hub(rank,
+                         [&](std::uint32_t other) { return reverse_neighbours(other).size(); })) {
         hubs_.push_back(std::exchange(run, {}));
       } else if (run.back() >= limit) {
         run = run.slice(0, std::lower_bound(run.begin(), run.end(), limit) - run.begin());
@@ -174,23 +182,25 @@ class Tally {
     Overlap overlap = job_->overlap;
     overlap.ranked = Ranked;
     Strength* const strengths = strengths_.data();
-    const auto row_of = [&](Holder holder) { return Ranked ? overlap.row(holder) : holder; };
+    const auto row_of = [&](ReverseNeighbour reverse_neighbour) {
+      return Ranked ? overlap.row(reverse_neighbour) : reverse_neighbour;
+    };
     // Nothing here waits for a strength, so that their cache misses overlap.
     for (std::uint32_t rank = 0; rank < overlap.width; ++rank) {
       prefetch_after(row, rank);
-      for (const Holder holder : runs_[rank]) {
-        Strength& strength = strengths[row_of(holder)];
-        strength = overlap.combine(strength, overlap.share(rank, holder));
+      for (const ReverseNeighbour reverse_neighbour : runs_[rank]) {
+        Strength& strength = strengths[row_of(reverse_neighbour)];
+        strength = overlap.combine(strength, overlap.share(rank, reverse_neighbour));
       }
     }
     if (!overlap.loops) strengths[row] = 0;
 
     const std::size_t least = overlap.least - hubs_.size();
     std::size_t count = 0;
-    for (const Span<const Holder> run : runs_) {
-      for (const Holder holder : run) {
-        const Strength strength = std::exchange(strengths[row_of(holder)], 0);
-        partners[count] = {row_of(holder), strength};
+    for (const Span<const ReverseNeighbour> run : runs_) {
+      for (const ReverseNeighbour reverse_neighbour : run) {
+        const Strength strength = std::exchange(strengths[row_of(reverse_neighbour)], 0);
+        partners[count] = {row_of(reverse_neighbour), strength};
         count += strength >= least ? 1 : 0;
       }
     }
@@ -200,7 +210,7 @@ class Tally {
   Span<Partner> add_hubs(Span<Partner> partners) const {
     std::size_t count = 0;
     for (Partner partner : partners) {
-      for (const Span<const Holder>& hub : hubs_) {
+      for (const Span<const ReverseNeighbour>& hub : hubs_) {
         partner.strength += std::binary_search(hub.begin(), hub.end(), partner.row) ? 1 : 0;
       }
       if (partner.strength >= job_->overlap.least) partners[count++] = partner;
@@ -209,10 +219,10 @@ class Tally {
   }
 
   const SnnJob* job_;
-  const Holders* holders_;
-  std::vector<Strength> strengths_;       ///< by row, and zero between calls
-  std::vector<Span<const Holder>> runs_;  ///< by rank
-  std::vector<Span<const Holder>> hubs_;
+  const ReverseNeighbours* reverse_neighbours_;
+  std::vector<Strength> strengths_;                 ///< by row, and zero between calls
+  std::vector<Span<const ReverseNeighbour>> runs_;  ///< by rank
+  std::vector<Span<const ReverseNeighbour>> hubs_;
   Buffer<Partner> partners_;
   Buffer<Partner> spare_;
   std::size_t unchecked_ = 0;
@@ -222,7 +232,7 @@ template <class Strength>
 class CpuSnn final : public SnnEngine {
  public:
   explicit CpuSnn(const SnnJob& job)
-      : job_(job), holders_(job), tallies_(job.workers, job_, holders_) {}
+      : job_(job), reverse_neighbours_(job), tallies_(job.workers, job_, reverse_neighbours_) {}
 
   Lengths count(const std::vector<Row>& rows) override {
     Lengths lengths(rows.size());
@@ -245,7 +255,7 @@ class CpuSnn final : public SnnEngine {
   }
 
   SnnJob job_;
-  Holders holders_;
+  ReverseNeighbours reverse_neighbours_;
   PerWorker<Tally<Strength>> tallies_;
 };
 
@@ -258,7 +268,7 @@ std::size_t snn_bytes(const SnnJob& job) {
   const std::size_t strength = fits_bytes(job.overlap) ? 1 : sizeof(std::uint32_t);
   // A row's start among the holders, its number and its length.
   const std::size_t numbers = sizeof(std::uint32_t) + sizeof(Row) + sizeof(Lengths::value_type);
-  return job.lists.entries() * sizeof(Holder) +
+  return job.lists.entries() * sizeof(ReverseNeighbour) +
          job.lists.rows * (numbers + job.workers.size() * strength);
 }
 

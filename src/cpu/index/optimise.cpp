@@ -24,7 +24,7 @@ void prune_lists(const ScanState& state, Graph graph) {
 
 }  // namespace
 
-std::vector<Row> link(const ScanState& state, ListView<Row> edges) {
+std::vector<Row> optimise_graph(const ScanState& state, ListView<Row> edges) {
   const Buffer<Row> by_position(state.data.rows() * edges.width);
   const Graph graph = {{by_position.data(), edges.width}, state.data.rows()};
   prune_lists(state, graph);

@@ -7,7 +7,8 @@
 
 namespace warpknn::cpu {
 
-/// See `GraphEngine::link`. Works in cell order, where a row's neighbours are near it in memory.
-std::vector<Row> link(const ScanState& state, ListView<Row> edges);
+/// See `GraphEngine::optimise_graph`. Works in cell order, where a row's neighbours are near it in
+/// memory.
+std::vector<Row> optimise_graph(const ScanState& state, ListView<Row> edges);
 
 }  // namespace warpknn::cpu

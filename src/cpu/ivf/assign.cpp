@@ -34,10 +34,10 @@ void assign_among(Rows centres, const Assignment& job, Scoring& scoring, const A
     Lists& lists = scratch[worker];
     start_lists(lists, {queries.size(), job.count});
     for (std::size_t block = 0; block < targets.size(); ++block) {
-      const Rows cells = centres.slice(targets[block].begin, targets[block].size());
+      const Rows ivf_lists = centres.slice(targets[block].begin, targets[block].size());
       const Scores scores =
-          scoring.scorers[worker].cross(left, {job.centres.table(), cells}, worker);
-      for (Row i = 0; i < queries.size(); ++i) lists.offer(i, scores.line(i), cells.data());
+          scoring.scorers[worker].cross(left, {job.centres.table(), ivf_lists}, worker);
+      for (Row i = 0; i < queries.size(); ++i) lists.offer(i, scores.line(i), ivf_lists.data());
     }
     for (Row i = 0; i < queries.size(); ++i) visit(queries.begin + i, lists[i]);
   });
@@ -48,9 +48,9 @@ class GuidedAssignment {
   GuidedAssignment(const Assignment& job, Scoring& scoring)
       : job_(job),
         scoring_(scoring),
-        cells_(job.centres.size()),
-        landmarks_(draw_sample(cells_ / kCellsPerLandmark, cells_, 0)),
-        tours_(landmarks_.size() * cells_),
+        ivf_lists_(job.centres.size()),
+        landmarks_(draw_sample(ivf_lists_ / kIvfListsPerLandmark, ivf_lists_, 0)),
+        tours_(landmarks_.size() * ivf_lists_),
         guides_(job.rows.size()) {
     errors_.accumulation = job.accumulation;
   }
@@ -59,9 +59,9 @@ class GuidedAssignment {
     plan_tours();
     assign_among(landmarks_, {job_.table, job_.rows, job_.centres, job_.accumulation, 1}, scoring_,
                  [&](Row i, Span<Candidate> nearest) { guides_[i] = nearest[0]; });
-    std::vector<Cell> numbers(cells_);
+    std::vector<ListId> numbers(ivf_lists_);
     for (std::size_t i = 0; i < landmarks_.size(); ++i)
-      numbers[landmarks_[i]] = static_cast<Cell>(i);
+      numbers[landmarks_[i]] = static_cast<ListId>(i);
     const Groups followers = group(count_up(job_.rows.size()), landmarks_.size(),
                                    [&](Row i) { return numbers[guides_[i].position()]; });
 
@@ -79,20 +79,23 @@ class GuidedAssignment {
   const Table& centres() const { return job_.centres.table(); }
 
   /// All the centres, by their score from a landmark.
-  Span<Candidate> tour(std::size_t landmark) const { return {&tours_[landmark * cells_], cells_}; }
+  Span<Candidate> tour(std::size_t landmark) const {
+    return {&tours_[landmark * ivf_lists_], ivf_lists_};
+  }
 
   void plan_tours() {
-    const Pieces targets = blocks_of(first_rows(cells_));
+    const Pieces targets = blocks_of(first_rows(ivf_lists_));
     const Pieces sources(landmarks_.size(), kMaxLanes);
     for_each_item(scoring_.workers, sources, [&](Range some, Worker worker) {
       const Block left = {centres(), Rows(landmarks_).slice(some.begin, some.size())};
       for (std::size_t block = 0; block < targets.size(); ++block) {
-        const Range cells = targets[block];
+        const Range ivf_lists = targets[block];
         const Scores scores =
-            scoring_.scorers[worker].cross(left, {centres(), Sequence(cells)}, worker);
+            scoring_.scorers[worker].cross(left, {centres(), Sequence(ivf_lists)}, worker);
         for (Row i = 0; i < some.size(); ++i) {
-          for (Row cell = cells.begin; cell < cells.end; ++cell) {
-            tour(some.begin + i)[cell] = Candidate::make(scores.line(i)[cell - cells.begin], cell);
+          for (Row ivf_list = ivf_lists.begin; ivf_list < ivf_lists.end; ++ivf_list) {
+            tour(some.begin + i)[ivf_list] =
+                Candidate::make(scores.line(i)[ivf_list - ivf_lists.begin], ivf_list);
           }
         }
       }
@@ -102,9 +105,9 @@ class GuidedAssignment {
 
   /// Offers each member of a landmark's party the steps of its tour that the member needs.
   void follow_tour(Party party, Lists& lists, Worker worker) const {
-    const Row landmark = party.cell;
+    const Row landmark = party.ivf_list;
     std::vector<Row> going = count_up(party.members.size());
-    for (std::size_t first = 0; first < cells_; first += kTourStep) {
+    for (std::size_t first = 0; first < ivf_lists_; first += kTourStep) {
       const Span<Candidate> step = tour(landmark).slice(first, kTourStep);
       const auto settled = [&](Row i) {
         return is_settled(party.members[i], lists[i][0], step[0]);
@@ -113,12 +116,12 @@ class GuidedAssignment {
       if (going.empty()) return;
 
       Row rows[kBlockRows];
-      Row cells[kTourStep];
+      Row ivf_lists[kTourStep];
       for (Row i = 0; i < going.size(); ++i) rows[i] = job_.rows[party.members[going[i]]];
-      for (Row i = 0; i < step.size(); ++i) cells[i] = step[i].position();
+      for (Row i = 0; i < step.size(); ++i) ivf_lists[i] = step[i].position();
       const Scores scores = scoring_.scorers[worker].cross(
-          {job_.table, {rows, going.size()}}, {centres(), {cells, step.size()}}, worker);
-      for (Row i = 0; i < going.size(); ++i) lists.offer(going[i], scores.line(i), cells);
+          {job_.table, {rows, going.size()}}, {centres(), {ivf_lists, step.size()}}, worker);
+      for (Row i = 0; i < going.size(); ++i) lists.offer(going[i], scores.line(i), ivf_lists);
     }
   }
 
@@ -132,7 +135,7 @@ class GuidedAssignment {
 
   const Assignment& job_;
   Scoring& scoring_;
-  std::size_t cells_;
+  std::size_t ivf_lists_;
   std::vector<Row> landmarks_;
   ErrorModel errors_;  ///< with no residuals, since only filter rows matter here
   Buffer<Candidate> tours_;
@@ -142,12 +145,12 @@ class GuidedAssignment {
 }  // namespace
 
 void assign(const Assignment& job, Scoring& scoring, const Assigned& visit) {
-  const std::size_t cells = job.centres.size();
-  if (cells > kUnguidedCells && job.rows.size() >= kGuidedRowsPerCell * cells &&
+  const std::size_t ivf_lists = job.centres.size();
+  if (ivf_lists > kUnguidedIvfLists && job.rows.size() >= kGuidedRowsPerIvfList * ivf_lists &&
       job.count <= kTourStep) {
     GuidedAssignment(job, scoring).run(visit);
   } else {
-    assign_among(count_up(cells), job, scoring, visit);
+    assign_among(count_up(ivf_lists), job, scoring, visit);
   }
 }
 

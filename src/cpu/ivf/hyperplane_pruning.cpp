@@ -15,54 +15,55 @@
 
 namespace warpknn::cpu {
 
-Sieve::Sieve(ScanState& state, Span<const Query> queries, Worker worker)
+HyperplanePruner::HyperplanePruner(ScanState& state, Span<const Query> queries, Worker worker)
     : state_(state), scorer_(state.scorers[worker]), worker_(worker) {
   const Table& centres = state.centres().table();
   for (const Query query : queries) {
-    const Candidate home = state.query_cells->own_centre(query.position);
+    const Candidate own_list = state.query_ivf_lists->own_centre(query.position);
     const double reach = std::sqrt(double{query.ceiling});
     const double own = state.queries.table().norms[query.position];
     const double neighbour = std::sqrt(own) + reach;
-    const double norms = own + neighbour * neighbour + centres.norms[home.position()];
+    const double norms = own + neighbour * neighbour + centres.norms[own_list.position()];
     const double error = 2 * state.data.errors().accumulation * norms + 4 * ErrorModel::kUnderflow;
-    if (homes_.empty() || homes_.back() != home.position()) homes_.push_back(home.position());
+    if (assignments_.empty() || assignments_.back() != own_list.position())
+      assignments_.push_back(own_list.position());
     positions_.push_back(query.position);
-    bounds_.push_back({homes_.size() - 1, reach, home.score() + error});
+    bounds_.push_back({assignments_.size() - 1, reach, own_list.score() + error});
   }
 }
 
 /// For each cell in turn, the furthest that its centre can be from that of each home.
-std::vector<double> Sieve::gaps(Rows cells) const {
+std::vector<double> HyperplanePruner::gaps(Rows ivf_lists) const {
   const Table& centres = state_.centres().table();
   const double accumulation = state_.data.errors().accumulation;
-  const Scores between = scorer_.cross({centres, cells}, {centres, homes_}, worker_);
+  const Scores between = scorer_.cross({centres, ivf_lists}, {centres, assignments_}, worker_);
   std::vector<double> gaps;
-  for (std::size_t c = 0; c < cells.size(); ++c) {
-    for (std::size_t h = 0; h < homes_.size(); ++h) {
-      gaps.push_back(std::sqrt(std::fabs(between.line(c)[h]) + error_of(cells[c]) +
-                               accumulation * centres.norms[homes_[h]]));
+  for (std::size_t c = 0; c < ivf_lists.size(); ++c) {
+    for (std::size_t h = 0; h < assignments_.size(); ++h) {
+      gaps.push_back(std::sqrt(std::fabs(between.line(c)[h]) + error_of(ivf_lists[c]) +
+                               accumulation * centres.norms[assignments_[h]]));
     }
   }
   return gaps;
 }
 
 /// The share of a score's error that is due to the cell's centre.
-double Sieve::error_of(Row cell) const {
-  return state_.data.errors().accumulation * state_.centres().table().norms[cell] +
+double HyperplanePruner::error_of(Row ivf_list) const {
+  return state_.data.errors().accumulation * state_.centres().table().norms[ivf_list] +
          ErrorModel::kUnderflow;
 }
 
 /// The part's margin from each home.
-std::vector<double> Sieve::margins(CellPart part) const {
-  std::vector<double> margins(homes_.size(), HUGE_VAL);
+std::vector<double> HyperplanePruner::margins(IvfListPart part) const {
+  std::vector<double> margins(assignments_.size(), HUGE_VAL);
   const Pieces blocks = blocks_of(part.rows);
   for (std::size_t block = 0; block < blocks.size(); ++block) {
     const Rows rows = state_.targets.rows(blocks[block]);
-    const Scores scores =
-        scorer_.cross({state_.centres().table(), homes_}, {state_.data.table(), rows}, worker_);
+    const Scores scores = scorer_.cross({state_.centres().table(), assignments_},
+                                        {state_.data.table(), rows}, worker_);
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      const double own = state_.target_cells->own_centre(rows[i]).score();
-      for (std::size_t h = 0; h < homes_.size(); ++h) {
+      const double own = state_.target_ivf_lists->own_centre(rows[i]).score();
+      for (std::size_t h = 0; h < assignments_.size(); ++h) {
         margins[h] = std::min(margins[h], scores.line(h)[i] - own);
       }
     }
@@ -70,21 +71,21 @@ std::vector<double> Sieve::margins(CellPart part) const {
   return margins;
 }
 
-Sieve::Rooms Sieve::find_rooms(Span<const CellPart> parts) const {
-  std::vector<Row> cells;
-  for (const CellPart part : parts) cells.push_back(part.cell);
-  const std::vector<double> all_gaps = gaps(cells);
-  const Scores own = scorer_.cross({state_.centres().table(), cells},
+HyperplanePruner::Rooms HyperplanePruner::find_rooms(Span<const IvfListPart> parts) const {
+  std::vector<Row> ivf_lists;
+  for (const IvfListPart part : parts) ivf_lists.push_back(part.ivf_list);
+  const std::vector<double> all_gaps = gaps(ivf_lists);
+  const Scores own = scorer_.cross({state_.centres().table(), ivf_lists},
                                    {state_.queries.table(), positions_}, worker_);
   Rooms rooms;
-  for (std::size_t c = 0; c < cells.size(); ++c) {
-    const double error = error_of(cells[c]);
-    const double* const gap = &all_gaps[c * homes_.size()];
+  for (std::size_t c = 0; c < ivf_lists.size(); ++c) {
+    const double error = error_of(ivf_lists[c]);
+    const double* const gap = &all_gaps[c * assignments_.size()];
     const float* const scores = own.line(c).data();
     for (Row i = 0; i < bounds_.size(); ++i) {
       const Bound& bound = bounds_[i];
       const double room =
-          (bound.base + 2 * error + 2 * gap[bound.home] * bound.reach) * ErrorModel::kSlack -
+          (bound.base + 2 * error + 2 * gap[bound.own_list] * bound.reach) * ErrorModel::kSlack -
           scores[i];
       if (room >= 0) rooms.all.push_back({i, room});
     }
@@ -93,20 +94,21 @@ Sieve::Rooms Sieve::find_rooms(Span<const CellPart> parts) const {
   return rooms;
 }
 
-Groups Sieve::sift(Span<const CellPart> parts) const {
+Groups HyperplanePruner::prune_by_hyperplanes(Span<const IvfListPart> parts) const {
   const auto [rooms, ends] = find_rooms(parts);
-  const std::vector<double> no_margins(homes_.size());
-  Groups needy = {{0}, {}};
+  const std::vector<double> no_margins(assignments_.size());
+  Groups unpruned_queries = {{0}, {}};
   for (std::size_t p = 0, next = 0; p < parts.size(); ++p) {
-    const bool repays = ends[p] - next > kMarginQueries + 2 * homes_.size();
+    const bool repays = ends[p] - next > kMarginQueries + 2 * assignments_.size();
     const auto margin = repays ? margins(parts[p]) : no_margins;
     for (; next < ends[p]; ++next) {
       const Room room = rooms[next];
-      if (room.size >= margin[bounds_[room.query].home]) needy.members.push_back(room.query);
+      if (room.size >= margin[bounds_[room.query].own_list])
+        unpruned_queries.members.push_back(room.query);
     }
-    needy.starts.push_back(static_cast<Row>(needy.members.size()));
+    unpruned_queries.starts.push_back(static_cast<Row>(unpruned_queries.members.size()));
   }
-  return needy;
+  return unpruned_queries;
 }
 
 }  // namespace warpknn::cpu

@@ -13,12 +13,12 @@
 namespace warpknn::cpu {
 
 /// Targets of one cell, by position.
-struct CellPart {
-  Row cell = 0;
+struct IvfListPart {
+  Row ivf_list = 0;
   Range rows;
 };
 
-class Sieve {
+class HyperplanePruner {
  public:
   /// One query, and the `ErrorModel::ceiling` of its neighbours.
   struct Query {
@@ -27,16 +27,16 @@ class Sieve {
   };
 
   /// Takes between 1 and `kBlockRows` ascending queries. The state must have cells.
-  Sieve(ScanState& state, Span<const Query> queries, Worker worker);
+  HyperplanePruner(ScanState& state, Span<const Query> queries, Worker worker);
 
   /// For each of up to `kBlockRows` parts, the numbers of the queries that may need it.
-  Groups sift(Span<const CellPart> parts) const;
+  Groups prune_by_hyperplanes(Span<const IvfListPart> parts) const;
 
  private:
   struct Bound {
-    std::size_t home;  ///< its cell, as an entry of `homes_`
-    double reach;      ///< no neighbour's filter row is further than this from the query's
-    double base;       ///< the score of its own centre, plus the errors that no other cell affects
+    std::size_t own_list;  ///< its cell, as an entry of `assignments_`
+    double reach;          ///< no neighbour's filter row is further than this from the query's
+    double base;  ///< the score of its own centre, plus the errors that no other cell affects
   };
 
   /// A query whose room in some cell is not negative.
@@ -50,16 +50,16 @@ class Sieve {
     std::vector<std::size_t> ends;  ///< in `all`, by part
   };
 
-  Rooms find_rooms(Span<const CellPart> parts) const;
-  double error_of(Row cell) const;
-  std::vector<double> gaps(Rows cells) const;
-  std::vector<double> margins(CellPart part) const;
+  Rooms find_rooms(Span<const IvfListPart> parts) const;
+  double error_of(Row ivf_list) const;
+  std::vector<double> gaps(Rows ivf_lists) const;
+  std::vector<double> margins(IvfListPart part) const;
 
   const ScanState& state_;
   Scorer& scorer_;
   Worker worker_;
   std::vector<Row> positions_;
-  std::vector<Row> homes_;  ///< the different cells of the queries
+  std::vector<Row> assignments_;  ///< the different cells of the queries
   std::vector<Bound> bounds_;
 };
 

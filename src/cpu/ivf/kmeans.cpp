@@ -9,22 +9,22 @@
 
 namespace warpknn::cpu {
 
-Centres::Centres(const Dataset& data, const Clustering& clustering, Scoring& scoring)
-    : points_({clustering.cells, data.cols()}) {
+Centres::Centres(const Dataset& data, const KmeansParams& kmeans, Scoring& scoring)
+    : points_({kmeans.ivf_lists, data.cols()}) {
   const std::vector<Row> sample =
-      draw_sample(clustering.training_rows, data.rows(), mix(clustering.seed, 0));
-  Groups seeds = {count_up(size() + 1),
-                  draw_sample(size(), sample.size(), mix(clustering.seed, 1))};
+      draw_sample(kmeans.training_rows, data.rows(), mix(kmeans.seed, 0));
+  Groups seeds = {count_up(size() + 1), draw_sample(size(), sample.size(), mix(kmeans.seed, 1))};
   for (Row& member : seeds.members) member = sample[member];
   move_to_means(data, seeds, scoring.workers);
 
   const Assignment job = {data.table(), sample, points_, data.errors().accumulation, 1};
-  std::vector<Cell> cells(sample.size());
-  for (std::size_t iteration = 0; iteration < clustering.iterations; ++iteration) {
+  std::vector<ListId> ivf_lists(sample.size());
+  for (std::size_t iteration = 0; iteration < kmeans.iterations; ++iteration) {
     assign(job, scoring, [&](Row i, Span<Candidate> centres) {
-      cells[i] = static_cast<Cell>(centres[0].position());
+      ivf_lists[i] = static_cast<ListId>(centres[0].position());
     });
-    move_to_means(data, group(sample, size(), [&](Row i) { return cells[i]; }), scoring.workers);
+    move_to_means(data, group(sample, size(), [&](Row i) { return ivf_lists[i]; }),
+                  scoring.workers);
   }
 }
 
@@ -32,8 +32,8 @@ Centres::Centres(const Dataset& data, const Clustering& clustering, Scoring& sco
 void Centres::move_to_means(const Dataset& data, const Groups& groups, Workers& workers) {
   const std::size_t cols = data.cols();
   PerWorker<Buffer<float>> scratch(workers);
-  for_each_row(workers, Pieces(size(), 1), [&](Row cell, Worker worker) {
-    const Rows rows = groups.rows(groups.range(cell));
+  for_each_row(workers, Pieces(size(), 1), [&](Row ivf_list, Worker worker) {
+    const Rows rows = groups.rows(groups.range(ivf_list));
     if (rows.size() == 0) return;
     float* const sums = scratch[worker].reserve(cols + kMaxLanes);
     std::fill_n(sums, cols + kMaxLanes, 0.0F);
@@ -41,42 +41,42 @@ void Centres::move_to_means(const Dataset& data, const Groups& groups, Workers& 
       worker.checkpoint();
       data.kernels().add_rows(data.table(), rows.slice(first, rows_per_item(cols)), sums);
     }
-    std::transform(sums, sums + cols, points_[cell].begin(),
+    std::transform(sums, sums + cols, points_[ivf_list].begin(),
                    [&](float sum) { return sum / static_cast<float>(rows.size()); });
-    points_.measure(cell);
+    points_.measure(ivf_list);
   });
 }
 
 Placement::Placement(const RowSet& rows, const Centres& centres, std::size_t probes,
                      Scoring& scoring)
     : rows_(rows), centres_(centres), probes_(probes), own_centre_(rows.rows()) {
-  rank_cells(std::min(probes, kUsualProbes), scoring);
+  rank_ivf_lists(std::min(probes, kUsualProbes), scoring);
 }
 
 Groups Placement::residents(Rows positions) const { return group_by_rank(positions, 0); }
 
-Groups Placement::visitors(std::size_t rank, Scoring& scoring) {
-  if (rank >= ranked_) rank_cells(probes_, scoring);
+Groups Placement::probing_queries(std::size_t rank, Scoring& scoring) {
+  if (rank >= ranked_) rank_ivf_lists(probes_, scoring);
   return group_by_rank(count_up(rows_.rows()), rank);
 }
 
-void Placement::rank_cells(std::size_t count, Scoring& scoring) {
+void Placement::rank_ivf_lists(std::size_t count, Scoring& scoring) {
   const std::vector<Row> positions = count_up(rows_.rows());
-  Cell* const nearest = nearest_.reserve(count * positions.size());
+  ListId* const nearest = nearest_.reserve(count * positions.size());
   const double accumulation = rows_.targets().errors().accumulation;
   const Assignment job = {rows_.table(), positions, centres_.points(), accumulation, count};
   assign(job, scoring, [&](Row position, Span<Candidate> centres) {
     const Row row = rows_.source_row(position);
     own_centre_[row] = centres[0];
     for (std::size_t rank = 0; rank < count; ++rank) {
-      nearest[rank * positions.size() + row] = static_cast<Cell>(centres[rank].position());
+      nearest[rank * positions.size() + row] = static_cast<ListId>(centres[rank].position());
     }
   });
   ranked_ = count;
 }
 
 Groups Placement::group_by_rank(Rows positions, std::size_t rank) const {
-  return group(positions, centres_.size(), [&](Row i) { return cell(positions[i], rank); });
+  return group(positions, centres_.size(), [&](Row i) { return ivf_list(positions[i], rank); });
 }
 
 }  // namespace warpknn::cpu

@@ -15,7 +15,7 @@ namespace warpknn::cpu {
 /// The centres of k-means, in filter space.
 class Centres {
  public:
-  Centres(const Dataset& data, const Clustering& clustering, Scoring& scoring);
+  Centres(const Dataset& data, const KmeansParams& kmeans, Scoring& scoring);
 
   std::size_t size() const { return points_.size(); }
   const Points& points() const { return points_; }
@@ -39,8 +39,8 @@ class Placement {
   /// A row's cell, with the score of its centre. No other centre scores less.
   Candidate own_centre(Row position) const { return own_centre_[rows_.source_row(position)]; }
 
-  /// A row's `rank`-th nearest cell. The rank is 0, or one that `visitors` has given.
-  Cell cell(Row position, std::size_t rank) const {
+  /// A row's `rank`-th nearest cell. The rank is 0, or one that `probing_queries` has given.
+  ListId ivf_list(Row position, std::size_t rank) const {
     return nearest_[rank * rows_.rows() + rows_.source_row(position)];
   }
 
@@ -48,10 +48,10 @@ class Placement {
   Groups residents(Rows positions) const;
 
   /// All positions, grouped by their `rank`-th nearest cell.
-  Groups visitors(std::size_t rank, Scoring& scoring);
+  Groups probing_queries(std::size_t rank, Scoring& scoring);
 
  private:
-  void rank_cells(std::size_t count, Scoring& scoring);
+  void rank_ivf_lists(std::size_t count, Scoring& scoring);
   Groups group_by_rank(Rows positions, std::size_t rank) const;
 
   const RowSet& rows_;
@@ -59,7 +59,7 @@ class Placement {
   std::size_t probes_;
   std::size_t ranked_ = 0;  ///< the ranks in `nearest_`
   /// By source row: for each rank in turn its cell, and the score of its own centre.
-  Buffer<Cell> nearest_;
+  Buffer<ListId> nearest_;
   std::vector<Candidate> own_centre_;
 };
 

@@ -31,19 +31,20 @@ void join_across(ScanState& state, Rows left, Rows right, Worker worker) {
 }  // namespace
 
 void probe(ScanState& state, std::size_t rank) {
-  const Groups visitors = state.query_cells->visitors(rank, state);
-  for_each_item(state.workers, visitors.parties(state.workers), [&](Party party, Worker worker) {
-    Range targets = state.targets.range(party.cell);
-    // In its own cell a block leaves the later blocks to their own visits.
-    if (rank == 0 && state.is_graph()) {
-      join_within(state, party.members, worker);
-      targets.end = party.members[0];
-    }
-    const Pieces blocks = blocks_of(targets);
-    for (std::size_t block = 0; block < blocks.size(); ++block) {
-      join_across(state, party.members, state.targets.rows(blocks[block]), worker);
-    }
-  });
+  const Groups probing_queries = state.query_ivf_lists->probing_queries(rank, state);
+  for_each_item(state.workers, probing_queries.parties(state.workers),
+                [&](Party party, Worker worker) {
+                  Range targets = state.targets.range(party.ivf_list);
+                  // In its own cell a block leaves the later blocks to their own visits.
+                  if (rank == 0 && state.is_graph()) {
+                    join_within(state, party.members, worker);
+                    targets.end = party.members[0];
+                  }
+                  const Pieces blocks = blocks_of(targets);
+                  for (std::size_t block = 0; block < blocks.size(); ++block) {
+                    join_across(state, party.members, state.targets.rows(blocks[block]), worker);
+                  }
+                });
   state.probed_ranks.push_back(rank);
 }
 

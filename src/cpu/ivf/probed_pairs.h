@@ -23,14 +23,16 @@ class ProbedPairs {
   /// The members that lie in a cell, and those that visited it. Empty between calls.
   struct Presence {
     MemberSet residents;
-    MemberSet visitors;
+    MemberSet probing_queries;
   };
 
-  Cell home(Row row) const { return cells_[row * (1 + probes_)]; }
-  Span<const Cell> visited(Row row) const { return {&cells_[row * (1 + probes_)] + 1, probes_}; }
+  ListId own_list(Row row) const { return ivf_lists_[row * (1 + probes_)]; }
+  Span<const ListId> visited(Row row) const {
+    return {&ivf_lists_[row * (1 + probes_)] + 1, probes_};
+  }
 
   std::size_t probes_;
-  Buffer<Cell> cells_;  ///< for each row, its home and then the cells that it visited
+  Buffer<ListId> ivf_lists_;  ///< for each row, its home and then the cells that it visited
   PerWorker<std::vector<Presence>> presence_;  ///< one for each cell
 };
 

@@ -11,16 +11,17 @@ float round_outward(double bound) {
 }
 
 /// The radius of a cell's targets, and the reach of its queries.
-CellExtent extent_of(const ScanState& state, Row cell) {
+IvfExtent extent_of(const ScanState& state, Row ivf_list) {
   const ErrorModel errors = state.data.errors().in_norm(Norm::l2, state.data.cols());
   double radius = 0;
-  for (const Row row : state.targets.rows(state.targets.range(cell))) {
-    const Candidate centre = state.target_cells->own_centre(row);
+  for (const Row row : state.targets.rows(state.targets.range(ivf_list))) {
+    const Candidate centre = state.target_ivf_lists->own_centre(row);
     radius = std::max(radius, errors.reach(state.data.norm(row), centre));
   }
   double reach = 0;
-  for (Row query = state.query_starts[cell]; query < state.query_starts[cell + 1]; ++query) {
-    const Candidate centre = state.query_cells->own_centre(query);
+  for (Row query = state.query_starts[ivf_list]; query < state.query_starts[ivf_list + 1];
+       ++query) {
+    const Candidate centre = state.query_ivf_lists->own_centre(query);
     reach = std::max(reach, errors.reach(state.queries.norm(query), centre) + state.reach(query));
   }
   return {round_outward(radius), round_outward(reach)};
@@ -28,13 +29,13 @@ CellExtent extent_of(const ScanState& state, Row cell) {
 
 }  // namespace
 
-std::vector<std::uint8_t> needed_cells(ScanState& state) {
-  const std::size_t cells = state.centres().size();
-  std::vector<std::uint8_t> needs(cells * cells, 1);
-  if (!state.data.errors().prunes()) return needs;
-  std::vector<CellExtent> extents(cells);
-  for_each_row(state.workers, Pieces(cells, 1),
-               [&](Row cell, Worker) { extents[cell] = extent_of(state, cell); });
+std::vector<std::uint8_t> prune_by_triangles(ScanState& state) {
+  const std::size_t ivf_lists = state.centres().size();
+  std::vector<std::uint8_t> unpruned_lists(ivf_lists * ivf_lists, 1);
+  if (!state.data.errors().prunes()) return unpruned_lists;
+  std::vector<IvfExtent> extents(ivf_lists);
+  for_each_row(state.workers, Pieces(ivf_lists, 1),
+               [&](Row ivf_list, Worker) { extents[ivf_list] = extent_of(state, ivf_list); });
 
   const Table& table = state.centres().table();
   const auto may_need = [&](Row a, Row b, float score) {
@@ -43,7 +44,7 @@ std::vector<std::uint8_t> needed_cells(ScanState& state) {
     const double apart = std::sqrt(std::max(score - error - ErrorModel::kUnderflow, 0.0));
     return extents[a].may_need(extents[b], apart);
   };
-  const Pieces blocks = blocks_of(first_rows(cells));
+  const Pieces blocks = blocks_of(first_rows(ivf_lists));
   const Pieces block_pairs(blocks.size() * blocks.size(), 1);
   for_each_row(state.workers, block_pairs, [&](Row pair, Worker worker) {
     const Range from = blocks[pair / blocks.size()];
@@ -52,11 +53,12 @@ std::vector<std::uint8_t> needed_cells(ScanState& state) {
         state.scorers[worker].cross({table, Sequence(from)}, {table, Sequence(to)}, worker);
     for (Row a = from.begin; a < from.end; ++a) {
       for (Row b = to.begin; b < to.end; ++b) {
-        needs[a * cells + b] = may_need(a, b, scores.line(a - from.begin)[b - to.begin]);
+        unpruned_lists[a * ivf_lists + b] =
+            may_need(a, b, scores.line(a - from.begin)[b - to.begin]);
       }
     }
   });
-  return needs;
+  return unpruned_lists;
 }
 
 }  // namespace warpknn::cpu

@@ -8,7 +8,7 @@
 
 namespace warpknn::cpu {
 
-/// See `ScanEngine::needed_cells`.
-std::vector<std::uint8_t> needed_cells(ScanState& state);
+/// See `ScanEngine::prune_by_triangles`.
+std::vector<std::uint8_t> prune_by_triangles(ScanState& state);
 
 }  // namespace warpknn::cpu

@@ -14,7 +14,8 @@ namespace {
 /// The nearest neighbours of one query so far, as a heap with the furthest on top.
 class Closest {
  public:
-  Closest(std::size_t count, const Frame& frame) : heap_(count, Neighbour::none()), frame_(frame) {}
+  Closest(std::size_t count, const Scaling& scaling)
+      : heap_(count, Neighbour::none()), scaling_(scaling) {}
 
   /// False only if a row at this squared distance is too far, which spares its root.
   bool may_take(double squared) const { return squared <= limit_; }
@@ -26,7 +27,7 @@ class Closest {
     std::push_heap(heap_.begin(), heap_.end());
     if (!heap_.front().exists()) return;
     // The next distance up covers ties, even among distances too small to have full precision.
-    const double reach = frame_.mapped_distance(std::nextafter(heap_.front().distance, HUGE_VAL));
+    const double reach = scaling_.mapped_distance(std::nextafter(heap_.front().distance, HUGE_VAL));
     limit_ = reach * reach * ErrorModel::kSlack;
   }
 
@@ -42,14 +43,14 @@ class Closest {
 
  private:
   std::vector<Neighbour> heap_;
-  Frame frame_;
+  Scaling scaling_;
   double limit_ = HUGE_VAL;
 };
 
 /// The Closest of each query of a share.
 std::vector<Closest> scan_share(ScanState& state, const ScanShare& share, Worker worker) {
   std::vector<Closest> closest(share.queries.size(),
-                               Closest(state.answers.others(), state.data.frame()));
+                               Closest(state.answers.others(), state.data.scaling()));
   Ruler ruler(state.data);
   const auto offer = [&](Row query, Rows rows, Closest& own) {
     const double* const squared =
@@ -60,7 +61,7 @@ std::vector<Closest> scan_share(ScanState& state, const ScanShare& share, Worker
     }
   };
   const std::size_t longest =
-      std::clamp(kDirectValues / state.data.cols(), kDistanceRows, kBlockRows);
+      std::clamp(kBruteForceValues / state.data.cols(), kDistanceRows, kBlockRows);
   for (const Range range : share.targets) {
     const Pieces blocks(range, longest, kDistanceRows);
     for (std::size_t block = 0; block < blocks.size(); ++block) {
@@ -81,7 +82,7 @@ struct Merged {
 
 }  // namespace
 
-void answer_directly(ScanState& state, const ScanPlan& plan) {
+void answer_by_brute_force(ScanState& state, const ScanPlan& plan) {
   const Division division(state, plan, state.answers.others());
   std::vector<Merged> items(division.items().size());
   for_each_item(state.workers, division, [&](const ScanShare& share, Worker worker) {

@@ -6,7 +6,7 @@
 
 namespace warpknn::cpu {
 
-/// See `ScanEngine::answer_directly`.
-void answer_directly(ScanState& state, const ScanPlan& plan);
+/// See `ScanEngine::answer_by_brute_force`.
+void answer_by_brute_force(ScanState& state, const ScanPlan& plan);
 
 }  // namespace warpknn::cpu

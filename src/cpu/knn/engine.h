@@ -24,7 +24,7 @@ class Scanner : public Engine {
 
   void probe(std::size_t rank) final { cpu::probe(state_, rank); }
 
-  std::vector<std::uint8_t> needed_cells() final { return cpu::needed_cells(state_); }
+  std::vector<std::uint8_t> prune_by_triangles() final { return cpu::prune_by_triangles(state_); }
 
   double unpruned_pairs(const std::vector<Row>& rows) final {
     return cpu::unpruned_pairs(state_, rows);
@@ -38,7 +38,9 @@ class Scanner : public Engine {
     return cpu::answer_by_scan(state_, plan, width);
   }
 
-  void answer_directly(const ScanPlan& plan) final { cpu::answer_directly(state_, plan); }
+  void answer_by_brute_force(const ScanPlan& plan) final {
+    cpu::answer_by_brute_force(state_, plan);
+  }
 
   std::vector<double> distances(const std::vector<Row>& rows) final {
     return answered_distances(state_, rows);
@@ -46,8 +48,8 @@ class Scanner : public Engine {
 
   std::vector<Row> farthest(std::size_t count) final { return cpu::farthest(state_, count); }
 
-  std::vector<std::uint8_t> cells_within(double radius) final {
-    return cpu::cells_within(state_, radius);
+  std::vector<std::uint8_t> ivf_lists_within(double radius) final {
+    return cpu::ivf_lists_within(state_, radius);
   }
 
   void find_within(const RadiusScan& scan) final { cpu::find_within(state_, scan); }

@@ -12,13 +12,14 @@
 namespace warpknn::cpu {
 namespace {
 
-std::vector<CellPart> cut_by_cell(Span<const Range> targets, const std::vector<Row>& starts) {
-  std::vector<CellPart> parts;
+std::vector<IvfListPart> cut_by_ivf_list(Span<const Range> targets,
+                                         const std::vector<Row>& starts) {
+  std::vector<IvfListPart> parts;
   for (Range rest : targets) {
     while (rest.size() > 0) {
       const auto next = std::upper_bound(starts.begin(), starts.end(), rest.begin);
-      const auto cell = static_cast<Row>(next - starts.begin() - 1);
-      parts.push_back({cell, {rest.begin, std::min(*next, rest.end)}});
+      const auto ivf_list = static_cast<Row>(next - starts.begin() - 1);
+      parts.push_back({ivf_list, {rest.begin, std::min(*next, rest.end)}});
       rest.begin = parts.back().rows.end;
     }
   }
@@ -30,15 +31,16 @@ std::vector<CellPart> cut_by_cell(Span<const Range> targets, const std::vector<R
 template <class Visit>
 void for_each_needed(ScanState& state, Rows queries, Span<const Range> targets, Worker worker,
                      Visit visit) {
-  std::vector<Sieve::Query> bounded;
+  std::vector<HyperplanePruner::Query> bounded;
   for (const Row query : queries) bounded.push_back({query, score_limit(state, query)});
-  const Sieve sieve(state, bounded, worker);
-  const std::vector<CellPart> parts = cut_by_cell(targets, state.targets.starts);
+  const HyperplanePruner pruner(state, bounded, worker);
+  const std::vector<IvfListPart> parts = cut_by_ivf_list(targets, state.targets.starts);
   for (std::size_t first = 0; first < parts.size(); first += kBlockRows) {
-    const auto batch = Span<const CellPart>(parts).slice(first, kBlockRows);
-    const Groups needy = sieve.sift(batch);
+    const auto batch = Span<const IvfListPart>(parts).slice(first, kBlockRows);
+    const Groups unpruned_queries = pruner.prune_by_hyperplanes(batch);
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      if (needy.range(i).size() > 0) visit(needy.rows(needy.range(i)), batch[i].rows);
+      if (unpruned_queries.range(i).size() > 0)
+        visit(unpruned_queries.rows(unpruned_queries.range(i)), batch[i].rows);
     }
   }
 }
@@ -51,7 +53,7 @@ struct Scan {
   Worker worker;
 
   void run() const {
-    if (state.has_cells() && state.data.errors().prunes()) {
+    if (state.has_ivf_lists() && state.data.errors().prunes()) {
       return for_each_needed(state, share.queries, share.targets, worker,
                              [&](Rows numbers, Range targets) { offer(numbers, targets); });
     }
@@ -168,10 +170,10 @@ double unpruned_pairs(ScanState& state, Rows queries) {
 }
 
 std::vector<Row> answer_by_scan(ScanState& state, const ScanPlan& plan, std::size_t width) {
-  if (state.has_cells() || plan.queries.size() > kDirectQueries) {
+  if (state.has_ivf_lists() || plan.queries.size() > kBruteForceQueries) {
     return ExactScan(state, plan, width).run();
   }
-  answer_directly(state, plan);
+  answer_by_brute_force(state, plan);
   return {};
 }
 

@@ -43,7 +43,8 @@ class Sample {
     std::size_t total = 0;
     for (auto& start : starts_) start.store(total += start, std::memory_order_relaxed);
     for_each_row(state.workers, rows, [&](Row row, Worker) {
-      for (const Link link : forward(row)) reverse_[--starts_[link.row()]] = {row, link.is_new()};
+      for (const Link optimise_graph : forward(row))
+        reverse_[--starts_[optimise_graph.row()]] = {row, optimise_graph.is_new()};
     });
   }
 
@@ -87,8 +88,9 @@ class Members {
  public:
   /// Reorders the row's reverse links.
   Members(const Sample& sample, Row row, std::uint64_t seed) {
-    for (const Link link : sample.forward(row)) add(link);
-    for (const Link link : choose(sample.reverse(row), mix(seed, row))) add(link);
+    for (const Link optimise_graph : sample.forward(row)) add(optimise_graph);
+    for (const Link optimise_graph : choose(sample.reverse(row), mix(seed, row)))
+      add(optimise_graph);
     add({row, false});
     std::copy_n(old_, size_ - fresh_, rows_ + fresh_);
   }
@@ -107,13 +109,13 @@ class Members {
   }
 
   /// The first link to a row decides whether it is new.
-  void add(Link link) {
-    if (std::count(rows_, rows_ + fresh_, link.row()) > 0) return;
-    if (std::count(old_, old_ + size_ - fresh_, link.row()) > 0) return;
-    if (link.is_new()) {
-      rows_[fresh_++] = link.row();
+  void add(Link optimise_graph) {
+    if (std::count(rows_, rows_ + fresh_, optimise_graph.row()) > 0) return;
+    if (std::count(old_, old_ + size_ - fresh_, optimise_graph.row()) > 0) return;
+    if (optimise_graph.is_new()) {
+      rows_[fresh_++] = optimise_graph.row();
     } else {
-      old_[size_ - fresh_] = link.row();
+      old_[size_ - fresh_] = optimise_graph.row();
     }
     ++size_;
   }

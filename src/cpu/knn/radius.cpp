@@ -56,13 +56,13 @@ class Matcher {
 
 }  // namespace
 
-std::vector<std::uint8_t> cells_within(ScanState& state, double radius) {
-  state.radius = state.data.frame().filter_distance(radius);
-  return needed_cells(state);
+std::vector<std::uint8_t> ivf_lists_within(ScanState& state, double radius) {
+  state.radius = state.data.scaling().reduced_distance(radius);
+  return prune_by_triangles(state);
 }
 
 void find_within(ScanState& state, const RadiusScan& scan) {
-  state.radius = state.data.frame().filter_distance(scan.radius);
+  state.radius = state.data.scaling().reduced_distance(scan.radius);
   const Division division(state, scan.plan, 1);
   for_each_item(state.workers, division, [&](const ScanShare& share, Worker worker) {
     Matcher matcher(state, scan, share.queries, worker);

@@ -8,8 +8,8 @@
 
 namespace warpknn::cpu {
 
-/// See `ScanEngine::cells_within`.
-std::vector<std::uint8_t> cells_within(ScanState& state, double radius);
+/// See `ScanEngine::ivf_lists_within`.
+std::vector<std::uint8_t> ivf_lists_within(ScanState& state, double radius);
 
 /// See `ScanEngine::find_within`.
 void find_within(ScanState& state, const RadiusScan& scan);

@@ -34,7 +34,7 @@ double Reranker::add(Span<Candidate> entries) {
   }
   // The filter's order is usually right already.
   if (!std::is_sorted(found_.begin(), found_.end())) std::sort(found_.begin(), found_.end());
-  return data_->frame().filter_distance(found_[others_ - 1].distance);
+  return data_->scaling().reduced_distance(found_[others_ - 1].distance);
 }
 
 double Reranker::add_plausible(Span<Candidate> list, RowNorm query, const ErrorModel& errors) {

@@ -22,7 +22,7 @@ class Ruler {
   const double* roughly_squared(const double* query, Rows rows);
 
   Neighbour neighbour(Row position, double squared) const {
-    return {data_->frame().distance(squared), data_->source_row(position)};
+    return {data_->scaling().distance(squared), data_->source_row(position)};
   }
 
  private:

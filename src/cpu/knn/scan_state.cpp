@@ -15,9 +15,10 @@ ScanState::ScanState(RowSet& rows, GraphOutput output, Workers& pool)
       mapped(pool) {}
 
 void ScanState::place_queries(const Centres& centres, std::size_t probes) {
-  Groups cells = query_cells.emplace(queries, centres, probes, *this).visitors(0, *this);
-  query_starts = std::move(cells.starts);
-  queries.reorder(std::move(cells.members), workers);
+  Groups ivf_lists =
+      query_ivf_lists.emplace(queries, centres, probes, *this).probing_queries(0, *this);
+  query_starts = std::move(ivf_lists.starts);
+  queries.reorder(std::move(ivf_lists.members), workers);
 }
 
 double ScanState::reach(Row query) const {

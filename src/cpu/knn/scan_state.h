@@ -22,8 +22,8 @@ struct ScanState : Scoring {
   ScanState(RowSet& rows, GraphOutput output, Workers& pool);
 
   bool is_graph() const { return &queries == &data; }
-  bool has_cells() const { return query_cells.has_value(); }
-  const Centres& centres() const { return query_cells->centres(); }
+  bool has_ivf_lists() const { return query_ivf_lists.has_value(); }
+  const Centres& centres() const { return query_ivf_lists->centres(); }
 
   /// Puts the queries in order of their nearest centre. The caller then sets the targets to match.
   void place_queries(const Centres& centres, std::size_t probes);
@@ -37,11 +37,11 @@ struct ScanState : Scoring {
 
   RowSet& queries;
   std::vector<Row> query_starts;
-  std::optional<Placement> query_cells;
+  std::optional<Placement> query_ivf_lists;
 
   const Dataset& data;
   Groups targets;  ///< the rows of `data` that may be returned
-  const Placement* target_cells = nullptr;
+  const Placement* target_ivf_lists = nullptr;
 
   std::optional<double> radius;           ///< of a radius search, in filter units
   Lists lists;                            ///< one for each query

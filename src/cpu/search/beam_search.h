@@ -6,7 +6,7 @@
 
 namespace warpknn::cpu {
 
-/// See `Reference::walk`.
-void walk(const Terrain& terrain, const QueryJob& job, const Walk& walk);
+/// See `DeviceIndex::beam_search`.
+void beam_search(const GraphView& graph_view, const QueryJob& job, const BeamSearch& beam_search);
 
 }  // namespace warpknn::cpu

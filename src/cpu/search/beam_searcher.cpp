@@ -33,18 +33,18 @@ bool tied(Candidate a, Candidate b) { return a.bits >> 32 == b.bits >> 32; }
 
 }  // namespace
 
-Walker::Walker(const Route& route)
+BeamSearcher::BeamSearcher(const BeamContext& route)
     : route_(route),
-      data_(route.terrain.data),
-      edges_(route.terrain.graph.edges),
+      data_(route.graph_view.data),
+      edges_(route.graph_view.graph.edges),
       coder_(data_),
       ruler_(data_),
       reranker_(data_, route.answers.others()) {}
 
-void Walker::answer(const Query& query) {
+void BeamSearcher::answer(const Query& query) {
   route_.answers.prefetch(query.number);
   Outcome outcome = Outcome::blurred;
-  if (route_.terrain.codes != nullptr && coder_.encode(query.mapped)) outcome = on_codes(query);
+  if (route_.graph_view.codes != nullptr && coder_.encode(query.mapped)) outcome = on_codes(query);
   if (outcome == Outcome::blurred) outcome = on_stored_rows(query);
   if (outcome == Outcome::answered) {
     route_.answers.write(query.number, reranker_.found().data());
@@ -53,18 +53,18 @@ void Walker::answer(const Query& query) {
   }
 }
 
-Row Walker::nearest_start(const double* mapped) {
+Row BeamSearcher::nearest_start(const double* mapped) {
   if (!coder_.encode(mapped)) return 0;
   Candidate* const scored = scored_.reserve(route_.starts.size());
   score_codes(route_.starts, scored);
   return std::min_element(scored, scored + route_.starts.size())->position();
 }
 
-Walker::Outcome Walker::on_codes(const Query& query) {
-  const Codes& codes = *route_.terrain.codes;
+BeamSearcher::Outcome BeamSearcher::on_codes(const Query& query) {
+  const Codes& codes = *route_.graph_view.codes;
   explore(query, [&](Rows rows, Candidate* out) { score_codes(rows, out); });
   report_flatness(query, [](Candidate entry) { return entry.score(); });
-  const Candidate last = frontier_.list().back();
+  const Candidate last = candidate_queue_.list().back();
   const Span<Candidate> list = keep_allowed();
   if (list.size() == 0) return Outcome::too_few;
 
@@ -74,20 +74,20 @@ Walker::Outcome Walker::on_codes(const Query& query) {
     return Outcome::answered;
   }
   const Span<const Neighbour> found = reranker_.found();
-  const double spread = data_.frame().filter_distance(found.back().distance) -
-                        data_.frame().filter_distance(found[0].distance);
+  const double spread = data_.scaling().reduced_distance(found.back().distance) -
+                        data_.scaling().reduced_distance(found[0].distance);
   const float step = std::max(coder_.row_step(), codes.table().scale(last.position()).step);
   return is_too_coarse(step, data_.cols(), spread) ? Outcome::blurred : Outcome::answered;
 }
 
-Walker::Outcome Walker::on_stored_rows(const Query& query) {
+BeamSearcher::Outcome BeamSearcher::on_stored_rows(const Query& query) {
   explore(query, [&](Rows rows, Candidate* out) {
     for (const Row row : rows) data_.table().prefetch_start(row);
     const double* const squared = ruler_.roughly_squared(query.mapped, rows);
     for (std::size_t i = 0; i < rows.size(); ++i) out[i] = rank_by(squared[i], rows[i]);
   });
   report_flatness(query, ranked_distance);
-  const Candidate last = frontier_.list().back();
+  const Candidate last = candidate_queue_.list().back();
   const Span<Candidate> list = keep_allowed();
   if (list.size() == 0) return Outcome::too_few;
 
@@ -104,19 +104,19 @@ Walker::Outcome Walker::on_stored_rows(const Query& query) {
 
 /// Fills the frontier. `score(rows, out)` writes a candidate for each row.
 template <class Score>
-void Walker::explore(const Query& query, Score score) {
-  const Walk& walk = route_.walk;
-  const Row hidden = walk.hidden != nullptr ? walk.hidden[query.number] : kNoRow;
+void BeamSearcher::explore(const Query& query, Score score) {
+  const BeamSearch& beam_search = route_.beam_search;
+  const Row hidden = beam_search.hidden != nullptr ? beam_search.hidden[query.number] : kNoRow;
   const std::size_t most =
-      std::max<std::size_t>(route_.starts.size(), std::size_t{walk.width} * edges_.width);
+      std::max<std::size_t>(route_.starts.size(), std::size_t{beam_search.width} * edges_.width);
   Row* const rows = rows_.reserve(most);
   Candidate* const scored = scored_.reserve(most);
   const std::size_t met =
-      std::min<std::size_t>(std::size_t{walk.itopk} * edges_.width, data_.rows());
+      std::min<std::size_t>(std::size_t{beam_search.itopk} * edges_.width, data_.rows());
   visited_.reset(std::min(kVisitedSlack * (met + route_.starts.size()), kMostVisitedSlots));
-  frontier_.reset(walk.itopk);
+  candidate_queue_.reset(beam_search.itopk);
 
-  const std::uint32_t followed = std::min(walk.edges, edges_.width);
+  const std::uint32_t followed = std::min(beam_search.edges, edges_.width);
   const Row second = followed_edge(followed / 2, followed, edges_.width);
   const Range halves[] = {{0, followed / 2}, {second, second + followed - followed / 2}};
 
@@ -124,11 +124,12 @@ void Walker::explore(const Query& query, Score score) {
   for (std::size_t iteration = 0;; ++iteration) {
     score(Rows(rows, end - rows), scored);
     offer(Span<Candidate>(scored, end - rows), hidden);
-    if (iteration == 0) start_ = frontier_.list()[start_entry(walk.starts, walk.itopk)];
-    if (iteration == walk.max_iterations) return;
+    if (iteration == 0)
+      start_ = candidate_queue_.list()[start_entry(beam_search.starts, beam_search.itopk)];
+    if (iteration == beam_search.max_iterations) return;
     if (iteration % kCheckedIterations == kCheckedIterations - 1) query.worker.checkpoint();
-    Row room[kMaxWalkWidth];
-    const Span<Row> parents = frontier_.expand({room, walk.width});
+    Row room[kMaxBeamWidth];
+    const Span<Row> parents = candidate_queue_.expand({room, beam_search.width});
     if (parents.size() == 0) return;
     for (const Row parent : parents) prefetch(edges_[parent], edges_.width);
     end = rows;
@@ -141,35 +142,36 @@ void Walker::explore(const Query& query, Score score) {
 
 /// `squared(entry)` undoes the scoring of the walk that has just ended.
 template <class Squared>
-void Walker::report_flatness(const Query& query, Squared squared) {
-  const Walk& walk = route_.walk;
-  if (walk.flatness == nullptr) return;
+void BeamSearcher::report_flatness(const Query& query, Squared squared) {
+  const BeamSearch& beam_search = route_.beam_search;
+  if (beam_search.flatness == nullptr) return;
   const auto score = [&](Candidate entry) { return entry.exists() ? squared(entry) : HUGE_VAL; };
-  walk.flatness[query.number] = flatness(
-      [&](std::uint32_t i) { return score(frontier_.list()[i]); }, walk.itopk, score(start_));
+  beam_search.flatness[query.number] =
+      flatness([&](std::uint32_t i) { return score(candidate_queue_.list()[i]); },
+               beam_search.itopk, score(start_));
 }
 
-void Walker::score_codes(Rows rows, Candidate* out) const {
-  data_.kernels().score_codes(route_.terrain.codes->table(), coder_.query(), rows, out);
+void BeamSearcher::score_codes(Rows rows, Candidate* out) const {
+  data_.kernels().score_codes(route_.graph_view.codes->table(), coder_.query(), rows, out);
 }
 
-void Walker::offer(Span<Candidate> candidates, Row hidden) {
+void BeamSearcher::offer(Span<Candidate> candidates, Row hidden) {
   for (const Candidate candidate : candidates) {
-    if (!frontier_.may_take(candidate) || candidate.position() == hidden) continue;
-    frontier_.offer(candidate);
+    if (!candidate_queue_.may_take(candidate) || candidate.position() == hidden) continue;
+    candidate_queue_.offer(candidate);
     prefetch(edges_[candidate.position()], 1);
   }
 }
 
 /// Spoils the frontier. Returns its allowed entries, or none if too few of them are trusted.
-Span<Candidate> Walker::keep_allowed() {
-  const Span<Candidate> list = frontier_.list();
+Span<Candidate> BeamSearcher::keep_allowed() {
+  const Span<Candidate> list = candidate_queue_.list();
   std::size_t kept = 0;
   std::size_t trusted = 0;
   for (std::size_t i = 0; i < list.size() && list[i].exists(); ++i) {
     if (route_.allowed != nullptr && route_.allowed[list[i].position()] == 0) continue;
     list[kept++] = list[i];
-    if (i < route_.walk.trusted) trusted = kept;
+    if (i < route_.beam_search.trusted) trusted = kept;
   }
   return list.slice(0, trusted >= route_.answers.others() ? kept : 0);
 }

@@ -14,23 +14,23 @@
 namespace warpknn::cpu {
 
 /// What is walked. The rows are in the source's order.
-struct Terrain {
+struct GraphView {
   const Dataset& data;
   const SearchGraph& graph;
   const Codes* codes;  ///< null if they cannot rank this data
 };
 
 /// What the walks of one call share.
-struct Route {
-  Terrain terrain;
-  const Walk& walk;
+struct BeamContext {
+  GraphView graph_view;
+  const BeamSearch& beam_search;
   const std::uint8_t* allowed;  ///< null for all
   Answers answers;
   std::vector<Row> starts;
 };
 
 /// One thread's working memory, whose size does not depend on the number of rows.
-class Walker {
+class BeamSearcher {
  public:
   struct Query {
     Row number;
@@ -38,7 +38,7 @@ class Walker {
     Worker worker;
   };
 
-  explicit Walker(const Route& route);
+  explicit BeamSearcher(const BeamContext& route);
 
   /// A query whose neighbours the codes cannot rank walks again on the stored rows, which costs far
   /// less than the scan that an unusable answer would get.
@@ -60,13 +60,13 @@ class Walker {
   void offer(Span<Candidate> candidates, Row hidden);
   Span<Candidate> keep_allowed();
 
-  const Route& route_;
+  const BeamContext& route_;
   const Dataset& data_;
   ListView<const Row> edges_;
   QueryCoder coder_;
   Ruler ruler_;
   Reranker reranker_;
-  Frontier frontier_;
+  CandidateQueue candidate_queue_;
   Candidate start_ = Candidate::none();  ///< the latest walk's `start_entry`
   Visited visited_;
   Buffer<Row> rows_;

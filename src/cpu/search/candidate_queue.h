@@ -14,7 +14,7 @@
 namespace warpknn::cpu {
 
 /// The lowest different candidates so far, sorted. An entry is new until it has been expanded.
-class Frontier {
+class CandidateQueue {
  public:
   void reset(std::size_t width) {
     slots_.assign(width, Candidate::none());

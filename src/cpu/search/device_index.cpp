@@ -16,10 +16,9 @@ namespace warpknn::cpu {
 namespace {
 
 /// The cells of the targets, made when they are first needed.
-class LazyCells {
+class LazyIvfLists {
  public:
-  LazyCells(const Dataset& data, const Clustering& clustering)
-      : data_(data), clustering_(clustering) {}
+  LazyIvfLists(const Dataset& data, const KmeansParams& kmeans) : data_(data), kmeans_(kmeans) {}
 
   /// If this is interrupted, the next call resumes at the step that was cut short.
   const Placement& get(Scoring& scoring) {
@@ -29,14 +28,14 @@ class LazyCells {
       scoring.workers.progress().update(0);
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    if (!centres_) centres_.emplace(data_, clustering_, scoring);
+    if (!centres_) centres_.emplace(data_, kmeans_, scoring);
     if (!placement_) placement_.emplace(data_, *centres_, 1, scoring);
     return *placement_;
   }
 
  private:
   const Dataset& data_;
-  Clustering clustering_;
+  KmeansParams kmeans_;
   std::mutex mutex_;
   std::optional<Centres> centres_;
   std::optional<Placement> placement_;
@@ -63,22 +62,22 @@ class CpuSearchEngine final : public Scanner<SearchEngine, QueryRows> {
     state().targets = {{0, static_cast<Row>(rows.size())}, std::move(rows)};
   }
 
-  void sort_into(LazyCells& cells, std::size_t probes) {
-    const Placement& placement = cells.get(state());
+  void sort_into(LazyIvfLists& ivf_lists, std::size_t probes) {
+    const Placement& placement = ivf_lists.get(state());
     state().place_queries(placement.centres(), probes);
-    state().target_cells = &placement;
+    state().target_ivf_lists = &placement;
     state().targets = placement.residents(state().targets.members);
   }
 
-  CellMap cells() const override { return {state().targets.starts, state().query_starts, {}}; }
+  IvfMap ivf_lists() const override { return {state().targets.starts, state().query_starts, {}}; }
 };
 
-class CpuReference final : public Reference {
+class CpuIndex final : public DeviceIndex {
  public:
-  CpuReference(const ReferenceJob& job, const Kernels& kernels)
-      : data_({job.source, job.preview, job.workers}, kernels, Storage::in_place),
+  CpuIndex(const DeviceIndexJob& job, const Kernels& kernels)
+      : data_({job.source, job.sample_statistics, job.workers}, kernels, Storage::in_place),
         graph_(job.graph),
-        cells_(data_, job.clustering) {
+        ivf_lists_(data_, job.kmeans) {
     // Codes are dense, and a sparse row is about as quick to score as they are. They score in l2.
     if (graph_.edges.entries != nullptr && data_.table().sparse == nullptr &&
         data_.table().norm == Norm::l2 && Codes::can_rank(data_, graph_.edges, job.workers)) {
@@ -86,29 +85,29 @@ class CpuReference final : public Reference {
     }
   }
 
-  Frame frame() const override { return data_.frame(); }
+  Scaling scaling() const override { return data_.scaling(); }
 
   std::unique_ptr<SearchEngine> scan(const QueryJob& job, std::size_t probes) override {
     auto engine = std::make_unique<CpuSearchEngine>(job, data_);
-    if (probes > 0) engine->sort_into(cells_, probes);
+    if (probes > 0) engine->sort_into(ivf_lists_, probes);
     return engine;
   }
 
-  void walk(const QueryJob& job, const Walk& walk) override {
-    cpu::walk({data_, graph_, codes_ ? &*codes_ : nullptr}, job, walk);
+  void beam_search(const QueryJob& job, const BeamSearch& beam_search) override {
+    cpu::beam_search({data_, graph_, codes_ ? &*codes_ : nullptr}, job, beam_search);
   }
 
  private:
   Dataset data_;
   SearchGraph graph_;
-  LazyCells cells_;
+  LazyIvfLists ivf_lists_;
   std::optional<Codes> codes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Reference> load_reference(const ReferenceJob& job, const Kernels& kernels) {
-  return std::make_unique<CpuReference>(job, kernels);
+std::unique_ptr<DeviceIndex> load_index(const DeviceIndexJob& job, const Kernels& kernels) {
+  return std::make_unique<CpuIndex>(job, kernels);
 }
 
 }  // namespace warpknn::cpu

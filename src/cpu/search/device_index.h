@@ -9,6 +9,6 @@
 namespace warpknn::cpu {
 
 /// Any threads may use the result at once. It reads row-major rows where they are.
-std::unique_ptr<Reference> load_reference(const ReferenceJob& job, const Kernels& kernels);
+std::unique_ptr<DeviceIndex> load_index(const DeviceIndexJob& job, const Kernels& kernels);
 
 }  // namespace warpknn::cpu

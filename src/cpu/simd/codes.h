@@ -15,10 +15,10 @@
 namespace warpknn::cpu::simd {
 
 template <class W>
-WARPKNN_INLINE float filter_query(const DoubleFilter filter, const double* mapped,
+WARPKNN_INLINE float reduce_query(const DoubleReduction reduced, const double* mapped,
                                   Span<float> out) {
   using Doubles = typename W::Doubles;
-  constexpr double kLimit = kGreatestFiltered;
+  constexpr double kLimit = kGreatestReduced;
   Doubles sizes = {};
   std::size_t col = 0;
   for (; col + W::kLanes <= out.size(); col += W::kLanes) {
@@ -28,8 +28,8 @@ WARPKNN_INLINE float filter_query(const DoubleFilter filter, const double* mappe
       Doubles values;
       Doubles centre;
       load(values, mapped + col + half * W::kHalf);
-      load(centre, filter.centre + col + half * W::kHalf);
-      values = (values - centre) * filter.factor;
+      load(centre, reduced.centre + col + half * W::kHalf);
+      values = (values - centre) * reduced.factor;
       values = values < kLimit ? values : Doubles{} + kLimit;
       halves[half] = values > -kLimit ? values : Doubles{} - kLimit;
       values = halves[half] > -halves[half] ? halves[half] : -halves[half];
@@ -43,7 +43,7 @@ WARPKNN_INLINE float filter_query(const DoubleFilter filter, const double* mappe
   for (std::size_t i = 0; i < W::kHalf; ++i) largest = std::max(largest, double{sizes[i]});
   for (; col < out.size(); ++col) {
     const double value =
-        std::clamp((mapped[col] - filter.centre[col]) * filter.factor, -kLimit, kLimit);
+        std::clamp((mapped[col] - reduced.centre[col]) * reduced.factor, -kLimit, kLimit);
     out[col] = static_cast<float>(value);
     largest = std::max(largest, std::abs(value));
   }

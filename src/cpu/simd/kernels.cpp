@@ -22,15 +22,15 @@ using namespace simd;
   namespace level {                                                                              \
   target double squared_norm(const Table& table, Row row) {                                      \
     if (table.sparse != nullptr) return table.sparse->squared_norm(table, row);                  \
-    return with_filter_row<W, SquaredNorm>(table, row);                                          \
+    return with_reduced_row<W, SquaredNorm>(table, row);                                         \
   }                                                                                              \
   target void add_rows(const Table& table, Rows rows, float* sums) {                             \
     if (table.sparse != nullptr) return table.sparse->add_rows(table, rows, sums);               \
-    with_filter_row<W, AddRows>(table, rows, sums);                                              \
+    with_reduced_row<W, AddRows>(table, rows, sums);                                             \
   }                                                                                              \
   target void pack(const Slab& slab, float* out) {                                               \
     if (slab.table.sparse != nullptr) return slab.table.sparse->pack(slab, out);                 \
-    with_filter_row<W, Pack>(slab.table, slab.rows, slab.cols, out);                             \
+    with_reduced_row<W, Pack>(slab.table, slab.rows, slab.cols, out);                            \
   }                                                                                              \
   target void multiply(const Product& product) { simd::multiply<W>(product); }                   \
   target void transpose(const Scores& from, const Scores& to) { simd::transpose<W>(from, to); }  \
@@ -45,8 +45,8 @@ using namespace simd;
     if (table.sparse != nullptr) return table.sparse->distances(table, mapped, rows, out);       \
     with_stored_type<W, Distances>(table, mapped, rows, out);                                    \
   }                                                                                              \
-  target float filter_query(DoubleFilter filter, const double* mapped, Span<float> out) {        \
-    return simd::filter_query<W>(filter, mapped, out);                                           \
+  target float reduce_query(DoubleReduction reduced, const double* mapped, Span<float> out) {    \
+    return simd::reduce_query<W>(reduced, mapped, out);                                          \
   }                                                                                              \
   target CodeScale code_row(Span<const float> values, float step, std::int8_t* out) {            \
     return code<W>(values, step, out);                                                           \
@@ -59,7 +59,7 @@ using namespace simd;
   }                                                                                              \
   constexpr Kernels kKernels = {#level,       W::kLanes, squared_norm, add_rows,   pack,         \
                                 multiply,     transpose, select,       map_row,    distances,    \
-                                filter_query, code_row,  code_query,   score_codes};             \
+                                reduce_query, code_row,  code_query,   score_codes};             \
   }
 
 WARPKNN_DEFINE_LEVEL(baseline, Bits128, )

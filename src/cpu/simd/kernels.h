@@ -24,19 +24,19 @@ constexpr std::size_t kMaxLanes = 16;
 using Rows = Span<const Row>;
 
 /// Filter values as (stored - centre) * factor, which rounds once even in float.
-struct FloatFilter {
+struct FloatReduction {
   const float* centre = nullptr;  ///< padded
   float factor = 1;               ///< a power of two
 };
 
 /// Filter values as (mapped - centre) * factor in double, rounded to float.
-struct DoubleFilter {
+struct DoubleReduction {
   const double* centre = nullptr;  ///< padded
   double factor = 1;               ///< a power of two
 };
 
 /// A query's filter values are clamped to this, so that no score can overflow.
-constexpr float kGreatestFiltered = 0x1p40F;
+constexpr float kGreatestReduced = 0x1p40F;
 
 class SparseTable;
 
@@ -53,8 +53,8 @@ struct Table {
   Norm norm = Norm::l2;          ///< always l2 for centres
   const RowMap* maps = nullptr;  ///< one for each row, or null if all have `common_map`
   RowMap common_map;
-  FloatFilter float_filter;  ///< used if it has a centre, which needs `floats`
-  DoubleFilter double_filter;
+  FloatReduction float_reduction;  ///< used if it has a centre, which needs `floats`
+  DoubleReduction double_reduction;
   const float* norms = nullptr;  ///< `RowNorm::squared` of each row
 
   RowMap map(Row row) const { return maps != nullptr ? maps[row] : common_map; }
@@ -195,7 +195,7 @@ struct Kernels {
 
   /// Writes the filter row of a mapped row, clamped, and returns its largest magnitude. Neither
   /// row is padded.
-  float (*filter_query)(DoubleFilter filter, const double* mapped, Span<float> out);
+  float (*reduce_query)(DoubleReduction reduced, const double* mapped, Span<float> out);
 
   /// Round whole blocks of filter values to multiples of `step`, or to zero if that is zero.
   CodeScale (*code_row)(Span<const float> values, float step, std::int8_t* out);

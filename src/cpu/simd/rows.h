@@ -33,23 +33,23 @@ class MappedRow {
   RowMap map_;
 };
 
-/// One stored row, read through `Table::double_filter`.
+/// One stored row, read through `Table::double_reduction`.
 template <class W, class T>
-class DoubleFilterRow {
+class DoubleReducedRow {
  public:
   using Stored = T;
 
-  DoubleFilterRow() = default;
-  WARPKNN_INLINE DoubleFilterRow(const Table& table, Row row) : mapped_(table, row) {}
+  DoubleReducedRow() = default;
+  WARPKNN_INLINE DoubleReducedRow(const Table& table, Row row) : mapped_(table, row) {}
 
   WARPKNN_INLINE void read(typename W::Floats& to, const Table& table, std::size_t col) const {
     typename W::Doubles halves[2];
     WARPKNN_UNROLL
     for (std::size_t half = 0; half < 2; ++half) {
       typename W::Doubles centre;
-      load(centre, table.double_filter.centre + col + half * W::kHalf);
+      load(centre, table.double_reduction.centre + col + half * W::kHalf);
       mapped_.read(halves[half], col + half * W::kHalf);
-      halves[half] = (halves[half] - centre) * table.double_filter.factor;
+      halves[half] = (halves[half] - centre) * table.double_reduction.factor;
     }
     narrow(to, halves);
   }
@@ -58,36 +58,36 @@ class DoubleFilterRow {
   MappedRow<W, T> mapped_;
 };
 
-/// One stored row, read through `Table::float_filter`.
+/// One stored row, read through `Table::float_reduction`.
 template <class W>
-class FloatFilterRow {
+class FloatReducedRow {
  public:
   using Stored = float;
 
-  FloatFilterRow() = default;
-  WARPKNN_INLINE FloatFilterRow(const Table& table, Row row) : stored_(table.row<float>(row)) {}
+  FloatReducedRow() = default;
+  WARPKNN_INLINE FloatReducedRow(const Table& table, Row row) : stored_(table.row<float>(row)) {}
 
   WARPKNN_INLINE void read(typename W::Floats& to, const Table& table, std::size_t col) const {
     typename W::Floats centre;
-    load(centre, table.float_filter.centre + col);
+    load(centre, table.float_reduction.centre + col);
     load(to, stored_ + col);
-    to = (to - centre) * table.float_filter.factor;
+    to = (to - centre) * table.float_reduction.factor;
   }
 
  private:
   const float* stored_ = nullptr;
 };
 
-/// Runs `Kernel<W, FilterRow>` with the FilterRow that reads `table`.
+/// Runs `Kernel<W, ReducedRow>` with the ReducedRow that reads `table`.
 template <class W, template <class, class> class Kernel, class... Arguments>
-WARPKNN_INLINE auto with_filter_row(const Table& table, const Arguments&... arguments) {
-  if (table.float_filter.centre != nullptr) {
-    return Kernel<W, FloatFilterRow<W>>::run(table, arguments...);
+WARPKNN_INLINE auto with_reduced_row(const Table& table, const Arguments&... arguments) {
+  if (table.float_reduction.centre != nullptr) {
+    return Kernel<W, FloatReducedRow<W>>::run(table, arguments...);
   }
   if (table.floats != nullptr) {
-    return Kernel<W, DoubleFilterRow<W, float>>::run(table, arguments...);
+    return Kernel<W, DoubleReducedRow<W, float>>::run(table, arguments...);
   }
-  return Kernel<W, DoubleFilterRow<W, double>>::run(table, arguments...);
+  return Kernel<W, DoubleReducedRow<W, double>>::run(table, arguments...);
 }
 
 /// Runs `Kernel<W, T>` with the T that `table` stores.
@@ -97,10 +97,10 @@ WARPKNN_INLINE auto with_stored_type(const Table& table, const Arguments&... arg
   return Kernel<W, double>::run(table, arguments...);
 }
 
-template <class W, class FilterRow>
+template <class W, class ReducedRow>
 struct SquaredNorm {
   static WARPKNN_INLINE double run(const Table& table, Row row) {
-    const FilterRow reader(table, row);
+    const ReducedRow reader(table, row);
     typename W::Doubles squares[2] = {};
     for (std::size_t col = 0; col < table.cols; col += W::kLanes) {
       typename W::Floats values;
@@ -119,11 +119,11 @@ struct SquaredNorm {
   }
 };
 
-template <class W, class FilterRow>
+template <class W, class ReducedRow>
 struct AddRows {
   static WARPKNN_INLINE void run(const Table table, Rows rows, float* sums) {
     for (const Row row : rows) {
-      const FilterRow reader(table, row);
+      const ReducedRow reader(table, row);
       for (std::size_t col = 0; col < table.cols; col += W::kLanes) {
         typename W::Floats values;
         typename W::Floats before;
@@ -135,9 +135,9 @@ struct AddRows {
   }
 };
 
-template <class W, class FilterRow>
+template <class W, class ReducedRow>
 struct Pack {
-  using Stored = typename FilterRow::Stored;
+  using Stored = typename ReducedRow::Stored;
 
   /// The table is a copy, so that no store to `out` can seem to change it.
   static WARPKNN_INLINE void run(const Table table, Rows rows, Range cols, float* out) {
@@ -149,11 +149,11 @@ struct Pack {
 
   /// Packs the first rows and prefetches the rest. The last row fills any lanes left over.
   static WARPKNN_INLINE void panel(const Table& table, Rows rows, Range cols, float* out) {
-    FilterRow readers[W::kLanes];
+    ReducedRow readers[W::kLanes];
     const Stored* next[W::kLanes];
     WARPKNN_UNROLL
     for (std::size_t i = 0; i < W::kLanes; ++i) {
-      readers[i] = FilterRow(table, rows[std::min(i, rows.size() - 1)]);
+      readers[i] = ReducedRow(table, rows[std::min(i, rows.size() - 1)]);
       next[i] = table.row<Stored>(rows[std::min(i + W::kLanes, rows.size() - 1)]);
     }
     for (std::size_t col = cols.begin; col < cols.end; col += W::kLanes) {

@@ -39,13 +39,13 @@ DeviceMemory device_memory(const Settings& settings) {
 }
 
 std::size_t row_bytes(const Workload& workload) {
-  const std::size_t filter = round_up(workload.cols, kPanelCols) * sizeof(__half);
+  const std::size_t reduced = round_up(workload.cols, kPanelCols) * sizeof(__half);
   const std::size_t loaded =
-      workload.cols * (workload.single ? sizeof(float) : sizeof(double)) + filter + kSmallBytes;
+      workload.cols * (workload.single ? sizeof(float) : sizeof(double)) + reduced + kSmallBytes;
   const std::size_t lists = workload.width * (sizeof(Candidate) + sizeof(Neighbour));
-  const std::size_t cells = kProbes * sizeof(Cell);
+  const std::size_t ivf_lists = kProbes * sizeof(ListId);
   // The lists of nearest centres, and then a second copy of the filter rows as they are reordered.
-  const std::size_t ordering = std::max(kProbes * sizeof(Candidate), filter);
+  const std::size_t ordering = std::max(kProbes * sizeof(Candidate), reduced);
   const std::size_t round = kJoinRows * (sizeof(Member) + sizeof(Candidate));
   // Each edge is held once, and is then a key and a value on both sides of a sort and its scratch.
   const std::size_t linking = workload.width * 7 * sizeof(Row);
@@ -53,17 +53,17 @@ std::size_t row_bytes(const Workload& workload) {
     case Role::block:
       return loaded;
     case Role::index:
-      return loaded + std::max(filter, 2 * workload.width * sizeof(Row));
+      return loaded + std::max(reduced, 2 * workload.width * sizeof(Row));
     case Role::exact_graph:
-      return loaded + std::max(filter, lists);
+      return loaded + std::max(reduced, lists);
     case Role::queries:
-      return loaded + cells + std::max(ordering, lists);
+      return loaded + ivf_lists + std::max(ordering, lists);
     case Role::descent:
-      return loaded + cells + std::max(ordering, lists + round);
+      return loaded + ivf_lists + std::max(ordering, lists + round);
     case Role::index_build:
       break;
   }
-  return loaded + cells + std::max(ordering, lists + std::max(round, linking));
+  return loaded + ivf_lists + std::max(ordering, lists + std::max(round, linking));
 }
 
 }  // namespace warpknn::cuda

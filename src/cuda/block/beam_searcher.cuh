@@ -12,28 +12,30 @@ namespace warpknn::cuda {
 
 /// An index, by position, and how to walk it.
 template <typename T>
-struct WalkSetup {
+struct BeamSetup {
   OrderedRows<T> rows;
-  FilterRows allowed;
+  ReducedRows allowed;
   const double* centre;
-  Frame frame;
+  Scaling scaling;
   ErrorModel error;
   Lists<Row> edges;
   const Row* entries;
   std::uint32_t entry_count;
-  Walk walk;
+  BeamSearch beam_search;
   std::uint32_t k;
   TablePlan visited;
 
   /// The dynamic shared memory, in this order, before any filter row.
-  __host__ __device__ std::size_t list_bytes() const { return 2 * sizeof(Candidate) * walk.itopk; }
+  __host__ __device__ std::size_t list_bytes() const {
+    return 2 * sizeof(Candidate) * beam_search.itopk;
+  }
   __host__ __device__ std::size_t bytes() const { return list_bytes() + visited.bytes(); }
 };
 
-struct WalkQuery {
+struct BeamQuery {
   /// In device memory, where other blocks of the group may have just written it.
   const double* mapped;
-  /// Room for the filter row, or null to keep it in shared memory after `WalkSetup::bytes()`.
+  /// Room for the filter row, or null to keep it in shared memory after `BeamSetup::bytes()`.
   __half* spill;
   /// A position, or `TableView::kAbsent`.
   Row hidden;
@@ -50,14 +52,14 @@ enum class Pace { batch, few };
 
 /// Scores rows against one query.
 template <Pace P>
-struct WalkScorer {
+struct BeamScorer {
   const __half* query;
-  const FilterRows& rows;
+  const ReducedRows& rows;
   const Lists<Row>& edges;
 
   __device__ void expect(Row row) const {
     if (P == Pace::batch)
-      prefetch(rows.row(row), min(tuning::kWalkPrefetchCols, rows.stride) * sizeof(__half));
+      prefetch(rows.row(row), min(tuning::kBeamPrefetchCols, rows.stride) * sizeof(__half));
   }
 
   __device__ void expect_edges(Row row) const { prefetch(edges[row], edges.width * sizeof(Row)); }
@@ -69,36 +71,37 @@ struct WalkScorer {
 };
 
 template <typename T, Pace P>
-class BlockWalker {
+class BlockBeamSearcher {
  public:
   struct Storage {
-    BlockFrontier::Storage frontier;
-    double sums[tuning::kWalkThreads / kWarp];
+    BlockCandidateQueue::Storage candidate_queue;
+    double sums[tuning::kBeamThreads / kWarp];
     unsigned kept;
     Candidate start;  ///< the list's `start_entry` after round 0
   };
 
-  /// `walk` stands in for the setup's, and has a list that is no longer.
-  __device__ BlockWalker(const WalkSetup<T>& setup, const Walk& walk, Storage& storage,
-                         unsigned char* shared)
-      : setup_(setup), walk_(walk), storage_(storage), shared_(shared) {}
+  /// `beam_search` stands in for the setup's, and has a list that is no longer.
+  __device__ BlockBeamSearcher(const BeamSetup<T>& setup, const BeamSearch& beam_search,
+                               Storage& storage, unsigned char* shared)
+      : setup_(setup), beam_search_(beam_search), storage_(storage), shared_(shared) {}
 
   /// All threads of the group call this. Its first block writes the answer.
-  __device__ __forceinline__ void search(const WalkQuery& query, BlockGroup& group) {
+  __device__ __forceinline__ void search(const BeamQuery& query, BlockGroup& group) {
     __half* row =
         query.spill != nullptr ? query.spill : reinterpret_cast<__half*>(shared_ + setup_.bytes());
     const RowNorm norm = round_query(query, row);
-    BlockFrontier frontier(storage_.frontier, {reinterpret_cast<Candidate*>(shared_), walk_.itopk},
-                           setup_.visited.at(shared_ + setup_.list_bytes()), group);
-    walk(frontier, row, query.hidden);
-    if (group.rank() == 0) answer(frontier, query, norm);
+    BlockCandidateQueue candidate_queue(storage_.candidate_queue,
+                                        {reinterpret_cast<Candidate*>(shared_), beam_search_.itopk},
+                                        setup_.visited.at(shared_ + setup_.list_bytes()), group);
+    beam_search(candidate_queue, row, query.hidden);
+    if (group.rank() == 0) answer(candidate_queue, query, norm);
   }
 
  private:
   /// The loads that a lane has in flight while it re-ranks a row.
   static constexpr unsigned kRerankAhead = P == Pace::few ? 25 : 7;
 
-  __device__ RowNorm round_query(const WalkQuery& query, __half* row) {
+  __device__ RowNorm round_query(const BeamQuery& query, __half* row) {
     RoundingSums sums;
     // Loaded before any is used, so that the loads overlap.
     constexpr unsigned kAhead = 4;
@@ -115,7 +118,7 @@ class BlockWalker {
 #pragma unroll
       for (unsigned i = 0; i < kAhead; ++i) {
         const std::uint32_t col = first + i * blockDim.x;
-        if (col < cols) row[col] = sums.round(setup_.frame.to_filter(values[i], centre[i]));
+        if (col < cols) row[col] = sums.round(setup_.scaling.to_reduced(values[i], centre[i]));
       }
     }
     for (auto col = setup_.rows.stored.cols + threadIdx.x; col < setup_.allowed.stride;
@@ -127,42 +130,45 @@ class BlockWalker {
   }
 
   /// Round 0 offers the entries and the starts.
-  __device__ __forceinline__ void walk(BlockFrontier& frontier, const __half* query, Row hidden) {
-    const Walk& walk = walk_;
-    const FilterRows& rows = setup_.allowed;
-    const Draw starts{0, walk.starts, rows.rows};
+  __device__ __forceinline__ void beam_search(BlockCandidateQueue& candidate_queue,
+                                              const __half* query, Row hidden) {
+    const BeamSearch& beam_search = beam_search_;
+    const ReducedRows& rows = setup_.allowed;
+    const Draw starts{0, beam_search.starts, rows.rows};
     const std::uint32_t degree = setup_.edges.width;
-    const std::uint32_t followed = min(walk.edges, degree);
-    unsigned count = setup_.entry_count + walk.starts;
+    const std::uint32_t followed = min(beam_search.edges, degree);
+    unsigned count = setup_.entry_count + beam_search.starts;
     for (std::uint32_t round = 0; count > 0; ++round) {
       const auto row_at = [&](unsigned i) {
-        const Row row = round > 0 ? setup_.edges[frontier.parent(i / followed)]
+        const Row row = round > 0 ? setup_.edges[candidate_queue.parent(i / followed)]
                                                 [followed_edge(i % followed, followed, degree)]
                         : i < setup_.entry_count ? setup_.entries[i]
                                                  : starts[i - setup_.entry_count];
         return row == hidden ? TableView::kAbsent : row;
       };
-      frontier.offer(count, row_at, WalkScorer<P>{query, rows, setup_.edges});
+      candidate_queue.offer(count, row_at, BeamScorer<P>{query, rows, setup_.edges});
       if (round == 0 && threadIdx.x == 0)
-        storage_.start = frontier.list()[start_entry(walk.starts, walk.itopk)];
-      count = round < walk.max_iterations ? frontier.choose_parents(walk.width) * followed : 0;
+        storage_.start = candidate_queue.list()[start_entry(beam_search.starts, beam_search.itopk)];
+      count = round < beam_search.max_iterations
+                  ? candidate_queue.choose_parents(beam_search.width) * followed
+                  : 0;
     }
   }
 
   /// Copies to `kept` the allowed rows of the list that the error model cannot rule out. Returns
   /// their number, or 0 if the trusted entries hold fewer than k. One warp calls this.
   __device__ unsigned keep(const Candidate* list, Candidate* kept, RowNorm norm) const {
-    const Walk& walk = walk_;
+    const BeamSearch& beam_search = beam_search_;
     unsigned count = 0;
     unsigned trusted = 0;
-    for (unsigned first = 0; first < walk.itopk; first += kWarp) {
+    for (unsigned first = 0; first < beam_search.itopk; first += kWarp) {
       const unsigned i = first + lane();
       const bool allowed =
-          i < walk.itopk && list[i].exists() && setup_.allowed.allows(list[i].position());
+          i < beam_search.itopk && list[i].exists() && setup_.allowed.allows(list[i].position());
       const Tally tally = warp_tally(allowed);
       if (allowed) kept[count + tally.before] = list[i];
       count += tally.total;
-      trusted += warp_tally(allowed && i < walk.trusted).total;
+      trusted += warp_tally(allowed && i < beam_search.trusted).total;
     }
     __syncwarp();
     if (trusted < setup_.k) return 0;
@@ -174,18 +180,19 @@ class BlockWalker {
 
   __device__ float flatness_of(const Candidate* list) const {
     const auto score = [](Candidate entry) { return entry.exists() ? entry.score() : INFINITY; };
-    return flatness([&](std::uint32_t i) { return score(list[i]); }, walk_.itopk,
+    return flatness([&](std::uint32_t i) { return score(list[i]); }, beam_search_.itopk,
                     score(storage_.start));
   }
 
-  __device__ void answer(const BlockFrontier& frontier, const WalkQuery& query, RowNorm norm) {
-    const Candidate last = frontier.list()[walk_.itopk - 1];
-    Candidate* kept = frontier.spare();
+  __device__ void answer(const BlockCandidateQueue& candidate_queue, const BeamQuery& query,
+                         RowNorm norm) {
+    const Candidate last = candidate_queue.list()[beam_search_.itopk - 1];
+    Candidate* kept = candidate_queue.spare();
     if (threadIdx.x < kWarp) {
-      const unsigned count = keep(frontier.list(), kept, norm);
+      const unsigned count = keep(candidate_queue.list(), kept, norm);
       if (lane() == 0) storage_.kept = count;
     } else if (threadIdx.x == kWarp && query.flatness != nullptr) {
-      *query.flatness = flatness_of(frontier.list());
+      *query.flatness = flatness_of(candidate_queue.list());
     }
     __syncthreads();
     const unsigned count = storage_.kept;
@@ -196,16 +203,16 @@ class BlockWalker {
     __syncthreads();
 
     // The list's room now takes the distances' bits, and each kept entry becomes its source row.
-    Candidate* distances = frontier.list();
+    Candidate* distances = candidate_queue.list();
     const StoredRows<T>& stored = setup_.rows.stored;
     for (unsigned i = threadIdx.x / kTeam; i < count; i += blockDim.x / kTeam) {
       const Row row = setup_.rows.source_rows[kept[i].position()];
       if (lane() % kTeam == 0) prefetch(stored.row_values(row), stored.cols * sizeof(T));
       const double squared = team_squared<kRerankAhead>(StoredRow<double>{query.mapped, {}},
-                                                        stored[row], setup_.frame);
+                                                        stored[row], setup_.scaling);
       __syncwarp(group_mask<kTeam>());
       if (lane() % kTeam != 0) continue;
-      distances[i].bits = __double_as_longlong(setup_.frame.distance(squared));
+      distances[i].bits = __double_as_longlong(setup_.scaling.distance(squared));
       kept[i].bits = row;
     }
     __syncthreads();
@@ -220,13 +227,13 @@ class BlockWalker {
       if (rank >= setup_.k) continue;
       const bool blurred =
           rank == setup_.k - 1 &&
-          setup_.error.blurs(norm, last, setup_.frame.filter_distance(own.distance));
+          setup_.error.blurs(norm, last, setup_.scaling.reduced_distance(own.distance));
       query.answer[rank] = blurred ? Neighbour::none() : own;
     }
   }
 
-  const WalkSetup<T>& setup_;
-  const Walk& walk_;
+  const BeamSetup<T>& setup_;
+  const BeamSearch& beam_search_;
   Storage& storage_;
   unsigned char* shared_;
 };

@@ -15,12 +15,12 @@ namespace warpknn::cuda {
 ///
 /// The table of visited rows only saves work. When it fills, it forgets all but the list: any other
 /// row that it held has lost to the list's tail, and would lose again.
-class BlockFrontier {
+class BlockCandidateQueue {
  public:
   struct Storage {
-    Row pending[kWalkChunk];
-    alignas(16) Candidate survivors[kWalkChunk];
-    Row parents[kMaxWalkWidth];
+    Row pending[kBeamChunk];
+    alignas(16) Candidate survivors[kBeamChunk];
+    Row parents[kMaxBeamWidth];
     unsigned pending_count;
     unsigned survivor_count;
     unsigned parent_count;
@@ -28,12 +28,12 @@ class BlockFrontier {
 
   /// The slots that the table needs at the least.
   static constexpr std::size_t least_slots(std::size_t itopk) {
-    return (itopk + kWalkChunk) * 4 / 3 + 4;
+    return (itopk + kBeamChunk) * 4 / 3 + 4;
   }
 
   /// `lists` has room for two lists.
-  __device__ BlockFrontier(Storage& storage, Lists<Candidate> lists, TableView visited,
-                           BlockGroup& group)
+  __device__ BlockCandidateQueue(Storage& storage, Lists<Candidate> lists, TableView visited,
+                                 BlockGroup& group)
       : storage_(storage),
         list_(lists[0]),
         spare_(lists[1]),
@@ -56,8 +56,8 @@ class BlockFrontier {
   /// which may give any score above the tail's for a row that loses to it.
   template <typename RowAt, typename Rows>
   __device__ __forceinline__ void offer(unsigned count, RowAt row_at, const Rows& rows) {
-    for (unsigned first = 0; first < count; first += kWalkChunk) {
-      const unsigned end = min(first + kWalkChunk, count);
+    for (unsigned first = 0; first < count; first += kBeamChunk) {
+      const unsigned end = min(first + kBeamChunk, count);
       if (4 * (remembered_ + end - first) > 3 * visited_.slots()) forget();
       if (threadIdx.x == 0) storage_.survivor_count = 0;
       for (unsigned i = first + threadIdx.x; i < end; i += blockDim.x) {

@@ -9,13 +9,13 @@
 namespace warpknn::cuda {
 
 /// The most rows that a walk scores between merges.
-constexpr unsigned kWalkChunk = 512;
+constexpr unsigned kBeamChunk = 512;
 
 /// What one block has found, for the others to read. It has two sets that take turns, so that one
 /// barrier for each exchange is enough.
 struct Outbox {
   std::uint32_t counts[2];
-  Candidate keys[2][kWalkChunk];
+  Candidate keys[2][kBeamChunk];
 };
 
 /// A group's device memory. Zeroed once, and then left to the groups that use it in turn.
@@ -23,15 +23,15 @@ struct GroupSpace {
   std::uint32_t arrivals;
   /// A word that the first block may set for the others to read after a barrier.
   std::uint32_t notice;
-  Outbox outboxes[tuning::kWalkGroupBlocks];
+  Outbox outboxes[tuning::kBeamGroupBlocks];
 };
 
-/// One block, or `tuning::kWalkGroupBlocks` consecutive blocks. Those are a cluster, which meets in
+/// One block, or `tuning::kBeamGroupBlocks` consecutive blocks. Those are a cluster, which meets in
 /// shared memory, or part of a cooperative launch, which takes several times as long to meet in
 /// device memory. All their threads call every method.
 class BlockGroup {
  public:
-  static constexpr unsigned kBlocks = tuning::kWalkGroupBlocks;
+  static constexpr unsigned kBlocks = tuning::kBeamGroupBlocks;
 
   /// A block by itself.
   BlockGroup() = default;
@@ -66,7 +66,7 @@ class BlockGroup {
   }
 
   /// Replaces this block's `count` keys, in shared memory, by those of the whole group, of which
-  /// there are at most kWalkChunk. Each block gives only its lowest `most`. Returns their number.
+  /// there are at most kBeamChunk. Each block gives only its lowest `most`. Returns their number.
   __device__ unsigned pool(Candidate* keys, unsigned count, unsigned most) {
     if (is_alone()) return count;
     turn_ ^= 1;

@@ -7,7 +7,7 @@
 namespace warpknn::cuda {
 
 /// What one thread has seen.
-class Surveyor {
+class StatisticsAccumulator {
  public:
   __device__ void see(double value, double centre) {
     seen_.largest = fmax(seen_.largest, isnan(value) ? HUGE_VAL : fabs(value));
@@ -15,16 +15,17 @@ class Surveyor {
   }
 
   /// Adds it to `whole`, which started at zero. All lanes of a warp call this.
-  __device__ void report(Survey* whole) const {
+  __device__ void report(DataStatistics* whole) const {
     const auto larger = [](double a, double b) { return fmax(a, b); };
-    const Survey warp{warp_reduce(seen_.largest, larger), warp_reduce(seen_.spread, larger)};
+    const DataStatistics warp{warp_reduce(seen_.largest, larger),
+                              warp_reduce(seen_.spread, larger)};
     if (lane() != 0) return;
     atomic_raise(&whole->largest, warp.largest);
     atomic_raise(&whole->spread, warp.spread);
   }
 
  private:
-  Survey seen_;
+  DataStatistics seen_;
 };
 
 }  // namespace warpknn::cuda

@@ -12,7 +12,7 @@
 namespace warpknn::cuda {
 namespace {
 
-void end_bias(const Queue& queue, FilterRows rows) {
+void end_bias(const Queue& queue, ReducedRows rows) {
   for_each(queue, "end_bias", 1, [=] __device__(std::size_t) { rows.bias[rows.rows] = -INFINITY; });
 }
 
@@ -21,20 +21,20 @@ template <typename T>
 bool store_as(Context& context, const Load& job, Dataset& data) {
   Buffer<T> values(context, data.shape.rows * data.shape.cols);
   const auto send = job.source.is_sparse() ? scatter_rows<T> : upload_rows<T>;
-  Survey survey;
+  DataStatistics statistics;
   try {
-    survey = send(context, job, data.centre.data(), values.data());
+    statistics = send(context, job, data.centre.data(), values.data());
   } catch (const LosesPrecision&) {
     return false;
   }
-  data.frame = make_frame(job.source, job.preview, survey, job.workers);
+  data.scaling = make_scaling(job.source, job.sample_statistics, statistics, job.workers);
   data.stored = std::move(values);
   return true;
 }
 
-Rounding add_filter(Context& context, Dataset& data, const Dataset& targets) {
+Rounding add_reduced(Context& context, Dataset& data, const Dataset& targets) {
   data.maps = Buffer<RowMap>(context, data.shape.rows);
-  data.filter = FilterBuffer(context, data.shape, targets.frame.norm());
+  data.reduced = ReducedBuffer(context, data.shape, targets.scaling.norm());
   data.norms = Buffer<RowNorm>(context, data.shape.rows);
   data.source_rows = count_up(context, data.shape.rows);
   return round_rows(context, data, targets);
@@ -42,7 +42,7 @@ Rounding add_filter(Context& context, Dataset& data, const Dataset& targets) {
 
 }  // namespace
 
-FilterBuffer::FilterBuffer(Context& context, Shape shape, Norm norm)
+ReducedBuffer::ReducedBuffer(Context& context, Shape shape, Norm norm)
     : values_(context, shape.rows * round_up(shape.cols, kPanelCols)),
       bias_(context, shape.rows + 1),
       view_{values_.data(),
@@ -57,13 +57,14 @@ FilterBuffer::FilterBuffer(Context& context, Shape shape, Norm norm)
 Dataset load_dataset(Context& context, const Load& job) {
   Dataset data;
   data.shape = job.source.shape();
-  data.centre = Buffer<double>(context, job.preview.centre);
-  if (!job.preview.fits_float || !store_as<float>(context, job, data)) {
+  data.centre = Buffer<double>(context, job.sample_statistics.centre);
+  if (!job.sample_statistics.fits_float || !store_as<float>(context, job, data)) {
     store_as<double>(context, job, data);
   }
 
-  const Rounding rounding = add_filter(context, data, data);
-  if (rounding.directionless != 0) reject_directionless(job.source, data.frame.metric, job.workers);
+  const Rounding rounding = add_reduced(context, data, data);
+  if (rounding.directionless != 0)
+    reject_directionless(job.source, data.scaling.metric, job.workers);
 
   // Half precision has 11 significant bits, and steps of 2^-24 near zero.
   data.error.relative = 0x1p-11;
@@ -71,7 +72,7 @@ Dataset load_dataset(Context& context, const Load& job) {
   data.error.largest_residual = rounding.largest_residual;
   data.error.largest_squared = rounding.largest_squared;
   data.error.accumulation = tensor_accumulation(data.shape.cols);
-  data.error = data.error.in_norm(data.frame.norm(), data.shape.cols);
+  data.error = data.error.in_norm(data.scaling.norm(), data.shape.cols);
   return data;
 }
 
@@ -82,7 +83,7 @@ Dataset load_queries(Context& context, const QueryJob& job, const Dataset& targe
   Buffer<double> values(context, data.shape.rows * data.shape.cols);
   upload_queries(context, job, values.data(), consumer);
   data.stored = std::move(values);
-  add_filter(context, data, targets);
+  add_reduced(context, data, targets);
   return data;
 }
 
@@ -90,7 +91,7 @@ Buffer<float> mask_bias(Context& context, const Dataset& data, const std::uint8_
   const Buffer<std::uint8_t> bytes(context, allowed, data.shape.rows);
   Buffer<float> bias(context, data.shape.rows + 1);
   for_each(context.queue(), "mask_bias", bias.size(),
-           [rows = data.filter.view(), source_rows = data.source_rows.data(), bytes = bytes.data(),
+           [rows = data.reduced.view(), source_rows = data.source_rows.data(), bytes = bytes.data(),
             out = bias.data()] __device__(std::size_t i) {
              out[i] = i < rows.rows && bytes[source_rows[i]] != 0 ? rows.bias[i] : -INFINITY;
            });
@@ -98,19 +99,19 @@ Buffer<float> mask_bias(Context& context, const Dataset& data, const std::uint8_
 }
 
 void reorder(Context& context, Dataset& data, const Row* order) {
-  FilterBuffer filter(context, data.shape, data.filter.view().norm);
+  ReducedBuffer reduced(context, data.shape, data.reduced.view().norm);
   Buffer<RowNorm> norms(context, data.shape.rows);
   Buffer<Row> source_rows(context, data.shape.rows);
-  for_each<kTeam>(context.queue(), "reorder_rows", data.shape.rows,
-                  [order, from = data.filter.view(), to = filter.view()] __device__(std::size_t i) {
-                    const auto* source = reinterpret_cast<const uint4*>(from.row(order[i]));
-                    auto* target = reinterpret_cast<uint4*>(to.row(i));
-                    for (auto piece = lane() % kTeam; piece < from.stride / kPieceCols;
-                         piece += kTeam) {
-                      target[piece] = source[piece];
-                    }
-                    if (lane() % kTeam == 0) to.bias[i] = from.bias[order[i]];
-                  });
+  for_each<kTeam>(
+      context.queue(), "reorder_rows", data.shape.rows,
+      [order, from = data.reduced.view(), to = reduced.view()] __device__(std::size_t i) {
+        const auto* source = reinterpret_cast<const uint4*>(from.row(order[i]));
+        auto* target = reinterpret_cast<uint4*>(to.row(i));
+        for (auto piece = lane() % kTeam; piece < from.stride / kPieceCols; piece += kTeam) {
+          target[piece] = source[piece];
+        }
+        if (lane() % kTeam == 0) to.bias[i] = from.bias[order[i]];
+      });
   for_each(context.queue(), "reorder_facts", data.shape.rows,
            [order, old_norms = data.norms.data(), new_norms = norms.data(),
             old_rows = data.source_rows.data(),
@@ -118,7 +119,7 @@ void reorder(Context& context, Dataset& data, const Row* order) {
              new_norms[i] = old_norms[order[i]];
              new_rows[i] = old_rows[order[i]];
            });
-  data.filter = std::move(filter);
+  data.reduced = std::move(reduced);
   data.norms = std::move(norms);
   data.source_rows = std::move(source_rows);
 }

@@ -11,18 +11,18 @@
 
 namespace warpknn::cuda {
 
-/// Owns FilterRows. Only the last bias is initialised.
-class FilterBuffer {
+/// Owns ReducedRows. Only the last bias is initialised.
+class ReducedBuffer {
  public:
-  FilterBuffer() = default;
-  FilterBuffer(Context& context, Shape shape, Norm norm = Norm::l2);
+  ReducedBuffer() = default;
+  ReducedBuffer(Context& context, Shape shape, Norm norm = Norm::l2);
 
-  const FilterRows& view() const { return view_; }
+  const ReducedRows& view() const { return view_; }
 
  private:
   Buffer<__half> values_;
   Buffer<float> bias_;
-  FilterRows view_{};
+  ReducedRows view_{};
 };
 
 struct Dataset {
@@ -30,7 +30,7 @@ struct Dataset {
 
   /// Not set for queries, which use those of their targets.
   Buffer<double> centre;
-  Frame frame;
+  Scaling scaling;
   ErrorModel error;
 
   /// In the source's order.
@@ -38,7 +38,7 @@ struct Dataset {
   Buffer<RowMap> maps;
 
   /// In order of position.
-  FilterBuffer filter;
+  ReducedBuffer reduced;
   Buffer<RowNorm> norms;
   Buffer<Row> source_rows;
 
@@ -60,7 +60,7 @@ struct Sides {
   const Dataset& queries;
   const Dataset& targets;
   /// The targets' filter rows, with the bias that says which may be returned.
-  FilterRows allowed;
+  ReducedRows allowed;
 
   bool is_graph() const { return &queries == &targets; }
 
@@ -80,7 +80,7 @@ struct Sides {
 
 struct Load {
   const Source& source;
-  const Preview& preview;
+  const SampleStatistics& sample_statistics;
   Workers& workers;
 };
 

@@ -15,10 +15,10 @@ template <typename T>
 struct NormJob {
   StoredRows<T> stored;
   bool mapped_already;
-  Frame frame;
+  Scaling scaling;
   const double* centre;
   std::uint32_t staged_cols;
-  FilterRows filter;
+  ReducedRows reduced;
   RowNorm* norms;
   Rounding* rounding;
 };
@@ -83,21 +83,21 @@ __global__ __launch_bounds__(kThreads) void l2_norm_kernel(NormJob<T> job) {
   extern __shared__ __align__(16) unsigned char stages[];
   __shared__ double scratch[kThreads / kWarp];
   const Row number = blockIdx.x * blockDim.y + threadIdx.y;
-  if (number >= job.filter.rows) return;
+  if (number >= job.reduced.rows) return;
 
   const StagedRow<T> row(job, number, reinterpret_cast<T*>(stages) + threadIdx.y * job.staged_cols);
   RowMap map;
   if (!job.mapped_already) {
-    map = is_angular(job.frame.metric) ? block_unit_map(row, job.frame.metric, scratch)
-                                       : RowMap{0, job.frame.gain};
+    map = is_angular(job.scaling.metric) ? block_unit_map(row, job.scaling.metric, scratch)
+                                         : RowMap{0, job.scaling.gain};
   }
 
-  __half* out = job.filter.row(number);
+  __half* out = job.reduced.row(number);
   RoundingSums sums;
   row.for_each([&](std::uint32_t col, double value) {
-    out[col] = sums.round(job.frame.to_filter(map(value), job.centre[col]));
+    out[col] = sums.round(job.scaling.to_reduced(map(value), job.centre[col]));
   });
-  for (std::uint32_t col = row.cols() + threadIdx.x; col < job.filter.stride; col += blockDim.x) {
+  for (std::uint32_t col = row.cols() + threadIdx.x; col < job.reduced.stride; col += blockDim.x) {
     out[col] = __float2half(0);
   }
   sums = {block_sum(sums.squared, scratch), block_sum(sums.lost, scratch)};
@@ -106,7 +106,7 @@ __global__ __launch_bounds__(kThreads) void l2_norm_kernel(NormJob<T> job) {
   const RowNorm norm = sums.norm();
   job.stored.maps[number] = map;
   job.norms[number] = norm;
-  job.filter.bias[number] = -norm.squared / 2;
+  job.reduced.bias[number] = -norm.squared / 2;
   atomic_raise(&job.rounding->largest_residual, norm.residual);
   atomic_raise(&job.rounding->largest_squared, norm.squared);
   if (map.gain == 0) job.rounding->directionless = 1;
@@ -119,7 +119,7 @@ void launch_norms(const Queue& queue, NormJob<T> job) {
   job.staged_cols =
       std::min<std::size_t>(job.stored.cols, kernel.shared_room(queue) / rows / sizeof(T));
   kernel.launch(queue,
-                {ceil_div(job.filter.rows, rows),
+                {ceil_div(job.reduced.rows, rows),
                  {kThreads / rows, rows},
                  sizeof(T) * job.staged_cols * rows},
                 job);
@@ -131,8 +131,8 @@ Rounding round_rows(Context& context, const Dataset& data, const Dataset& target
   const Buffer<Rounding> rounding = zeros<Rounding>(context, 1);
   data.with_stored([&](auto stored) {
     launch_norms<typename decltype(stored)::Value>(
-        context.queue(), {stored, &data != &targets, targets.frame, targets.centre.data(), 0,
-                          data.filter.view(), data.norms.data(), rounding.data()});
+        context.queue(), {stored, &data != &targets, targets.scaling, targets.centre.data(), 0,
+                          data.reduced.view(), data.norms.data(), rounding.data()});
   });
   return rounding.to_host()[0];
 }

@@ -22,7 +22,7 @@ struct Entry {
 
 constexpr std::size_t kPacketEntries = kPacketBytes / sizeof(Entry);
 /// The values of one row that a warp surveys at a time.
-constexpr std::size_t kSurveyedCols = 4096;
+constexpr std::size_t kStatisticsCols = 4096;
 
 /// The same stretch of some consecutive lines, with no more stored values than a packet holds.
 struct Patch {
@@ -59,27 +59,28 @@ void place_entries(const Queue& queue, const Entry* entries, std::size_t count, 
 }
 
 template <typename T>
-Survey survey_rows(Context& context, const T* rows, Shape shape, const double* centre) {
-  const Buffer<Survey> survey = zeros<Survey>(context, 1);
-  const std::size_t pieces = ceil_div(shape.cols, kSurveyedCols);
+DataStatistics gather_statistics(Context& context, const T* rows, Shape shape,
+                                 const double* centre) {
+  const Buffer<DataStatistics> statistics = zeros<DataStatistics>(context, 1);
+  const std::size_t pieces = ceil_div(shape.cols, kStatisticsCols);
   for_each<kWarp>(context.queue(), "survey", shape.rows * pieces,
-                  [=, whole = survey.data()] __device__(std::size_t item) {
+                  [=, whole = statistics.data()] __device__(std::size_t item) {
                     const T* row = rows + item / pieces * shape.cols;
-                    const std::size_t first = item % pieces * kSurveyedCols;
-                    Surveyor surveyor;
+                    const std::size_t first = item % pieces * kStatisticsCols;
+                    StatisticsAccumulator accumulator;
                     for (std::size_t col = first + lane();
-                         col < first + kSurveyedCols && col < shape.cols; col += kWarp) {
-                      surveyor.see(row[col], centre[col]);
+                         col < first + kStatisticsCols && col < shape.cols; col += kWarp) {
+                      accumulator.see(row[col], centre[col]);
                     }
-                    surveyor.report(whole);
+                    accumulator.report(whole);
                   });
-  return survey.to_host()[0];
+  return statistics.to_host()[0];
 }
 
 }  // namespace
 
 template <typename T>
-Survey scatter_rows(Context& context, const Load& job, const double* centre, T* rows) {
+DataStatistics scatter_rows(Context& context, const Load& job, const double* centre, T* rows) {
   const Shape shape = job.source.shape();
   const bool by_row = job.source.layout() == Layout::by_row;
   const std::size_t line_step = by_row ? shape.cols : 1;
@@ -111,10 +112,10 @@ Survey scatter_rows(Context& context, const Load& job, const double* centre, T* 
     place_entries(queue, static_cast<const Entry*>(device), counts[packet], rows);
   };
   transfer(context, job.workers, upload);
-  return survey_rows(context, rows, shape, centre);
+  return gather_statistics(context, rows, shape, centre);
 }
 
-template Survey scatter_rows(Context&, const Load&, const double*, float*);
-template Survey scatter_rows(Context&, const Load&, const double*, double*);
+template DataStatistics scatter_rows(Context&, const Load&, const double*, float*);
+template DataStatistics scatter_rows(Context&, const Load&, const double*, double*);
 
 }  // namespace warpknn::cuda

@@ -7,6 +7,6 @@ namespace warpknn::cuda {
 
 /// As `upload_rows`, for a sparse source. `rows` is still filled with every value.
 template <typename T>
-Survey scatter_rows(Context& context, const Load& job, const double* centre, T* rows);
+DataStatistics scatter_rows(Context& context, const Load& job, const double* centre, T* rows);
 
 }  // namespace warpknn::cuda

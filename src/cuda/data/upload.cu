@@ -89,7 +89,7 @@ struct PlaceJob {
   T gain = 1;
   /// Both null for queries.
   const double* centre = nullptr;
-  Survey* survey = nullptr;
+  DataStatistics* statistics = nullptr;
 };
 
 /// Writes one tile of a packet to its place, transposed if need be, and surveys it.
@@ -111,7 +111,7 @@ __global__ __launch_bounds__(kTile* kTileWarps) void place_kernel(PlaceJob<Packe
   }
   __syncthreads();
 
-  Surveyor surveyor;
+  StatisticsAccumulator accumulator;
   for (unsigned y = threadIdx.y; y < kTile; y += kTileWarps) {
     const unsigned line = job.by_column ? threadIdx.x : y;
     const unsigned value = job.by_column ? y : threadIdx.x;
@@ -121,9 +121,9 @@ __global__ __launch_bounds__(kTile* kTileWarps) void place_kernel(PlaceJob<Packe
     const std::size_t col = job.by_column ? at_line : at_value;
     const double x = job.rows[(job.by_column ? at_value : at_line) * job.cols + col] =
         tile[line][value] * job.gain;
-    if (job.survey != nullptr) surveyor.see(x, job.centre[col]);
+    if (job.statistics != nullptr) accumulator.see(x, job.centre[col]);
   }
-  if (job.survey != nullptr) surveyor.report(job.survey);
+  if (job.statistics != nullptr) accumulator.report(job.statistics);
 }
 
 template <typename Packed, typename T>
@@ -178,9 +178,9 @@ void upload_plain(Context& context, const QueryJob& job, double* mapped,
 }  // namespace
 
 template <typename T>
-Survey upload_rows(Context& context, const Load& job, const double* centre, T* rows) {
+DataStatistics upload_rows(Context& context, const Load& job, const double* centre, T* rows) {
   const Patches patches(job.source, packet_values(job.source.shape(), job.workers, sizeof(T)));
-  const Buffer<Survey> survey = zeros<Survey>(context, 1);
+  const Buffer<DataStatistics> statistics = zeros<DataStatistics>(context, 1);
 
   Upload upload;
   upload.packets = patches.size();
@@ -193,14 +193,14 @@ Survey upload_rows(Context& context, const Load& job, const double* centre, T* r
   upload.place = [&](std::size_t packet, const void* host, const Queue& queue) {
     place<T, T>(queue, {static_cast<const T*>(host), patches[packet],
                         job.source.layout() == Layout::by_column, rows, job.source.shape().cols, 1,
-                        centre, survey.data()});
+                        centre, statistics.data()});
   };
   transfer(context, job.workers, upload);
-  return survey.to_host()[0];
+  return statistics.to_host()[0];
 }
 
-template Survey upload_rows(Context&, const Load&, const double*, float*);
-template Survey upload_rows(Context&, const Load&, const double*, double*);
+template DataStatistics upload_rows(Context&, const Load&, const double*, float*);
+template DataStatistics upload_rows(Context&, const Load&, const double*, double*);
 
 void upload_queries(Context& context, const QueryJob& job, double* mapped,
                     const QueryConsumer& consumer) {

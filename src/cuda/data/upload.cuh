@@ -11,7 +11,7 @@ struct LosesPrecision {};
 /// Fills the row-major device array `rows` with the job's source, for T float or double. `centre`
 /// is the preview's, on the device. Throws LosesPrecision as soon as T would change a value.
 template <typename T>
-Survey upload_rows(Context& context, const Load& job, const double* centre, T* rows);
+DataStatistics upload_rows(Context& context, const Load& job, const double* centre, T* rows);
 
 /// Passes the job's queries to the consumer, and keeps none.
 void stream_queries(Context& context, const QueryJob& job, const QueryConsumer& consumer);

@@ -50,40 +50,40 @@ struct IsPair {
 struct Graph {
   NeighbourLists lists;
   Overlap overlap;
-  MultisetView holders;
+  MultisetView reverse_neighbours;
   PairFormat format;
   /// `Overlap::is_hub` of each row's entries. The flag of rank `width` is set if any of them is.
   ListView<bool> hubs;
 
   __device__ Probe probe(Row row, std::uint32_t rank) const {
-    return {lists.at(row, rank), hubs[row][rank] ? 0 : overlap.holder_limit(rank)};
+    return {lists.at(row, rank), hubs[row][rank] ? 0 : overlap.reverse_limit(rank)};
   }
 
   __device__ std::uint32_t shared_hubs(Row row, Row partner) const {
     std::uint32_t shared = 0;
     for (std::uint32_t rank = 0; hubs.last(row) && rank < lists.width; ++rank) {
-      if (hubs[row][rank] && holders.contains(lists.at(row, rank), partner)) ++shared;
+      if (hubs[row][rank] && reverse_neighbours.contains(lists.at(row, rank), partner)) ++shared;
     }
     return shared;
   }
 };
 
 /// Inserts each listed row, and groups the holders by its slot.
-Groups group_holders(Context& context, NeighbourLists lists, Overlap overlap, TableView keys,
-                     std::size_t slots) {
-  const Buffer<Cell> labels(context, lists.entries());
-  const Buffer<Holder> holders(context, lists.entries());
+Groups group_reverse_neighbours(Context& context, NeighbourLists lists, Overlap overlap,
+                                TableView keys, std::size_t slots) {
+  const Buffer<ListId> labels(context, lists.entries());
+  const Buffer<ReverseNeighbour> reverse_neighbours(context, lists.entries());
   for_each(context.queue(), "insert_holders", lists.entries(),
            [lists, overlap, keys, labels = labels.data(),
-            holders = holders.data()] __device__(std::size_t item) {
+            reverse_neighbours = reverse_neighbours.data()] __device__(std::size_t item) {
              // In order of holder, which the sort keeps within each group.
              const auto i = static_cast<std::uint32_t>(item);
              const Row row = overlap.ranked ? i % lists.rows : i / lists.width;
              const std::uint32_t rank = overlap.ranked ? i / lists.rows : i % lists.width;
              labels[i] = keys.insert(lists.at(row, rank)).slot;
-             holders[i] = overlap.holder(row, rank);
+             reverse_neighbours[i] = overlap.reverse_neighbour(row, rank);
            });
-  return group_by_cell(context, holders, labels.data(), slots);
+  return group_by_ivf_list(context, reverse_neighbours, labels.data(), slots);
 }
 
 /// Sets the hubs of `rows`, and returns the matches that the probes of each will have.
@@ -92,14 +92,15 @@ Lengths count_matches(Context& context, Graph graph, const Buffer<Row>& rows) {
   for_each<kWarp>(context.queue(), "count_matches", rows.size(),
                   [graph, rows = rows.data(), counts = counts.data()] __device__(std::size_t i) {
                     const Row row = rows[i];
-                    const auto holders = [&](std::uint32_t rank) {
-                      return graph.holders.find({graph.lists.at(row, rank)}).size();
+                    const auto reverse_neighbours = [&](std::uint32_t rank) {
+                      return graph.reverse_neighbours.find({graph.lists.at(row, rank)}).size();
                     };
                     std::uint32_t matches = 0;
                     bool has_hub = false;
                     for (std::uint32_t rank = lane(); rank < graph.lists.width; rank += kWarp) {
-                      has_hub |= graph.hubs[row][rank] = graph.overlap.is_hub(rank, holders);
-                      matches += graph.holders.find(graph.probe(row, rank)).size();
+                      has_hub |= graph.hubs[row][rank] =
+                          graph.overlap.is_hub(rank, reverse_neighbours);
+                      matches += graph.reverse_neighbours.find(graph.probe(row, rank)).size();
                     }
                     has_hub = __any_sync(kAllLanes, has_hub);
                     matches = warp_sum(matches);
@@ -130,13 +131,13 @@ __global__ __launch_bounds__(BlockRetrieval::kThreads) void retrieve_kernel(Retr
   const Graph& graph = job.bundle.graph;
   const std::uint32_t width = graph.lists.width;
   const std::uint32_t first = blockIdx.x * job.block_probes;
-  BlockRetrieval(storage, graph.holders, job.total)
+  BlockRetrieval(storage, graph.reverse_neighbours, job.total)
       .run(
           {first, min(first + job.block_probes, job.bundle.count * width)},
           [&](std::uint32_t i) { return graph.probe(job.bundle.rows[i / width], i % width); },
-          [&](std::uint32_t place, std::uint32_t i, Holder holder) {
-            job.pairs[place] = graph.format.make(i / width, graph.overlap.row(holder),
-                                                 graph.overlap.share(i % width, holder));
+          [&](std::uint32_t place, std::uint32_t i, ReverseNeighbour reverse_neighbour) {
+            job.pairs[place] = graph.format.make(i / width, graph.overlap.row(reverse_neighbour),
+                                                 graph.overlap.share(i % width, reverse_neighbour));
           });
 }
 
@@ -211,8 +212,8 @@ class CudaSnn final : public SnnEngine {
     job_.lists.others = reinterpret_cast<const int*>(others_.data());
     keys_ = Buffer<Row>(context_, table_.slots());
     keys_.fill_bytes(0xFF);
-    holders_ =
-        group_holders(context_, job_.lists, job.overlap, table_.at(keys_.data()), table_.slots());
+    reverse_neighbours_ = group_reverse_neighbours(context_, job_.lists, job.overlap,
+                                                   table_.at(keys_.data()), table_.slots());
     hubs_ = Buffer<bool>(context_, job.lists.entries() + job.lists.rows);
   }
 
@@ -257,7 +258,8 @@ class CudaSnn final : public SnnEngine {
   Graph graph() const {
     return {job_.lists,
             job_.overlap,
-            {table_.at(keys_.data()), holders_.starts.data(), holders_.rows.data()},
+            {table_.at(keys_.data()), reverse_neighbours_.starts.data(),
+             reverse_neighbours_.rows.data()},
             {job_.overlap.row_bits, bits_below(std::size_t{job_.overlap.strongest()} + 1)},
             {hubs_.data(), job_.lists.width + 1}};
   }
@@ -288,7 +290,7 @@ class CudaSnn final : public SnnEngine {
   std::size_t share_ = 0;  ///< the pairs that fit in one share of the memory
   Buffer<Row> others_;
   Buffer<Row> keys_;
-  Groups holders_;
+  Groups reverse_neighbours_;
   Buffer<bool> hubs_;
 
   /// Of the latest count.

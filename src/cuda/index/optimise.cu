@@ -74,7 +74,7 @@ void prune(Context& context, PruneJob job, std::size_t rows) {
 /// The rows that have an edge to each row, by the rank of that edge: one stable sort by target.
 Groups reverse_edges(Context& context, Lists<Row> edges, std::size_t rows) {
   const Buffer<Row> sources(context, rows * edges.width);
-  const Buffer<Cell> targets(context, sources.size());
+  const Buffer<ListId> targets(context, sources.size());
   for_each(context.queue(), "list_edges", rows,
            [edges, rows, sources = sources.data(),
             targets = targets.data()] __device__(std::size_t row) {
@@ -83,7 +83,7 @@ Groups reverse_edges(Context& context, Lists<Row> edges, std::size_t rows) {
                targets[rank * rows + row] = edges[row][rank] == row ? rows : edges[row][rank];
              }
            });
-  return group_by_cell(context, sources, targets.data(), rows + 1);
+  return group_by_ivf_list(context, sources, targets.data(), rows + 1);
 }
 
 struct MergeJob {
@@ -150,12 +150,12 @@ void renumber(const Queue& queue, Lists<Row> edges, Renumbering renumbering, Row
                   });
 }
 
-std::vector<Row> link(Context& context, Workers& workers, const Link& link) {
-  const std::size_t rows = link.data.shape.rows;
-  const Row* source_rows = link.data.source_rows.data();
-  const Buffer<Row> slots(context, rows * link.edges.width);
-  const Lists<Row> edges{slots.data(), link.edges.width};
-  prune(context, {link.lists, edges, TablePlan(4 * link.lists.width), 0}, rows);
+std::vector<Row> optimise_graph(Context& context, Workers& workers, const Link& optimise_graph) {
+  const std::size_t rows = optimise_graph.data.shape.rows;
+  const Row* source_rows = optimise_graph.data.source_rows.data();
+  const Buffer<Row> slots(context, rows * optimise_graph.edges.width);
+  const Lists<Row> edges{slots.data(), optimise_graph.edges.width};
+  prune(context, {optimise_graph.lists, edges, TablePlan(4 * optimise_graph.lists.width), 0}, rows);
   add_reverse_edges(context, edges, rows);
   const Buffer<Row> entries(context, repair(context, edges, rows));
 
@@ -165,7 +165,7 @@ std::vector<Row> link(Context& context, Workers& workers, const Link& link) {
            });
   const Buffer<Row> renumbered(context, slots.size());
   renumber(context.queue(), edges, {source_rows, rows}, renumbered.data());
-  copy_to_host(context, workers, link.edges.entries, renumbered);
+  copy_to_host(context, workers, optimise_graph.edges.entries, renumbered);
   return entries.to_host();
 }
 

@@ -14,8 +14,8 @@ struct Link {
   ListView<Row> edges;
 };
 
-/// `GraphEngine::link`.
-std::vector<Row> link(Context& context, Workers& workers, const Link& link);
+/// `GraphEngine::optimise_graph`.
+std::vector<Row> optimise_graph(Context& context, Workers& workers, const Link& optimise_graph);
 
 /// A permutation on the device: the new number of each row.
 struct Renumbering {

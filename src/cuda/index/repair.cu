@@ -53,10 +53,11 @@ struct ForestView {
 
 // Each of these takes one step, and leaves the rows that it reached in the view.
 
-void step_from(const Queue& queue, ForestView forest, const Row* frontier, std::size_t count) {
+void step_from(const Queue& queue, ForestView forest, const Row* candidate_queue,
+               std::size_t count) {
   for_each<kWarp>(queue, "spread", count, [=] __device__(std::size_t i) {
     for (std::uint32_t j = lane(); j < forest.edges.width; j += kWarp)
-      forest.reach(forest.edges[frontier[i]][j], frontier[i]);
+      forest.reach(forest.edges[candidate_queue[i]][j], candidate_queue[i]);
   });
 }
 
@@ -123,7 +124,7 @@ class Forest {
         edges_(edges),
         marks_(context, rows),
         reached_(context, rows),
-        frontier_(context, rows),
+        candidate_queue_(context, rows),
         count_(context, 1) {
     marks_.fill_bytes(0xFF);
   }
@@ -149,8 +150,10 @@ class Forest {
   /// Follows edges from the latest rows until no more can be reached.
   void spread() {
     while (latest_ > 0) {
-      std::swap(frontier_, reached_);
-      take([&](ForestView view) { step_from(context_.queue(), view, frontier_.data(), latest_); });
+      std::swap(candidate_queue_, reached_);
+      take([&](ForestView view) {
+        step_from(context_.queue(), view, candidate_queue_.data(), latest_);
+      });
     }
   }
 
@@ -159,7 +162,7 @@ class Forest {
   Lists<Row> edges_;
   Buffer<Mark> marks_;
   Buffer<Row> reached_;
-  Buffer<Row> frontier_;
+  Buffer<Row> candidate_queue_;
   Buffer<std::uint32_t> count_;
   std::uint32_t steps_ = 0;
   std::size_t latest_ = 0;

@@ -6,13 +6,13 @@
 
 namespace warpknn::cuda {
 
-Groups group_by_cell(Context& context, const Buffer<Row>& rows, const Cell* labels,
-                     std::size_t cells) {
+Groups group_by_ivf_list(Context& context, const Buffer<Row>& rows, const ListId* labels,
+                         std::size_t ivf_lists) {
   const auto count = static_cast<Row>(rows.size());
-  Groups groups{Buffer<Row>(context, count), Buffer<Row>(context, cells + 1)};
-  const Buffer<Cell> sorted(context, count);
+  Groups groups{Buffer<Row>(context, count), Buffer<Row>(context, ivf_lists + 1)};
+  const Buffer<ListId> sorted(context, count);
   int bits = 1;
-  while ((cells - 1) >> bits != 0) ++bits;
+  while ((ivf_lists - 1) >> bits != 0) ++bits;
   with_scratch(context, "sort rows by cell", [&](void* scratch, std::size_t& bytes) {
     return cub::DeviceRadixSort::SortPairs(scratch, bytes, labels, sorted.data(), rows.data(),
                                            groups.rows.data(), count, 0, bits,
@@ -20,11 +20,12 @@ Groups group_by_cell(Context& context, const Buffer<Row>& rows, const Cell* labe
   });
 
   for_each(context.queue(), "find_starts", std::size_t{count} + 1,
-           [count, cells, sorted = sorted.data(),
+           [count, ivf_lists, sorted = sorted.data(),
             starts = groups.starts.data()] __device__(std::size_t i) {
-             const std::size_t last = i < count ? sorted[i] : cells;
-             for (std::size_t cell = i > 0 ? sorted[i - 1] + 1 : 0; cell <= last; ++cell)
-               starts[cell] = i;
+             const std::size_t last = i < count ? sorted[i] : ivf_lists;
+             for (std::size_t ivf_list = i > 0 ? sorted[i - 1] + 1 : 0; ivf_list <= last;
+                  ++ivf_list)
+               starts[ivf_list] = i;
            });
   return groups;
 }

@@ -10,15 +10,15 @@
 namespace warpknn::cuda {
 
 /// A cell's number, or any other label by which rows are grouped.
-using Cell = std::uint32_t;
+using ListId = std::uint32_t;
 
 struct Groups {
   Buffer<Row> rows;    ///< by cell, and within a cell in the order given
   Buffer<Row> starts;  ///< where each cell begins in `rows`, and then its size
 };
 
-/// `labels` has the cell, below `cells`, of each of `rows`.
-Groups group_by_cell(Context& context, const Buffer<Row>& rows, const Cell* labels,
-                     std::size_t cells);
+/// `labels` has the cell, below `ivf_lists`, of each of `rows`.
+Groups group_by_ivf_list(Context& context, const Buffer<Row>& rows, const ListId* labels,
+                         std::size_t ivf_lists);
 
 }  // namespace warpknn::cuda

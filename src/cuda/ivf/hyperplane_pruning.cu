@@ -20,8 +20,8 @@ namespace {
 
 /// A block tests this many centres against as many queries, which then fill one word of bits.
 constexpr unsigned kSide = 64;
-using SieveProduct = WarpProduct<1, kSide>;
-constexpr unsigned kThreads = kSide / SieveProduct::kRows * kWarp;
+using HyperplaneProduct = WarpProduct<1, kSide>;
+constexpr unsigned kThreads = kSide / HyperplaneProduct::kRows * kWarp;
 constexpr unsigned kStages = 2;
 
 /// Which of kSide queries need one cell, and how many queries had been counted for it before.
@@ -30,14 +30,14 @@ struct Word {
   std::uint32_t before;
 };
 
-struct SieveJob {
-  FilterRows queries;
-  FilterRows centres;
+struct HyperplaneJob {
+  ReducedRows queries;
+  ReducedRows centres;
   const float* gaps;
   float accumulation;
   /// By slot.
   const Row* query_rows;
-  const Candidate* homes;
+  const Candidate* assignments;
   const float* ceilings;
   std::uint32_t slots;
   /// By cell, and `words` then by slot.
@@ -49,37 +49,37 @@ struct SieveJob {
 struct Bound {
   float base;
   float reach;
-  Row home;
+  Row own_list;
 };
 
-__device__ inline Bound bound_of(const SieveJob& job, std::uint32_t slot) {
-  const Candidate home = job.homes[slot];
+__device__ inline Bound bound_of(const HyperplaneJob& job, std::uint32_t slot) {
+  const Candidate own_list = job.assignments[slot];
   const float reach = sqrtf(job.ceilings[slot]);
   const float own = -2 * job.queries.bias[job.query_rows[slot]];
   const float neighbour = sqrtf(own) + reach;
-  const float norms = own + neighbour * neighbour - 2 * job.centres.bias[home.position()];
-  return {home.score() + 2 * job.accumulation * norms + 4 * float{ErrorModel::kUnderflow}, reach,
-          home.position()};
+  const float norms = own + neighbour * neighbour - 2 * job.centres.bias[own_list.position()];
+  return {own_list.score() + 2 * job.accumulation * norms + 4 * float{ErrorModel::kUnderflow},
+          reach, own_list.position()};
 }
 
-__global__ __launch_bounds__(kThreads) void sieve_kernel(SieveJob job) {
+__global__ __launch_bounds__(kThreads) void hyperplane_kernel(HyperplaneJob job) {
   __shared__ __align__(128) unsigned char panels[kStages][2 * kSide * kPanelRowBytes];
   __shared__ const __half* rows[2 * kSide];
   __shared__ __align__(8) float bias[kSide];
   __shared__ Bound bounds[kSide];
   const std::uint32_t word = blockIdx.x % job.words.width;
-  const Row first_cell = blockIdx.x / job.words.width * kSide;
+  const Row first_ivf_list = blockIdx.x / job.words.width * kSide;
   if (threadIdx.x < kSide) {
     const std::uint32_t slot = min(word * kSide + threadIdx.x, job.slots - 1);
-    rows[threadIdx.x] = job.centres.row(min(first_cell + threadIdx.x, job.centres.rows - 1));
+    rows[threadIdx.x] = job.centres.row(min(first_ivf_list + threadIdx.x, job.centres.rows - 1));
     rows[kSide + threadIdx.x] = job.queries.row(job.query_rows[slot]);
     bias[threadIdx.x] = job.queries.bias[job.query_rows[slot]];
     bounds[threadIdx.x] = bound_of(job, slot);
   }
   __syncthreads();
 
-  const unsigned warp_row = threadIdx.x / kWarp * SieveProduct::kRows;
-  SieveProduct tile;
+  const unsigned warp_row = threadIdx.x / kWarp * HyperplaneProduct::kRows;
+  HyperplaneProduct tile;
   tile.start(bias);
   std::uint32_t col = threadIdx.x % kPanelPieces * kPieceCols;
   block_pipeline(
@@ -97,17 +97,17 @@ __global__ __launch_bounds__(kThreads) void sieve_kernel(SieveJob job) {
       });
 
 #pragma unroll
-  for (unsigned slot = 0; slot < SieveProduct::kSlots; ++slot) {
-    const Row cell = first_cell + warp_row + SieveProduct::row_of(slot);
-    if (cell >= job.centres.rows) continue;
-    const float squared = -2 * job.centres.bias[cell];
+  for (unsigned slot = 0; slot < HyperplaneProduct::kSlots; ++slot) {
+    const Row ivf_list = first_ivf_list + warp_row + HyperplaneProduct::row_of(slot);
+    if (ivf_list >= job.centres.rows) continue;
+    const float squared = -2 * job.centres.bias[ivf_list];
     std::uint64_t bits = 0;
 #pragma unroll
-    for (unsigned value = 0; value < SieveProduct::kValues; ++value) {
-      const unsigned query = SieveProduct::col_of(value);
+    for (unsigned value = 0; value < HyperplaneProduct::kValues; ++value) {
+      const unsigned query = HyperplaneProduct::col_of(value);
       const Bound bound = bounds[query];
       const float apart =
-          sqrtf(job.gaps[bound.home * job.centres.rows + cell]) * job.centres.gap_slack();
+          sqrtf(job.gaps[bound.own_list * job.centres.rows + ivf_list]) * job.centres.gap_slack();
       const float room = bound.base + 2 * job.accumulation * squared + 2 * apart * bound.reach;
       // An infinite reach times no distance is NaN, which must not rule the cell out.
       const bool skips = fmaf(-2, tile.at(slot, value), squared) > room * float{ErrorModel::kSlack};
@@ -115,25 +115,27 @@ __global__ __launch_bounds__(kThreads) void sieve_kernel(SieveJob job) {
     }
     bits = warp_union<kQuad>(bits);
     if (lane() % kQuad != 0) continue;
-    job.words[cell][word] = {bits, bits != 0 ? atomicAdd(&job.counts[cell], __popcll(bits)) : 0};
+    job.words[ivf_list][word] = {bits,
+                                 bits != 0 ? atomicAdd(&job.counts[ivf_list], __popcll(bits)) : 0};
   }
 }
 
 /// The nearest centre to each slot's query.
-CandidateLists score_homes(Context& context, const Sieve& sieve) {
-  const FilterRows queries = sieve.sides.queries.filter.view();
-  const FilterRows centres = sieve.cells.centres.view();
-  if (sieve.homes == nullptr) return nearest_centres(context, queries, centres, sieve.queries, 1);
-  CandidateLists homes(context, {sieve.queries.size(), 1});
-  for_each<kTeam>(context.queue(), "score_homes", sieve.queries.size(),
-                  [queries, centres, rows = sieve.queries.data(), cells = sieve.homes,
-                   out = homes.view().entries] __device__(std::size_t slot) {
-                    const Row cell = cells[rows[slot]];
+CandidateLists score_own_lists(Context& context, const HyperplanePruner& pruner) {
+  const ReducedRows queries = pruner.sides.queries.reduced.view();
+  const ReducedRows centres = pruner.ivf_lists.centres.view();
+  if (pruner.assignments == nullptr)
+    return nearest_centres(context, queries, centres, pruner.queries, 1);
+  CandidateLists assignments(context, {pruner.queries.size(), 1});
+  for_each<kTeam>(context.queue(), "score_homes", pruner.queries.size(),
+                  [queries, centres, rows = pruner.queries.data(), ivf_lists = pruner.assignments,
+                   out = assignments.view().entries] __device__(std::size_t slot) {
+                    const Row ivf_list = ivf_lists[rows[slot]];
                     const float gap =
-                        team_gap(queries.row(rows[slot]), centres.row(cell), centres.stride);
-                    if (lane() % kTeam == 0) out[slot] = Candidate::make(gap, cell);
+                        team_gap(queries.row(rows[slot]), centres.row(ivf_list), centres.stride);
+                    if (lane() % kTeam == 0) out[slot] = Candidate::make(gap, ivf_list);
                   });
-  return homes;
+  return assignments;
 }
 
 /// In tiles of a full task. A task with few queries is still bound by reading its targets.
@@ -148,29 +150,29 @@ double cost_of(const TaskList& work, std::uint32_t cols) {
 }
 
 /// Which queries need which cells.
-struct Needs {
+struct UnprunedLists {
   /// For each cell in turn, a Word for every kSide slots.
   Buffer<Word> words;
   /// The number of queries that need each cell.
   std::vector<std::uint32_t> counts;
 };
 
-Needs test_bisectors(Context& context, const Sieve& sieve) {
-  const FilterRows centres = sieve.cells.centres.view();
-  const auto slots = static_cast<std::uint32_t>(sieve.queries.size());
+UnprunedLists test_bisectors(Context& context, const HyperplanePruner& pruner) {
+  const ReducedRows centres = pruner.ivf_lists.centres.view();
+  const auto slots = static_cast<std::uint32_t>(pruner.queries.size());
   const auto width = static_cast<std::uint32_t>(ceil_div(slots, kSide));
-  const CandidateLists homes = score_homes(context, sieve);
+  const CandidateLists assignments = score_own_lists(context, pruner);
   const Buffer<std::uint32_t> counts = zeros<std::uint32_t>(context, centres.rows);
   Buffer<Word> words(context, std::size_t{width} * centres.rows);
-  Kernel("sieve", sieve_kernel)
+  Kernel("sieve", hyperplane_kernel)
       .launch(context.queue(), {width * ceil_div(centres.rows, kSide), kThreads},
-              {sieve.sides.queries.filter.view(),
+              {pruner.sides.queries.reduced.view(),
                centres,
-               sieve.cells.gaps.data(),
-               static_cast<float>(sieve.sides.targets.error.accumulation),
-               sieve.queries.data(),
-               homes.view().entries,
-               sieve.ceilings,
+               pruner.ivf_lists.gaps.data(),
+               static_cast<float>(pruner.sides.targets.error.accumulation),
+               pruner.queries.data(),
+               assignments.view().entries,
+               pruner.ceilings,
                slots,
                counts.data(),
                {words.data(), width}});
@@ -179,36 +181,38 @@ Needs test_bisectors(Context& context, const Sieve& sieve) {
 
 }  // namespace
 
-double sifted_pairs(Context& context, const Sieve& sieve) {
-  const std::vector<std::uint32_t> counts = test_bisectors(context, sieve).counts;
-  const std::vector<Row>& starts = sieve.cells.homes.starts;
+double hyperplane_pairs(Context& context, const HyperplanePruner& pruner) {
+  const std::vector<std::uint32_t> counts = test_bisectors(context, pruner).counts;
+  const std::vector<Row>& starts = pruner.ivf_lists.assignments.starts;
   double pairs = 0;
-  for (std::size_t cell = 0; cell < counts.size(); ++cell)
-    pairs += static_cast<double>(counts[cell]) * (starts[cell + 1] - starts[cell]);
+  for (std::size_t ivf_list = 0; ivf_list < counts.size(); ++ivf_list)
+    pairs += static_cast<double>(counts[ivf_list]) * (starts[ivf_list + 1] - starts[ivf_list]);
   return pairs;
 }
 
-std::optional<Visits> sift(Context& context, const Sieve& sieve, const TaskList& unsifted) {
-  const FilterRows centres = sieve.cells.centres.view();
-  const auto width = static_cast<std::uint32_t>(ceil_div(sieve.queries.size(), kSide));
+std::optional<Visits> prune_by_hyperplanes(Context& context, const HyperplanePruner& pruner,
+                                           const TaskList& without_pruning) {
+  const ReducedRows centres = pruner.ivf_lists.centres.view();
+  const auto width = static_cast<std::uint32_t>(ceil_div(pruner.queries.size(), kSide));
   const std::size_t room = context.scratch_share(tuning::kLaunchListBytes);
   if (sizeof(Word) * width * centres.rows > room / 4) return std::nullopt;
 
-  const Needs needs = test_bisectors(context, sieve);
+  const UnprunedLists unpruned_lists = test_bisectors(context, pruner);
   std::vector<Row> starts{0};
-  for (const std::uint32_t count : needs.counts) starts.push_back(starts.back() + count);
+  for (const std::uint32_t count : unpruned_lists.counts) starts.push_back(starts.back() + count);
   if (2 * sizeof(Row) * starts.back() > room / 2) return std::nullopt;
   Visits visits;
-  visits.work = visit_cells(sieve.cells, starts);
-  if (tuning::kGatheredCost * cost_of(visits.work, centres.cols) > cost_of(unsifted, centres.cols))
+  visits.work = visit_ivf_lists(pruner.ivf_lists, starts);
+  if (tuning::kGatheredCost * cost_of(visits.work, centres.cols) >
+      cost_of(without_pruning, centres.cols))
     return std::nullopt;
 
   visits.slots = Buffer<Row>(context, starts.back());
   visits.queries = Buffer<Row>(context, starts.back());
   const Buffer<Row> device_starts(context, starts);
-  for_each(context.queue(), "list_visits", needs.words.size(),
-           [width, words = needs.words.data(), starts = device_starts.data(),
-            rows = sieve.queries.data(), slots = visits.slots.data(),
+  for_each(context.queue(), "list_visits", unpruned_lists.words.size(),
+           [width, words = unpruned_lists.words.data(), starts = device_starts.data(),
+            rows = pruner.queries.data(), slots = visits.slots.data(),
             queries = visits.queries.data()] __device__(std::size_t i) {
              Row visit = starts[i / width] + words[i].before;
              for (std::uint64_t bits = words[i].bits; bits != 0; bits &= bits - 1, ++visit) {

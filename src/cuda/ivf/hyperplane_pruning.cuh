@@ -10,11 +10,11 @@
 namespace warpknn::cuda {
 
 /// Queries, by slot, with the `ErrorModel::ceiling` of their neighbours.
-struct Sieve {
+struct HyperplanePruner {
   const Sides& sides;
-  const Cells& cells;
+  const IvfLists& ivf_lists;
   /// The nearest cell to each query, by position, if that is known.
-  const Cell* homes;
+  const ListId* assignments;
   const Buffer<Row>& queries;
   const float* ceilings;
 };
@@ -28,9 +28,10 @@ struct Visits {
 };
 
 /// The pairs that the visits of a few queries would compare.
-double sifted_pairs(Context& context, const Sieve& sieve);
+double hyperplane_pairs(Context& context, const HyperplanePruner& pruner);
 
-/// Nothing if the visits would take longer than `unsifted`, or too much memory.
-std::optional<Visits> sift(Context& context, const Sieve& sieve, const TaskList& unsifted);
+/// Nothing if the visits would take longer than `without_pruning`, or too much memory.
+std::optional<Visits> prune_by_hyperplanes(Context& context, const HyperplanePruner& pruner,
+                                           const TaskList& without_pruning);
 
 }  // namespace warpknn::cuda

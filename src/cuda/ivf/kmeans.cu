@@ -13,10 +13,10 @@ namespace {
 constexpr unsigned kMeanThreads = 256;
 
 struct MeanJob {
-  FilterRows rows;
+  ReducedRows rows;
   const Row* members;
   const Row* starts;
-  FilterRows centres;
+  ReducedRows centres;
 };
 
 /// Moves one centre to the mean of its members, summed in a fixed order. An empty cell stays put.
@@ -39,7 +39,7 @@ __global__ __launch_bounds__(kMeanThreads) void mean_kernel(MeanJob job) {
   if (threadIdx.x == 0) job.centres.bias[blockIdx.x] = -squared / 2;
 }
 
-void move_centres(Context& context, FilterRows rows, const Groups& groups, FilterRows centres) {
+void move_centres(Context& context, ReducedRows rows, const Groups& groups, ReducedRows centres) {
   Kernel("mean", mean_kernel)
       .launch(context.queue(), {centres.rows, kMeanThreads},
               {rows, groups.rows.data(), groups.starts.data(), centres});
@@ -58,8 +58,8 @@ Buffer<Row> draw_rows(Context& context, Draw draw, const Row* among) {
 /// Scans some rows against the centres.
 struct Assigner {
   Context& context;
-  FilterRows rows;
-  FilterRows centres;
+  ReducedRows rows;
+  ReducedRows centres;
 
   CandidateLists nearest(const Buffer<Row>& queries, std::size_t width) const {
     return nearest_centres(context, rows, centres, queries, width);
@@ -67,18 +67,18 @@ struct Assigner {
 
   /// Groups the queries by the first entry of their lists.
   Groups group(const Buffer<Row>& queries, Lists<Candidate> lists) const {
-    const Buffer<Cell> labels(context, queries.size());
+    const Buffer<ListId> labels(context, queries.size());
     for_each(context.queue(), "label", queries.size(),
              [lists, out = labels.data()] __device__(std::size_t i) {
                out[i] = lists[i][0].position();
              });
-    return group_by_cell(context, queries, labels.data(), centres.rows);
+    return group_by_ivf_list(context, queries, labels.data(), centres.rows);
   }
 };
 
 }  // namespace
 
-CandidateLists nearest_centres(Context& context, FilterRows rows, FilterRows centres,
+CandidateLists nearest_centres(Context& context, ReducedRows rows, ReducedRows centres,
                                const Buffer<Row>& queries, std::size_t width) {
   CandidateLists lists(context, {queries.size(), width});
   TaskList work;
@@ -90,35 +90,35 @@ CandidateLists nearest_centres(Context& context, FilterRows rows, FilterRows cen
   return lists;
 }
 
-Cells cluster(Context& context, Dataset& data, const Clustering& clustering) {
+IvfLists cluster(Context& context, Dataset& data, const KmeansParams& kmeans) {
   const std::size_t rows = data.shape.rows;
-  Cells cells;
-  cells.centres = FilterBuffer(context, {clustering.cells, data.shape.cols});
-  const Assigner assigner{context, data.filter.view(), cells.centres.view()};
+  IvfLists ivf_lists;
+  ivf_lists.centres = ReducedBuffer(context, {kmeans.ivf_lists, data.shape.cols});
+  const Assigner assigner{context, data.reduced.view(), ivf_lists.centres.view()};
 
   const Buffer<Row> training =
-      draw_rows(context, {mix(clustering.seed, 0), clustering.training_rows, rows}, nullptr);
-  Groups groups{draw_rows(context, {mix(clustering.seed, 1), clustering.cells, training.size()},
-                          training.data()),
-                count_up(context, clustering.cells + 1)};
+      draw_rows(context, {mix(kmeans.seed, 0), kmeans.training_rows, rows}, nullptr);
+  Groups groups{
+      draw_rows(context, {mix(kmeans.seed, 1), kmeans.ivf_lists, training.size()}, training.data()),
+      count_up(context, kmeans.ivf_lists + 1)};
   move_centres(context, assigner.rows, groups, assigner.centres);
-  for (std::size_t i = 0; i < clustering.iterations; ++i) {
+  for (std::size_t i = 0; i < kmeans.iterations; ++i) {
     groups = assigner.group(training, assigner.nearest(training, 1).view());
     move_centres(context, assigner.rows, groups, assigner.centres);
   }
 
-  cells.homes = assign(context, data, assigner.centres, clustering.probes);
-  measure_cells(context, data, cells);
-  return cells;
+  ivf_lists.assignments = assign(context, data, assigner.centres, kmeans.probes);
+  measure_ivf_lists(context, data, ivf_lists);
+  return ivf_lists;
 }
 
-Homes assign(Context& context, Dataset& data, FilterRows centres, std::size_t probes) {
+Assignments assign(Context& context, Dataset& data, ReducedRows centres, std::size_t probes) {
   const std::size_t rows = data.shape.rows;
-  const Assigner assigner{context, data.filter.view(), centres};
+  const Assigner assigner{context, data.reduced.view(), centres};
   const Buffer<Row> everyone = count_up(context, rows);
   CandidateLists lists = assigner.nearest(everyone, probes);
   const Groups groups = assigner.group(everyone, lists.view());
-  Buffer<Cell> nearest(context, rows * probes);
+  Buffer<ListId> nearest(context, rows * probes);
   for_each(context.queue(), "keep_nearest", rows,
            [rows, lists = lists.view(), order = groups.rows.data(),
             out = nearest.data()] __device__(std::size_t i) {

@@ -6,11 +6,12 @@
 
 namespace warpknn::cuda {
 
-TaskList visit_cells(const Cells& cells, const std::vector<Row>& starts) {
-  const std::vector<Row>& rows = cells.homes.starts;
+TaskList visit_ivf_lists(const IvfLists& ivf_lists, const std::vector<Row>& starts) {
+  const std::vector<Row>& rows = ivf_lists.assignments.starts;
   TaskList work;
-  for (std::size_t cell = 0; cell + 1 < rows.size(); ++cell)
-    work.add_product({starts[cell], starts[cell + 1]}, {rows[cell], rows[cell + 1]});
+  for (std::size_t ivf_list = 0; ivf_list + 1 < rows.size(); ++ivf_list)
+    work.add_product({starts[ivf_list], starts[ivf_list + 1]},
+                     {rows[ivf_list], rows[ivf_list + 1]});
   // With few tasks for each multiprocessor, a long one must not come last.
   if (work.tasks.size() < 4 * rows.size()) {
     std::stable_sort(work.tasks.begin(), work.tasks.end(),
@@ -22,19 +23,19 @@ TaskList visit_cells(const Cells& cells, const std::vector<Row>& starts) {
 void probe(Context& context, const Visit& visit, Range ranks) {
   const Dataset& queries = visit.sides.queries;
   const auto count = static_cast<Row>(queries.shape.rows);
-  const Buffer<Row> visitors(context, std::size_t{ranks.size()} * count);
-  for_each(context.queue(), "name_visitors", visitors.size(),
-           [count, out = visitors.data()] __device__(std::size_t i) {
+  const Buffer<Row> probing_queries(context, std::size_t{ranks.size()} * count);
+  for_each(context.queue(), "name_visitors", probing_queries.size(),
+           [count, out = probing_queries.data()] __device__(std::size_t i) {
              out[i] = static_cast<Row>(i) % count;
            });
-  const Groups visits = group_by_cell(context, visitors,
-                                      visit.homes.nearest.data() + std::size_t{ranks.begin} * count,
-                                      visit.cells.radii.size());
+  const Groups visits = group_by_ivf_list(
+      context, probing_queries, visit.assignments.nearest.data() + std::size_t{ranks.begin} * count,
+      visit.ivf_lists.radii.size());
   const auto locks = zeros<std::uint32_t>(context, ranks.size() > 1 ? count : 0);
-  Scan job{queries.filter.view(), visit.sides.allowed, visits.rows.data(), visit.lists};
+  Scan job{queries.reduced.view(), visit.sides.allowed, visits.rows.data(), visit.lists};
   job.slot_lists = visits.rows.data();
   job.locks = locks.data();
-  scan(context, job, visit_cells(visit.cells, visits.starts.to_host()));
+  scan(context, job, visit_ivf_lists(visit.ivf_lists, visits.starts.to_host()));
 }
 
 }  // namespace warpknn::cuda

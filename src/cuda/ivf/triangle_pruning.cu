@@ -9,17 +9,18 @@ namespace {
 
 /// For each cell, a bound on how far its rows are from its centre, each plus `beyond(position)`.
 template <typename Beyond>
-Buffer<float> extents(Context& context, const Dataset& data, const Homes& homes, FilterRows centres,
-                      Beyond beyond) {
+Buffer<float> extents(Context& context, const Dataset& data, const Assignments& assignments,
+                      ReducedRows centres, Beyond beyond) {
   Buffer<float> bounds = zeros<float>(context, centres.rows);
-  for_each<kTeam>(context.queue(), "cell_extents", data.shape.rows,
-                  [centres, beyond, rows = data.filter.view(), norms = data.norms.data(),
-                   homes = homes.nearest.data(), out = bounds.data()] __device__(std::size_t i) {
-                    const float gap = team_gap(rows.row(i), centres.row(homes[i]), rows.stride);
-                    if (lane() % kTeam != 0) return;
-                    const double offset = sqrt(double{gap}) * rows.gap_slack() + norms[i].residual;
-                    atomic_raise(&out[homes[i]], __double2float_ru(offset + beyond(i)));
-                  });
+  for_each<kTeam>(
+      context.queue(), "cell_extents", data.shape.rows,
+      [centres, beyond, rows = data.reduced.view(), norms = data.norms.data(),
+       assignments = assignments.nearest.data(), out = bounds.data()] __device__(std::size_t i) {
+        const float gap = team_gap(rows.row(i), centres.row(assignments[i]), rows.stride);
+        if (lane() % kTeam != 0) return;
+        const double offset = sqrt(double{gap}) * rows.gap_slack() + norms[i].residual;
+        atomic_raise(&out[assignments[i]], __double2float_ru(offset + beyond(i)));
+      });
   return bounds;
 }
 
@@ -29,7 +30,7 @@ struct Fixed {
   __device__ double operator()(std::size_t /*position*/) const { return reach; }
 };
 
-Buffer<float> gaps_between(Context& context, FilterRows centres) {
+Buffer<float> gaps_between(Context& context, ReducedRows centres) {
   Buffer<float> gaps(context, std::size_t{centres.rows} * centres.rows);
   for_each<kTeam>(context.queue(), "centre_gaps", gaps.size(),
                   [centres, out = gaps.data()] __device__(std::size_t pair) {
@@ -53,40 +54,45 @@ struct Reach {
   }
 };
 
-/// `CellMap::needs`, if no neighbour is further from a query than `reach(position)`.
+/// `IvfMap::unpruned_lists`, if no neighbour is further from a query than `reach(position)`.
 template <typename Beyond>
-std::vector<std::uint8_t> cells_in_reach(Context& context, const Visit& visit, Beyond reach) {
-  const FilterRows centres = visit.cells.centres.view();
+std::vector<std::uint8_t> ivf_lists_in_reach(Context& context, const Visit& visit, Beyond reach) {
+  const ReducedRows centres = visit.ivf_lists.centres.view();
   if (!visit.sides.targets.error.prunes())
     return std::vector<std::uint8_t>(std::size_t{centres.rows} * centres.rows, 1);
-  const Buffer<float> reaches = extents(context, visit.sides.queries, visit.homes, centres, reach);
-  const Buffer<std::uint8_t> needs(context, std::size_t{centres.rows} * centres.rows);
-  for_each(context.queue(), "needed_cells", needs.size(),
-           [centres, radii = visit.cells.radii.data(), gaps = visit.cells.gaps.data(),
-            reaches = reaches.data(), needs = needs.data()] __device__(std::size_t pair) {
+  const Buffer<float> reaches =
+      extents(context, visit.sides.queries, visit.assignments, centres, reach);
+  const Buffer<std::uint8_t> unpruned_lists(context, std::size_t{centres.rows} * centres.rows);
+  for_each(context.queue(), "needed_cells", unpruned_lists.size(),
+           [centres, radii = visit.ivf_lists.radii.data(), gaps = visit.ivf_lists.gaps.data(),
+            reaches = reaches.data(),
+            unpruned_lists = unpruned_lists.data()] __device__(std::size_t pair) {
              const Row a = static_cast<Row>(pair) / centres.rows;
              const Row b = static_cast<Row>(pair) % centres.rows;
-             needs[pair] = CellExtent{radii[a], reaches[a]}.may_need(
+             unpruned_lists[pair] = IvfExtent{radii[a], reaches[a]}.may_need(
                  {radii[b], reaches[b]}, sqrt(double{gaps[pair]}) / centres.gap_slack());
            });
-  return needs.to_host();
+  return unpruned_lists.to_host();
 }
 
 }  // namespace
 
-void measure_cells(Context& context, const Dataset& data, Cells& cells) {
-  cells.radii = extents(context, data, cells.homes, cells.centres.view(), Fixed{0});
-  cells.gaps = gaps_between(context, cells.centres.view());
+void measure_ivf_lists(Context& context, const Dataset& data, IvfLists& ivf_lists) {
+  ivf_lists.radii =
+      extents(context, data, ivf_lists.assignments, ivf_lists.centres.view(), Fixed{0});
+  ivf_lists.gaps = gaps_between(context, ivf_lists.centres.view());
 }
 
-std::vector<std::uint8_t> needed_cells(Context& context, const Visit& visit, std::size_t others) {
+std::vector<std::uint8_t> prune_by_triangles(Context& context, const Visit& visit,
+                                             std::size_t others) {
   const Reach reach{visit.lists, others, visit.sides.queries.norms.data(),
                     visit.sides.targets.error};
-  return cells_in_reach(context, visit, reach);
+  return ivf_lists_in_reach(context, visit, reach);
 }
 
-std::vector<std::uint8_t> cells_within(Context& context, const Visit& visit, double radius) {
-  return cells_in_reach(context, visit, Fixed{visit.sides.targets.frame.filter_distance(radius)});
+std::vector<std::uint8_t> ivf_lists_within(Context& context, const Visit& visit, double radius) {
+  return ivf_lists_in_reach(context, visit,
+                            Fixed{visit.sides.targets.scaling.reduced_distance(radius)});
 }
 
 }  // namespace warpknn::cuda

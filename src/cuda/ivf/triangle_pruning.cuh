@@ -9,12 +9,13 @@
 namespace warpknn::cuda {
 
 /// Sets the radii and the gaps of cells that have their centres and homes.
-void measure_cells(Context& context, const Dataset& data, Cells& cells);
+void measure_ivf_lists(Context& context, const Dataset& data, IvfLists& ivf_lists);
 
-/// `ScanEngine::needed_cells`, for `others` neighbours.
-std::vector<std::uint8_t> needed_cells(Context& context, const Visit& visit, std::size_t others);
+/// `ScanEngine::prune_by_triangles`, for `others` neighbours.
+std::vector<std::uint8_t> prune_by_triangles(Context& context, const Visit& visit,
+                                             std::size_t others);
 
-/// `ScanEngine::cells_within`.
-std::vector<std::uint8_t> cells_within(Context& context, const Visit& visit, double radius);
+/// `ScanEngine::ivf_lists_within`.
+std::vector<std::uint8_t> ivf_lists_within(Context& context, const Visit& visit, double radius);
 
 }  // namespace warpknn::cuda

@@ -19,13 +19,13 @@ constexpr unsigned kCols = kWarp;
 constexpr unsigned kBlocksPerTask = tuning::kScanQueries / kQueries;
 
 template <typename Q, typename T>
-struct DirectJob {
-  DirectScan scan;
+struct BruteForceJob {
+  BruteForceScan scan;
   OrderedRows<Q> queries;
   OrderedRows<T> rows;
-  FilterRows allowed;
+  ReducedRows allowed;
   bool skip_self;
-  Frame frame;
+  Scaling scaling;
   const BlockTask* tasks;
   const Range* targets;
 };
@@ -56,7 +56,7 @@ __device__ __forceinline__ void add_columns(const Tile& tile, std::uint32_t cols
 /// Sums over the columns, for this thread's queries and its targets from `rows.begin`.
 /// Queries and targets past the end repeat the last. All threads call this.
 template <typename Q, typename T>
-__device__ __forceinline__ void sum_tile(const DirectJob<Q, T>& job,
+__device__ __forceinline__ void sum_tile(const BruteForceJob<Q, T>& job,
                                          const Row (&queries)[kWarpQueries], Range rows, Tile& tile,
                                          Sums& sums) {
   const unsigned warp = threadIdx.x / kWarp;
@@ -84,15 +84,15 @@ __device__ __forceinline__ void sum_tile(const DirectJob<Q, T>& job,
 }
 
 /// Offers one target a lane, and returns the list's last entry. Out of line, since it is rare.
-__device__ inline __noinline__ Neighbour offer(WarpList<Neighbour> list, Frame frame,
+__device__ inline __noinline__ Neighbour offer(WarpList<Neighbour> list, Scaling scaling,
                                                double squared, Row row) {
   list.insert(row == Neighbour::none().row ? Neighbour::none()
-                                           : Neighbour{frame.distance(squared), row});
+                                           : Neighbour{scaling.distance(squared), row});
   return list.last();
 }
 
 template <typename Q, typename T>
-__global__ __launch_bounds__(kWarps* kWarp) void direct_kernel(DirectJob<Q, T> job) {
+__global__ __launch_bounds__(kWarps* kWarp) void brute_force_kernel(BruteForceJob<Q, T> job) {
   __shared__ Tile tile;
   const BlockTask task = job.tasks[blockIdx.x / kBlocksPerTask];
   const std::uint32_t block_slot = task.queries.begin + blockIdx.x % kBlocksPerTask * kQueries;
@@ -127,8 +127,8 @@ __global__ __launch_bounds__(kWarps* kWarp) void direct_kernel(DirectJob<Q, T> j
           if (!__any_sync(kAllLanes, near)) continue;
           const Lists<Neighbour>& lists = job.scan.lists;
           last[q] = offer({lists[task.first_list + first_slot + q], lists.width, last[q]},
-                          job.frame, squared, near ? row : Neighbour::none().row);
-          const double reach = job.frame.mapped_distance(last[q].distance);
+                          job.scaling, squared, near ? row : Neighbour::none().row);
+          const double reach = job.scaling.mapped_distance(last[q].distance);
           if (last[q].exists()) limits[q] = reach * reach * ErrorModel::kSlack;
         }
       }
@@ -137,22 +137,23 @@ __global__ __launch_bounds__(kWarps* kWarp) void direct_kernel(DirectJob<Q, T> j
 }
 
 /// Adds to the lists.
-void launch(Context& context, const Sides& sides, const DirectScan& scan, const TaskList& work) {
+void launch(Context& context, const Sides& sides, const BruteForceScan& scan,
+            const TaskList& work) {
   const Buffer<BlockTask> tasks(context, work.tasks);
   const Buffer<Range> targets(context, work.targets);
   sides.with_rows([&](auto queries, auto rows) {
     Kernel("direct",
-           direct_kernel<typename decltype(queries)::Value, typename decltype(rows)::Value>)
+           brute_force_kernel<typename decltype(queries)::Value, typename decltype(rows)::Value>)
         .launch(context.queue(), {tasks.size() * kBlocksPerTask, kWarps * kWarp},
-                {scan, queries, rows, sides.allowed, sides.is_graph(), sides.targets.frame,
+                {scan, queries, rows, sides.allowed, sides.is_graph(), sides.targets.scaling,
                  tasks.data(), targets.data()});
   });
 }
 
 }  // namespace
 
-void scan_directly(Context& context, const Sides& sides, const DirectScan& scan,
-                   const TaskList& work) {
+void scan_by_brute_force(Context& context, const Sides& sides, const BruteForceScan& scan,
+                         const TaskList& work) {
   std::size_t pairs = 0;
   std::uint32_t longest = 0;
   for (const BlockTask& task : work.tasks) {
@@ -162,7 +163,8 @@ void scan_directly(Context& context, const Sides& sides, const DirectScan& scan,
   if (pairs == 0) return;
   // A batch holds at least one task, and that alone may cost many budgets.
   const double cost = static_cast<double>(pairs) * tuning::pair_cost(sides.targets.shape.cols);
-  const double share = std::min(2 * context.queue().budget(tuning::kDirectLaunchCost) / cost, 1.0);
+  const double share =
+      std::min(2 * context.queue().budget(tuning::kBruteForceLaunchCost) / cost, 1.0);
   context.in_slices(longest, longest * share,
                     [&](Range tiles) { launch(context, sides, scan, work.stretch(tiles)); });
 }

@@ -6,7 +6,7 @@
 
 namespace warpknn::cuda {
 
-struct DirectScan {
+struct BruteForceScan {
   /// The position in each slot.
   const Row* query_rows = nullptr;
   /// Empty at first. Afterwards each holds its query's nearest allowed targets.
@@ -14,7 +14,7 @@ struct DirectScan {
 };
 
 /// Does not wait for its last launch.
-void scan_directly(Context& context, const Sides& sides, const DirectScan& scan,
-                   const TaskList& work);
+void scan_by_brute_force(Context& context, const Sides& sides, const BruteForceScan& scan,
+                         const TaskList& work);
 
 }  // namespace warpknn::cuda

@@ -26,15 +26,15 @@ class Scanning : public Interface {
   void probe_all(Range ranks) override {
     // Where one rank fills the tasks, sharing a launch would gain nothing for its locks.
     const Row step =
-        queries() >= tuning::kScanQueries * visit().cells.radii.size() ? 1 : ranks.size();
+        queries() >= tuning::kScanQueries * visit().ivf_lists.radii.size() ? 1 : ranks.size();
     for (Row first = ranks.begin; first < ranks.end; first += step) {
       cuda::probe(context_, visit(), {first, std::min(first + step, ranks.end)});
       context_.pause(1);
     }
   }
 
-  std::vector<std::uint8_t> needed_cells() override {
-    return cuda::needed_cells(context_, visit(), output_.others());
+  std::vector<std::uint8_t> prune_by_triangles() override {
+    return cuda::prune_by_triangles(context_, visit(), output_.others());
   }
 
   double unpruned_pairs(const std::vector<Row>& rows) override {
@@ -52,11 +52,14 @@ class Scanning : public Interface {
   }
 
   std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) override {
-    const Seeds seeds{lists(), may_sift() ? &visit().cells : nullptr, visit().homes.nearest.data()};
+    const Seeds seeds{lists(), may_use_hyperplanes() ? &visit().ivf_lists : nullptr,
+                      visit().assignments.nearest.data()};
     return cuda::answer_by_scan(exact_job(plan), seeds, width);
   }
 
-  void answer_directly(const ScanPlan& plan) override { cuda::answer_directly(exact_job(plan)); }
+  void answer_by_brute_force(const ScanPlan& plan) override {
+    cuda::answer_by_brute_force(exact_job(plan));
+  }
 
   std::vector<double> distances(const std::vector<Row>& rows) override {
     return download_distances(context_, visit().sides.queries, answers(), rows);
@@ -66,8 +69,8 @@ class Scanning : public Interface {
     return download_farthest(context_, visit().sides.queries, answers(), count);
   }
 
-  std::vector<std::uint8_t> cells_within(double radius) override {
-    return cuda::cells_within(context_, visit(), radius);
+  std::vector<std::uint8_t> ivf_lists_within(double radius) override {
+    return cuda::ivf_lists_within(context_, visit(), radius);
   }
 
   void find_within(const RadiusScan& scan) override {
@@ -85,8 +88,8 @@ class Scanning : public Interface {
   virtual Visit visit() const = 0;
 
   /// The targets have cells, and the lists hold near rows by the time of an exact scan.
-  virtual bool may_sift() const {
-    return visit().cells.radii.size() > 1 && visit().sides.targets.error.prunes();
+  virtual bool may_use_hyperplanes() const {
+    return visit().ivf_lists.radii.size() > 1 && visit().sides.targets.error.prunes();
   }
 
   Context& context() { return context_; }

@@ -69,39 +69,40 @@ Buffer<float> seed_ceilings(Context& context, const Sides& sides, const Buffer<R
 }
 
 /// Fills a list for each slot.
-CandidateLists filter_batch(const ExactJob& job, Seeds seeds, const Batch& batch,
-                            const Buffer<Row>& queries, std::size_t width) {
+CandidateLists scan_batch(const ExactJob& job, Seeds seeds, const Batch& batch,
+                          const Buffer<Row>& queries, std::size_t width) {
   Context& context = job.context;
   const Buffer<float> ceilings =
       seed_ceilings(context, job.sides, queries, seeds.lists, job.answers.width);
   std::optional<Visits> visits;
-  if (seeds.cells != nullptr)
-    visits =
-        sift(context, {job.sides, *seeds.cells, seeds.homes, queries, ceilings.data()}, batch.work);
+  if (seeds.ivf_lists != nullptr)
+    visits = prune_by_hyperplanes(
+        context, {job.sides, *seeds.ivf_lists, seeds.assignments, queries, ceilings.data()},
+        batch.work);
 
   CandidateLists lists(context, {queries.size() * (visits ? 1 : batch.parts), width});
-  Scan filter{job.sides.queries.filter.view(), job.sides.allowed, queries.data(), lists.view()};
-  filter.ceilings = ceilings.data();
+  Scan reduced{job.sides.queries.reduced.view(), job.sides.allowed, queries.data(), lists.view()};
+  reduced.ceilings = ceilings.data();
   if (visits) {
     const auto locks = zeros<std::uint32_t>(context, queries.size());
-    filter.query_rows = visits->queries.data();
-    filter.slot_lists = visits->slots.data();
-    filter.locks = locks.data();
-    scan(context, filter, visits->work);
+    reduced.query_rows = visits->queries.data();
+    reduced.slot_lists = visits->slots.data();
+    reduced.locks = locks.data();
+    scan(context, reduced, visits->work);
   } else {
-    scan(context, filter, batch.work);
+    scan(context, reduced, batch.work);
     merge_candidates(context, batch, lists.view());
   }
   return lists;
 }
 
-void run_direct_batch(const ExactJob& job, const Batch& batch, const Buffer<Row>& queries) {
+void run_brute_force_batch(const ExactJob& job, const Batch& batch, const Buffer<Row>& queries) {
   const Queue& queue = job.context.queue();
   const Buffer<Neighbour> entries(job.context, queries.size() * batch.parts * job.answers.width);
   const Lists<Neighbour> lists{entries.data(), job.answers.width};
   for_each(queue, "empty_answers", entries.size(),
            [lists] __device__(std::size_t i) { lists.entries[i] = Neighbour::none(); });
-  scan_directly(job.context, job.sides, {queries.data(), lists}, batch.work);
+  scan_by_brute_force(job.context, job.sides, {queries.data(), lists}, batch.work);
   merge_parts(queue, batch, lists);
   for_each(queue, "keep_answers", queries.size() * lists.width,
            [lists, answers = job.answers, source_rows = job.sides.queries.source_rows.data(),
@@ -126,18 +127,18 @@ double unpruned_pairs(Context& context, const Visit& visit, const std::vector<Ro
                       std::size_t others) {
   const Buffer<Row> queries(context, rows);
   const Buffer<float> ceilings = seed_ceilings(context, visit.sides, queries, visit.lists, others);
-  return sifted_pairs(
-      context, {visit.sides, visit.cells, visit.homes.nearest.data(), queries, ceilings.data()});
+  return hyperplane_pairs(context, {visit.sides, visit.ivf_lists, visit.assignments.nearest.data(),
+                                    queries, ceilings.data()});
 }
 
 std::vector<Row> answer_by_scan(const ExactJob& job, Seeds seeds, std::size_t width) {
   std::vector<Row> uncertified;
   // The sieve works if its queries could have a byte for each cell.
-  const std::size_t cells = seeds.cells != nullptr ? seeds.cells->radii.size() : 0;
+  const std::size_t ivf_lists = seeds.ivf_lists != nullptr ? seeds.ivf_lists->radii.size() : 0;
   const LaunchBudget budget{tuning::scan_launch_cost(job.sides.allowed.norm),
-                            std::max(width * sizeof(Candidate), cells)};
+                            std::max(width * sizeof(Candidate), ivf_lists)};
   for_each_batch(job, budget, [&](const Batch& batch, const Buffer<Row>& queries) {
-    const CandidateLists lists = filter_batch(job, seeds, batch, queries, width);
+    const CandidateLists lists = scan_batch(job, seeds, batch, queries, width);
     Rerank check{queries.data(), batch.queries.size(), lists.view()};
     check.depth = width;
     check.answers = job.answers;
@@ -147,10 +148,10 @@ std::vector<Row> answer_by_scan(const ExactJob& job, Seeds seeds, std::size_t wi
   return uncertified;
 }
 
-void answer_directly(const ExactJob& job) {
-  for_each_batch(job, {tuning::kDirectLaunchCost, job.answers.width * sizeof(Neighbour)},
+void answer_by_brute_force(const ExactJob& job) {
+  for_each_batch(job, {tuning::kBruteForceLaunchCost, job.answers.width * sizeof(Neighbour)},
                  [&](const Batch& batch, const Buffer<Row>& queries) {
-                   run_direct_batch(job, batch, queries);
+                   run_brute_force_batch(job, batch, queries);
                  });
 }
 

@@ -23,9 +23,9 @@ struct Seeds {
   /// The queries' own.
   Lists<Candidate> lists;
   /// The targets', if the lists are good enough to rule some out for each query. Otherwise null.
-  const Cells* cells;
-  /// `Sieve::homes`.
-  const Cell* homes;
+  const IvfLists* ivf_lists;
+  /// `HyperplanePruner::assignments`.
+  const ListId* assignments;
 };
 
 /// `ScanEngine::unpruned_pairs`, for answers of `others` neighbours.
@@ -35,7 +35,7 @@ double unpruned_pairs(Context& context, const Visit& visit, const std::vector<Ro
 /// `ScanEngine::answer_by_scan`.
 std::vector<Row> answer_by_scan(const ExactJob& job, Seeds seeds, std::size_t width);
 
-/// `ScanEngine::answer_directly`.
-void answer_directly(const ExactJob& job);
+/// `ScanEngine::answer_by_brute_force`.
+void answer_by_brute_force(const ExactJob& job);
 
 }  // namespace warpknn::cuda

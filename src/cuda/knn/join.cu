@@ -69,7 +69,7 @@ __device__ inline bool enrol(const Join& join, Row row, Roster& roster) {
 /// whatever was there, which only reaches products that nobody reads.
 __device__ inline void load_panels(const JoinJob& job, const Roster& roster,
                                    std::uint32_t first_panel, unsigned char* stage) {
-  const FilterRows& rows = job.join.rows;
+  const ReducedRows& rows = job.join.rows;
   const std::uint32_t panels = min(job.stage_panels, rows.stride / kPanelCols - first_panel);
   const unsigned piece = threadIdx.x % kPanelPieces;
   for (unsigned row = threadIdx.x / kPanelPieces; row < roster.count;

@@ -38,7 +38,7 @@ __device__ inline std::uint32_t hashed_slot(Row row, std::uint64_t seed, std::ui
 }
 
 struct Join {
-  FilterRows rows;
+  ReducedRows rows;
   /// Only read.
   Lists<Candidate> lists;
   /// kJoinRows for each row, scrambled, with gaps and repeats.

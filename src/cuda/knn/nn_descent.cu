@@ -75,7 +75,7 @@ void merge_proposals(const Queue& queue, const Join& join, unsigned long long* c
       });
 }
 
-void fill_slice(const Queue& queue, FilterRows rows, Lists<Candidate> lists, std::uint64_t seed,
+void fill_slice(const Queue& queue, ReducedRows rows, Lists<Candidate> lists, std::uint64_t seed,
                 Range slice) {
   for_each<kWarp>(queue, "fill_randomly", slice.size(), [=] __device__(std::size_t item) {
     const std::size_t row = slice.begin + item;
@@ -94,14 +94,15 @@ void fill_slice(const Queue& queue, FilterRows rows, Lists<Candidate> lists, std
 
 }  // namespace
 
-void fill_randomly(Context& context, FilterRows rows, Lists<Candidate> lists, std::uint64_t seed) {
+void fill_randomly(Context& context, ReducedRows rows, Lists<Candidate> lists, std::uint64_t seed) {
   const Queue& queue = context.queue();
   const double row_cost = lists.width * tuning::pair_cost(rows.stride);
   context.in_slices(rows.rows, queue.budget(tuning::kGatherLaunchCost) / row_cost,
                     [&](Range slice) { fill_slice(queue, rows, lists, seed, slice); });
 }
 
-std::size_t descend(Context& context, FilterRows rows, Lists<Candidate> lists, std::uint64_t seed) {
+std::size_t descend(Context& context, ReducedRows rows, Lists<Candidate> lists,
+                    std::uint64_t seed) {
   Buffer<Member> members(context, std::size_t{rows.rows} * kJoinRows);
   members.fill_bytes(0xFF);
   const CandidateLists proposals(context, {rows.rows, lists.width <= kWarp ? kWarp : 2 * kWarp});

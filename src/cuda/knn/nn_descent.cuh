@@ -9,9 +9,9 @@
 namespace warpknn::cuda {
 
 /// `GraphEngine::fill_randomly`. Does not wait for its last launch.
-void fill_randomly(Context& context, FilterRows rows, Lists<Candidate> lists, std::uint64_t seed);
+void fill_randomly(Context& context, ReducedRows rows, Lists<Candidate> lists, std::uint64_t seed);
 
 /// `GraphEngine::descend`.
-std::size_t descend(Context& context, FilterRows rows, Lists<Candidate> lists, std::uint64_t seed);
+std::size_t descend(Context& context, ReducedRows rows, Lists<Candidate> lists, std::uint64_t seed);
 
 }  // namespace warpknn::cuda

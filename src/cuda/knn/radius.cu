@@ -32,7 +32,7 @@ Buffer<float> radius_ceilings(Context& context, const Sides& sides, const Buffer
                               double radius) {
   Buffer<float> ceilings(context, queries.size());
   for_each(context.queue(), "radius_ceilings", queries.size(),
-           [reach = sides.targets.frame.filter_distance(radius), error = sides.targets.error,
+           [reach = sides.targets.scaling.reduced_distance(radius), error = sides.targets.error,
             norms = sides.queries.norms.data(), rows = queries.data(),
             out = ceilings.data()] __device__(std::size_t i) {
              out[i] = __double2float_ru(fmin(error.ceiling(norms[rows[i]], reach), FLT_MAX));
@@ -53,7 +53,7 @@ struct MeasurePair {
   Caught caught;
   OrderedRows<Q> queries;
   OrderedRows<T> targets;
-  Frame frame;
+  Scaling scaling;
   Match* matches;
   Row first;
 
@@ -64,15 +64,15 @@ struct MeasurePair {
                      1;
     const Row query = queries.source_rows[caught.queries[slot]];
     const Row row = targets.source_rows[caught.targets[pair]];
-    const double squared = team_squared(queries.stored[query], targets.stored[row], frame);
-    if (lane() % kTeam == 0) matches[pair] = {query, row, frame.distance(squared)};
+    const double squared = team_squared(queries.stored[query], targets.stored[row], scaling);
+    if (lane() % kTeam == 0) matches[pair] = {query, row, scaling.distance(squared)};
   }
 };
 
 /// Scans once to count each query's catch, and again for as many queries at a time as have room.
-class Catcher {
+class RangeCollector {
  public:
-  Catcher(Context& context, Workers& workers, const Sides& sides, const RadiusScan& job)
+  RangeCollector(Context& context, Workers& workers, const Sides& sides, const RadiusScan& job)
       : context_(context),
         workers_(workers),
         sides_(sides),
@@ -121,21 +121,21 @@ class Catcher {
   }
 
   /// The counts and starts of `caught` have an entry for each of the plan's queries.
-  void scan_plan(const ScanPlan& plan, Catch caught) const {
+  void scan_plan(const ScanPlan& plan, RangeCandidate caught) const {
     const BatchLimits limits =
         launch_limits(context_.queue(), sides_, tuning::scan_launch_cost(sides_.allowed.norm));
     for (std::size_t task = 0; task < plan.tasks.size();) {
       const Batch batch = next_batch(plan, task, limits);
       const Row first = batch.queries.begin;
-      Scan filter{};
-      filter.queries = sides_.queries.filter.view();
-      filter.targets = sides_.allowed;
-      filter.query_rows = queries_.data() + first;
-      filter.ceilings = ceilings_.data() + first;
-      filter.caught = caught;
-      filter.caught.counts += first;
-      if (caught.targets != nullptr) filter.caught.starts += first;
-      scan(context_, filter, batch.work);
+      Scan reduced{};
+      reduced.queries = sides_.queries.reduced.view();
+      reduced.targets = sides_.allowed;
+      reduced.query_rows = queries_.data() + first;
+      reduced.ceilings = ceilings_.data() + first;
+      reduced.caught = caught;
+      reduced.caught.counts += first;
+      if (caught.targets != nullptr) reduced.caught.starts += first;
+      scan(context_, reduced, batch.work);
       context_.pause(static_cast<double>(batch.queries.end) / static_cast<double>(queries_.size()));
     }
   }
@@ -143,7 +143,7 @@ class Catcher {
   /// Measures the caught pairs in double, and hands over those within the radius.
   void decide(Caught caught, std::size_t pairs) const {
     const Buffer<Match> matches(context_, pairs);
-    const double step = context_.queue().budget(tuning::kDirectLaunchCost) / 4 /
+    const double step = context_.queue().budget(tuning::kBruteForceLaunchCost) / 4 /
                         static_cast<double>(sides_.targets.shape.cols);
     context_.in_slices(pairs, step, [&](Range some) {
       sides_.with_rows([&](auto queries, auto targets) {
@@ -151,7 +151,7 @@ class Catcher {
             MeasurePair<typename decltype(queries)::Value, typename decltype(targets)::Value>;
         for_each<kTeam>(
             context_.queue(), "measure_pairs", some.size(),
-            Body{caught, queries, targets, sides_.targets.frame, matches.data(), some.begin});
+            Body{caught, queries, targets, sides_.targets.scaling, matches.data(), some.begin});
       });
     });
     const std::size_t count = compact(context_, matches.data(), pairs, IsWithin{job_.radius});
@@ -171,7 +171,7 @@ class Catcher {
 }  // namespace
 
 void find_within(Context& context, Workers& workers, const Sides& sides, const RadiusScan& scan) {
-  Catcher(context, workers, sides, scan).run();
+  RangeCollector(context, workers, sides, scan).run();
 }
 
 }  // namespace warpknn::cuda

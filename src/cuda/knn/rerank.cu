@@ -20,10 +20,10 @@ struct RerankJob {
   Range slots;
   OrderedRows<Q> queries;
   OrderedRows<T> targets;
-  FilterRows query_filter;
-  FilterRows target_filter;
+  ReducedRows reduced_queries;
+  ReducedRows reduced_targets;
   const RowNorm* norms;
-  Frame frame;
+  Scaling scaling;
   ErrorModel error;
   Row* unusable;
   std::uint32_t* unusable_count;
@@ -41,14 +41,14 @@ struct WarpRows {
 template <typename Q, typename T>
 __device__ WarpRows screen(const RerankJob<Q, T>& job, Row query, WarpRows targets,
                            double distance) {
-  const FilterRows& rows = job.target_filter;
+  const ReducedRows& rows = job.reduced_targets;
   ErrorModel rounding = job.error;
   rounding.accumulation = 0;
   // A gap adds nothing negative, and no term is rounded more than stride / kTeam + 8 times.
   const double ceiling =
       rounding.ceiling(job.norms[query], distance) * (1 + (rows.stride / kTeam + 8) * 0x1p-23);
   const float gap = warp_by_teams(targets.count, targets.position, [&](Row target) {
-    return team_gap(job.query_filter.row(query), rows.row(target), rows.stride);
+    return team_gap(job.reduced_queries.row(query), rows.row(target), rows.stride);
   });
   const unsigned kept = __ballot_sync(kAllLanes, lane() < targets.count && gap <= ceiling);
   return {warp_read(targets.position, __fns(kept, 0, static_cast<int>(lane()) + 1) % kWarp),
@@ -73,18 +73,18 @@ __device__ Neighbour answer_row(const RerankJob<Q, T>& job, Row position, const 
 
     WarpRows near{entry.position(), count};
     if (Screens && done >= answers.width)
-      near = screen(job, position, near, job.frame.filter_distance(answer.last().distance));
+      near = screen(job, position, near, job.scaling.reduced_distance(answer.last().distance));
     const Row other = lane() < near.count ? job.targets.source_rows[near.position] : 0;
     const double squared = warp_by_teams(near.count, other, [&](Row target) {
-      return team_squared(query, targets[target], job.frame);
+      return team_squared(query, targets[target], job.scaling);
     });
-    answer.insert(lane() < near.count ? Neighbour{job.frame.distance(squared), other}
+    answer.insert(lane() < near.count ? Neighbour{job.scaling.distance(squared), other}
                                       : Neighbour::none());
     done += count;
     if (done >= answers.width) {
       end = job.rerank.depth;
-      ceiling =
-          job.error.ceiling(job.norms[position], job.frame.filter_distance(answer.last().distance));
+      ceiling = job.error.ceiling(job.norms[position],
+                                  job.scaling.reduced_distance(answer.last().distance));
     }
   }
 }
@@ -103,7 +103,7 @@ __global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<Q, T> j
   if (furthest.exists()) {
     const RowNorm norm = job.norms[position];
     const Candidate last = rerank.lists.last(list);
-    const double distance = job.frame.filter_distance(furthest.distance);
+    const double distance = job.scaling.reduced_distance(furthest.distance);
     if (rerank.doubt == Doubt::blurred ? !job.error.blurs(norm, last, distance)
                                        : job.error.certifies(norm, last, distance)) {
       return;
@@ -120,7 +120,7 @@ std::vector<Row> rerank(Context& context, const Sides& sides, const Rerank& rera
   // A re-rank also converts and maps each value, so a column costs it several of a direct scan's.
   const double row_cost = 4.0 * rerank.depth * static_cast<double>(sides.targets.shape.cols);
   // Fewer rows than fill the device would take as long.
-  const double step = std::max(context.queue().budget(tuning::kDirectLaunchCost) / row_cost,
+  const double step = std::max(context.queue().budget(tuning::kBruteForceLaunchCost) / row_cost,
                                16.0 * context.queue().processors);
   const bool screens = sides.allowed.norm == Norm::l2 && sides.allowed.cols >= kScreenedCols;
   context.in_slices(rerank.count, step, [&](Range slots) {
@@ -129,8 +129,8 @@ std::vector<Row> rerank(Context& context, const Sides& sides, const Rerank& rera
       using T = typename decltype(targets)::Value;
       Kernel("rerank", screens ? rerank_kernel<true, Q, T> : rerank_kernel<false, Q, T>)
           .launch(context.queue(), {ceil_div(slots.size(), kWarps), kWarps * kWarp},
-                  {rerank, slots, queries, targets, sides.queries.filter.view(), sides.allowed,
-                   sides.queries.norms.data(), sides.targets.frame, sides.targets.error,
+                  {rerank, slots, queries, targets, sides.queries.reduced.view(), sides.allowed,
+                   sides.queries.norms.data(), sides.targets.scaling, sides.targets.error,
                    unusable.data(), count.data()});
     });
   });

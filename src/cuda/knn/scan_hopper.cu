@@ -150,7 +150,7 @@ class HopperBlock {
           target_turn.advance();
           query_turn.advance();
         }
-        if (has_queries) survivors.filter(tile, first);
+        if (has_queries) survivors.reduced(tile, first);
       }
       survivors.finish();
     }
@@ -179,7 +179,7 @@ class HopperBlock {
       consecutive = __all_sync(kAllLanes, follows);
     }
 
-    __device__ void gather(const FilterRows& from, std::uint32_t col, std::uint32_t panel) const {
+    __device__ void gather(const ReducedRows& from, std::uint32_t col, std::uint32_t panel) const {
       const unsigned piece = lane() % kPanelPieces;
       const unsigned own = lane() / kPanelPieces;
       const auto* source = reinterpret_cast<const char*>(from.values + col + piece * kPieceCols);
@@ -305,7 +305,7 @@ decltype(&cuTensorMapEncodeTiled) find_encoder() {
   return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
 }
 
-CUtensorMap describe_boxes(const FilterRows& rows) {
+CUtensorMap describe_boxes(const ReducedRows& rows) {
   static const auto encode = find_encoder();
   const cuuint64_t sizes[] = {std::max<std::size_t>(round_up(rows.cols, 16), kPanelCols),
                               rows.rows};

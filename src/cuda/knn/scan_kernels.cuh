@@ -37,7 +37,7 @@ class TileCursor {
 };
 
 /// Where the bias of a tile's column is. Columns past the end of its range never survive.
-__device__ inline const float* bias_of(const FilterRows& targets, Range tile, unsigned col) {
+__device__ inline const float* bias_of(const ReducedRows& targets, Range tile, unsigned col) {
   return targets.bias + (tile.begin + col < tile.end ? tile.begin + col : targets.rows);
 }
 

@@ -120,7 +120,7 @@ __device__ __forceinline__ void run_task(const PortableJob& job, const BlockTask
         tile.add(stages[stage].queries + warp_row * kPanelRowBytes, stages[stage].targets);
         if (!cursor.leave(scan.targets.stride)) return;
         tile.finish();
-        survivors.filter(tile, cursor.rows.begin);
+        survivors.reduced(tile, cursor.rows.begin);
       });
   survivors.finish();
 }

@@ -73,7 +73,7 @@ std::size_t fail_allocations(Failures failures) {
 Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
   const DeviceInfo card = require_device(settings.device);
   check(cudaSetDevice(settings.device), "open the device");
-  Mailroom::dismiss(settings.device);
+  PinnedQueue::dismiss(settings.device);
   int processors = 0;
   check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, settings.device),
         "count multiprocessors");
@@ -89,7 +89,7 @@ Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
 
 Context::~Context() {
   // A failure here has been thrown already, or will be by the next call.
-  Mailroom::dismiss(queue_.device);
+  PinnedQueue::dismiss(queue_.device);
   static_cast<void>(cudaStreamSynchronize(queue_.stream));
   trim();
 }

@@ -9,7 +9,7 @@
 namespace warpknn::cuda {
 namespace {
 
-GrantTable grants;
+OptInTable opt_ins;
 
 cudaFuncAttributes attributes_of(const void* address) {
   cudaFuncAttributes attributes{};
@@ -17,8 +17,8 @@ cudaFuncAttributes attributes_of(const void* address) {
   return attributes;
 }
 
-GrantTable::Entry& entry_of(const Queue& queue, detail::ErasedKernel kernel) {
-  return grants.find({kernel.address, queue.device}, [&] {
+OptInTable::Entry& entry_of(const Queue& queue, detail::ErasedKernel kernel) {
+  return opt_ins.find({kernel.address, queue.device}, [&] {
     const cudaFuncAttributes attributes = attributes_of(kernel.address);
     return KernelFacts{kernel.name, attributes.sharedSizeBytes,
                        static_cast<std::size_t>(attributes.maxDynamicSharedSizeBytes),
@@ -43,7 +43,7 @@ int detail::registers(const Queue& queue, ErasedKernel kernel) {
 
 void detail::launch(const Queue& queue, ErasedKernel kernel, Grid grid, void* job) {
   if (grid.blocks == 0) return;
-  GrantTable::Entry& entry = entry_of(queue, kernel);
+  OptInTable::Entry& entry = entry_of(queue, kernel);
   const std::size_t needed = entry.facts.static_bytes + grid.shared_bytes;
   if (needed > queue.shared_limit) {
     throw DeviceError(std::string("The ") + kernel.name + " kernel needs " + with_commas(needed) +
@@ -51,7 +51,7 @@ void detail::launch(const Queue& queue, ErasedKernel kernel, Grid grid, void* jo
                       with_commas(queue.shared_limit) + ". Use another GPU, or device = \"cpu\".");
   }
   if (grid.blocks > INT_MAX) check(cudaErrorInvalidConfiguration, "launch a kernel");
-  grants.raise(entry, grid.shared_bytes, [&] {
+  opt_ins.raise(entry, grid.shared_bytes, [&] {
     check(cudaFuncSetAttribute(kernel.address, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                static_cast<int>(grid.shared_bytes)),
           "opt in to shared memory");
@@ -76,7 +76,7 @@ void detail::launch(const Queue& queue, ErasedKernel kernel, Grid grid, void* jo
 
 std::vector<LaunchRecord> launch_records() {
   std::vector<LaunchRecord> records;
-  grants.for_each([&](const GrantTable::Entry& entry) {
+  opt_ins.for_each([&](const OptInTable::Entry& entry) {
     if (entry.launched == 0) return;
     require_device(entry.key.device);
     check(cudaSetDevice(entry.key.device), "open the device");

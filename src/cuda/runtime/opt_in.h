@@ -28,7 +28,7 @@ struct KernelFacts {
 };
 
 /// Any thread may use the table. A kernel that is known, and granted enough, costs no lock.
-class GrantTable {
+class OptInTable {
  public:
   struct Entry {
     KernelKey key;

@@ -18,8 +18,8 @@ std::atomic<std::size_t> launches{0};
 constexpr std::size_t kOrdinaryRooms = 8;
 
 struct Rooms {
-  Mailroom resident;
-  std::array<Mailroom, kOrdinaryRooms> ordinary;
+  PinnedQueue resident;
+  std::array<PinnedQueue, kOrdinaryRooms> ordinary;
   std::atomic<std::size_t> waits{0};
 };
 
@@ -36,30 +36,30 @@ Pinned pin_zeros(std::size_t bytes) {
 
 }  // namespace
 
-Mailroom& Mailroom::enter(int device, bool resident) {
+PinnedQueue& PinnedQueue::enter(int device, bool resident) {
   Rooms& rooms = rooms_of(device);
   if (!resident) {
     dismiss(device);
-    for (Mailroom& room : rooms.ordinary) {
+    for (PinnedQueue& room : rooms.ordinary) {
       if (room.mutex_.try_lock()) return room;
     }
   }
-  Mailroom& room = resident ? rooms.resident : rooms.ordinary[rooms.waits++ % kOrdinaryRooms];
+  PinnedQueue& room = resident ? rooms.resident : rooms.ordinary[rooms.waits++ % kOrdinaryRooms];
   room.mutex_.lock();
   return room;
 }
 
-std::size_t Mailroom::resident_launches() { return launches; }
+std::size_t PinnedQueue::resident_launches() { return launches; }
 
-void Mailroom::dismiss(int device) noexcept {
-  Mailroom& room = rooms_of(device).resident;
+void PinnedQueue::dismiss(int device) noexcept {
+  PinnedQueue& room = rooms_of(device).resident;
   if (!room.occupied_) return;
   const std::lock_guard<std::mutex> lock(room.mutex_);
   // This fails only on a broken device, which the caller's next wait reports.
   static_cast<void>(room.stop_resident());
 }
 
-cudaError_t Mailroom::stop_resident() {
+cudaError_t PinnedQueue::stop_resident() {
   if (purpose_.empty()) return cudaSuccess;
   purpose_.clear();
   *stop_ = 1;
@@ -69,7 +69,7 @@ cudaError_t Mailroom::stop_resident() {
   return status;
 }
 
-Mailroom::Desk::Desk(int device, bool resident)
+PinnedQueue::Lease::Lease(int device, bool resident)
     : room_(enter(device, resident)), lock_(room_.mutex_, std::adopt_lock) {
   if (!room_.stream_) room_.stream_ = make_stream();
   if (resident && room_.stop_ == nullptr) {
@@ -78,7 +78,7 @@ Mailroom::Desk::Desk(int device, bool resident)
   }
 }
 
-Mailroom::Space Mailroom::Desk::reserve(Sizes sizes) {
+PinnedQueue::Space PinnedQueue::Lease::reserve(Sizes sizes) {
   Space& space = room_.space_;
   if (sizes.host <= room_.sizes_.host && sizes.device <= room_.sizes_.device) return space;
   dismiss_unless({});
@@ -95,11 +95,11 @@ Mailroom::Space Mailroom::Desk::reserve(Sizes sizes) {
   return space;
 }
 
-void Mailroom::Desk::dismiss_unless(const std::vector<std::uint64_t>& purpose) {
+void PinnedQueue::Lease::dismiss_unless(const std::vector<std::uint64_t>& purpose) {
   if (purpose != room_.purpose_) check(room_.stop_resident(), "stop the persistent kernel");
 }
 
-void Mailroom::Desk::admit(const std::vector<std::uint64_t>& purpose) {
+void PinnedQueue::Lease::admit(const std::vector<std::uint64_t>& purpose) {
   room_.purpose_ = purpose;
   room_.occupied_ = true;
   ++launches;

@@ -16,12 +16,12 @@ namespace warpknn::cuda {
 
 /// Each device has one room for its resident kernel and several for ordinary launches, so that
 /// threads search side by side. None is ever destroyed: at exit the driver may be gone.
-class Mailroom {
+class PinnedQueue {
  public:
   static std::size_t resident_launches();
 
   /// Makes any resident kernel leave, and waits for that. Otherwise the driver would wait for its
-  /// idle time to pass before it loaded a module or released memory. Not while holding a Desk.
+  /// idle time to pass before it loaded a module or released memory. Not while holding a Lease.
   static void dismiss(int device) noexcept;
 
   /// Host memory that the device can address, and device memory, each of at least some size.
@@ -35,10 +35,10 @@ class Mailroom {
   };
 
   /// One thread's turn in a room. The device must be current.
-  class Desk {
+  class Lease {
    public:
     /// Waits for the resident's room, or dismisses the resident and waits for an ordinary one.
-    Desk(int device, bool resident);
+    Lease(int device, bool resident);
 
     cudaStream_t stream() const { return room_.stream_.get(); }
 
@@ -59,13 +59,13 @@ class Mailroom {
     void admit(const std::vector<std::uint64_t>& purpose);
 
    private:
-    Mailroom& room_;
+    PinnedQueue& room_;
     std::lock_guard<std::mutex> lock_;
   };
 
  private:
   /// The room, locked.
-  static Mailroom& enter(int device, bool resident);
+  static PinnedQueue& enter(int device, bool resident);
 
   cudaError_t stop_resident();
 

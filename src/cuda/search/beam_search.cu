@@ -11,7 +11,7 @@ namespace {
 
 template <typename T>
 struct BulkJob {
-  WalkSetup<T> setup;
+  BeamSetup<T> setup;
   /// The packet, whose first query has this number.
   const double* mapped;
   Row first;
@@ -19,16 +19,16 @@ struct BulkJob {
   __half* spill;
   const Row* hidden;
   const Row* positions;
-  BulkWalk::Results results;
+  BulkBeamSearch::Results results;
 };
 
 template <typename T>
-__global__ __launch_bounds__(tuning::kWalkThreads,
+__global__ __launch_bounds__(tuning::kBeamThreads,
                              4) void bulk_kernel(const __grid_constant__ BulkJob<T> job) {
   extern __shared__ __align__(16) unsigned char shared[];
-  __shared__ typename BlockWalker<T, Pace::batch>::Storage storage;
+  __shared__ typename BlockBeamSearcher<T, Pace::batch>::Storage storage;
   const std::size_t number = job.first + blockIdx.x;
-  WalkQuery query{};
+  BeamQuery query{};
   query.mapped = job.mapped + std::size_t{blockIdx.x} * job.setup.rows.stored.cols;
   query.spill = job.spill != nullptr ? job.spill + number * job.setup.allowed.stride : nullptr;
   query.hidden = job.hidden != nullptr ? job.positions[job.hidden[number]] : TableView::kAbsent;
@@ -36,32 +36,34 @@ __global__ __launch_bounds__(tuning::kWalkThreads,
   if (job.results.nearest.entries != nullptr) query.nearest = job.results.nearest[number];
   if (job.results.flatness != nullptr) query.flatness = job.results.flatness + number;
   BlockGroup alone;
-  BlockWalker<T, Pace::batch>(job.setup, job.setup.walk, storage, shared).search(query, alone);
+  BlockBeamSearcher<T, Pace::batch>(job.setup, job.setup.beam_search, storage, shared)
+      .search(query, alone);
 }
 
 /// Calls `use(kernel, plan)` with those for the type of the job's rows.
 template <typename Use>
-void with_kernel(const Queue& queue, const WalkJob& job, Use use) {
+void with_kernel(const Queue& queue, const BeamJob& job, Use use) {
   job.data.with_stored([&](auto stored) {
     const Kernel kernel("walk", bulk_kernel<typename decltype(stored)::Value>);
-    use(kernel, plan_walk(job, stored, kernel.shared_room(queue)));
+    use(kernel, plan_beam(job, stored, kernel.shared_room(queue)));
   });
 }
 
 }  // namespace
 
-BulkWalk::BulkWalk(Context& context, const WalkJob& job, Results results)
+BulkBeamSearch::BulkBeamSearch(Context& context, const BeamJob& job, Results results)
     : job_(job), results_(results) {
   const std::size_t count = job.queries.queries.shape().rows;
-  if (job.walk.hidden != nullptr) hidden_ = Buffer<Row>(context, job.walk.hidden, count);
+  if (job.beam_search.hidden != nullptr)
+    hidden_ = Buffer<Row>(context, job.beam_search.hidden, count);
   with_kernel(context.queue(), job, [&](const auto& /*kernel*/, const auto& plan) {
     if (plan.spills) spill_ = Buffer<__half>(context, count * job.allowed.stride);
   });
 }
 
-QueryConsumer BulkWalk::consumer(const Queue& device) const {
+QueryConsumer BulkBeamSearch::consumer(const Queue& device) const {
   const std::size_t scored =
-      std::size_t{job_.walk.itopk} * std::min(job_.walk.edges, job_.graph.degree);
+      std::size_t{job_.beam_search.itopk} * std::min(job_.beam_search.edges, job_.graph.degree);
   const double query_cost =
       static_cast<double>(std::clamp<std::size_t>(scored, 1, job_.allowed.rows)) *
       tuning::pair_cost(job_.allowed.stride);
@@ -71,9 +73,9 @@ QueryConsumer BulkWalk::consumer(const Queue& device) const {
           static_cast<std::size_t>(device.budget(tuning::kGatherLaunchCost) / query_cost)};
 }
 
-void BulkWalk::launch(Range queries, const double* mapped, const Queue& queue) const {
+void BulkBeamSearch::launch(Range queries, const double* mapped, const Queue& queue) const {
   with_kernel(queue, job_, [&](const auto& kernel, const auto& plan) {
-    kernel.launch(queue, {queries.size(), tuning::kWalkThreads, plan.shared_bytes},
+    kernel.launch(queue, {queries.size(), tuning::kBeamThreads, plan.shared_bytes},
                   {plan.setup, mapped, queries.begin, spill_.data(), hidden_.data(),
                    job_.graph.positions.data(), results_});
   });
@@ -100,16 +102,16 @@ DeviceGraph load_graph(Context& context, Workers& workers, const Dataset& data,
   return loaded;
 }
 
-void walk_in_bulk(Context& context, const WalkJob& job) {
+void search_in_bulk(Context& context, const BeamJob& job) {
   const std::size_t count = job.queries.queries.shape().rows;
   const Buffer<Neighbour> entries(context, count * job.queries.output.k);
   const Lists<Neighbour> answers{entries.data(), static_cast<std::uint32_t>(job.queries.output.k)};
-  const Buffer<float> flatness(context, job.walk.flatness != nullptr ? count : 0);
-  const BulkWalk walk(context, job, {answers, {}, flatness.data()});
-  stream_queries(context, job.queries, walk.consumer(context.queue()));
+  const Buffer<float> flatness(context, job.beam_search.flatness != nullptr ? count : 0);
+  const BulkBeamSearch beam_search(context, job, {answers, {}, flatness.data()});
+  stream_queries(context, job.queries, beam_search.consumer(context.queue()));
   download_answers(context, job.queries.workers, {answers, count, job.queries.output});
   const std::vector<float> downloaded = flatness.to_host();
-  std::copy(downloaded.begin(), downloaded.end(), job.walk.flatness);
+  std::copy(downloaded.begin(), downloaded.end(), job.beam_search.flatness);
 }
 
 }  // namespace warpknn::cuda

@@ -20,18 +20,18 @@ struct DeviceGraph {
 DeviceGraph load_graph(Context& context, Workers& workers, const Dataset& data,
                        const SearchGraph& graph);
 
-struct WalkJob {
+struct BeamJob {
   const Dataset& data;
   const DeviceGraph& graph;
-  FilterRows allowed;
+  ReducedRows allowed;
   const QueryJob& queries;
-  const Walk& walk;
+  const BeamSearch& beam_search;
 };
 
 /// Walks packets of queries as they arrive, with a block for each query.
-class BulkWalk {
+class BulkBeamSearch {
  public:
-  /// All are by the query's number. The last two may be null; see WalkQuery.
+  /// All are by the query's number. The last two may be null; see BeamQuery.
   struct Results {
     Lists<Neighbour> answers;
     Lists<Candidate> nearest;
@@ -39,7 +39,7 @@ class BulkWalk {
   };
 
   /// All that `job` refers to outlives this.
-  BulkWalk(Context& context, const WalkJob& job, Results results);
+  BulkBeamSearch(Context& context, const BeamJob& job, Results results);
 
   /// Refers to this object.
   QueryConsumer consumer(const Queue& device) const;
@@ -47,22 +47,22 @@ class BulkWalk {
  private:
   void launch(Range queries, const double* mapped, const Queue& queue) const;
 
-  WalkJob job_;
+  BeamJob job_;
   Results results_;
   Buffer<__half> spill_;
   Buffer<Row> hidden_;
 };
 
 /// Fills the job's output, and keeps no query.
-void walk_in_bulk(Context& context, const WalkJob& job);
+void search_in_bulk(Context& context, const BeamJob& job);
 
 /// Through the mailroom, a few queries at a time, with a block or a group of blocks for each.
 /// `device` gives the limits; its stream is not used. No row may be hidden.
-void walk_by_mail(const Queue& device, const WalkJob& job);
+void search_pinned(const Queue& device, const BeamJob& job);
 
 template <typename T>
-struct WalkLaunch {
-  WalkSetup<T> setup;
+struct BeamLaunch {
+  BeamSetup<T> setup;
   /// The query's filter row does not fit in shared memory.
   bool spills;
   std::size_t shared_bytes;
@@ -71,25 +71,26 @@ struct WalkLaunch {
 /// Spends `room` bytes of dynamic shared memory on the lists, then the query, then a table that
 /// seldom has to forget.
 template <typename T>
-WalkLaunch<T> plan_walk(const WalkJob& job, StoredRows<T> stored, std::size_t room) {
+BeamLaunch<T> plan_beam(const BeamJob& job, StoredRows<T> stored, std::size_t room) {
   const Dataset& data = job.data;
-  WalkSetup<T> setup{};
+  BeamSetup<T> setup{};
   setup.rows = {stored, data.source_rows.data()};
   setup.allowed = job.allowed;
   setup.centre = data.centre.data();
-  setup.frame = data.frame;
+  setup.scaling = data.scaling;
   setup.error = data.error;
   setup.edges = {job.graph.edges.data(), job.graph.degree};
   setup.entries = job.graph.entries.data();
   setup.entry_count = job.graph.entries.size();
-  setup.walk = job.walk;
+  setup.beam_search = job.beam_search;
   setup.k = job.queries.output.k;
-  setup.visited = TablePlan(BlockFrontier::least_slots(job.walk.itopk));
+  setup.visited = TablePlan(BlockCandidateQueue::least_slots(job.beam_search.itopk));
 
   const bool spills = setup.bytes() + job.allowed.stride * sizeof(__half) > room;
   const std::size_t query_bytes = spills ? 0 : job.allowed.stride * sizeof(__half);
   const std::size_t wanted = std::min<std::size_t>(
-      job.walk.itopk * std::min(job.walk.edges, job.graph.degree), tuning::kWalkTableSlots);
+      job.beam_search.itopk * std::min(job.beam_search.edges, job.graph.degree),
+      tuning::kBeamTableSlots);
   while (setup.visited.slots() < wanted &&
          setup.bytes() + setup.visited.bytes() + query_bytes <= room) {
     setup.visited = TablePlan(2 * setup.visited.slots());

@@ -11,14 +11,14 @@ namespace {
 
 /// Finished and never written again, so any stream may read it.
 struct Loaded {
-  Loaded(const Settings& settings, const ReferenceJob& job)
+  Loaded(const Settings& settings, const DeviceIndexJob& job)
       : settings(settings),
         context(settings),
-        data(load_dataset(context, {job.source, job.preview, job.workers})) {
+        data(load_dataset(context, {job.source, job.sample_statistics, job.workers})) {
     context.watch(&job.workers.progress());
-    Clustering clustering = job.clustering;
-    clustering.probes = 1;
-    if (clustering.cells > 1) cells = cluster(context, data, clustering);
+    KmeansParams kmeans = job.kmeans;
+    kmeans.probes = 1;
+    if (kmeans.ivf_lists > 1) ivf_lists = cluster(context, data, kmeans);
     if (job.graph.edges.entries != nullptr)
       graph = load_graph(context, job.workers, data, job.graph);
     context.wait();
@@ -27,8 +27,8 @@ struct Loaded {
   }
 
   /// The filter rows with `masked` as their bias, unless that is empty.
-  FilterRows allowing(const Buffer<float>& masked) const {
-    FilterRows rows = data.filter.view();
+  ReducedRows allowing(const Buffer<float>& masked) const {
+    ReducedRows rows = data.reduced.view();
     if (masked.size() > 0) rows.bias = masked.data();
     return rows;
   }
@@ -40,7 +40,7 @@ struct Loaded {
   Settings settings;
   Context context;
   Dataset data;
-  Cells cells;
+  IvfLists ivf_lists;
   DeviceGraph graph;
 };
 
@@ -52,23 +52,26 @@ class CudaSearch final : public Scanning<SearchEngine> {
         masked_(loaded.mask(context(), job)),
         queries_(load_queries(context(), job, loaded.data)),
         seeded_(probes > 0) {
-    if (probes > 0) homes_ = assign(context(), queries_, loaded.cells.centres.view(), probes);
+    if (probes > 0)
+      assignments_ = assign(context(), queries_, loaded.ivf_lists.centres.view(), probes);
   }
 
   /// Walks the queries as they arrive, and writes the output.
-  CudaSearch(const Loaded& loaded, const QueryJob& job, const Walk& walk)
+  CudaSearch(const Loaded& loaded, const QueryJob& job, const BeamSearch& beam_search)
       : Scanning(loaded.settings, job.output, job.workers),
         loaded_(loaded),
         masked_(loaded.mask(context(), job)) {
     make_lists({job.queries.shape().rows, job.output.k});
-    const BulkWalk bulk(context(), {loaded.data, loaded.graph, loaded.allowing(masked_), job, walk},
-                        {answers(), lists()});
+    const BulkBeamSearch bulk(
+        context(), {loaded.data, loaded.graph, loaded.allowing(masked_), job, beam_search},
+        {answers(), lists()});
     queries_ = load_queries(context(), job, loaded.data, bulk.consumer(context().queue()));
     finish();
   }
 
-  CellMap cells() const override {
-    if (!homes_.starts.empty()) return {loaded_.cells.homes.starts, homes_.starts, {}};
+  IvfMap ivf_lists() const override {
+    if (!assignments_.starts.empty())
+      return {loaded_.ivf_lists.assignments.starts, assignments_.starts, {}};
     return {{0, static_cast<Row>(loaded_.data.shape.rows)},
             {0, static_cast<Row>(queries_.shape.rows)},
             {}};
@@ -76,60 +79,66 @@ class CudaSearch final : public Scanning<SearchEngine> {
 
  private:
   Visit visit() const override {
-    return {{queries_, loaded_.data, loaded_.allowing(masked_)}, loaded_.cells, homes_, lists()};
+    return {{queries_, loaded_.data, loaded_.allowing(masked_)},
+            loaded_.ivf_lists,
+            assignments_,
+            lists()};
   }
 
-  bool may_sift() const override { return seeded_ && Scanning::may_sift(); }
+  bool may_use_hyperplanes() const override { return seeded_ && Scanning::may_use_hyperplanes(); }
 
   const Loaded& loaded_;
   Buffer<float> masked_;
   Dataset queries_;
-  Homes homes_;
+  Assignments assignments_;
   bool seeded_ = true;
 };
 
-class CudaReference final : public Reference {
+class CudaIndex final : public DeviceIndex {
  public:
-  CudaReference(const Settings& settings, const ReferenceJob& job)
+  CudaIndex(const Settings& settings, const DeviceIndexJob& job)
       : loaded_(std::make_unique<Loaded>(settings, job)) {}
 
-  ~CudaReference() override {
+  ~CudaIndex() override {
     // The memory is the parent's, and a forked child may make no CUDA call.
     if (inventory().status == Status::forked) static_cast<void>(loaded_.release());
   }
 
-  Frame frame() const override { return loaded_->data.frame; }
+  Scaling scaling() const override { return loaded_->data.scaling; }
 
   std::unique_ptr<SearchEngine> scan(const QueryJob& job, std::size_t probes) override {
     return std::make_unique<CudaSearch>(*loaded_, job, probes);
   }
 
-  void walk(const QueryJob& job, const Walk& walk) override {
-    const bool mailed = is_mailed(job, walk);
+  void beam_search(const QueryJob& job, const BeamSearch& beam_search) override {
+    const bool pinned = is_pinned(job, beam_search);
     // A context costs a good part of a single query's time, and dismisses a resident kernel.
     std::optional<Context> context;
     Buffer<float> masked;
-    if (!mailed || job.allowed != nullptr) {
+    if (!pinned || job.allowed != nullptr) {
       masked = loaded_->mask(context.emplace(loaded_->settings), job);
       context->wait();
     }
-    const WalkJob task{loaded_->data, loaded_->graph, loaded_->allowing(masked), job, walk};
-    if (mailed) {
-      walk_by_mail(loaded_->context.queue(), task);
+    const BeamJob task{loaded_->data, loaded_->graph, loaded_->allowing(masked), job, beam_search};
+    if (pinned) {
+      search_pinned(loaded_->context.queue(), task);
     } else {
-      walk_in_bulk(*context, task);
+      search_in_bulk(*context, task);
     }
   }
 
-  std::unique_ptr<SearchEngine> walk_and_keep(const QueryJob& job, const Walk& walk) override {
-    if (is_mailed(job, walk) || !can_keep(job)) return Reference::walk_and_keep(job, walk);
-    return std::make_unique<CudaSearch>(*loaded_, job, walk);
+  std::unique_ptr<SearchEngine> beam_search_and_keep(const QueryJob& job,
+                                                     const BeamSearch& beam_search) override {
+    if (is_pinned(job, beam_search) || !can_keep(job))
+      return DeviceIndex::beam_search_and_keep(job, beam_search);
+    return std::make_unique<CudaSearch>(*loaded_, job, beam_search);
   }
 
  private:
-  static bool is_mailed(const QueryJob& job, const Walk& walk) {
-    const bool few = job.queries.shape().rows <= tuning::kMailedQueries;
-    return walk.hidden == nullptr && (few || walk.persistent || walk.blocks == Blocks::multi);
+  static bool is_pinned(const QueryJob& job, const BeamSearch& beam_search) {
+    const bool few = job.queries.shape().rows <= tuning::kPinnedQueries;
+    return beam_search.hidden == nullptr &&
+           (few || beam_search.persistent || beam_search.blocks == Blocks::multi);
   }
 
   /// Whether the queries can stay on the device, and leave room for the scans of their audit.
@@ -147,8 +156,8 @@ class CudaReference final : public Reference {
 
 }  // namespace
 
-std::unique_ptr<Reference> load_reference(const Settings& settings, const ReferenceJob& job) {
-  return std::make_unique<CudaReference>(settings, job);
+std::unique_ptr<DeviceIndex> load_index(const Settings& settings, const DeviceIndexJob& job) {
+  return std::make_unique<CudaIndex>(settings, job);
 }
 
 }  // namespace warpknn::cuda

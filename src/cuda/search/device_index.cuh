@@ -8,6 +8,6 @@
 
 namespace warpknn::cuda {
 
-std::unique_ptr<Reference> load_reference(const Settings& settings, const ReferenceJob& job);
+std::unique_ptr<DeviceIndex> load_index(const Settings& settings, const DeviceIndexJob& job);
 
 }  // namespace warpknn::cuda

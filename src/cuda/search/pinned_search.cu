@@ -9,7 +9,7 @@
 namespace warpknn::cuda {
 namespace {
 
-using tuning::kMailedQueries;
+using tuning::kPinnedQueries;
 
 /// A resident kernel leaves after this long without a query.
 constexpr std::uint64_t kIdleNanoseconds = 100'000'000;
@@ -17,27 +17,27 @@ constexpr std::uint64_t kIdleNanoseconds = 100'000'000;
 /// card that drives a display may have a watchdog that ends any kernel after two seconds.
 constexpr std::uint64_t kLifeNanoseconds = 1'000'000'000;
 /// Wide queries get fewer slots, to keep the pinned memory near this size.
-constexpr std::size_t kMailBytes = std::size_t{4} << 20;
+constexpr std::size_t kPinnedBytes = std::size_t{4} << 20;
 
-/// In pinned memory. The host sets `waiting` to a `walk_word` once a slot holds a query, and the
+/// In pinned memory. The host sets `waiting` to a `beam_word` once a slot holds a query, and the
 /// kernel clears it once the slot holds the answer.
-struct Ticket {
+struct ReadyFlag {
   alignas(64) volatile std::uint32_t waiting;
   float flatness;  ///< part of the answer
 };
 
 /// The numbers in which the queries of one resident kernel may differ. Each read of pinned memory
 /// takes microseconds, so they travel in the word that the kernel polls. It is never 0.
-constexpr std::uint32_t walk_word(const Walk& walk) {
-  return walk.itopk | walk.width << 12 | walk.starts << 19;
+constexpr std::uint32_t beam_word(const BeamSearch& beam_search) {
+  return beam_search.itopk | beam_search.width << 12 | beam_search.starts << 19;
 }
-static_assert(kMaxItopk < 1 << 12 && kMaxWalkWidth < 1 << 7 && kMaxWalkStarts < 1 << 13);
+static_assert(kMaxItopk < 1 << 12 && kMaxBeamWidth < 1 << 7 && kMaxBeamStarts < 1 << 13);
 
-__device__ inline Walk with_word(Walk walk, std::uint32_t word) {
-  walk.itopk = word % (1 << 12);
-  walk.width = (word >> 12) % (1 << 7);
-  walk.starts = word >> 19;
-  return walk;
+__device__ inline BeamSearch with_word(BeamSearch beam_search, std::uint32_t word) {
+  beam_search.itopk = word % (1 << 12);
+  beam_search.width = (word >> 12) % (1 << 7);
+  beam_search.starts = word >> 19;
+  return beam_search;
 }
 
 /// On the device, and zeroed before each resident launch.
@@ -50,12 +50,12 @@ struct Watch {
 /// The start of the mailroom's device memory.
 struct alignas(16) Header {
   Watch watch;
-  GroupSpace groups[kMailedQueries];
+  GroupSpace groups[kPinnedQueries];
 };
 
 /// Each array has an entry for each slot, except `spill`, which has one for each block.
-struct Mail {
-  Ticket* tickets;
+struct SlotArrays {
+  ReadyFlag* ready_flags;
   Neighbour* answers;
   double* arriving;
   Header* header;
@@ -64,9 +64,9 @@ struct Mail {
 };
 
 template <typename T>
-struct MailJob {
-  WalkSetup<T> setup;
-  Mail mail;
+struct PinnedJob {
+  BeamSetup<T> setup;
+  SlotArrays arrays;
   bool grouped;
   bool clustered;
   /// Null to answer one query a slot and leave.
@@ -82,7 +82,7 @@ __device__ inline std::uint64_t nanoseconds() {
 /// Polls until the slot holds a query, and returns its word, or 0 if it is time to leave. Slots
 /// leave together, so that the host, which launches again when the kernel has ended, is not left
 /// waiting on one that has gone.
-__device__ inline std::uint32_t await_query(const Ticket& ticket,
+__device__ inline std::uint32_t await_query(const ReadyFlag& ready_flag,
                                             const volatile std::uint32_t* stop, Watch& watch) {
   const volatile Watch& seen = watch;
   const unsigned long long now = nanoseconds();
@@ -90,7 +90,7 @@ __device__ inline std::uint32_t await_query(const Ticket& ticket,
   const unsigned long long first = atomicCAS(&watch.first_query, 0, now);
   if (first != 0 && now > first + kLifeNanoseconds) watch.leaving = 1;
   std::uint32_t word = 0;
-  for (unsigned polls = 1; (word = ticket.waiting) == 0; ++polls) {
+  for (unsigned polls = 1; (word = ready_flag.waiting) == 0; ++polls) {
     if (polls % 8 != 0) continue;
     if (seen.leaving != 0 || *stop != 0 || nanoseconds() > seen.last_query + kIdleNanoseconds) {
       watch.leaving = 1;
@@ -123,87 +123,92 @@ __device__ inline void fetch(const double* from, double* to, std::uint32_t cols,
 }
 
 template <typename T>
-__global__ __launch_bounds__(tuning::kWalkThreads,
-                             1) void mail_kernel(const __grid_constant__ MailJob<T> job) {
+__global__ __launch_bounds__(tuning::kBeamThreads,
+                             1) void pinned_kernel(const __grid_constant__ PinnedJob<T> job) {
   extern __shared__ __align__(16) unsigned char shared[];
-  __shared__ typename BlockWalker<T, Pace::few>::Storage storage;
+  __shared__ typename BlockBeamSearcher<T, Pace::few>::Storage storage;
   __shared__ Outbox outbox;
-  const Mail& mail = job.mail;
+  const SlotArrays& arrays = job.arrays;
   const std::size_t slot = job.grouped ? blockIdx.x / BlockGroup::kBlocks : blockIdx.x;
-  GroupSpace& space = mail.header->groups[slot];
+  GroupSpace& space = arrays.header->groups[slot];
   BlockGroup group =
       job.grouped ? BlockGroup(space, job.clustered ? &outbox : nullptr) : BlockGroup();
   const bool leads = group.rank() == 0 && threadIdx.x == 0;
 
-  WalkQuery query{};
+  BeamQuery query{};
   const std::uint32_t cols = job.setup.rows.stored.cols;
-  query.mapped = mail.mapped + slot * cols;
-  query.spill = mail.spill != nullptr
-                    ? mail.spill + std::size_t{blockIdx.x} * job.setup.allowed.stride
+  query.mapped = arrays.mapped + slot * cols;
+  query.spill = arrays.spill != nullptr
+                    ? arrays.spill + std::size_t{blockIdx.x} * job.setup.allowed.stride
                     : nullptr;
   query.hidden = TableView::kAbsent;
-  query.answer = mail.answers + slot * job.setup.k;
-  query.flatness = &mail.tickets[slot].flatness;
+  query.answer = arrays.answers + slot * job.setup.k;
+  query.flatness = &arrays.ready_flags[slot].flatness;
 
-  Walk walk = job.setup.walk;
+  BeamSearch beam_search = job.setup.beam_search;
   do {
     if (job.stop != nullptr) {
-      if (leads) space.notice = await_query(mail.tickets[slot], job.stop, mail.header->watch);
+      if (leads)
+        space.notice = await_query(arrays.ready_flags[slot], job.stop, arrays.header->watch);
       group.sync();
       const std::uint32_t word = __ldcg(&space.notice);
       if (word == 0) break;
-      walk = with_word(walk, word);
+      beam_search = with_word(beam_search, word);
     }
-    fetch(mail.arriving + slot * cols, mail.mapped + slot * cols, cols, group);
-    BlockWalker<T, Pace::few>(job.setup, walk, storage, shared).search(query, group);
+    fetch(arrays.arriving + slot * cols, arrays.mapped + slot * cols, cols, group);
+    BlockBeamSearcher<T, Pace::few>(job.setup, beam_search, storage, shared).search(query, group);
     __syncthreads();
     if (leads) {
       __threadfence_system();
-      mail.tickets[slot].waiting = 0;
+      arrays.ready_flags[slot].waiting = 0;
     }
   } while (job.stop != nullptr);
   group.sync();
 }
 
-static_assert(sizeof(BlockWalker<double, Pace::few>::Storage) + sizeof(Outbox) +
+static_assert(sizeof(BlockBeamSearcher<double, Pace::few>::Storage) + sizeof(Outbox) +
                       2 * sizeof(Candidate) * kMaxItopk +
-                      TablePlan(BlockFrontier::least_slots(kMaxItopk)).bytes() <=
+                      TablePlan(BlockCandidateQueue::least_slots(kMaxItopk)).bytes() <=
                   64 * 1024,
               "The longest walk must fit the shared memory of compute capability 7.5.");
 
 /// One call's use of the mailroom.
 template <typename T>
-class Courier {
+class PinnedSearch {
  public:
-  Courier(const Queue& device, const WalkJob& job, StoredRows<T> stored)
-      : desk_(device.device, job.walk.persistent), queue_(device), job_(job), cols_(stored.cols) {
-    const Walk& walk = job.walk;
-    queue_.stream = desk_.stream();
-    const bool wants_group = walk.blocks == Blocks::multi ||
-                             (walk.blocks == Blocks::automatic && cols_ >= tuning::kGroupedCols);
+  PinnedSearch(const Queue& device, const BeamJob& job, StoredRows<T> stored)
+      : lease_(device.device, job.beam_search.persistent),
+        queue_(device),
+        job_(job),
+        cols_(stored.cols) {
+    const BeamSearch& beam_search = job.beam_search;
+    queue_.stream = lease_.stream();
+    const bool wants_group =
+        beam_search.blocks == Blocks::multi ||
+        (beam_search.blocks == Blocks::automatic && cols_ >= tuning::kGroupedCols);
     // A group's blocks wait for one another, and each may need a whole multiprocessor.
     grouped_ = wants_group && device.processors >= BlockGroup::kBlocks;
-    Walk longest = walk;
-    if (walk.persistent) {
-      longest.itopk = std::max(walk.itopk, tuning::kResidentItopk);
+    BeamSearch longest = beam_search;
+    if (beam_search.persistent) {
+      longest.itopk = std::max(beam_search.itopk, tuning::kResidentItopk);
       // The bias names the index and its filter, neither of which is freed without a dismissal.
       purpose_ = {reinterpret_cast<std::uintptr_t>(job.allowed.bias),
                   longest.itopk,
-                  walk.max_iterations,
-                  walk.edges,
-                  walk.trusted,
+                  beam_search.max_iterations,
+                  beam_search.edges,
+                  beam_search.trusted,
                   job.queries.output.k,
                   grouped_};
     }
-    desk_.dismiss_unless(purpose_);
+    lease_.dismiss_unless(purpose_);
 
-    slots_ = walk.persistent ? tuning::kResidentQueries : kMailedQueries;
-    slots_ = std::min(slots_, kMailBytes / (cols_ * sizeof(double)));
+    slots_ = beam_search.persistent ? tuning::kResidentQueries : kPinnedQueries;
+    slots_ = std::min(slots_, kPinnedBytes / (cols_ * sizeof(double)));
     // Resident groups must all run at once. A cluster has to fit one section of the device, which
     // may leave much of each section unused.
-    const std::size_t spread = walk.persistent ? 4 * blocks_each() : blocks_each();
+    const std::size_t spread = beam_search.persistent ? 4 * blocks_each() : blocks_each();
     slots_ = std::max<std::size_t>(std::min<std::size_t>(slots_, device.processors / spread), 1);
-    plan_ = plan_walk({job.data, job.graph, job.allowed, job.queries, longest}, stored,
+    plan_ = plan_beam({job.data, job.graph, job.allowed, job.queries, longest}, stored,
                       kernel_.shared_room(queue_));
     lay_out();
   }
@@ -213,15 +218,15 @@ class Courier {
   /// Answers at most `slots()` queries.
   void answer(Range queries) {
     const QueryJob& job = job_.queries;
-    job.queries.read(queries, mail_.arriving);
+    job.queries.read(queries, arrays_.arriving);
     ask(queries.size());
     const std::size_t count = job.queries.shape().rows;
     for (std::size_t slot = 0; slot < queries.size(); ++slot) {
-      if (job_.walk.flatness != nullptr)
-        job_.walk.flatness[queries.begin + slot] = mail_.tickets[slot].flatness;
+      if (job_.beam_search.flatness != nullptr)
+        job_.beam_search.flatness[queries.begin + slot] = arrays_.ready_flags[slot].flatness;
       for (std::size_t col = 0; col < job.output.k; ++col) {
         job.output.set(col * count + queries.begin + slot,
-                       mail_.answers[slot * job.output.k + col]);
+                       arrays_.answers[slot * job.output.k + col]);
       }
     }
   }
@@ -230,33 +235,36 @@ class Courier {
   std::size_t blocks_each() const { return grouped_ ? BlockGroup::kBlocks : 1; }
 
   void lay_out() {
-    const std::size_t tickets = kMailedQueries * sizeof(Ticket);
+    const std::size_t ready_flags = kPinnedQueries * sizeof(ReadyFlag);
     const std::size_t answers = slots_ * plan_.setup.k * sizeof(Neighbour);
     const std::size_t queries = slots_ * cols_ * sizeof(double);
     const std::size_t spill =
         plan_.spills ? slots_ * blocks_each() * job_.allowed.stride * sizeof(__half) : 0;
-    const Mailroom::Space space =
-        desk_.reserve({tickets + answers + queries, sizeof(Header) + spill + queries});
-    mail_.tickets = reinterpret_cast<Ticket*>(space.host);
-    mail_.answers = reinterpret_cast<Neighbour*>(space.host + tickets);
-    mail_.arriving = reinterpret_cast<double*>(space.host + tickets + answers);
-    mail_.header = reinterpret_cast<Header*>(space.device);
-    mail_.spill = plan_.spills ? reinterpret_cast<__half*>(space.device + sizeof(Header)) : nullptr;
-    mail_.mapped = reinterpret_cast<double*>(space.device + sizeof(Header) + spill);
+    const PinnedQueue::Space space =
+        lease_.reserve({ready_flags + answers + queries, sizeof(Header) + spill + queries});
+    arrays_.ready_flags = reinterpret_cast<ReadyFlag*>(space.host);
+    arrays_.answers = reinterpret_cast<Neighbour*>(space.host + ready_flags);
+    arrays_.arriving = reinterpret_cast<double*>(space.host + ready_flags + answers);
+    arrays_.header = reinterpret_cast<Header*>(space.device);
+    arrays_.spill =
+        plan_.spills ? reinterpret_cast<__half*>(space.device + sizeof(Header)) : nullptr;
+    arrays_.mapped = reinterpret_cast<double*>(space.device + sizeof(Header) + spill);
   }
 
   /// Launches for `count` queries, or to stay.
   void launch(std::size_t count) {
-    const bool stays = job_.walk.persistent;
+    const bool stays = job_.beam_search.persistent;
     if (stays)
-      check(cudaMemsetAsync(&mail_.header->watch, 0, sizeof(Watch), queue_.stream), "fill memory");
+      check(cudaMemsetAsync(&arrays_.header->watch, 0, sizeof(Watch), queue_.stream),
+            "fill memory");
     const bool clustered = grouped_ && kernel_.has_clusters(queue_);
-    Grid grid{(stays ? slots_ : count) * blocks_each(), tuning::kWalkThreads, plan_.shared_bytes};
+    Grid grid{(stays ? slots_ : count) * blocks_each(), tuning::kBeamThreads, plan_.shared_bytes};
     grid.cluster = clustered ? BlockGroup::kBlocks : 0;
     grid.cooperative = grouped_ && !clustered;
-    kernel_.launch(queue_, grid,
-                   {plan_.setup, mail_, grouped_, clustered, stays ? desk_.stop_flag() : nullptr});
-    if (stays) desk_.admit(purpose_);
+    kernel_.launch(
+        queue_, grid,
+        {plan_.setup, arrays_, grouped_, clustered, stays ? lease_.stop_flag() : nullptr});
+    if (stays) lease_.admit(purpose_);
   }
 
   /// Polls for the answers, which come sooner than the news that a kernel has ended.
@@ -264,12 +272,12 @@ class Courier {
     std::atomic_thread_fence(std::memory_order_release);
     // A call whose launch failed has left its tickets set.
     for (std::size_t slot = 0; slot < slots_; ++slot)
-      mail_.tickets[slot].waiting = slot < count ? walk_word(job_.walk) : 0;
-    if (!desk_.has_resident()) launch(count);
+      arrays_.ready_flags[slot].waiting = slot < count ? beam_word(job_.beam_search) : 0;
+    if (!lease_.has_resident()) launch(count);
 
     const auto waiting = [&] {
-      return std::any_of(mail_.tickets, mail_.tickets + count,
-                         [](const Ticket& slot) { return slot.waiting != 0; });
+      return std::any_of(arrays_.ready_flags, arrays_.ready_flags + count,
+                         [](const ReadyFlag& slot) { return slot.waiting != 0; });
     };
     for (unsigned spins = 1; waiting(); ++spins) {
       if (spins % 16384 != 0) continue;
@@ -281,28 +289,28 @@ class Courier {
     std::atomic_thread_fence(std::memory_order_acquire);
   }
 
-  Mailroom::Desk desk_;
+  PinnedQueue::Lease lease_;
   Queue queue_;
-  const WalkJob& job_;
+  const BeamJob& job_;
   std::size_t cols_;
-  Kernel<MailJob<T>> kernel_{"mailed_walk", mail_kernel<T>};
+  Kernel<PinnedJob<T>> kernel_{"mailed_walk", pinned_kernel<T>};
   bool grouped_ = false;
   std::size_t slots_ = 1;
   std::vector<std::uint64_t> purpose_;
-  WalkLaunch<T> plan_{};
-  Mail mail_{};
+  BeamLaunch<T> plan_{};
+  SlotArrays arrays_{};
 };
 
 }  // namespace
 
-void walk_by_mail(const Queue& device, const WalkJob& job) {
+void search_pinned(const Queue& device, const BeamJob& job) {
   check(cudaSetDevice(device.device), "open the device");
   const std::size_t count = job.queries.queries.shape().rows;
   for (Range done; done.end < count;) {
     job.data.with_stored([&](auto stored) {
-      Courier<typename decltype(stored)::Value> courier(device, job, stored);
-      done = {done.end, static_cast<Row>(std::min(done.end + courier.slots(), count))};
-      courier.answer(done);
+      PinnedSearch<typename decltype(stored)::Value> pinned_search(device, job, stored);
+      done = {done.end, static_cast<Row>(std::min(done.end + pinned_search.slots(), count))};
+      pinned_search.answer(done);
     });
     // Outside the mailroom, since a monitor may run code that frees an index.
     job.queries.workers.progress().update(static_cast<double>(done.end) /

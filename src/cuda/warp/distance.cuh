@@ -77,7 +77,7 @@ __device__ inline float team_gap(const __half* x, const __half* y, std::uint32_t
 
 /// `team_gap` between a filter row and one of `rows`, in their norm.
 template <unsigned Ahead = 4>
-__device__ inline float team_score(const __half* x, const FilterRows& rows, Row row,
+__device__ inline float team_score(const __half* x, const ReducedRows& rows, Row row,
                                    float limit = INFINITY) {
   if (rows.norm == Norm::l2) return team_gap<Ahead>(x, rows.row(row), rows.stride, limit);
   if (rows.norm == Norm::l1) return team_gap<2, Norm::l1>(x, rows.row(row), rows.stride, limit);
@@ -107,10 +107,10 @@ __device__ inline double team_squared_in(StoredRow<X> x, StoredRow<Y> y, std::ui
 
 /// The squared distance between two mapped rows, in double.
 template <unsigned Ahead = 7, typename X, typename Y>
-__device__ inline double team_squared(StoredRow<X> x, StoredRow<Y> y, const Frame& frame) {
-  if (frame.norm() == Norm::l2) return team_squared_in<Ahead, Norm::l2>(x, y, frame.cols);
-  if (frame.norm() == Norm::l1) return team_squared_in<4, Norm::l1>(x, y, frame.cols);
-  return team_squared_in<4, Norm::l0>(x, y, frame.cols);
+__device__ inline double team_squared(StoredRow<X> x, StoredRow<Y> y, const Scaling& scaling) {
+  if (scaling.norm() == Norm::l2) return team_squared_in<Ahead, Norm::l2>(x, y, scaling.cols);
+  if (scaling.norm() == Norm::l1) return team_squared_in<4, Norm::l1>(x, y, scaling.cols);
+  return team_squared_in<4, Norm::l0>(x, y, scaling.cols);
 }
 
 /// Lanes below `count` each name a target and get `measure(target)`, which a team computes for

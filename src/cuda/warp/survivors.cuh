@@ -40,7 +40,7 @@ class WarpSurvivors {
   }
 
   /// Takes a finished tile whose column 0 is target `first`. All lanes call this.
-  __device__ __forceinline__ void filter(Tile& tile, Row first) {
+  __device__ __forceinline__ void reduced(Tile& tile, Row first) {
     // Most tiles have no survivor, and then cost one maximum a value and one vote.
     float runs[kSlots][kRuns];
     bool passes = false;
@@ -202,7 +202,7 @@ class WarpSurvivors {
   }
 
   __device__ __forceinline__ void hand_over(unsigned slot, unsigned count) {
-    const Catch& caught = scan_.caught;
+    const RangeCandidate& caught = scan_.caught;
     const std::uint32_t query = quad_read(query_.list, slot);
     const Row self = quad_read(query_.self, slot);
     unsigned others = 0;
