@@ -4,9 +4,10 @@ library(warpknn)
 # The whole suite takes longer than CRAN allows, and parts of it cap memory, send signals or start
 # many threads. So without NOT_CRAN only these files run, which cover each verb on two threads.
 quick <- c(
-  "as_.*", "cagra", "conditions", "data_frame", "graph-ties", "graph-values", "hand-overs",
-  "igraph", "index-format", "knn_(add|devices|graph|index|radius|recall|search|trim)", "nn_descent",
-  "oracle", "result", "search-values", "snn_graph", "vectors", "write_hnsw"
+  "cagra", "index-format", "input-data-frame", "interop(-dbscan|-igraph|-matrix|-rtsne)?",
+  "knn_(add|devices|graph|index|radius|recall|search|trim)", "knn_graph-(ties|values)",
+  "knn_search-values", "nn_descent", "oracle", "read_vectors", "result", "snn_graph",
+  "utils-conditions", "write_hnsw"
 )
 on_cran <- !isTRUE(as.logical(Sys.getenv("NOT_CRAN")))
 
