@@ -1,4 +1,5 @@
-// The sizes that tune the CPU back end. None of them changes what a call promises.
+// The sizes that tune the CPU back end, gathered in one place. They affect speed and memory, but
+// none of them changes what a call promises.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +17,7 @@ constexpr DeviceTraits kTraits = [] {
   traits.fixed_cost = 1e9;
   traits.beam_pairs = 100;
   traits.beam_overhead = 35000;
-  // The margins between cells rule out more than a sample shows.
+  // Hyperplane pruning with margins rules out more pairs than a sample of queries shows.
   traits.unpruned_pair_cost = 0.8;
   traits.reading_queries = 16;
   return traits;
@@ -35,23 +36,26 @@ constexpr std::size_t kBlockRows = 384;
 /// The rows whose distances are computed together, so that their sums and cache misses overlap.
 constexpr std::size_t kDistanceRows = 4;
 
-/// How many offers ahead a list is prefetched.
+/// While scores are offered to a series of candidate lists, the list this far ahead is prefetched.
 constexpr std::size_t kListsAhead = 3;
 
 /// The most entries of a list or of an answer that are prefetched.
 constexpr std::size_t kPrefetchedEntries = 64;
 
-/// The nearest cells found for each row at first. The rest are found if a probe asks for them.
+/// How many nearest IVF lists are found for each row at first. The rest are found only if a probe
+/// asks for them.
 constexpr std::size_t kUsualProbes = 14;
 
-/// Beyond this many cells, and with this many rows for each, landmarks guide rows to their cells.
+/// Rows find their nearest centres by way of pivots (cpu/ivf/assign.cpp) if there are more than
+/// this many IVF lists, and at least this many rows for each list.
 constexpr std::size_t kUnguidedIvfLists = kBlockRows;
 constexpr std::size_t kGuidedRowsPerIvfList = 8;
 constexpr std::size_t kIvfListsPerLandmark = 16;
-/// The centres that a guided row meets at a time, and so the fewest that it ranks.
+/// With pivots, a row is scored against this many centres at a time, and so against at least these.
 constexpr std::size_t kTourStep = 192;
 
-/// A cell's margins repay their cost if more than this many queries may need it.
+/// The margins of an IVF list (cpu/ivf/hyperplane_pruning.cpp) are worth computing if more than
+/// this many queries would otherwise scan it.
 constexpr std::size_t kMarginQueries = 48;
 
 /// Queries are never divided among threads into smaller blocks than this.
@@ -63,51 +67,59 @@ constexpr std::size_t kScratchCandidates = std::size_t{1} << 17;
 /// Up to this many candidates are sorted by counting, which is quadratic but has no branches.
 constexpr std::size_t kCountingSortLimit = 128;
 
-/// The most entries of a row's list, and the most rows that list it, in the row's join.
+/// A row's local join in NN-descent takes at most this many of its neighbours, and this many of its
+/// reverse neighbours.
 constexpr std::size_t kJoinForward = 24;
 constexpr std::size_t kJoinReverse = 95;
 
-/// The most probes whose pairs a join leaves out. Each takes two bytes a row.
+/// NN-descent skips the pairs that were scored by up to this many probes. Remembering a probe takes
+/// two bytes a row.
 constexpr std::size_t kRememberedProbes = 16;
 
-/// Loading reads this many of a source's lines at a time, and this much of each.
+/// Loading reads this many of a source's lines (its rows or its columns, whichever are contiguous)
+/// at a time, and this many values of each.
 constexpr std::size_t kPatchLines = 16;
 constexpr std::size_t kPatchLength = 512;
 
-/// The values that a direct scan keeps in cache while a group of queries passes over them.
+/// The values that brute force keeps in cache while a group of queries passes over them.
 constexpr std::size_t kBruteForceValues = std::size_t{1} << 15;
 
 /// Up to this many queries cost less to scan in double than their targets cost to pack.
 constexpr std::size_t kBruteForceQueries = 2;
 
-/// The pieces of work for each thread that even out their loads.
+/// Work is cut into about this many pieces for each thread, which evens out their loads.
 constexpr std::size_t kSharesPerThread = 4;
 
-/// The walks in one item of work: enough to repay waking a thread, and to read queries in bands.
+/// The beam searches in one item of work: enough to repay waking a thread, and to read several
+/// queries from their source at once.
 constexpr std::size_t kLeastSearches = 4;
 constexpr std::size_t kMostSearches = 64;
 
-/// A batch walks in order of its queries' nearest starts, so that one walk finds another's rows in
-/// cache, if the codes take this many bytes and the walks follow this many edges for each row.
+/// A batch is searched in order of its queries' nearest starting rows, so that one search finds the
+/// rows of the last in cache. That is done if the int8 codes take at least this many bytes, and the
+/// batch follows at least this many edges for each row of the index.
 constexpr std::size_t kUncachedCodes = std::size_t{1} << 22;
 constexpr std::size_t kOrderedEdgesPerRow = 8;
 /// The most values of queries that are held for ordering.
 constexpr std::size_t kOrderedValues = std::size_t{1} << 23;
 
-/// The iterations of a walk between checks for cancellation.
+/// The iterations of a beam search between checks for cancellation.
 constexpr std::size_t kCheckedIterations = 16;
 
-/// The slots in a walk's table of visited rows: for each edge that it may follow, and at most.
+/// A beam search's table of visited rows has this many slots for each edge that it may follow, up
+/// to a maximum.
 constexpr std::size_t kVisitedSlack = 4;
 constexpr std::size_t kMostVisitedSlots = std::size_t{1} << 17;
 
 /// The bytes of coded rows that are on their way into the cache while one is scored.
 constexpr std::size_t kPrefetchedCodes = 2048;
 
-/// Codes can rank neighbours if their usual error is under this share of the spread of a list.
+/// The int8 codes can rank a row's neighbours if their typical error is under this share of the
+/// spread of those neighbours' distances.
 constexpr double kToleratedNoise = 0.05;
 
-/// Whether to code a data set is judged by this many rows, and the nearest edges of each.
+/// Whether a data set gets int8 codes is judged from this many rows, and this many of the nearest
+/// edges of each.
 constexpr std::size_t kJudgedRows = 64;
 constexpr std::size_t kJudgedEdges = 16;
 

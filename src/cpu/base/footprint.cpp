@@ -19,9 +19,9 @@ namespace {
 
 /// A row's map, norm and numbers, and its entries in the arrays that group rows.
 constexpr std::size_t kSmallBytes = 96;
-/// The most cells that a row remembers.
+/// The most nearest IVF lists that are stored for a row.
 constexpr std::size_t kProbes = 64;
-/// The buffers of a call's threads. A plan must not depend on how many those are.
+/// The buffers of all a call's threads. It is fixed, since a plan must not depend on their number.
 constexpr std::size_t kScratchBytes = std::size_t{32} << 20;
 
 #ifdef __linux__
@@ -92,7 +92,7 @@ std::size_t row_bytes(const Workload& workload) {
     case Role::block:
       return kSmallBytes + stored;
     case Role::index:
-      // The rows of an index stay where they are, and only their codes are new.
+      // An index's rows are read in place, so only their int8 codes take new memory.
       if (workload.width > 0) return kSmallBytes + (sparse ? 0 : workload.cols);
       return kSmallBytes + stored;
     case Role::queries:

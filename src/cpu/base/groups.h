@@ -1,4 +1,5 @@
-// Numbers grouped by cell.
+// Row numbers grouped by IVF list, with a stable counting sort: rows that are given in ascending
+// order are ascending within each group.
 #pragma once
 
 #include <cstddef>
@@ -14,13 +15,13 @@ namespace warpknn::cpu {
 
 using ListId = std::uint16_t;
 
-/// Some members of one cell.
+/// Some members of one group, few enough to be scored as one Block.
 struct Party {
   Row ivf_list = 0;
   Rows members;
 };
 
-/// Numbers grouped by cell, and ascending within each group.
+/// Group g is `members[starts[g]]` up to, but not including, `members[starts[g + 1]]`.
 struct Groups {
   std::vector<Row> starts;
   std::vector<Row> members;
@@ -28,7 +29,7 @@ struct Groups {
   Range range(std::size_t ivf_list) const { return {starts[ivf_list], starts[ivf_list + 1]}; }
   Rows rows(Range range) const { return {members.data() + range.begin, range.size()}; }
 
-  /// Every group, cut into blocks that occupy all of `workers`.
+  /// Cuts every group into chunks, which are small enough to occupy all of `workers`.
   std::vector<Party> parties(const Workers& workers) const {
     const std::size_t longest = fair_block(members.size(), workers);
     std::vector<Party> all;
@@ -40,7 +41,7 @@ struct Groups {
   }
 };
 
-/// Groups `rows` into `count` cells, where `ivf_list_of(i)` is that of `rows[i]`.
+/// Sorts `rows` into `count` groups, where `ivf_list_of(i)` is the group of `rows[i]`.
 template <class IvfListOf>
 Groups group(Rows rows, std::size_t count, IvfListOf ivf_list_of) {
   Groups groups = {std::vector<Row>(count + 1), std::vector<Row>(rows.size())};

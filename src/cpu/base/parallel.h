@@ -1,4 +1,5 @@
-// Loops over ranges of rows, and the state that each thread keeps during one.
+// Parallel loops over rows, and the state that each thread keeps during one. A loop has finished
+// when it returns. Its items run in no fixed order, and it throws if the work is cancelled.
 #pragma once
 
 #include <algorithm>

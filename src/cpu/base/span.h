@@ -1,4 +1,5 @@
-// A view of consecutive elements, as C++20 has.
+// A stand-in for C++20's std::span: a view of consecutive elements. It owns nothing and checks no
+// index.
 #pragma once
 
 #include <algorithm>

@@ -17,7 +17,7 @@ constexpr double kFloatRounding = 0x1p-24;
 /// The errors of the kernels in simd/, for rows of `cols` columns.
 ErrorModel error_model(std::size_t cols, const Scaling& scaling) {
   ErrorModel errors;
-  // A filter value is rounded once to float, after at most one rounding in double.
+  // A reduced value is rounded once to float, after at most one rounding in double.
   errors.relative = kFloatRounding * ErrorModel::kSlack;
   errors.absolute = std::sqrt(static_cast<double>(cols)) * 0x1p-126;
   errors.largest_residual = HUGE_VAL;
@@ -49,8 +49,8 @@ const T* values_of(RowView row) {
   }
 }
 
-/// Writes the address of each row. A row that has too few values after it to count as padded is
-/// read from the copy that this returns.
+/// Writes the address of each row in the source. Kernels read whole vectors, so a row with too few
+/// readable values after it is copied. The returned buffer holds those copies.
 template <class T>
 Buffer<T> locate_rows(const LoadJob& job, std::vector<const void*>& addresses) {
   const Shape shape = job.source.shape();
@@ -103,8 +103,8 @@ const double* Dataset::mapped(Row position, Buffer<double>& scratch) const {
   return scratch.data();
 }
 
-// Reading the source again needs no more memory and, unlike following cycles, divides among
-// threads.
+// The rows are reordered by reading the source again. That needs no more memory and, unlike
+// permuting them in place, divides among threads.
 void Dataset::reorder(std::vector<Row> order, Workers& workers) {
   if (order == order_) return;
   order_ = std::move(order);
@@ -170,8 +170,9 @@ void Dataset::find_maps(Workers& workers) {
   table_.maps = maps_.data();
 }
 
-// Any centre keeps distances. The float nearest to the preview's is no further from it than any
-// stored value is, so filter values at most double.
+// Chooses whether rows are reduced in float or in double. In float the centre is rounded too, which
+// is safe: any centre keeps distances, and the nearest float is no further from the sample's centre
+// than any stored value is, so reduced values at most double.
 void Dataset::choose_reduction(const std::vector<double>& centre, DataStatistics statistics) {
   const double factor = scaling_.gain * scaling_.scale;
   const bool in_range = statistics.largest < 0x1p100 && factor > 0x1p-100 && factor < 0x1p100;

@@ -1,4 +1,8 @@
-// The rows that are searched.
+// The rows that are searched, loaded for the CPU's kernels.
+//
+// Only the stored rows (the user's values, as floats if that changes none) are kept. Mapped and
+// reduced rows, which cpu/simd/kernels.h defines, are computed from them as they are read. That
+// costs a few percent of a scan and spares a second copy of the data.
 #pragma once
 
 #include <cstddef>
@@ -15,11 +19,10 @@
 
 namespace warpknn::cpu {
 
-/// Whether rows may be left where a row-major source has them, which rules out `reorder`.
+/// `in_place` reads the rows of a row-major source where they are, which rules out `reorder`.
 enum class Storage { copied, in_place };
 
-/// The stored rows, row-major. Filter rows are made from them as they are packed, which costs a
-/// few percent of a scan and spares a second copy.
+/// The rows of a source, row-major or compressed, with their scaling and their error bounds.
 class Dataset final : public RowSet {
  public:
   /// Reads the source, which must outlive this. Throws InputError if it cannot be searched.
@@ -38,10 +41,10 @@ class Dataset final : public RowSet {
   const ErrorModel& errors() const { return errors_; }
   const Kernels& kernels() const { return kernels_; }
 
-  /// Takes any mapped row to a filter row.
+  /// The centre and factor that turn any mapped row, such as a query, into a reduced row.
   DoubleReduction reduced() const { return table_.double_reduction; }
 
-  /// What rounding to float leaves of a filter row with this squared norm.
+  /// Pairs the squared norm of a reduced row with a bound on how far rounding moved that row.
   RowNorm rounded_norm(float squared) const;
 
  private:

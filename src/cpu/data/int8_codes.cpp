@@ -17,7 +17,7 @@ namespace {
 /// A row with no larger value is coded as zero, which keeps products of steps from underflowing.
 constexpr float kLeastCoded = 0x1p-40F;
 
-/// Writes a mapped row's filter row to `out`, padded with zeros. Returns its largest magnitude.
+/// Writes a mapped row's reduced row to `out`, padded with zeros. Returns its largest magnitude.
 float reduce_row(const Dataset& data, const double* mapped, Buffer<float>& out) {
   const std::size_t length = CodeTable::stride_for(data.cols());
   float* const values = out.reserve(length);
@@ -32,7 +32,7 @@ double residual_of(const Dataset& data, CodeScale scale) {
   return moved + data.errors().residual(std::sqrt(scale.squared) + moved);
 }
 
-/// How much the distances to the nearest of a row's edges differ, in filter units.
+/// How much the distances to the nearest of a row's edges differ, in reduced units.
 double spread_of_edges(const Dataset& data, const double* mapped, Rows edges) {
   Ruler ruler(data);
   const double* const found = ruler.squared(mapped, edges);

@@ -1,4 +1,8 @@
-// Rows compressed to a byte a column, for walks, whose time goes into fetching rows.
+// Scalar quantisation for beam search, whose time goes into fetching rows.
+//
+// A row's *codes* are its reduced values rounded to 8-bit multiples of a *step*. Queries are
+// rounded to 16 bits. Codes only steer a search: the distances that it returns are computed in
+// double.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +15,7 @@
 
 namespace warpknn::cpu {
 
-/// Filter rows as 8-bit integers. Each row has its own step, so an outlier coarsens no other.
+/// The codes of a data set. Each row has its own step, so an outlier coarsens no other row.
 class Codes {
  public:
   /// True if codes would rank the neighbours of most rows, judging by a sample and its edges.
@@ -30,7 +34,7 @@ class Codes {
   ErrorModel errors_;
 };
 
-/// One thread's means of rounding queries for `Kernels::score_codes`.
+/// Rounds queries for `Kernels::score_codes`, one at a time. Each thread needs its own.
 class QueryCoder {
  public:
   explicit QueryCoder(const Dataset& data) : data_(&data) {}
@@ -41,7 +45,7 @@ class QueryCoder {
   CodedQuery query() const { return {values_.data(), scale_}; }
   RowNorm norm() const;
 
-  /// The step that a row like the query would have.
+  /// The step that the query would have if it were coded as a row, in 8 bits.
   float row_step() const;
 
  private:

@@ -22,7 +22,7 @@ struct Patch : Region {
   const double* lines[kPatchLines];
 };
 
-/// Calls `visit(Patch)` until part of a source is covered. `scratch` has room for a patch.
+/// Reads `region` one patch at a time, and calls `visit(Patch)` for each. `scratch` holds a patch.
 template <class Visit>
 void read_patches(const Source& source, Region region, double* scratch, Visit visit) {
   const bool by_column = source.layout() == Layout::by_column;
@@ -69,7 +69,7 @@ void copy_row(const Patch& patch, Layout layout, std::size_t row, T* out) {
   }
 }
 
-/// A Survey in the making, two values at a time.
+/// Gathers one thread's DataStatistics, two values at a time.
 class StatisticsAccumulator {
  public:
   void add(const Patch& patch, Layout layout, const double* centre) {

@@ -1,4 +1,5 @@
-// Copies a source of either layout into row-major memory.
+// Copies a source of either layout into row-major memory, in parallel. The same pass gathers the
+// DataStatistics from which the scaling is chosen.
 #pragma once
 
 #include <optional>
@@ -14,11 +15,11 @@ struct LoadJob {
   Workers& workers;
 };
 
-/// Surveys a source without copying it.
+/// Gathers a source's statistics without copying it.
 DataStatistics statistics_in_place(const LoadJob& job);
 
-/// Writes the source's rows to `out` in their own order, and surveys them. T is float or double.
-/// Gives up, and returns nothing, on meeting a value that T cannot hold.
+/// Writes the source's rows to `out` in their own order, and returns their statistics. T is float
+/// or double. Gives up, and returns nothing, on meeting a value that T cannot hold.
 template <class T>
 std::optional<DataStatistics> load_with_statistics(const LoadJob& job, T* out);
 

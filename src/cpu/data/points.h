@@ -1,4 +1,5 @@
-// Rows that are held as filter rows.
+// A matrix of reduced rows that are written out in memory, as k-means centres and dense queries
+// are. A Dataset, by contrast, computes its reduced rows as they are read.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +11,7 @@
 
 namespace warpknn::cpu {
 
-/// Each row must be written and then measured before it is scored.
+/// Write each row through `operator[]` and then call `measure` on it, before it is scored.
 class Points {
  public:
   explicit Points(Shape shape, Norm norm = Norm::l2)
@@ -32,8 +33,8 @@ class Points {
 
   Span<float> operator[](Row row) { return {&values_[row * table_.cols], table_.cols}; }
 
-  /// Records the row's squared norm, and returns it. Reads no other row, unlike the kernels, so
-  /// those may be written meanwhile.
+  /// Records the row's squared norm, and returns it. Unlike the kernels it does not read past the
+  /// end of the row, so other threads may write other rows meanwhile.
   float measure(Row row) {
     double squared = 0;
     for (const float value : (*this)[row]) squared += double{value} * value;

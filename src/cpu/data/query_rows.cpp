@@ -10,7 +10,7 @@
 namespace warpknn::cpu {
 namespace {
 
-/// Serves whole rows only.
+/// Presents mapped queries as a Source. Every Run that is read must be a whole row.
 class MappedQueries final : public Source {
  public:
   explicit MappedQueries(const Queries& queries) : queries_(queries) {}

@@ -1,4 +1,5 @@
-// A batch of queries, in the forms that a scan needs.
+// A batch of queries, in the two forms that a scan needs: reduced rows for scoring, and mapped rows
+// for distances in double. Both use the scaling of the rows that are searched.
 #pragma once
 
 #include <cstddef>
@@ -13,11 +14,12 @@
 
 namespace warpknn::cpu {
 
-/// A query that lies too far away for float is clamped, and its residual is infinite. Sparse
-/// queries stay so, unless one is clamped or the metric fills in their zeros.
+/// A query that lies too far from the data for float is clamped. Its residual is then infinite, so
+/// that no answer is certified from its scores. Sparse queries stay sparse, unless one is clamped
+/// or the metric fills in their zeros.
 class QueryRows final : public RowSet {
  public:
-  /// Lets `Queries::Invalid` pass.
+  /// Reads all the queries. If that throws `Queries::Invalid`, the caller receives it.
   QueryRows(const Queries& queries, const Dataset& targets, Workers& workers);
 
   const Dataset& targets() const override { return targets_; }

@@ -1,4 +1,5 @@
-// Rows that can be placed in cells and can ask for neighbours: a data set, or a batch of queries.
+// The interface to the query side of a scan: a batch of queries in a search, or the data set itself
+// in a graph. It lets one implementation of each step serve both.
 #pragma once
 
 #include <cstddef>
@@ -21,13 +22,14 @@ class RowSet {
   RowSet& operator=(const RowSet&) = delete;
   virtual ~RowSet() = default;
 
-  /// The rows that these are searched among, and whose frame they share. A data set's are itself.
+  /// The rows that these are searched among, and whose scaling they share. A Dataset returns
+  /// itself.
   virtual const Dataset& targets() const = 0;
 
   virtual std::size_t rows() const = 0;
   virtual Row source_row(Row position) const = 0;
 
-  /// Gives the filter rows.
+  /// The table from which the kernels read the reduced rows.
   virtual const Table& table() const = 0;
   virtual RowNorm norm(Row position) const = 0;
 

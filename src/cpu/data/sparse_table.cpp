@@ -12,7 +12,8 @@
 namespace warpknn::cpu {
 namespace {
 
-/// A rough distance is a difference of sums. Below this share of them it has lost too many digits.
+/// A rough distance is a difference of large sums. If it is below this share of them, cancellation
+/// has lost too many digits, and it is computed again in full.
 constexpr double kLeastRoughShare = 1e-4;
 
 Slab whole_rows(const Table& table, Rows rows) {

@@ -1,5 +1,5 @@
-// Rows that stay compressed. The kernels see a few of them at a time, written out in cache, and so
-// give the same bits as for the dense rows.
+// Sparse rows that stay compressed in memory. For each call of a kernel, a few rows at a time are
+// expanded into a dense buffer that fits in cache, so results have the same bits as for dense data.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,8 @@
 
 namespace warpknn::cpu {
 
-/// Rows that are denser than this take about as little memory whole, and are then read faster.
+/// Whether to keep rows compressed, given their mean number of stored values. Denser rows take
+/// about as little memory uncompressed, and are then read faster.
 inline bool stays_sparse(std::optional<std::size_t> nonzeros, std::size_t cols) {
   return nonzeros && 3 * *nonzeros <= cols;
 }
@@ -37,7 +38,8 @@ class SparseTable {
   void map_row(const Table& table, Row row, double* out) const;
   void distances(const Table& table, const double* mapped, Rows rows, double* out) const;
 
-  /// As `distances` in l2, to about nine digits, in time that is mostly that of the stored values.
+  /// As `distances` in l2, but only to about nine digits. Its time goes mostly into the stored
+  /// values, since the rows are not expanded.
   void rough_distances(const Table& table, const double* mapped, Rows rows, double* out) const;
 
  private:

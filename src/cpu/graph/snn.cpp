@@ -12,21 +12,23 @@
 namespace warpknn::cpu {
 namespace {
 
-/// Each thread that gathers holders reads every list, so more than this would only wait for memory.
+/// Each thread that gathers reverse neighbours reads every list, so more threads than this would
+/// only wait for memory.
 constexpr std::size_t kMostGatherers = 16;
-/// The holders that a thread visits between checks for cancellation.
+/// The reverse neighbours that a thread visits between checks for cancellation.
 constexpr std::size_t kCheckedReverse = std::size_t{1} << 22;
-/// The holders of one row that are prefetched.
+/// The reverse neighbours of one row that are prefetched.
 constexpr std::size_t kPrefetchedReverse = 48;
 
-/// The holders of each row, ascending.
+/// The reverse neighbours of each row, ascending, in compressed-row form.
 class ReverseNeighbours {
  public:
   explicit ReverseNeighbours(const SnnJob& job)
       : starts_(std::size_t{job.lists.rows} + 2),
         reverse_neighbours_(job.lists.entries() + kPrefetchedReverse) {
-    // A row's count and then its cursor lie ahead of its start, where the cursor leaves the next.
-    for_each_entry(job, [&](Row held, ReverseNeighbour /*holder*/) { ++starts_[held + 2]; });
+    // A counting sort. Row r is counted at r + 2, so that after the prefix sum entry r + 1 is its
+    // start. That entry serves as its cursor, and so ends as the start of row r + 1.
+    for_each_entry(job, [&](Row held, ReverseNeighbour /*source*/) { ++starts_[held + 2]; });
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
     for_each_entry(job, [&](Row held, ReverseNeighbour reverse_neighbour) {
       reverse_neighbours_[starts_[held + 1]++] = reverse_neighbour;
@@ -40,8 +42,8 @@ class ReverseNeighbours {
   __attribute__((always_inline)) void prefetch_start(Row row) const { prefetch(&starts_[row], 1); }
 
  private:
-  /// Calls `visit(held, reverse_neighbour)` in order of holder, and on one thread for any one
-  /// `held`.
+  /// Calls `visit(listed, reverse_neighbour)` for each entry of each list. The calls for any one
+  /// `listed` row come from one thread, in ascending order of `reverse_neighbour`.
   template <class Visit>
   static void for_each_entry(const SnnJob& job, Visit visit) {
     const NeighbourLists lists = job.lists;
@@ -68,7 +70,8 @@ class ReverseNeighbours {
     Range held;
   };
 
-  /// Without branches, which would be mispredicted and keep the visits' cache misses apart.
+  /// Copies the `wanted` entries of the lists to `out`, and returns their number. It has no branch,
+  /// since mispredictions would keep the cache misses of the visits from overlapping.
   static std::size_t select(const SnnJob& job, Selection wanted,
                             Span<std::pair<Row, ReverseNeighbour>> out) {
     const NeighbourLists lists = job.lists;
@@ -109,14 +112,15 @@ Span<Partner> sort_by_row(Span<Partner> partners, Partner* spare, unsigned bits)
   return partners;
 }
 
-/// One thread's means of finding the pairs of a row. `Strength` holds `Overlap::strongest()`.
+/// Finds the partners of one row at a time. Each thread needs its own. `Strength` is an integer
+/// type that can hold `Overlap::strongest()`.
 template <class Strength>
 class Tally {
  public:
   Tally(const SnnJob& job, const ReverseNeighbours& reverse_neighbours)
       : job_(&job), reverse_neighbours_(&reverse_neighbours) {}
 
-  /// The partners that survive, in no order. Valid until the next call.
+  /// The partners that survive pruning, in no order. Valid until the next call.
   Span<Partner> find(Row row, Worker worker) {
     strengths_.resize(job_->lists.rows);
     const std::size_t visits = choose_runs(row);
@@ -142,7 +146,8 @@ class Tally {
   }
 
  private:
-  /// The holders of the next rows' entries lie anywhere, and so do their starts.
+  /// Prefetches the reverse neighbours that the next row will read, and the starts for the row
+  /// after it. Both are scattered in memory.
   __attribute__((always_inline)) void prefetch_after(Row row, std::uint32_t rank) const {
     const NeighbourLists lists = job_->lists;
     if (row + 2 >= lists.rows) return;
@@ -151,7 +156,8 @@ class Tally {
     prefetch(next.data(), kPrefetchedReverse);
   }
 
-  /// Returns the number of holders that are to be visited.
+  /// Chooses the *run* of reverse neighbours to visit for each entry of the row's list, and returns
+  /// their total length. Hubs (`Overlap::is_hub`) are set aside for `add_hubs`.
   std::size_t choose_runs(Row row) {
     const Overlap overlap = job_->overlap;
     const auto reverse_neighbours = [&](std::uint32_t rank) {
@@ -175,7 +181,8 @@ class Tally {
     return visits;
   }
 
-  /// Writes the partners that survive, or may with the hubs, and returns their number.
+  /// Sums the strengths over the runs. Writes the partners that survive pruning, or still may once
+  /// the hubs are added, and returns their number.
   template <bool Ranked>
   std::size_t add_runs(Row row, Partner* partners) {
     // Local copies, since a store to a byte could change any member.
@@ -207,6 +214,7 @@ class Tally {
     return count;
   }
 
+  /// Adds the hubs that each partner shares with the row, and keeps the partners that survive.
   Span<Partner> add_hubs(Span<Partner> partners) const {
     std::size_t count = 0;
     for (Partner partner : partners) {
@@ -266,7 +274,7 @@ bool fits_bytes(const Overlap& overlap) { return overlap.strongest() <= UINT8_MA
 
 std::size_t snn_bytes(const SnnJob& job) {
   const std::size_t strength = fits_bytes(job.overlap) ? 1 : sizeof(std::uint32_t);
-  // A row's start among the holders, its number and its length.
+  // A row's start among the reverse neighbours, its number and its length.
   const std::size_t numbers = sizeof(std::uint32_t) + sizeof(Row) + sizeof(Lengths::value_type);
   return job.lists.entries() * sizeof(ReverseNeighbour) +
          job.lists.rows * (numbers + job.workers.size() * strength);

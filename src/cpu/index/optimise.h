@@ -1,4 +1,5 @@
-// From the lists of a graph build to a search graph.
+// Graph optimisation on the CPU: runs the steps of core/index/optimise.h on the candidate lists
+// that a graph build has left.
 #pragma once
 
 #include <vector>
@@ -7,8 +8,8 @@
 
 namespace warpknn::cpu {
 
-/// See `GraphEngine::optimise_graph`. Works in cell order, where a row's neighbours are near it in
-/// memory.
+/// See `GraphEngine::optimise_graph`. It works in IVF order, where a row's neighbours are near it
+/// in memory, and renumbers by the source's rows at the end.
 std::vector<Row> optimise_graph(const ScanState& state, ListView<Row> edges);
 
 }  // namespace warpknn::cpu

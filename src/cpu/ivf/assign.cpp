@@ -1,6 +1,7 @@
-// Among many centres, a row x first finds its nearest *landmark* g, out of a few of them. It then
-// meets the centres in order of their distance from g. Once it has met a centre a, it can stop
-// before any b with |g - b| > |x - g| + |x - a|, for then |x - b| > |x - a|.
+// With many centres, most are skipped by the triangle inequality. A small sample of the centres
+// serve as *pivots*. A row x first finds its nearest pivot g, and is then scored against the
+// centres in order of their distance from g. If a is the best so far, it can stop before any b with
+// |g - b| > |x - g| + |x - a|, for then |x - b| > |x - a|.
 #include "cpu/ivf/assign.h"
 
 #include <algorithm>
@@ -78,7 +79,7 @@ class GuidedAssignment {
  private:
   const Table& centres() const { return job_.centres.table(); }
 
-  /// All the centres, by their score from a landmark.
+  /// All the centres, sorted by their score from a pivot.
   Span<Candidate> tour(std::size_t landmark) const {
     return {&tours_[landmark * ivf_lists_], ivf_lists_};
   }
@@ -103,7 +104,8 @@ class GuidedAssignment {
     });
   }
 
-  /// Offers each member of a landmark's party the steps of its tour that the member needs.
+  /// Scores rows that share a pivot against its sorted centres, `kPivotStep` centres at a time.
+  /// Each row drops out as soon as its nearest centre is settled.
   void follow_tour(Party party, Lists& lists, Worker worker) const {
     const Row landmark = party.ivf_list;
     std::vector<Row> going = count_up(party.members.size());
@@ -125,7 +127,7 @@ class GuidedAssignment {
     }
   }
 
-  /// True if every centre from `next` on along its tour scores above `best` for `job_.rows[i]`.
+  /// True if every centre from `next` on in the pivot's order scores above `best` for `job_.rows[i]`.
   bool is_settled(Row i, Candidate best, Candidate next) const {
     const RowNorm row = {job_.table.norms[job_.rows[i]]};
     const RowNorm landmark = {centres().norms[guides_[i].position()]};
@@ -137,9 +139,9 @@ class GuidedAssignment {
   Scoring& scoring_;
   std::size_t ivf_lists_;
   std::vector<Row> landmarks_;
-  ErrorModel errors_;  ///< with no residuals, since only filter rows matter here
+  ErrorModel errors_;  ///< with no residuals, since only reduced rows matter here
   Buffer<Candidate> tours_;
-  Buffer<Candidate> guides_;  ///< each row's nearest landmark
+  Buffer<Candidate> guides_;  ///< each row's nearest pivot
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The nearest centres of many rows.
+// Finds the nearest centres of many rows, for k-means and for choosing the IVF lists to probe.
 #pragma once
 
 #include <cstddef>
@@ -14,16 +14,17 @@ struct Assignment {
   const Table& table;
   Rows rows;
   const Points& centres;
-  double accumulation;  ///< the `ErrorModel`'s
-  std::size_t count;    ///< at most the centres
+  double accumulation;  ///< `ErrorModel::accumulation`
+  std::size_t count;    ///< the centres wanted for each row, at most all of them
 };
 
 using Assigned = std::function<void(Row i, Span<Candidate> centres)>;
 
-/// Calls `visit` in parallel with `count` sorted centres for each `job.rows[i]`. No centre scores
-/// less than the first. The others are nearly always the next best, and up to `kTourStep` a greater
-/// `count` only adds to them. The result does not depend on the order of the rows, or on the
-/// threads.
+/// Calls `visit(i, centres)` in parallel, with `count` sorted centres for each `job.rows[i]`.
+///
+/// The first centre is exact: no other scores less. The rest are nearly always the next best, and
+/// up to `kPivotStep` a greater `count` only appends to them. The result does not depend on the
+/// order of the rows, or on the threads.
 void assign(const Assignment& job, Scoring& scoring, const Assigned& visit);
 
 }  // namespace warpknn::cpu

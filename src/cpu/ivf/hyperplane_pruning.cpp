@@ -1,11 +1,13 @@
 // For a query q with centre a, and a row t with centre b, let f(x) = |x - b|^2 - |x - a|^2. It is
-// linear, so f(q) - f(t) <= 2 |a - b| |q - t|. If t is a neighbour, then
+// linear, so f(q) - f(t) <= 2 |a - b| |q - t|. If t is a neighbour, and so within `reach` of q,
+// then
 //
 //   -f(t) <= 2 |a - b| reach - f(q).
 //
-// The right side is the query's *room* in b. The least left side among b's rows is b's *margin*
-// from a, which is never negative. Both values of f are known only as differences of scores, and
-// the room includes the accumulation errors of all four.
+// The right side is the query's *allowance* in b's list. The least left side among that list's rows
+// is its *margin* from a, which is never negative. The query skips the list if its allowance is
+// below the margin, and zero stands in for a margin that is not worth computing. Both values of f
+// are known only as differences of scores, so the allowance includes the errors of all four scores.
 #include "cpu/ivf/hyperplane_pruning.h"
 
 #include <algorithm>
@@ -32,7 +34,8 @@ HyperplanePruner::HyperplanePruner(ScanState& state, Span<const Query> queries, 
   }
 }
 
-/// For each cell in turn, the furthest that its centre can be from that of each home.
+/// For each of `ivf_lists` in turn, an upper bound on the distance from its centre to the centre of
+/// each of `own_lists_`.
 std::vector<double> HyperplanePruner::gaps(Rows ivf_lists) const {
   const Table& centres = state_.centres().table();
   const double accumulation = state_.data.errors().accumulation;
@@ -47,13 +50,13 @@ std::vector<double> HyperplanePruner::gaps(Rows ivf_lists) const {
   return gaps;
 }
 
-/// The share of a score's error that is due to the cell's centre.
+/// The share of a score's error that is due to the list's centre.
 double HyperplanePruner::error_of(Row ivf_list) const {
   return state_.data.errors().accumulation * state_.centres().table().norms[ivf_list] +
          ErrorModel::kUnderflow;
 }
 
-/// The part's margin from each home.
+/// The part's margin from each of `own_lists_`.
 std::vector<double> HyperplanePruner::margins(IvfListPart part) const {
   std::vector<double> margins(assignments_.size(), HUGE_VAL);
   const Pieces blocks = blocks_of(part.rows);

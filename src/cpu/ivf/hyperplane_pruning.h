@@ -1,8 +1,9 @@
-// Which cells a single query can skip.
+// Hyperplane pruning: finds the IVF lists that a single query of an exact scan can skip.
 //
-// Every row lies on its own centre's side of the plane that bisects that centre and any other. So
-// a query that is further from the plane than from its neighbours has none of them behind it. With
-// many columns this rules out most cells, where the triangle inequality rules out almost none.
+// Every row lies on its own centre's side of the hyperplane that bisects that centre and any other.
+// So if a query is further from that hyperplane than from its neighbours, none of them is in the
+// list behind it. With many columns this rules out most lists, where the triangle inequality rules
+// out almost none. Bounds are rounded outward, so a list that holds a neighbour is never skipped.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +13,7 @@
 
 namespace warpknn::cpu {
 
-/// Targets of one cell, by position.
+/// Consecutive targets within one IVF list. `rows` is a range of `ScanState::targets`.
 struct IvfListPart {
   Row ivf_list = 0;
   Range rows;
@@ -26,20 +27,21 @@ class HyperplanePruner {
     float ceiling = 0;
   };
 
-  /// Takes between 1 and `kBlockRows` ascending queries. The state must have cells.
+  /// Takes between 1 and `kBlockRows` ascending queries. The state must have IVF lists.
   HyperplanePruner(ScanState& state, Span<const Query> queries, Worker worker);
 
-  /// For each of up to `kBlockRows` parts, the numbers of the queries that may need it.
+  /// Returns a group for each of up to `kBlockRows` parts. It holds the queries that must scan that
+  /// part, numbered in the order that the constructor received them.
   Groups prune_by_hyperplanes(Span<const IvfListPart> parts) const;
 
  private:
   struct Bound {
-    std::size_t own_list;  ///< its cell, as an entry of `assignments_`
-    double reach;          ///< no neighbour's filter row is further than this from the query's
-    double base;  ///< the score of its own centre, plus the errors that no other cell affects
+    std::size_t own_list;  ///< its IVF list, as an entry of `assignments_`
+    double reach;          ///< no neighbour's reduced row is further than this from the query's
+    double base;  ///< the score of its own centre, plus the errors that no other list affects
   };
 
-  /// A query whose room in some cell is not negative.
+  /// A query whose allowance in some IVF list is not negative. The .cpp file defines the term.
   struct Room {
     Row query;  ///< an entry of `bounds_`
     double size;
@@ -59,7 +61,7 @@ class HyperplanePruner {
   Scorer& scorer_;
   Worker worker_;
   std::vector<Row> positions_;
-  std::vector<Row> assignments_;  ///< the different cells of the queries
+  std::vector<Row> assignments_;  ///< the different IVF lists of the queries
   std::vector<Bound> bounds_;
 };
 

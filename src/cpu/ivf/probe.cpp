@@ -35,7 +35,8 @@ void probe(ScanState& state, std::size_t rank) {
   for_each_item(state.workers, probing_queries.parties(state.workers),
                 [&](Party party, Worker worker) {
                   Range targets = state.targets.range(party.ivf_list);
-                  // In its own cell a block leaves the later blocks to their own visits.
+                  // Within a row's own IVF list, each pair is scored once: a chunk joins itself and
+                  // the rows before it, and later chunks join it in their turn.
                   if (rank == 0 && state.is_graph()) {
                     join_within(state, party.members, worker);
                     targets.end = party.members[0];

@@ -1,4 +1,5 @@
-// The start of the lists: scans of each row's nearest cells.
+// Probing: fills the queries' candidate lists by scanning their nearest IVF lists. This is the
+// whole of an IVF search, and the starting point of NN-descent and of exact search.
 #pragma once
 
 #include <cstddef>
@@ -7,8 +8,9 @@
 
 namespace warpknn::cpu {
 
-/// See `ScanEngine::probe`. In a graph each pair is offered to the lists of both its rows, which
-/// costs no further product and finds most of the neighbours that lie just across a cell's border.
+/// See `ScanEngine::probe`. In a graph each pair is offered to the candidate lists of both its
+/// rows. That costs no further product, and finds most of the neighbours that lie just across the
+/// border between two IVF lists.
 void probe(ScanState& state, std::size_t rank);
 
 }  // namespace warpknn::cpu

@@ -9,8 +9,9 @@
 
 namespace warpknn::cpu {
 
-/// A probe offers a pair to both lists if one row lies in a cell that the other visits. Offering it
-/// again could change neither, and most pairs of a join are such.
+/// The pairs that probes have scored already. A probe offers a pair to both its candidate lists if
+/// one row lies in an IVF list that the other probes. Offering it again could change neither, and
+/// most pairs of a join are of this kind.
 class ProbedPairs {
  public:
   /// Knows of the first `kRememberedProbes` probes since the lists were reset.
@@ -20,7 +21,7 @@ class ProbedPairs {
   void remove(Rows members, MemberSet* partners, Worker worker);
 
  private:
-  /// The members that lie in a cell, and those that visited it. Empty between calls.
+  /// The members that lie in one IVF list, and those that probed it. Both are empty between calls.
   struct Presence {
     MemberSet residents;
     MemberSet probing_queries;
@@ -32,8 +33,8 @@ class ProbedPairs {
   }
 
   std::size_t probes_;
-  Buffer<ListId> ivf_lists_;  ///< for each row, its home and then the cells that it visited
-  PerWorker<std::vector<Presence>> presence_;  ///< one for each cell
+  Buffer<ListId> ivf_lists_;  ///< for each row, its own IVF list and then those that it probed
+  PerWorker<std::vector<Presence>> presence_;  ///< one for each IVF list
 };
 
 }  // namespace warpknn::cpu

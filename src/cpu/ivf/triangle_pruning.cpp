@@ -10,7 +10,7 @@ float round_outward(double bound) {
   return static_cast<float>(bound * ErrorModel::kSlack + ErrorModel::kUnderflow);
 }
 
-/// The radius of a cell's targets, and the reach of its queries.
+/// How far from an IVF list's centre its targets lie, and how far its queries' neighbours may.
 IvfExtent extent_of(const ScanState& state, Row ivf_list) {
   const ErrorModel errors = state.data.errors().in_norm(Norm::l2, state.data.cols());
   double radius = 0;

@@ -1,4 +1,8 @@
-// Which cells the triangle inequality rules out for which.
+// Triangle pruning: finds the pairs of IVF lists that an exact scan can skip.
+//
+// The queries of list a skip list b if a ball around a's centre that holds all their neighbours
+// does not meet a ball around b's centre that holds all its rows. Both radii are rounded outward,
+// so no neighbour is lost.
 #pragma once
 
 #include <cstdint>

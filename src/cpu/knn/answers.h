@@ -1,4 +1,5 @@
-// The caller's result, which answers are written straight into.
+// Writes neighbours straight into the caller's result, which is column-major. An *answer* is one
+// query's row of it: its `others()` nearest rows, not counting the query itself.
 #pragma once
 
 #include <cstddef>
@@ -18,10 +19,10 @@ class Answers {
   /// Stores the first others() of `sorted`.
   void write(Row row, const Neighbour* sorted) const;
 
-  /// Gives the row index 0 in every column.
+  /// Marks the row as unanswered, with index 0 in every column.
   void write_none(Row row) const;
 
-  /// Makes a later `write` less likely to wait for memory: each of its values is in another line.
+  /// Prefetches the row for a later `write`, each of whose values is in a different cache line.
   void prefetch(Row row) const;
 
   /// The distance of the row's `rank`-th nearest other row.

@@ -47,7 +47,7 @@ class Closest {
   double limit_ = HUGE_VAL;
 };
 
-/// The Closest of each query of a share.
+/// Returns the nearest of the share's targets for each of its queries.
 std::vector<Closest> scan_share(ScanState& state, const ScanShare& share, Worker worker) {
   std::vector<Closest> closest(share.queries.size(),
                                Closest(state.answers.others(), state.data.scaling()));

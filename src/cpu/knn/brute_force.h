@@ -1,4 +1,5 @@
-// The last resort: a scan that computes every pair in double.
+// Brute force in double, which needs no error bound and is always exact. It answers the queries
+// that a scan of reduced rows cannot certify, and batches too small to repay such a scan.
 #pragma once
 
 #include "core/backend/scan_plan.h"

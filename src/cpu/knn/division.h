@@ -1,4 +1,9 @@
-// How the work of a ScanPlan is divided among threads.
+// Divides a ScanPlan among threads, for exact scans, brute force and radius search.
+//
+// The plan's tasks are cut by their queries into *items*. If those are too few to occupy the
+// threads, the targets are cut too, into *windows*, since smaller items would each read all the
+// targets. One item within one window is a *share*, the unit of work. A query's result does not
+// depend on the division.
 #pragma once
 
 #include <cstddef>
@@ -22,12 +27,11 @@ struct ScanShare {
   std::vector<Range> targets;  ///< none is empty
 };
 
-/// A sequence of ScanShares. If the items are too few to occupy the threads, several threads share
-/// each by its targets, since smaller items would each read all of those. A query's result does
-/// not depend on the division.
+/// The shares of a plan, as a sequence for `for_each_item`.
 class Division {
  public:
-  /// Bounds the scratch memory of queries with `width` slots each. `plan` must outlive this.
+  /// Each query will need `width` slots of scratch memory, which limits the size of an item. `plan`
+  /// must outlive this.
   Division(const ScanState& state, const ScanPlan& plan, std::size_t width);
 
   const std::vector<ScanItem>& items() const { return items_; }

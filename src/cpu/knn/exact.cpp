@@ -26,8 +26,8 @@ std::vector<IvfListPart> cut_by_ivf_list(Span<const Range> targets,
   return parts;
 }
 
-/// Calls `visit(numbers, rows)` with each run of `targets` in one cell, and the entries of
-/// `queries` that may need it.
+/// Cuts `targets` at the borders of IVF lists, and calls `visit(numbers, rows)` for each part.
+/// `numbers` are the entries of `queries` for which hyperplane pruning cannot rule the part out.
 template <class Visit>
 void for_each_needed(ScanState& state, Rows queries, Span<const Range> targets, Worker worker,
                      Visit visit) {

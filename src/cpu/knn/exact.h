@@ -1,4 +1,7 @@
-// The exact scan: filter scores against every needed cell, a re-rank and a certificate.
+// The exact scan. Each query is scored in float against every IVF list that pruning leaves, and its
+// best candidates are re-ranked in double. The answer is *certified* if the error bounds
+// (core/metric/error_bounds.h) prove that no other row can be as near. The queries that fail are
+// returned to the caller, to be answered another way.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +17,7 @@ namespace warpknn::cpu {
 /// No row within `ScanState::reach` of the query scores above this.
 float score_limit(const ScanState& state, Row query);
 
-/// Takes the padded scores of a share's query, by its number there, against `rows` of the data.
+/// Receives the scores of `share.queries[number]` against `rows` of the data. They are padded.
 using Offer = std::function<void(std::size_t number, Span<float> scores, const Row* rows)>;
 
 /// Offers each query every target of the share that may be within its reach. In a graph, a row's

@@ -10,7 +10,7 @@
 namespace warpknn::cpu {
 namespace {
 
-/// Merges sorted new candidates into a list. One that is already listed keeps its flag.
+/// Merges sorted new candidates into a list. One that is already listed stays new or old.
 void merge(Span<Candidate> list, Span<Candidate> offers) {
   if (!list[0].exists()) {
     std::copy_n(offers.begin(), std::min(offers.size(), list.size()), list.begin());
@@ -49,7 +49,7 @@ void Lists::clear(std::size_t list, float limit) {
 void Lists::offer(std::size_t list, Span<float> scores, const Row* rows) {
   Gate& gate = gates_[list];
   Candidate offers[kBlockRows];
-  // A stale limit is only too high, and the merge decides.
+  // The limit is read without the lock. A stale one is too high, which only leaves more to `merge`.
   const Line line = {scores, rows, limit(list), width_};
   const std::size_t count = kernels_->select(line, offers);
   if (count == 0) return;

@@ -1,4 +1,5 @@
-// Sorted lists of candidates, which any thread may add to.
+// Candidate lists: for each query, the lowest-scoring rows so far, sorted by (score, row). Any
+// thread may offer candidates to any list, and the result does not depend on their order.
 #pragma once
 
 #include <atomic>
@@ -34,7 +35,7 @@ class Lists {
 
   std::size_t width() const { return width_; }
 
-  /// Not while any thread may be adding to the list.
+  /// The list's slots. They must not be used while any thread may be adding to it.
   Span<Candidate> operator[](std::size_t list) const { return {&slots_[list * width_], width_}; }
 
   /// The list takes no score above this. While other threads add to it, it may be too high.
@@ -47,7 +48,8 @@ class Lists {
   void prefetch(std::size_t list) const;
 
  private:
-  /// Kept apart from the slots, so that an offer that fails does not touch them.
+  /// A list's limit and lock. They are kept apart from its slots, so that an offer in which no
+  /// score passes the limit does not touch those.
   struct Gate {
     std::atomic<float> limit;
     std::atomic<bool> locked;

@@ -6,7 +6,8 @@
 
 namespace warpknn::cpu {
 
-/// Numbers below `kCapacity`. Unlike a std::bitset, it can list them quickly.
+/// A set of the members of one join, by their numbers, which are below `kCapacity`. Unlike a
+/// std::bitset, it can list them quickly.
 class MemberSet {
  public:
   static constexpr std::size_t kCapacity = 128;

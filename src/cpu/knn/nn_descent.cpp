@@ -86,7 +86,7 @@ class Sample {
 /// The different rows of one join, the new ones first.
 class Members {
  public:
-  /// Reorders the row's reverse links.
+  /// Reorders the row's reverse edges in `sample`.
   Members(const Sample& sample, Row row, std::uint64_t seed) {
     for (const Link optimise_graph : sample.forward(row)) add(optimise_graph);
     for (const Link optimise_graph : choose(sample.reverse(row), mix(seed, row)))
@@ -99,7 +99,7 @@ class Members {
   std::size_t fresh() const { return fresh_; }
 
  private:
-  /// Up to `kJoinReverse` links, new before old and otherwise at random.
+  /// Up to `kJoinReverse` edges, new before old and otherwise at random.
   static Span<Link> choose(Span<Link> links, std::uint64_t seed) {
     if (links.size() <= kJoinReverse) return links;
     std::nth_element(links.begin(), &links[kJoinReverse], links.end(), [seed](Link a, Link b) {
@@ -108,7 +108,7 @@ class Members {
     return links.slice(0, kJoinReverse);
   }
 
-  /// The first link to a row decides whether it is new.
+  /// The first edge to a row decides whether it is new.
   void add(Link optimise_graph) {
     if (std::count(rows_, rows_ + fresh_, optimise_graph.row()) > 0) return;
     if (std::count(old_, old_ + size_ - fresh_, optimise_graph.row()) > 0) return;
@@ -126,7 +126,7 @@ class Members {
   std::size_t size_ = 0;
 };
 
-/// The pairs of members that have a new member and were not probed.
+/// One local join: the pairs of members of which at least one is new, and that no probe has scored.
 class Join {
  public:
   Join(const Members& members, ProbedPairs& probed, Worker worker) : members_(members.rows()) {
@@ -138,7 +138,8 @@ class Join {
     arrange();
   }
 
-  /// Offers these pairs and no others, since `arrange` depends on the order of the members.
+  /// Offers each pair to both its lists. The product scores some other pairs too, but which ones
+  /// depends on the order of the members, and so on the threads. They must not be offered.
   void run(ScanState& state, Worker worker) const {
     if (size_ == 0) return;
     const Scores scores =
@@ -160,7 +161,8 @@ class Join {
   }
 
  private:
-  /// Lines up the members that have partners, so that each pair includes one of the first few.
+  /// Orders the members that have partners, so that every pair includes one of the first
+  /// `leaders_`. Only those need to be multiplied with the rest.
   void arrange() {
     MemberSet followers;
     for (std::size_t i = members_.size(); i-- > 0;) {

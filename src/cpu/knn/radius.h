@@ -1,4 +1,5 @@
-// Radius search: filter scores choose the pairs, and their distances in double decide.
+// Radius search. Scores in float, with their error bound, choose the pairs that may be within the
+// radius, and distances in double decide. The matches are exact, and are handed over in any order.
 #pragma once
 
 #include <cstdint>

@@ -32,7 +32,7 @@ double Reranker::add(Span<Candidate> entries) {
   for (std::size_t i = 0; i < rows_.size(); ++i) {
     found_.push_back(ruler_.neighbour(rows_[i], squared[i]));
   }
-  // The filter's order is usually right already.
+  // The order of the scores is usually right already.
   if (!std::is_sorted(found_.begin(), found_.end())) std::sort(found_.begin(), found_.end());
   return data_->scaling().reduced_distance(found_[others_ - 1].distance);
 }

@@ -1,4 +1,5 @@
-// From candidates to neighbours: distances in double.
+// Re-ranking: turns candidates, which are ordered by approximate scores, into neighbours, which are
+// ordered by distances computed in double from the user's values.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +11,7 @@
 
 namespace warpknn::cpu {
 
-/// One thread's means of measuring from a query to other rows.
+/// Computes distances in double from a query to rows of a data set. Each thread needs its own.
 class Ruler {
  public:
   explicit Ruler(const Dataset& data) : data_(&data) {}
@@ -18,7 +19,7 @@ class Ruler {
   /// The squared distances between mapped rows. Valid until the next call.
   const double* squared(const double* query, Rows rows);
 
-  /// The same, but only to the digits that steer a walk.
+  /// The same, but faster and less precise for sparse rows. It is enough to steer a beam search.
   const double* roughly_squared(const double* query, Rows rows);
 
   Neighbour neighbour(Row position, double squared) const {
@@ -30,7 +31,7 @@ class Ruler {
   Buffer<double> squared_;
 };
 
-/// One thread's means of turning a list into an answer of `others` neighbours.
+/// Turns a candidate list into an answer of `others` neighbours. Each thread needs its own.
 class Reranker {
  public:
   Reranker(const Dataset& data, std::size_t others) : data_(&data), others_(others), ruler_(data) {}
@@ -38,8 +39,9 @@ class Reranker {
   /// Forgets what was found. The mapped `query` must last until the next call.
   void start_from(const double* query);
 
-  /// Measures real entries, which must bring the total to at least `others`. Returns the distance
-  /// of the answer's last entry so far, in filter units.
+  /// Computes the distances of `entries`, none of which may be an empty slot. At least `others`
+  /// rows must have been added by the end. Returns the distance of the answer's last entry so far,
+  /// in reduced units.
   double add(Span<Candidate> entries);
 
   /// The same for the entries of a sorted list that the errors of its scores cannot rule out.

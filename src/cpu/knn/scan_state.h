@@ -1,4 +1,6 @@
-// What the steps of a graph build or of a search share.
+// The state that the steps of one graph build or one search share: the queries, the *targets* that
+// they are searched among, their candidate lists and their answers. The functions at the end are
+// the steps that need no further scan.
 #pragma once
 
 #include <optional>
@@ -15,10 +17,11 @@
 
 namespace warpknn::cpu {
 
-/// Lists and scores name a target by its row in `data`. Only plans use its place in `targets`, so
-/// a search neither moves the rows nor touches those that are not allowed.
+/// Candidate lists and scores name a target by its position in `data`. Only a ScanPlan names it by
+/// its place in `targets`, so a search neither moves the rows nor touches those that the user's
+/// filter excludes.
 struct ScanState : Scoring {
-  /// Starts with no targets, and with the queries in one cell.
+  /// Starts with no targets, and with the queries in one IVF list.
   ScanState(RowSet& rows, GraphOutput output, Workers& pool);
 
   bool is_graph() const { return &queries == &data; }
@@ -31,8 +34,8 @@ struct ScanState : Scoring {
   /// No neighbour of the query is further away than this, judging by `radius` or else its list.
   double reach(Row query) const;
 
-  /// Answers `query` from a list with at least others() real entries. Returns the distance of the
-  /// answer's last entry, in filter units.
+  /// Answers `query` from a list with at least others() filled slots. Returns the distance of the
+  /// answer's last entry, in reduced units.
   double answer(Row query, Span<Candidate> list, Worker worker);
 
   RowSet& queries;
@@ -43,7 +46,7 @@ struct ScanState : Scoring {
   Groups targets;  ///< the rows of `data` that may be returned
   const Placement* target_ivf_lists = nullptr;
 
-  std::optional<double> radius;           ///< of a radius search, in filter units
+  std::optional<double> radius;           ///< of a radius search, in reduced units
   Lists lists;                            ///< one for each query
   std::vector<std::size_t> probed_ranks;  ///< since the lists were reset
   Answers answers;

@@ -1,4 +1,6 @@
-// Blocks of filter scores: the one product behind k-means, scans and joins.
+// Scores one block of rows against another: the matrix product behind k-means, scans and joins. A
+// *score* is the squared distance between two reduced rows, computed in float. A pair's score has
+// the same bits in every block, so no result depends on how the rows are divided among threads.
 #pragma once
 
 #include <cstddef>
@@ -38,8 +40,7 @@ inline Pieces blocks_of(Range range, std::size_t longest = kBlockRows) {
   return {range, longest, kTileVectors * kMaxLanes};
 }
 
-/// The longest block of queries that leaves no thread idle, if there are `queries` in all. A
-/// query's scores do not depend on its block, so neither does any result on the threads.
+/// The longest block of queries that leaves no thread idle, if there are `queries` in all.
 inline std::size_t fair_block(std::size_t queries, const Workers& workers) {
   const std::size_t share = ceil_div(queries, 2 * std::size_t{workers.size()});
   return std::clamp(round_up(share, kMaxLanes), kLeastQueries, kBlockRows);
@@ -51,14 +52,15 @@ class Scorer {
  public:
   explicit Scorer(const Kernels& kernels) : kernels_(&kernels) {}
 
-  /// A line for each of `left`, with a score for each of `right`. It is in l2 if either side is.
+  /// Returns a line for each row of `left`, with a score for each row of `right`. If the tables
+  /// differ in norm, as when one holds centres, the scores are in l2.
   Scores cross(Block left, Block right, Worker worker);
 
   /// The scores among `members`, with infinity on the diagonal. Only the first `leaders` lines are
   /// complete. The others have the scores of the leaders alone.
   Scores within(Block members, std::size_t leaders, Worker worker);
 
-  /// A copy of the latest scores, which stay valid.
+  /// A transposed copy of the latest scores, which themselves stay valid.
   Scores transposed(const Scores& scores);
 
  private:

@@ -60,7 +60,7 @@ class Batch {
     });
   }
 
-  /// `room` can hold the mapped rows of `part`.
+  /// Searches `part` in order of the queries' nearest starts. `buffer` can hold its mapped rows.
   void search_in_order(Range part, double* room) {
     const auto mapped = [&](Row query) { return room + (query - part.begin) * shape_.cols; };
     std::vector<std::pair<Row, Row>> order(part.size());  // (start, query)

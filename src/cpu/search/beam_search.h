@@ -1,4 +1,5 @@
-// The walks of a batch of queries.
+// Beam search for a batch of queries: divides them among threads, and orders a large batch so that
+// similar queries run together. Neither changes an answer. cpu/search/beam_searcher.h searches one.
 #pragma once
 
 #include "core/backend/device_index.h"

@@ -102,7 +102,7 @@ BeamSearcher::Outcome BeamSearcher::on_stored_rows(const Query& query) {
   return tied(list[k - 1], last) && false_ties ? Outcome::blurred : Outcome::answered;
 }
 
-/// Fills the frontier. `score(rows, out)` writes a candidate for each row.
+/// Runs the search, which fills the queue. `score(rows, out)` writes a candidate for each row.
 template <class Score>
 void BeamSearcher::explore(const Query& query, Score score) {
   const BeamSearch& beam_search = route_.beam_search;
@@ -140,7 +140,8 @@ void BeamSearcher::explore(const Query& query, Score score) {
   }
 }
 
-/// `squared(entry)` undoes the scoring of the walk that has just ended.
+/// Records the flatness of the search that has just ended. `squared(entry)` recovers an entry's
+/// squared distance.
 template <class Squared>
 void BeamSearcher::report_flatness(const Query& query, Squared squared) {
   const BeamSearch& beam_search = route_.beam_search;
@@ -163,7 +164,8 @@ void BeamSearcher::offer(Span<Candidate> candidates, Row hidden) {
   }
 }
 
-/// Spoils the frontier. Returns its allowed entries, or none if too few of them are trusted.
+/// Moves the rows that the filter allows to the front of the queue, which ends its use as one, and
+/// returns them. Returns none if its first `BeamSearch::trusted` entries hold fewer than k.
 Span<Candidate> BeamSearcher::keep_allowed() {
   const Span<Candidate> list = candidate_queue_.list();
   std::size_t kept = 0;

@@ -1,4 +1,5 @@
-// The best-first walk of one query.
+// The beam search of one query, as `BeamSearch` defines it. It scores int8 codes if the index has
+// them, and otherwise the stored rows. Either way, the answer is re-ranked in double.
 #pragma once
 
 #include <cstdint>
@@ -13,14 +14,14 @@
 
 namespace warpknn::cpu {
 
-/// What is walked. The rows are in the source's order.
+/// The index that is searched. The rows are in the source's order.
 struct GraphView {
   const Dataset& data;
   const SearchGraph& graph;
   const Codes* codes;  ///< null if they cannot rank this data
 };
 
-/// What the walks of one call share.
+/// What the searches of one call share.
 struct BeamContext {
   GraphView graph_view;
   const BeamSearch& beam_search;
@@ -40,14 +41,18 @@ class BeamSearcher {
 
   explicit BeamSearcher(const BeamContext& route);
 
-  /// A query whose neighbours the codes cannot rank walks again on the stored rows, which costs far
-  /// less than the scan that an unusable answer would get.
+  /// Writes the query's answer, or marks it unanswered. If the codes cannot rank its neighbours, it
+  /// is searched again on the stored rows, which costs far less than the exact scan that an
+  /// unanswered query gets.
   void answer(const Query& query);
 
-  /// A hint of where a mapped query's walk will go. Needs codes.
+  /// The starting row that is nearest to a mapped query, as a hint of where its search will go. The
+  /// index must have codes.
   Row nearest_start(const double* mapped);
 
  private:
+  /// `too_few`: the filter left too few trusted rows. `blurred`: the scores cannot rank the
+  /// nearest.
   enum class Outcome { answered, too_few, blurred };
 
   Outcome on_codes(const Query& query);
@@ -67,7 +72,7 @@ class BeamSearcher {
   Ruler ruler_;
   Reranker reranker_;
   CandidateQueue candidate_queue_;
-  Candidate start_ = Candidate::none();  ///< the latest walk's `start_entry`
+  Candidate start_ = Candidate::none();  ///< the latest search's `start_entry`
   Visited visited_;
   Buffer<Row> rows_;
   Buffer<Candidate> scored_;

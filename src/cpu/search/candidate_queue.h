@@ -1,4 +1,5 @@
-// The state of one walk: its list, and the rows that it has met.
+// The state of one beam search: its queue of the best rows so far, and a table of the rows that it
+// has scored. One thread owns both, and neither grows with the size of the index.
 #pragma once
 
 #include <algorithm>
@@ -34,7 +35,8 @@ class CandidateQueue {
     cursor_ = std::min(cursor_, rank);
   }
 
-  /// Writes up to `out.size()` of the first new rows, which are then old. Returns those written.
+  /// Writes up to `out.size()` of the best rows that have not been expanded, marks them as
+  /// expanded, and returns them.
   Span<Row> expand(Span<Row> out) {
     std::size_t count = 0;
     for (; cursor_ < slots_.size() && count < out.size(); ++cursor_) {
@@ -51,8 +53,9 @@ class CandidateQueue {
   std::size_t cursor_ = 0;  ///< no entry before this one is new
 };
 
-/// Rows met lately, in a direct-mapped table that needs no branch. Forgetting a row only costs its
-/// score again: it is either still listed, or has been pushed out for good.
+/// The rows scored lately, in a direct-mapped table that needs no branch. A collision forgets a
+/// row, which only costs scoring it again: either it is still in the queue, which ignores the
+/// repeat, or it has been pushed out and cannot return.
 class Visited {
  public:
   /// Empties the table, and gives it at least `slots` slots.

@@ -1,4 +1,5 @@
-// Kernels that round rows to integers, and score them.
+// The kernels behind cpu/data/int8_codes.h, which round rows to integers and score them, and the
+// one that reduces a query. `Kernels` states their contracts.
 #pragma once
 
 #include <algorithm>
@@ -50,7 +51,7 @@ WARPKNN_INLINE float reduce_query(const DoubleReduction reduced, const double* m
   return static_cast<float>(largest);
 }
 
-/// `Code` is the type of integer.
+/// Rounds `values` to multiples of `step`, as integers of type `Code`.
 template <class W, class Code>
 WARPKNN_INLINE CodeScale code(Span<const float> values, float step, Code* out) {
   using Floats = typename W::Floats;

@@ -1,4 +1,5 @@
-// The widening multiplication of integers, which the compiler's vector types cannot express.
+// Multiplies 16-bit by 8-bit integers into 32-bit sums, for scoring int8 codes. The compiler's
+// vector types cannot express that well, so this is the one file that uses intrinsics.
 #pragma once
 
 #include <cstddef>
@@ -12,8 +13,9 @@
 
 namespace warpknn::cpu::simd {
 
-// Each `add_products` adds two products to each lane, of as many `words` and `bytes`. The wide ones
-// cannot be forced inline, since the templates that call them have no instruction set of their own.
+// Each `add_products` multiplies two `words` by two `bytes` for each lane of `sums`, and adds the
+// products. The wide ones cannot be forced inline, since the templates that call them have no
+// instruction set of their own.
 
 #ifdef __x86_64__
 

@@ -1,4 +1,12 @@
-// The vectorised loops, as a table of functions for each instruction set.
+// The vectorised loops of the CPU back end, as a table of functions for each instruction set. The
+// table is chosen at run time, so one binary serves every processor.
+//
+// The kernels see a row in three forms:
+// - *Stored*: the user's values, as floats or doubles.
+// - *Mapped*: after the metric's RowMap (unit length for cosine, for example), in double. The
+//   distances in an answer are computed between mapped rows.
+// - *Reduced*: the mapped row centred, scaled by a power of two and rounded to float. A *score* is
+//   the squared distance between reduced rows, and core/metric/error_bounds.h bounds its error.
 #pragma once
 
 #include <algorithm>
@@ -23,19 +31,19 @@ constexpr std::size_t kMaxLanes = 16;
 
 using Rows = Span<const Row>;
 
-/// Filter values as (stored - centre) * factor, which rounds once even in float.
+/// Reduced values as (stored - centre) * factor, which rounds once even in float.
 struct FloatReduction {
   const float* centre = nullptr;  ///< padded
   float factor = 1;               ///< a power of two
 };
 
-/// Filter values as (mapped - centre) * factor in double, rounded to float.
+/// Reduced values as (mapped - centre) * factor in double, rounded to float.
 struct DoubleReduction {
   const double* centre = nullptr;  ///< padded
   double factor = 1;               ///< a power of two
 };
 
-/// A query's filter values are clamped to this, so that no score can overflow.
+/// A query's reduced values are clamped to this, so that no score can overflow.
 constexpr float kGreatestReduced = 0x1p40F;
 
 class SparseTable;
@@ -79,7 +87,7 @@ struct Table {
   }
 };
 
-/// Some columns of some filter rows.
+/// Some columns of some reduced rows.
 struct Slab {
   const Table& table;
   Rows rows;
@@ -121,8 +129,8 @@ struct Product {
 /// Lets every real score pass. A score of infinity marks a pair that must not be listed.
 constexpr float kNoLimit = std::numeric_limits<float>::max();
 
-/// The scores of one row against `rows`, of which its list can take the lowest `width` that are
-/// at most `limit`. The limit is finite and not negative.
+/// The scores of one row against `rows`. That row's candidate list can take the lowest `width` of
+/// those that are at most `limit`, which is finite and not negative.
 struct Line {
   Span<float> scores;  ///< padded, and the padding may be overwritten
   const Row* rows = nullptr;
@@ -135,7 +143,8 @@ constexpr std::size_t kCodeBlock = 32;
 /// The most columns whose products are summed as 32-bit integers.
 constexpr std::size_t kCodeChunk = 2048;
 
-/// What integers stand for: the filter row of `step` times each, which has this squared norm.
+/// A row of integers stands for the reduced row of `step` times each, whose squared norm is
+/// `squared`.
 struct CodeScale {
   float step = 0;
   float squared = 0;
@@ -170,10 +179,10 @@ struct Kernels {
   const char* level;
   std::size_t lanes;
 
-  /// The squared norm of a filter row.
+  /// The squared norm of a reduced row.
   double (*squared_norm)(const Table& table, Row row);
 
-  /// Adds filter rows to a padded array.
+  /// Adds reduced rows to a padded array.
   void (*add_rows)(const Table& table, Rows rows, float* sums);
 
   /// Writes `Panels::values`.
@@ -193,11 +202,11 @@ struct Kernels {
   /// Writes the squared distance between a mapped row and each of `rows`, mapped.
   void (*distances)(const Table& table, const double* mapped, Rows rows, double* out);
 
-  /// Writes the filter row of a mapped row, clamped, and returns its largest magnitude. Neither
+  /// Writes the reduced row of a mapped row, clamped, and returns its largest magnitude. Neither
   /// row is padded.
   float (*reduce_query)(DoubleReduction reduced, const double* mapped, Span<float> out);
 
-  /// Round whole blocks of filter values to multiples of `step`, or to zero if that is zero.
+  /// Round whole blocks of reduced values to multiples of `step`, or to zero if that is zero.
   CodeScale (*code_row)(Span<const float> values, float step, std::int8_t* out);
   CodeScale (*code_query)(Span<const float> values, float step, std::int16_t* out);
 

@@ -1,4 +1,5 @@
-// What one column adds to a distance, in each norm.
+// What one column adds to a distance in each norm. Scores and distances in double share it, so a
+// new norm needs its term only here.
 #pragma once
 
 #include <cmath>

@@ -1,8 +1,8 @@
-// The register-tiled product of packed rows.
+// The register-tiled product of packed rows, which implements `Kernels::multiply`.
 //
-// A dot product is summed column by column within a slab, and then slab by slab, and the norms
-// join it only at the end. So a pair's score is the same in every tile and in both directions.
-// In l1 and l0 the same tiles sum differences, and square the sum.
+// A dot product is summed column by column within a slab, and then slab by slab, and the norms join
+// it only at the end. So a pair's score is the same in every tile and in both directions. In l1 and
+// l0 the same tiles sum differences, and square the sum.
 #pragma once
 
 #include <algorithm>
@@ -93,7 +93,8 @@ class Tile {
   }
 };
 
-/// Copies the square of one vector a side at `corner` to its place in the transpose.
+/// Copies the square of `W::kLanes` by `W::kLanes` scores at `corner` to its place in the
+/// transpose.
 template <class W>
 WARPKNN_INLINE void transpose_square(const Scores& from, const Scores& to, Corner corner) {
   typename W::Floats square[W::kLanes];
@@ -122,8 +123,8 @@ WARPKNN_INLINE void mirror(const Product& product) {
   }
 }
 
-/// A strip of `right` stays in the first-level cache while all of `left` passes it. The product is
-/// a copy, so that no store of a score can seem to change it.
+/// A strip of `right` stays in the first-level cache while all of `left` passes it. `product` is
+/// passed by value, so that the compiler knows that storing a score cannot change it.
 template <class W, Norm N>
 WARPKNN_INLINE void multiply(const Product product) {
   for (std::size_t col = 0; col < product.right.rows; col += kTileVectors * W::kLanes) {

@@ -1,4 +1,5 @@
-// Kernels that read stored rows: as filter rows for the product, and as mapped rows for answers.
+// The kernels that read stored rows: as reduced rows for the product, and as mapped rows for
+// answers. `Kernels` states their contracts.
 #pragma once
 
 #include <algorithm>
@@ -20,8 +21,9 @@ class MappedRow {
   WARPKNN_INLINE MappedRow(const Table& table, Row row)
       : stored_(table.row<T>(row)), map_(table.map(row)) {}
 
-  // Adding zero gives the product something to fuse with. It is then rounded before any later
-  // subtraction, so copies of a row differ by exactly zero.
+  // The compiler may fuse a multiplication with the next addition. Adding zero here makes it fuse
+  // with that, and not with a later subtraction of another row. The mapped value is thus always
+  // rounded first, and copies of a row differ by exactly zero.
   WARPKNN_INLINE void read(typename W::Doubles& to, std::size_t col) const {
     widen(to, stored_ + col);
     to = (to - map_.shift) * map_.gain + 0.0;
@@ -139,7 +141,7 @@ template <class W, class ReducedRow>
 struct Pack {
   using Stored = typename ReducedRow::Stored;
 
-  /// The table is a copy, so that no store to `out` can seem to change it.
+  /// `table` is passed by value, so that the compiler knows that a store to `out` cannot change it.
   static WARPKNN_INLINE void run(const Table table, Rows rows, Range cols, float* out) {
     const std::size_t panel_size = round_up(cols.size(), W::kLanes) * W::kLanes;
     for (std::size_t first = 0; first < rows.size(); first += W::kLanes, out += panel_size) {

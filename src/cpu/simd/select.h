@@ -1,4 +1,5 @@
-// From a line of scores to the few sorted candidates that a list can take.
+// Implements `Kernels::select`: picks from a line of scores the few that a candidate list can take,
+// and sorts them. If too many pass the list's limit, a lower limit is first found by bisection.
 #pragma once
 
 #include <algorithm>
@@ -130,7 +131,8 @@ class Select {
     return Candidate::make(line.scores[column], line.rows[column]);
   }
 
-  /// Puts each candidate after as many as score less. Fails if two scores tie.
+  /// Sorts by counting, for each candidate, those that score less. Returns false if two scores tie,
+  /// since they then land in the same place.
   static WARPKNN_INLINE bool sort_by_counting(const Line& line, Span<const std::uint32_t> columns,
                                               Candidate* out) {
     const std::size_t size = columns.size();

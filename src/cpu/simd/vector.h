@@ -1,7 +1,8 @@
 // The compiler's vector types at each width, and the operations that they lack.
 //
-// Everything in simd/ is a template over one of these widths, inlined into a function that carries
-// the instruction set. Vectors travel by reference, since by value their ABI would depend on it.
+// Every kernel in simd/ is a template over one of these widths, W. kernels.cpp inlines it into a
+// function that is compiled for the matching instruction set. Vectors are passed by reference,
+// since by value their ABI would depend on that set.
 #pragma once
 
 #include <cstddef>
