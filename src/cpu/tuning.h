@@ -48,11 +48,11 @@ constexpr std::size_t kUsualProbes = 14;
 
 /// Rows find their nearest centres by way of pivots (cpu/ivf/assign.cpp) if there are more than
 /// this many IVF lists, and at least this many rows for each list.
-constexpr std::size_t kUnguidedIvfLists = kBlockRows;
-constexpr std::size_t kGuidedRowsPerIvfList = 8;
-constexpr std::size_t kIvfListsPerLandmark = 16;
+constexpr std::size_t kMostListsWithoutPivots = kBlockRows;
+constexpr std::size_t kPivotRowsPerList = 8;
+constexpr std::size_t kListsPerPivot = 16;
 /// With pivots, a row is scored against this many centres at a time, and so against at least these.
-constexpr std::size_t kTourStep = 192;
+constexpr std::size_t kPivotStep = 192;
 
 /// The margins of an IVF list (cpu/ivf/hyperplane_pruning.cpp) are worth computing if more than
 /// this many queries would otherwise scan it.

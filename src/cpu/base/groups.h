@@ -16,7 +16,7 @@ namespace warpknn::cpu {
 using ListId = std::uint16_t;
 
 /// Some members of one group, few enough to be scored as one Block.
-struct Party {
+struct Chunk {
   Row ivf_list = 0;
   Rows members;
 };
@@ -30,9 +30,9 @@ struct Groups {
   Rows rows(Range range) const { return {members.data() + range.begin, range.size()}; }
 
   /// Cuts every group into chunks, which are small enough to occupy all of `workers`.
-  std::vector<Party> parties(const Workers& workers) const {
+  std::vector<Chunk> chunks(const Workers& workers) const {
     const std::size_t longest = fair_block(members.size(), workers);
-    std::vector<Party> all;
+    std::vector<Chunk> all;
     for (Row ivf_list = 0; ivf_list + 1 < starts.size(); ++ivf_list) {
       const Pieces blocks = blocks_of(range(ivf_list), longest);
       for (std::size_t i = 0; i < blocks.size(); ++i) all.push_back({ivf_list, rows(blocks[i])});

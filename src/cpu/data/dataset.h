@@ -42,7 +42,7 @@ class Dataset final : public RowSet {
   const Kernels& kernels() const { return kernels_; }
 
   /// The centre and factor that turn any mapped row, such as a query, into a reduced row.
-  DoubleReduction reduced() const { return table_.double_reduction; }
+  DoubleReduction reduction() const { return table_.double_reduction; }
 
   /// Pairs the squared norm of a reduced row with a bound on how far rounding moved that row.
   RowNorm rounded_norm(float squared) const;

@@ -22,7 +22,7 @@ float reduce_row(const Dataset& data, const double* mapped, Buffer<float>& out) 
   const std::size_t length = CodeTable::stride_for(data.cols());
   float* const values = out.reserve(length);
   std::fill(values + data.cols(), values + length, 0.0F);
-  return data.kernels().reduce_query(data.reduced(), mapped, {values, data.cols()});
+  return data.kernels().reduce_query(data.reduction(), mapped, {values, data.cols()});
 }
 
 /// Bounds the distance of a coded row from the row before any rounding.
@@ -34,8 +34,8 @@ double residual_of(const Dataset& data, CodeScale scale) {
 
 /// How much the distances to the nearest of a row's edges differ, in reduced units.
 double spread_of_edges(const Dataset& data, const double* mapped, Rows edges) {
-  Ruler ruler(data);
-  const double* const found = ruler.squared(mapped, edges);
+  DistanceComputer computer(data);
+  const double* const found = computer.squared(mapped, edges);
   std::vector<double> squared(found, found + edges.size());
   std::sort(squared.begin(), squared.end());
   const double last = squared[std::min(squared.size(), kJudgedEdges) - 1];
@@ -75,17 +75,16 @@ Codes::Codes(const Dataset& data, Workers& workers)
       table_{bytes_.data(), CodeTable::stride_for(data.cols())} {
   struct Scratch {
     Buffer<double> mapped;
-    Buffer<float> filtered;
+    Buffer<float> reduced;
     double largest_residual = 0;
   };
   PerWorker<Scratch> scratch(workers);
   for_each_row(workers, {data.rows(), rows_per_item(table_.stride)}, [&](Row row, Worker worker) {
     Scratch& own = scratch[worker];
-    const float largest = reduce_row(data, data.mapped(row, own.mapped), own.filtered);
+    const float largest = reduce_row(data, data.mapped(row, own.mapped), own.reduced);
     std::int8_t* const out = &bytes_[row * table_.stride];
     const float step = largest > kLeastCoded ? largest / INT8_MAX : 0;
-    const CodeScale scale =
-        data.kernels().code_row({own.filtered.data(), table_.stride}, step, out);
+    const CodeScale scale = data.kernels().code_row({own.reduced.data(), table_.stride}, step, out);
     std::memcpy(out + table_.stride - sizeof scale, &scale, sizeof scale);
     own.largest_residual = std::max(own.largest_residual, residual_of(data, scale));
   });

@@ -36,7 +36,7 @@ QueryRows::QueryRows(const Queries& queries, const Dataset& targets, Workers& wo
   reduced_.emplace(queries.shape(), targets.scaling().norm());
   for_each_item(workers, Pieces(rows(), rows_per_item(targets.cols())), [&](Range some, Worker) {
     queries.read(some, &mapped_[some.begin * targets.cols()]);
-    for (Row row = some.begin; row < some.end; ++row) reduced(row);
+    for (Row row = some.begin; row < some.end; ++row) reduce(row);
   });
 }
 
@@ -50,7 +50,7 @@ void QueryRows::reorder(std::vector<Row> order, Workers& workers) {
   order_ = std::move(order);
   if (sparse_) return measure_sparse(workers);
   for_each_row(workers, Pieces(rows(), rows_per_item(targets_.cols())),
-               [&](Row position, Worker) { reduced(position); });
+               [&](Row position, Worker) { reduce(position); });
 }
 
 bool QueryRows::keep_sparse(const Queries& queries, Workers& workers) {
@@ -59,7 +59,7 @@ bool QueryRows::keep_sparse(const Queries& queries, Workers& workers) {
       &sparse_.emplace(MappedQueries(queries), order_, targets_.kernels(), workers);
   sparse_table_.cols = targets_.cols();
   sparse_table_.norm = targets_.scaling().norm();
-  sparse_table_.double_reduction = targets_.reduced();
+  sparse_table_.double_reduction = targets_.reduction();
   sparse_table_.norms = squared_.data();
   measure_sparse(workers);
   const auto is_near = [](float squared) { return std::sqrt(squared) < kGreatestReduced; };
@@ -75,10 +75,10 @@ void QueryRows::measure_sparse(Workers& workers) {
   });
 }
 
-void QueryRows::reduced(Row position) {
+void QueryRows::reduce(Row position) {
   const double* const mapped = &mapped_[order_[position] * targets_.cols()];
   const float largest =
-      targets_.kernels().reduce_query(targets_.reduced(), mapped, (*reduced_)[position]);
+      targets_.kernels().reduce_query(targets_.reduction(), mapped, (*reduced_)[position]);
   norms_[position] = targets_.rounded_norm(reduced_->measure(position));
   if (largest >= kGreatestReduced) norms_[position].residual = HUGE_VALF;
 }

@@ -34,7 +34,7 @@ class QueryRows final : public RowSet {
   /// Returns false, and keeps nothing, if a query has to be clamped.
   bool keep_sparse(const Queries& queries, Workers& workers);
   void measure_sparse(Workers& workers);
-  void reduced(Row position);
+  void reduce(Row position);
 
   const Dataset& targets_;
   std::vector<Row> order_;

@@ -28,10 +28,10 @@ class ReverseNeighbours {
         reverse_neighbours_(job.lists.entries() + kPrefetchedReverse) {
     // A counting sort. Row r is counted at r + 2, so that after the prefix sum entry r + 1 is its
     // start. That entry serves as its cursor, and so ends as the start of row r + 1.
-    for_each_entry(job, [&](Row held, ReverseNeighbour /*source*/) { ++starts_[held + 2]; });
+    for_each_entry(job, [&](Row listed, ReverseNeighbour /*source*/) { ++starts_[listed + 2]; });
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    for_each_entry(job, [&](Row held, ReverseNeighbour reverse_neighbour) {
-      reverse_neighbours_[starts_[held + 1]++] = reverse_neighbour;
+    for_each_entry(job, [&](Row listed, ReverseNeighbour reverse_neighbour) {
+      reverse_neighbours_[starts_[listed + 1]++] = reverse_neighbour;
     });
   }
 
@@ -67,7 +67,7 @@ class ReverseNeighbours {
   struct Selection {
     Range rows;
     Range ranks;
-    Range held;
+    Range listed;
   };
 
   /// Copies the `wanted` entries of the lists to `out`, and returns their number. It has no branch,
@@ -79,9 +79,9 @@ class ReverseNeighbours {
     std::size_t count = 0;
     for (Row row = wanted.rows.begin; row < wanted.rows.end; ++row) {
       for (std::uint32_t rank = wanted.ranks.begin; rank < wanted.ranks.end; ++rank) {
-        const Row held = lists.at(row, rank);
-        out[count] = {held, overlap.reverse_neighbour(row, rank)};
-        count += held - wanted.held.begin < wanted.held.size() ? 1 : 0;
+        const Row listed = lists.at(row, rank);
+        out[count] = {listed, overlap.reverse_neighbour(row, rank)};
+        count += listed - wanted.listed.begin < wanted.listed.size() ? 1 : 0;
       }
     }
     return count;
@@ -115,9 +115,9 @@ Span<Partner> sort_by_row(Span<Partner> partners, Partner* spare, unsigned bits)
 /// Finds the partners of one row at a time. Each thread needs its own. `Strength` is an integer
 /// type that can hold `Overlap::strongest()`.
 template <class Strength>
-class Tally {
+class PartnerFinder {
  public:
-  Tally(const SnnJob& job, const ReverseNeighbours& reverse_neighbours)
+  PartnerFinder(const SnnJob& job, const ReverseNeighbours& reverse_neighbours)
       : job_(&job), reverse_neighbours_(&reverse_neighbours) {}
 
   /// The partners that survive pruning, in no order. Valid until the next call.
@@ -129,9 +129,9 @@ class Tally {
       unchecked_ = 0;
       worker.checkpoint();
     }
-    Partner* const room = partners_.reserve(std::min<std::size_t>(visits, job_->lists.rows) + 1);
+    Partner* const buffer = partners_.reserve(std::min<std::size_t>(visits, job_->lists.rows) + 1);
     const Span<Partner> partners(
-        room, job_->overlap.ranked ? add_runs<true>(row, room) : add_runs<false>(row, room));
+        buffer, job_->overlap.ranked ? add_runs<true>(row, buffer) : add_runs<false>(row, buffer));
     return hubs_.empty() ? partners : add_hubs(partners);
   }
 
@@ -240,19 +240,19 @@ template <class Strength>
 class CpuSnn final : public SnnEngine {
  public:
   explicit CpuSnn(const SnnJob& job)
-      : job_(job), reverse_neighbours_(job), tallies_(job.workers, job_, reverse_neighbours_) {}
+      : job_(job), reverse_neighbours_(job), finders_(job.workers, job_, reverse_neighbours_) {}
 
   Lengths count(const std::vector<Row>& rows) override {
     Lengths lengths(rows.size());
     for_each_row(job_.workers, pieces(rows.size()), [&](Row i, Worker worker) {
-      lengths[i] = tallies_[worker].find(rows[i], worker).size();
+      lengths[i] = finders_[worker].find(rows[i], worker).size();
     });
     return lengths;
   }
 
   void fill(const SnnOutput& output) override {
     for_each_row(job_.workers, pieces(job_.lists.rows),
-                 [&](Row row, Worker worker) { tallies_[worker].write(row, output, worker); });
+                 [&](Row row, Worker worker) { finders_[worker].write(row, output, worker); });
   }
 
  private:
@@ -264,7 +264,7 @@ class CpuSnn final : public SnnEngine {
 
   SnnJob job_;
   ReverseNeighbours reverse_neighbours_;
-  PerWorker<Tally<Strength>> tallies_;
+  PerWorker<PartnerFinder<Strength>> finders_;
 };
 
 /// Bytes keep a million rows' strengths in a core's own cache.

@@ -17,7 +17,7 @@
 namespace warpknn::cpu {
 namespace {
 
-static_assert(kTourStep <= kBlockRows);
+static_assert(kPivotStep <= kBlockRows);
 
 void start_lists(Lists& lists, Shape shape) {
   lists.reshape(shape);
@@ -44,35 +44,34 @@ void assign_among(Rows centres, const Assignment& job, Scoring& scoring, const A
   });
 }
 
-class GuidedAssignment {
+class PivotAssignment {
  public:
-  GuidedAssignment(const Assignment& job, Scoring& scoring)
+  PivotAssignment(const Assignment& job, Scoring& scoring)
       : job_(job),
         scoring_(scoring),
         ivf_lists_(job.centres.size()),
-        landmarks_(draw_sample(ivf_lists_ / kIvfListsPerLandmark, ivf_lists_, 0)),
-        tours_(landmarks_.size() * ivf_lists_),
-        guides_(job.rows.size()) {
+        pivots_(draw_sample(ivf_lists_ / kListsPerPivot, ivf_lists_, 0)),
+        sorted_centres_(pivots_.size() * ivf_lists_),
+        nearest_pivots_(job.rows.size()) {
     errors_.accumulation = job.accumulation;
   }
 
   void run(const Assigned& visit) {
-    plan_tours();
-    assign_among(landmarks_, {job_.table, job_.rows, job_.centres, job_.accumulation, 1}, scoring_,
-                 [&](Row i, Span<Candidate> nearest) { guides_[i] = nearest[0]; });
+    sort_centres();
+    assign_among(pivots_, {job_.table, job_.rows, job_.centres, job_.accumulation, 1}, scoring_,
+                 [&](Row i, Span<Candidate> nearest) { nearest_pivots_[i] = nearest[0]; });
     std::vector<ListId> numbers(ivf_lists_);
-    for (std::size_t i = 0; i < landmarks_.size(); ++i)
-      numbers[landmarks_[i]] = static_cast<ListId>(i);
-    const Groups followers = group(count_up(job_.rows.size()), landmarks_.size(),
-                                   [&](Row i) { return numbers[guides_[i].position()]; });
+    for (std::size_t i = 0; i < pivots_.size(); ++i) numbers[pivots_[i]] = static_cast<ListId>(i);
+    const Groups by_pivot = group(count_up(job_.rows.size()), pivots_.size(),
+                                  [&](Row i) { return numbers[nearest_pivots_[i].position()]; });
 
     PerWorker<Lists> scratch(scoring_.workers, scoring_.kernels);
-    const std::vector<Party> parties = followers.parties(scoring_.workers);
-    for_each_item(scoring_.workers, parties, [&](Party party, Worker worker) {
+    const std::vector<Chunk> chunks = by_pivot.chunks(scoring_.workers);
+    for_each_item(scoring_.workers, chunks, [&](Chunk chunk, Worker worker) {
       Lists& lists = scratch[worker];
-      start_lists(lists, {party.members.size(), job_.count});
-      follow_tour(party, lists, worker);
-      for (Row i = 0; i < party.members.size(); ++i) visit(party.members[i], lists[i]);
+      start_lists(lists, {chunk.members.size(), job_.count});
+      scan_centres(chunk, lists, worker);
+      for (Row i = 0; i < chunk.members.size(); ++i) visit(chunk.members[i], lists[i]);
     });
   }
 
@@ -80,77 +79,80 @@ class GuidedAssignment {
   const Table& centres() const { return job_.centres.table(); }
 
   /// All the centres, sorted by their score from a pivot.
-  Span<Candidate> tour(std::size_t landmark) const {
-    return {&tours_[landmark * ivf_lists_], ivf_lists_};
+  Span<Candidate> sorted_centres(std::size_t pivot) const {
+    return {&sorted_centres_[pivot * ivf_lists_], ivf_lists_};
   }
 
-  void plan_tours() {
+  void sort_centres() {
     const Pieces targets = blocks_of(first_rows(ivf_lists_));
-    const Pieces sources(landmarks_.size(), kMaxLanes);
+    const Pieces sources(pivots_.size(), kMaxLanes);
     for_each_item(scoring_.workers, sources, [&](Range some, Worker worker) {
-      const Block left = {centres(), Rows(landmarks_).slice(some.begin, some.size())};
+      const Block left = {centres(), Rows(pivots_).slice(some.begin, some.size())};
       for (std::size_t block = 0; block < targets.size(); ++block) {
         const Range ivf_lists = targets[block];
         const Scores scores =
             scoring_.scorers[worker].cross(left, {centres(), Sequence(ivf_lists)}, worker);
         for (Row i = 0; i < some.size(); ++i) {
           for (Row ivf_list = ivf_lists.begin; ivf_list < ivf_lists.end; ++ivf_list) {
-            tour(some.begin + i)[ivf_list] =
+            sorted_centres(some.begin + i)[ivf_list] =
                 Candidate::make(scores.line(i)[ivf_list - ivf_lists.begin], ivf_list);
           }
         }
       }
-      for (Row i = some.begin; i < some.end; ++i) std::sort(tour(i).begin(), tour(i).end());
+      for (Row i = some.begin; i < some.end; ++i)
+        std::sort(sorted_centres(i).begin(), sorted_centres(i).end());
     });
   }
 
   /// Scores rows that share a pivot against its sorted centres, `kPivotStep` centres at a time.
   /// Each row drops out as soon as its nearest centre is settled.
-  void follow_tour(Party party, Lists& lists, Worker worker) const {
-    const Row landmark = party.ivf_list;
-    std::vector<Row> going = count_up(party.members.size());
-    for (std::size_t first = 0; first < ivf_lists_; first += kTourStep) {
-      const Span<Candidate> step = tour(landmark).slice(first, kTourStep);
+  void scan_centres(Chunk chunk, Lists& lists, Worker worker) const {
+    const Row pivot = chunk.ivf_list;
+    std::vector<Row> active = count_up(chunk.members.size());
+    for (std::size_t first = 0; first < ivf_lists_; first += kPivotStep) {
+      const Span<Candidate> step = sorted_centres(pivot).slice(first, kPivotStep);
       const auto settled = [&](Row i) {
-        return is_settled(party.members[i], lists[i][0], step[0]);
+        return is_settled(chunk.members[i], lists[i][0], step[0]);
       };
-      if (first > 0) going.erase(std::remove_if(going.begin(), going.end(), settled), going.end());
-      if (going.empty()) return;
+      if (first > 0)
+        active.erase(std::remove_if(active.begin(), active.end(), settled), active.end());
+      if (active.empty()) return;
 
       Row rows[kBlockRows];
-      Row ivf_lists[kTourStep];
-      for (Row i = 0; i < going.size(); ++i) rows[i] = job_.rows[party.members[going[i]]];
+      Row ivf_lists[kPivotStep];
+      for (Row i = 0; i < active.size(); ++i) rows[i] = job_.rows[chunk.members[active[i]]];
       for (Row i = 0; i < step.size(); ++i) ivf_lists[i] = step[i].position();
       const Scores scores = scoring_.scorers[worker].cross(
-          {job_.table, {rows, going.size()}}, {centres(), {ivf_lists, step.size()}}, worker);
-      for (Row i = 0; i < going.size(); ++i) lists.offer(going[i], scores.line(i), ivf_lists);
+          {job_.table, {rows, active.size()}}, {centres(), {ivf_lists, step.size()}}, worker);
+      for (Row i = 0; i < active.size(); ++i) lists.offer(active[i], scores.line(i), ivf_lists);
     }
   }
 
-  /// True if every centre from `next` on in the pivot's order scores above `best` for `job_.rows[i]`.
+  /// True if every centre from `next` on in the pivot's order scores above `best` for
+  /// `job_.rows[i]`.
   bool is_settled(Row i, Candidate best, Candidate next) const {
     const RowNorm row = {job_.table.norms[job_.rows[i]]};
-    const RowNorm landmark = {centres().norms[guides_[i].position()]};
-    const double detour = errors_.reach(row, guides_[i]) + errors_.reach(row, best);
-    return next.score() > errors_.ceiling(landmark, detour);
+    const RowNorm pivot = {centres().norms[nearest_pivots_[i].position()]};
+    const double bound = errors_.reach(row, nearest_pivots_[i]) + errors_.reach(row, best);
+    return next.score() > errors_.ceiling(pivot, bound);
   }
 
   const Assignment& job_;
   Scoring& scoring_;
   std::size_t ivf_lists_;
-  std::vector<Row> landmarks_;
+  std::vector<Row> pivots_;
   ErrorModel errors_;  ///< with no residuals, since only reduced rows matter here
-  Buffer<Candidate> tours_;
-  Buffer<Candidate> guides_;  ///< each row's nearest pivot
+  Buffer<Candidate> sorted_centres_;
+  Buffer<Candidate> nearest_pivots_;  ///< each row's nearest pivot
 };
 
 }  // namespace
 
 void assign(const Assignment& job, Scoring& scoring, const Assigned& visit) {
   const std::size_t ivf_lists = job.centres.size();
-  if (ivf_lists > kUnguidedIvfLists && job.rows.size() >= kGuidedRowsPerIvfList * ivf_lists &&
-      job.count <= kTourStep) {
-    GuidedAssignment(job, scoring).run(visit);
+  if (ivf_lists > kMostListsWithoutPivots && job.rows.size() >= kPivotRowsPerList * ivf_lists &&
+      job.count <= kPivotStep) {
+    PivotAssignment(job, scoring).run(visit);
   } else {
     assign_among(count_up(ivf_lists), job, scoring, visit);
   }

@@ -27,10 +27,10 @@ HyperplanePruner::HyperplanePruner(ScanState& state, Span<const Query> queries, 
     const double neighbour = std::sqrt(own) + reach;
     const double norms = own + neighbour * neighbour + centres.norms[own_list.position()];
     const double error = 2 * state.data.errors().accumulation * norms + 4 * ErrorModel::kUnderflow;
-    if (assignments_.empty() || assignments_.back() != own_list.position())
-      assignments_.push_back(own_list.position());
+    if (own_lists_.empty() || own_lists_.back() != own_list.position())
+      own_lists_.push_back(own_list.position());
     positions_.push_back(query.position);
-    bounds_.push_back({assignments_.size() - 1, reach, own_list.score() + error});
+    bounds_.push_back({own_lists_.size() - 1, reach, own_list.score() + error});
   }
 }
 
@@ -39,12 +39,12 @@ HyperplanePruner::HyperplanePruner(ScanState& state, Span<const Query> queries, 
 std::vector<double> HyperplanePruner::gaps(Rows ivf_lists) const {
   const Table& centres = state_.centres().table();
   const double accumulation = state_.data.errors().accumulation;
-  const Scores between = scorer_.cross({centres, ivf_lists}, {centres, assignments_}, worker_);
+  const Scores between = scorer_.cross({centres, ivf_lists}, {centres, own_lists_}, worker_);
   std::vector<double> gaps;
   for (std::size_t c = 0; c < ivf_lists.size(); ++c) {
-    for (std::size_t h = 0; h < assignments_.size(); ++h) {
+    for (std::size_t h = 0; h < own_lists_.size(); ++h) {
       gaps.push_back(std::sqrt(std::fabs(between.line(c)[h]) + error_of(ivf_lists[c]) +
-                               accumulation * centres.norms[assignments_[h]]));
+                               accumulation * centres.norms[own_lists_[h]]));
     }
   }
   return gaps;
@@ -58,15 +58,15 @@ double HyperplanePruner::error_of(Row ivf_list) const {
 
 /// The part's margin from each of `own_lists_`.
 std::vector<double> HyperplanePruner::margins(IvfListPart part) const {
-  std::vector<double> margins(assignments_.size(), HUGE_VAL);
+  std::vector<double> margins(own_lists_.size(), HUGE_VAL);
   const Pieces blocks = blocks_of(part.rows);
   for (std::size_t block = 0; block < blocks.size(); ++block) {
     const Rows rows = state_.targets.rows(blocks[block]);
-    const Scores scores = scorer_.cross({state_.centres().table(), assignments_},
-                                        {state_.data.table(), rows}, worker_);
+    const Scores scores =
+        scorer_.cross({state_.centres().table(), own_lists_}, {state_.data.table(), rows}, worker_);
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const double own = state_.target_ivf_lists->own_centre(rows[i]).score();
-      for (std::size_t h = 0; h < assignments_.size(); ++h) {
+      for (std::size_t h = 0; h < own_lists_.size(); ++h) {
         margins[h] = std::min(margins[h], scores.line(h)[i] - own);
       }
     }
@@ -74,44 +74,45 @@ std::vector<double> HyperplanePruner::margins(IvfListPart part) const {
   return margins;
 }
 
-HyperplanePruner::Rooms HyperplanePruner::find_rooms(Span<const IvfListPart> parts) const {
+HyperplanePruner::Allowances HyperplanePruner::find_allowances(
+    Span<const IvfListPart> parts) const {
   std::vector<Row> ivf_lists;
   for (const IvfListPart part : parts) ivf_lists.push_back(part.ivf_list);
   const std::vector<double> all_gaps = gaps(ivf_lists);
   const Scores own = scorer_.cross({state_.centres().table(), ivf_lists},
                                    {state_.queries.table(), positions_}, worker_);
-  Rooms rooms;
+  Allowances allowances;
   for (std::size_t c = 0; c < ivf_lists.size(); ++c) {
     const double error = error_of(ivf_lists[c]);
-    const double* const gap = &all_gaps[c * assignments_.size()];
+    const double* const gap = &all_gaps[c * own_lists_.size()];
     const float* const scores = own.line(c).data();
     for (Row i = 0; i < bounds_.size(); ++i) {
       const Bound& bound = bounds_[i];
-      const double room =
+      const double allowance =
           (bound.base + 2 * error + 2 * gap[bound.own_list] * bound.reach) * ErrorModel::kSlack -
           scores[i];
-      if (room >= 0) rooms.all.push_back({i, room});
+      if (allowance >= 0) allowances.all.push_back({i, allowance});
     }
-    rooms.ends.push_back(rooms.all.size());
+    allowances.ends.push_back(allowances.all.size());
   }
-  return rooms;
+  return allowances;
 }
 
-Groups HyperplanePruner::prune_by_hyperplanes(Span<const IvfListPart> parts) const {
-  const auto [rooms, ends] = find_rooms(parts);
-  const std::vector<double> no_margins(assignments_.size());
-  Groups unpruned_queries = {{0}, {}};
+Groups HyperplanePruner::unpruned_queries(Span<const IvfListPart> parts) const {
+  const auto [allowances, ends] = find_allowances(parts);
+  const std::vector<double> no_margins(own_lists_.size());
+  Groups kept = {{0}, {}};
   for (std::size_t p = 0, next = 0; p < parts.size(); ++p) {
-    const bool repays = ends[p] - next > kMarginQueries + 2 * assignments_.size();
+    const bool repays = ends[p] - next > kMarginQueries + 2 * own_lists_.size();
     const auto margin = repays ? margins(parts[p]) : no_margins;
     for (; next < ends[p]; ++next) {
-      const Room room = rooms[next];
-      if (room.size >= margin[bounds_[room.query].own_list])
-        unpruned_queries.members.push_back(room.query);
+      const Allowance allowance = allowances[next];
+      if (allowance.size >= margin[bounds_[allowance.query].own_list])
+        kept.members.push_back(allowance.query);
     }
-    unpruned_queries.starts.push_back(static_cast<Row>(unpruned_queries.members.size()));
+    kept.starts.push_back(static_cast<Row>(kept.members.size()));
   }
-  return unpruned_queries;
+  return kept;
 }
 
 }  // namespace warpknn::cpu

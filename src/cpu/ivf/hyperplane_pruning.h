@@ -32,27 +32,27 @@ class HyperplanePruner {
 
   /// Returns a group for each of up to `kBlockRows` parts. It holds the queries that must scan that
   /// part, numbered in the order that the constructor received them.
-  Groups prune_by_hyperplanes(Span<const IvfListPart> parts) const;
+  Groups unpruned_queries(Span<const IvfListPart> parts) const;
 
  private:
   struct Bound {
-    std::size_t own_list;  ///< its IVF list, as an entry of `assignments_`
+    std::size_t own_list;  ///< its IVF list, as an entry of `own_lists_`
     double reach;          ///< no neighbour's reduced row is further than this from the query's
     double base;  ///< the score of its own centre, plus the errors that no other list affects
   };
 
   /// A query whose allowance in some IVF list is not negative. The .cpp file defines the term.
-  struct Room {
+  struct Allowance {
     Row query;  ///< an entry of `bounds_`
     double size;
   };
 
-  struct Rooms {
-    std::vector<Room> all;
+  struct Allowances {
+    std::vector<Allowance> all;
     std::vector<std::size_t> ends;  ///< in `all`, by part
   };
 
-  Rooms find_rooms(Span<const IvfListPart> parts) const;
+  Allowances find_allowances(Span<const IvfListPart> parts) const;
   double error_of(Row ivf_list) const;
   std::vector<double> gaps(Rows ivf_lists) const;
   std::vector<double> margins(IvfListPart part) const;
@@ -61,7 +61,7 @@ class HyperplanePruner {
   Scorer& scorer_;
   Worker worker_;
   std::vector<Row> positions_;
-  std::vector<Row> assignments_;  ///< the different IVF lists of the queries
+  std::vector<Row> own_lists_;  ///< the different IVF lists of the queries
   std::vector<Bound> bounds_;
 };
 

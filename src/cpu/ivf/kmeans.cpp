@@ -53,7 +53,7 @@ Placement::Placement(const RowSet& rows, const Centres& centres, std::size_t pro
   rank_ivf_lists(std::min(probes, kUsualProbes), scoring);
 }
 
-Groups Placement::residents(Rows positions) const { return group_by_rank(positions, 0); }
+Groups Placement::group_by_own_list(Rows positions) const { return group_by_rank(positions, 0); }
 
 Groups Placement::probing_queries(std::size_t rank, Scoring& scoring) {
   if (rank >= ranked_) rank_ivf_lists(probes_, scoring);

@@ -45,7 +45,7 @@ class Placement {
   }
 
   /// Ascending `positions`, grouped by their own cell.
-  Groups residents(Rows positions) const;
+  Groups group_by_own_list(Rows positions) const;
 
   /// All positions, grouped by their `rank`-th nearest cell.
   Groups probing_queries(std::size_t rank, Scoring& scoring);

@@ -32,18 +32,18 @@ void join_across(ScanState& state, Rows left, Rows right, Worker worker) {
 
 void probe(ScanState& state, std::size_t rank) {
   const Groups probing_queries = state.query_ivf_lists->probing_queries(rank, state);
-  for_each_item(state.workers, probing_queries.parties(state.workers),
-                [&](Party party, Worker worker) {
-                  Range targets = state.targets.range(party.ivf_list);
+  for_each_item(state.workers, probing_queries.chunks(state.workers),
+                [&](Chunk chunk, Worker worker) {
+                  Range targets = state.targets.range(chunk.ivf_list);
                   // Within a row's own IVF list, each pair is scored once: a chunk joins itself and
                   // the rows before it, and later chunks join it in their turn.
                   if (rank == 0 && state.is_graph()) {
-                    join_within(state, party.members, worker);
-                    targets.end = party.members[0];
+                    join_within(state, chunk.members, worker);
+                    targets.end = chunk.members[0];
                   }
                   const Pieces blocks = blocks_of(targets);
                   for (std::size_t block = 0; block < blocks.size(); ++block) {
-                    join_across(state, party.members, state.targets.rows(blocks[block]), worker);
+                    join_across(state, chunk.members, state.targets.rows(blocks[block]), worker);
                   }
                 });
   state.probed_ranks.push_back(rank);

@@ -12,9 +12,9 @@ namespace warpknn::cpu {
 namespace {
 
 /// The nearest neighbours of one query so far, as a heap with the furthest on top.
-class Closest {
+class NearestHeap {
  public:
-  Closest(std::size_t count, const Scaling& scaling)
+  NearestHeap(std::size_t count, const Scaling& scaling)
       : heap_(count, Neighbour::none()), scaling_(scaling) {}
 
   /// False only if a row at this squared distance is too far, which spares its root.
@@ -31,7 +31,7 @@ class Closest {
     limit_ = reach * reach * ErrorModel::kSlack;
   }
 
-  void merge(const Closest& other) {
+  void merge(const NearestHeap& other) {
     for (const Neighbour neighbour : other.heap_) offer(neighbour);
   }
 
@@ -48,16 +48,16 @@ class Closest {
 };
 
 /// Returns the nearest of the share's targets for each of its queries.
-std::vector<Closest> scan_share(ScanState& state, const ScanShare& share, Worker worker) {
-  std::vector<Closest> closest(share.queries.size(),
-                               Closest(state.answers.others(), state.data.scaling()));
-  Ruler ruler(state.data);
-  const auto offer = [&](Row query, Rows rows, Closest& own) {
+std::vector<NearestHeap> scan_share(ScanState& state, const ScanShare& share, Worker worker) {
+  std::vector<NearestHeap> closest(share.queries.size(),
+                                   NearestHeap(state.answers.others(), state.data.scaling()));
+  DistanceComputer computer(state.data);
+  const auto offer = [&](Row query, Rows rows, NearestHeap& own) {
     const double* const squared =
-        ruler.squared(state.queries.mapped(query, state.mapped[worker]), rows);
+        computer.squared(state.queries.mapped(query, state.mapped[worker]), rows);
     for (std::size_t i = 0; i < rows.size(); ++i) {
       if (!own.may_take(squared[i]) || (state.is_graph() && rows[i] == query)) continue;
-      own.offer(ruler.neighbour(rows[i], squared[i]));
+      own.offer(computer.neighbour(rows[i], squared[i]));
     }
   };
   const std::size_t longest =
@@ -76,7 +76,7 @@ std::vector<Closest> scan_share(ScanState& state, const ScanShare& share, Worker
 /// What the shares of one item have found so far.
 struct Merged {
   std::mutex mutex;
-  std::vector<Closest> closest;
+  std::vector<NearestHeap> closest;
   std::size_t shares = 0;
 };
 
@@ -86,7 +86,7 @@ void answer_by_brute_force(ScanState& state, const ScanPlan& plan) {
   const Division division(state, plan, state.answers.others());
   std::vector<Merged> items(division.items().size());
   for_each_item(state.workers, division, [&](const ScanShare& share, Worker worker) {
-    std::vector<Closest> closest = scan_share(state, share, worker);
+    std::vector<NearestHeap> closest = scan_share(state, share, worker);
     Merged& item = items[share.item];
     const std::lock_guard<std::mutex> lock(item.mutex);
     for (std::size_t i = 0; i < item.closest.size(); ++i) closest[i].merge(item.closest[i]);

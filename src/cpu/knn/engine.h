@@ -10,7 +10,6 @@
 #include "cpu/ivf/triangle_pruning.h"
 #include "cpu/knn/brute_force.h"
 #include "cpu/knn/exact.h"
-#include "cpu/knn/list_answers.h"
 #include "cpu/knn/radius.h"
 #include "cpu/knn/scan_state.h"
 

@@ -29,18 +29,17 @@ std::vector<IvfListPart> cut_by_ivf_list(Span<const Range> targets,
 /// Cuts `targets` at the borders of IVF lists, and calls `visit(numbers, rows)` for each part.
 /// `numbers` are the entries of `queries` for which hyperplane pruning cannot rule the part out.
 template <class Visit>
-void for_each_needed(ScanState& state, Rows queries, Span<const Range> targets, Worker worker,
-                     Visit visit) {
+void for_each_unpruned(ScanState& state, Rows queries, Span<const Range> targets, Worker worker,
+                       Visit visit) {
   std::vector<HyperplanePruner::Query> bounded;
   for (const Row query : queries) bounded.push_back({query, score_limit(state, query)});
-  const HyperplanePruner pruner(state, bounded, worker);
+  const HyperplanePruner hyperplanes(state, bounded, worker);
   const std::vector<IvfListPart> parts = cut_by_ivf_list(targets, state.targets.starts);
   for (std::size_t first = 0; first < parts.size(); first += kBlockRows) {
     const auto batch = Span<const IvfListPart>(parts).slice(first, kBlockRows);
-    const Groups unpruned_queries = pruner.prune_by_hyperplanes(batch);
+    const Groups kept = hyperplanes.unpruned_queries(batch);
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      if (unpruned_queries.range(i).size() > 0)
-        visit(unpruned_queries.rows(unpruned_queries.range(i)), batch[i].rows);
+      if (kept.range(i).size() > 0) visit(kept.rows(kept.range(i)), batch[i].rows);
     }
   }
 }
@@ -54,8 +53,8 @@ struct Scan {
 
   void run() const {
     if (state.has_ivf_lists() && state.data.errors().prunes()) {
-      return for_each_needed(state, share.queries, share.targets, worker,
-                             [&](Rows numbers, Range targets) { offer(numbers, targets); });
+      return for_each_unpruned(state, share.queries, share.targets, worker,
+                               [&](Rows numbers, Range targets) { offer(numbers, targets); });
     }
     const Sequence everyone(first_rows(share.queries.size()));
     for (const Range targets : share.targets) offer(everyone, targets);
@@ -162,7 +161,7 @@ double unpruned_pairs(ScanState& state, Rows queries) {
   std::atomic<std::size_t> pairs{0};
   for_each_item(
       state.workers, Pieces(queries.size(), kLeastQueries), [&](Range some, Worker worker) {
-        for_each_needed(
+        for_each_unpruned(
             state, queries.slice(some.begin, some.size()), {&everyone, 1}, worker,
             [&](Rows numbers, Range targets) { pairs += numbers.size() * targets.size(); });
       });

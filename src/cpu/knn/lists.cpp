@@ -38,31 +38,31 @@ void merge(Span<Candidate> list, Span<Candidate> offers) {
 void Lists::reshape(Shape shape) {
   width_ = shape.cols;
   slots_.reserve(shape.rows * shape.cols);
-  gates_.reserve(shape.rows);
+  guards_.reserve(shape.rows);
 }
 
 void Lists::clear(std::size_t list, float limit) {
   std::fill_n((*this)[list].begin(), width_, Candidate::none());
-  new (&gates_[list]) Gate{{limit}, {false}};
+  new (&guards_[list]) Guard{{limit}, {false}};
 }
 
 void Lists::offer(std::size_t list, Span<float> scores, const Row* rows) {
-  Gate& gate = gates_[list];
+  Guard& guard = guards_[list];
   Candidate offers[kBlockRows];
   // The limit is read without the lock. A stale one is too high, which only leaves more to `merge`.
   const Line line = {scores, rows, limit(list), width_};
   const std::size_t count = kernels_->select(line, offers);
   if (count == 0) return;
 
-  while (gate.locked.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+  while (guard.locked.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
   const Span<Candidate> slots = (*this)[list];
   merge(slots, {offers, count});
-  if (slots.back().exists()) gate.limit.store(slots.back().score(), std::memory_order_relaxed);
-  gate.locked.store(false, std::memory_order_release);
+  if (slots.back().exists()) guard.limit.store(slots.back().score(), std::memory_order_relaxed);
+  guard.locked.store(false, std::memory_order_release);
 }
 
 void Lists::prefetch(std::size_t list) const {
-  warpknn::prefetch(&gates_[list], 1);
+  warpknn::prefetch(&guards_[list], 1);
   warpknn::prefetch((*this)[list].data(), std::min(width_, kPrefetchedEntries));
 }
 

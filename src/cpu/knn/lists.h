@@ -39,7 +39,9 @@ class Lists {
   Span<Candidate> operator[](std::size_t list) const { return {&slots_[list * width_], width_}; }
 
   /// The list takes no score above this. While other threads add to it, it may be too high.
-  float limit(std::size_t list) const { return gates_[list].limit.load(std::memory_order_relaxed); }
+  float limit(std::size_t list) const {
+    return guards_[list].limit.load(std::memory_order_relaxed);
+  }
 
   /// Offers at most `kBlockRows` different rows, with their padded scores, to one list.
   void offer(std::size_t list, Span<float> scores, const Row* rows);
@@ -50,7 +52,7 @@ class Lists {
  private:
   /// A list's limit and lock. They are kept apart from its slots, so that an offer in which no
   /// score passes the limit does not touch those.
-  struct Gate {
+  struct Guard {
     std::atomic<float> limit;
     std::atomic<bool> locked;
   };
@@ -58,7 +60,7 @@ class Lists {
   const Kernels* kernels_;
   std::size_t width_ = 0;
   Buffer<Candidate> slots_;
-  Buffer<Gate> gates_;
+  Buffer<Guard> guards_;
 };
 
 }  // namespace warpknn::cpu

@@ -5,20 +5,124 @@
 #include <vector>
 
 #include "core/base/random.h"
-#include "cpu/ivf/probed_pairs.h"
 #include "cpu/tuning.h"
 
 namespace warpknn::cpu {
 namespace {
 
+/// A set of the members of one join, by their numbers, which are below `kCapacity`. Unlike a
+/// std::bitset, it can list them quickly.
+class MemberSet {
+ public:
+  static constexpr std::size_t kCapacity = 128;
+
+  MemberSet() = default;
+
+  static MemberSet only(std::size_t member) {
+    const std::uint64_t bit = std::uint64_t{1} << member % kWordBits;
+    return member < kWordBits ? MemberSet(bit, 0) : MemberSet(0, bit);
+  }
+
+  /// The numbers below `count` < `kCapacity`.
+  static MemberSet first(std::size_t count) {
+    const std::uint64_t bits = (std::uint64_t{1} << count % kWordBits) - 1;
+    return count < kWordBits ? MemberSet(bits, 0) : MemberSet(~std::uint64_t{0}, bits);
+  }
+
+  bool empty() const { return (low_ | high_) == 0; }
+  bool meets(MemberSet other) const { return ((low_ & other.low_) | (high_ & other.high_)) != 0; }
+  MemberSet without(MemberSet other) const { return {low_ & ~other.low_, high_ & ~other.high_}; }
+
+  MemberSet& operator|=(MemberSet other) {
+    return *this = {low_ | other.low_, high_ | other.high_};
+  }
+
+  /// Calls `visit(member)` in ascending order.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (std::uint64_t bits = low_; bits != 0; bits &= bits - 1) visit(lowest(bits));
+    for (std::uint64_t bits = high_; bits != 0; bits &= bits - 1) visit(kWordBits + lowest(bits));
+  }
+
+ private:
+  static constexpr std::size_t kWordBits = 64;
+
+  MemberSet(std::uint64_t low, std::uint64_t high) : low_(low), high_(high) {}
+
+  static std::size_t lowest(std::uint64_t bits) { return __builtin_ctzll(bits); }
+
+  std::uint64_t low_ = 0;
+  std::uint64_t high_ = 0;
+};
+
+/// The pairs that probes have scored already. A probe offers a pair to both its candidate lists if
+/// one row lies in an IVF list that the other probes. Offering it again could change neither, and
+/// most pairs of a join are of this kind.
+class ProbedPairs {
+ public:
+  /// Knows of the first `kRememberedProbes` probes since the lists were reset.
+  explicit ProbedPairs(const ScanState& state);
+
+  /// Takes from each `partners[i]` the members that were probed with `members[i]`.
+  void remove(Rows members, MemberSet* partners, Worker worker);
+
+ private:
+  /// The members that lie in one IVF list, and those that probed it. Both are empty between calls.
+  struct Presence {
+    MemberSet inside;
+    MemberSet probing;
+  };
+
+  ListId own_list(Row row) const { return ivf_lists_[row * (1 + probes_)]; }
+  Span<const ListId> probed_lists(Row row) const {
+    return {&ivf_lists_[row * (1 + probes_)] + 1, probes_};
+  }
+
+  std::size_t probes_;
+  Buffer<ListId> ivf_lists_;  ///< for each row, its own IVF list and then those that it probed
+  PerWorker<std::vector<Presence>> presence_;  ///< one for each IVF list
+};
+
+ProbedPairs::ProbedPairs(const ScanState& state)
+    : probes_(std::min(state.probed_ranks.size(), kRememberedProbes)),
+      ivf_lists_(state.data.rows() * (1 + probes_)),
+      presence_(state.workers, state.centres().size()) {
+  const Pieces rows(state.data.rows(), rows_per_item((1 + probes_) * kMaxLanes));
+  for_each_row(state.workers, rows, [&](Row row, Worker) {
+    ListId* const ivf_lists = &ivf_lists_[row * (1 + probes_)];
+    ivf_lists[0] = state.query_ivf_lists->ivf_list(row, 0);
+    for (std::size_t i = 0; i < probes_; ++i) {
+      ivf_lists[1 + i] = state.query_ivf_lists->ivf_list(row, state.probed_ranks[i]);
+    }
+  });
+}
+
+void ProbedPairs::remove(Rows members, MemberSet* partners, Worker worker) {
+  Presence* const presence = presence_[worker].data();
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const MemberSet member = MemberSet::only(i);
+    presence[own_list(members[i])].inside |= member;
+    for (const ListId ivf_list : probed_lists(members[i])) presence[ivf_list].probing |= member;
+  }
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    MemberSet probed = presence[own_list(members[i])].probing;
+    for (const ListId ivf_list : probed_lists(members[i])) probed |= presence[ivf_list].inside;
+    partners[i] = partners[i].without(probed);
+  }
+  for (const Row member : members) {
+    presence[own_list(member)] = {};
+    for (const ListId ivf_list : probed_lists(member)) presence[ivf_list] = {};
+  }
+}
+
 constexpr std::size_t kJoinRows = 1 + kJoinForward + kJoinReverse;
 static_assert(kJoinRows <= kBlockRows && kJoinRows < MemberSet::kCapacity);
 
 /// One end of a sampled edge.
-class Link {
+class Edge {
  public:
-  Link() = default;
-  Link(Row row, bool is_new) : bits_(row << 1 | (is_new ? 0 : 1)) {}
+  Edge() = default;
+  Edge(Row row, bool is_new) : bits_(row << 1 | (is_new ? 0 : 1)) {}
 
   Row row() const { return bits_ >> 1; }
   bool is_new() const { return (bits_ & 1) == 0; }
@@ -43,31 +147,30 @@ class Sample {
     std::size_t total = 0;
     for (auto& start : starts_) start.store(total += start, std::memory_order_relaxed);
     for_each_row(state.workers, rows, [&](Row row, Worker) {
-      for (const Link optimise_graph : forward(row))
-        reverse_[--starts_[optimise_graph.row()]] = {row, optimise_graph.is_new()};
+      for (const Edge edge : forward(row)) reverse_[--starts_[edge.row()]] = {row, edge.is_new()};
     });
   }
 
-  Span<Link> forward(Row row) const { return {&forward_[row * width_], sizes_[row]}; }
+  Span<Edge> forward(Row row) const { return {&forward_[row * width_], sizes_[row]}; }
 
   /// The rows whose `forward` has this one, in an order that depends on the threads.
-  Span<Link> reverse(Row row) const {
+  Span<Edge> reverse(Row row) const {
     return {reverse_.data() + starts_[row], starts_[row + 1] - starts_[row]};
   }
 
  private:
   /// Takes new entries before old ones, and near before far. Counts them at their other ends.
   void take(Row row, Span<Candidate> list) {
-    Link* const links = &forward_[row * width_];
+    Edge* const edges = &forward_[row * width_];
     std::size_t size = 0;
     for (const bool is_new : {true, false}) {
       const std::size_t already = size;
       for (const Candidate entry : list) {
         if (size == width_ || !entry.exists()) break;
-        links[size] = {entry.position(), is_new};
+        edges[size] = {entry.position(), is_new};
         size += entry.is_new() == is_new ? 1 : 0;
       }
-      for (std::size_t i = already; i < size; ++i) ++starts_[links[i].row()];
+      for (std::size_t i = already; i < size; ++i) ++starts_[edges[i].row()];
     }
     sizes_[row] = static_cast<std::uint8_t>(size);
     for (std::size_t i = 0, marked = 0; i < list.size() && marked < width_; ++i) {
@@ -77,8 +180,8 @@ class Sample {
   }
 
   std::size_t width_;
-  Buffer<Link> forward_;
-  Buffer<Link> reverse_;
+  Buffer<Edge> forward_;
+  Buffer<Edge> reverse_;
   std::vector<std::uint8_t> sizes_;
   std::vector<std::atomic<std::size_t>> starts_;
 };
@@ -88,9 +191,8 @@ class Members {
  public:
   /// Reorders the row's reverse edges in `sample`.
   Members(const Sample& sample, Row row, std::uint64_t seed) {
-    for (const Link optimise_graph : sample.forward(row)) add(optimise_graph);
-    for (const Link optimise_graph : choose(sample.reverse(row), mix(seed, row)))
-      add(optimise_graph);
+    for (const Edge edge : sample.forward(row)) add(edge);
+    for (const Edge edge : choose(sample.reverse(row), mix(seed, row))) add(edge);
     add({row, false});
     std::copy_n(old_, size_ - fresh_, rows_ + fresh_);
   }
@@ -100,22 +202,22 @@ class Members {
 
  private:
   /// Up to `kJoinReverse` edges, new before old and otherwise at random.
-  static Span<Link> choose(Span<Link> links, std::uint64_t seed) {
-    if (links.size() <= kJoinReverse) return links;
-    std::nth_element(links.begin(), &links[kJoinReverse], links.end(), [seed](Link a, Link b) {
+  static Span<Edge> choose(Span<Edge> edges, std::uint64_t seed) {
+    if (edges.size() <= kJoinReverse) return edges;
+    std::nth_element(edges.begin(), &edges[kJoinReverse], edges.end(), [seed](Edge a, Edge b) {
       return a.is_new() != b.is_new() ? a.is_new() : mix(seed, a.row()) < mix(seed, b.row());
     });
-    return links.slice(0, kJoinReverse);
+    return edges.slice(0, kJoinReverse);
   }
 
   /// The first edge to a row decides whether it is new.
-  void add(Link optimise_graph) {
-    if (std::count(rows_, rows_ + fresh_, optimise_graph.row()) > 0) return;
-    if (std::count(old_, old_ + size_ - fresh_, optimise_graph.row()) > 0) return;
-    if (optimise_graph.is_new()) {
-      rows_[fresh_++] = optimise_graph.row();
+  void add(Edge edge) {
+    if (std::count(rows_, rows_ + fresh_, edge.row()) > 0) return;
+    if (std::count(old_, old_ + size_ - fresh_, edge.row()) > 0) return;
+    if (edge.is_new()) {
+      rows_[fresh_++] = edge.row();
     } else {
-      old_[size_ - fresh_] = optimise_graph.row();
+      old_[size_ - fresh_] = edge.row();
     }
     ++size_;
   }

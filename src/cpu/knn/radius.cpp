@@ -15,7 +15,7 @@ constexpr std::size_t kHeldMatches = 4096;
 class Matcher {
  public:
   Matcher(ScanState& state, const RadiusScan& scan, Rows queries, Worker worker)
-      : state_(state), scan_(scan), queries_(queries), worker_(worker), ruler_(state.data) {
+      : state_(state), scan_(scan), queries_(queries), worker_(worker), computer_(state.data) {
     for (const Row query : queries) limits_.push_back(score_limit(state, query));
   }
 
@@ -30,9 +30,9 @@ class Matcher {
     const Row query = queries_[number];
     const Row source_row = state_.queries.source_row(query);
     const double* const squared =
-        ruler_.squared(state_.queries.mapped(query, state_.mapped[worker_]), {positions, count});
+        computer_.squared(state_.queries.mapped(query, state_.mapped[worker_]), {positions, count});
     for (std::size_t i = 0; i < count; ++i) {
-      const Neighbour found = ruler_.neighbour(positions[i], squared[i]);
+      const Neighbour found = computer_.neighbour(positions[i], squared[i]);
       if (found.distance <= scan_.radius) held_.push_back({source_row, found.row, found.distance});
     }
     if (held_.size() >= kHeldMatches) flush();
@@ -49,7 +49,7 @@ class Matcher {
   const RadiusScan& scan_;
   Rows queries_;
   Worker worker_;
-  Ruler ruler_;
+  DistanceComputer computer_;
   std::vector<float> limits_;
   std::vector<Match> held_;
 };

@@ -6,13 +6,13 @@
 
 namespace warpknn::cpu {
 
-const double* Ruler::squared(const double* query, Rows rows) {
+const double* DistanceComputer::squared(const double* query, Rows rows) {
   double* const out = squared_.reserve(std::max(rows.size(), kBlockRows));
   data_->kernels().distances(data_->table(), query, rows, out);
   return out;
 }
 
-const double* Ruler::roughly_squared(const double* query, Rows rows) {
+const double* DistanceComputer::roughly_squared(const double* query, Rows rows) {
   const Table& table = data_->table();
   if (table.sparse == nullptr || table.norm != Norm::l2) return squared(query, rows);
   double* const out = squared_.reserve(std::max(rows.size(), kBlockRows));
@@ -28,9 +28,9 @@ void Reranker::start_from(const double* query) {
 double Reranker::add(Span<Candidate> entries) {
   rows_.clear();
   for (const Candidate entry : entries) rows_.push_back(entry.position());
-  const double* const squared = ruler_.squared(query_, rows_);
+  const double* const squared = computer_.squared(query_, rows_);
   for (std::size_t i = 0; i < rows_.size(); ++i) {
-    found_.push_back(ruler_.neighbour(rows_[i], squared[i]));
+    found_.push_back(computer_.neighbour(rows_[i], squared[i]));
   }
   // The order of the scores is usually right already.
   if (!std::is_sorted(found_.begin(), found_.end())) std::sort(found_.begin(), found_.end());

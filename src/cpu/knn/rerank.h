@@ -12,9 +12,9 @@
 namespace warpknn::cpu {
 
 /// Computes distances in double from a query to rows of a data set. Each thread needs its own.
-class Ruler {
+class DistanceComputer {
  public:
-  explicit Ruler(const Dataset& data) : data_(&data) {}
+  explicit DistanceComputer(const Dataset& data) : data_(&data) {}
 
   /// The squared distances between mapped rows. Valid until the next call.
   const double* squared(const double* query, Rows rows);
@@ -34,7 +34,8 @@ class Ruler {
 /// Turns a candidate list into an answer of `others` neighbours. Each thread needs its own.
 class Reranker {
  public:
-  Reranker(const Dataset& data, std::size_t others) : data_(&data), others_(others), ruler_(data) {}
+  Reranker(const Dataset& data, std::size_t others)
+      : data_(&data), others_(others), computer_(data) {}
 
   /// Forgets what was found. The mapped `query` must last until the next call.
   void start_from(const double* query);
@@ -54,7 +55,7 @@ class Reranker {
   const Dataset* data_;
   std::size_t others_;
   const double* query_ = nullptr;
-  Ruler ruler_;
+  DistanceComputer computer_;
   std::vector<Row> rows_;
   std::vector<Neighbour> found_;
 };

@@ -10,20 +10,20 @@
 namespace warpknn::cpu {
 namespace {
 
-std::vector<Row> starts_of(const GraphView& graph_view, const BeamSearch& beam_search) {
-  std::vector<Row> starts = draw_sample(beam_search.starts, graph_view.data.rows(), 0);
-  starts.insert(starts.end(), graph_view.graph.entries.begin(), graph_view.graph.entries.end());
+std::vector<Row> starts_of(const GraphView& view, const BeamSearch& params) {
+  std::vector<Row> starts = draw_sample(params.starts, view.data.rows(), 0);
+  starts.insert(starts.end(), view.graph.entries.begin(), view.graph.entries.end());
   return starts;
 }
 
 class Batch {
  public:
-  Batch(const GraphView& graph_view, const QueryJob& job, const BeamSearch& beam_search)
+  Batch(const GraphView& view, const QueryJob& job, const BeamSearch& params)
       : job_(job),
         shape_(job.queries.shape()),
-        route_{graph_view, beam_search, job.allowed, Answers(job.output, shape_.rows),
-               starts_of(graph_view, beam_search)},
-        searchers_(job.workers, route_) {}
+        context_{view, params, job.allowed, Answers(job.output, shape_.rows),
+                 starts_of(view, params)},
+        searchers_(job.workers, context_) {}
 
   void run() {
     const Pieces parts(shape_.rows, ceil_div(kOrderedValues, shape_.cols));
@@ -34,13 +34,11 @@ class Batch {
 
  private:
   bool repays_ordering(std::size_t queries) const {
-    const GraphView& graph_view = route_.graph_view;
-    const std::size_t rows = graph_view.data.rows();
-    return graph_view.codes != nullptr &&
-           rows * graph_view.codes->table().stride >= kUncachedCodes &&
-           queries >= route_.starts.size() &&
-           queries * route_.beam_search.itopk * graph_view.graph.edges.width >=
-               kOrderedEdgesPerRow * rows;
+    const GraphView& view = context_.view;
+    const std::size_t rows = view.data.rows();
+    return view.codes != nullptr && rows * view.codes->table().stride >= kUncachedCodes &&
+           queries >= context_.starts.size() &&
+           queries * context_.params.itopk * view.graph.edges.width >= kOrderedEdgesPerRow * rows;
   }
 
   Pieces items_of(std::size_t queries) const {
@@ -61,10 +59,10 @@ class Batch {
   }
 
   /// Searches `part` in order of the queries' nearest starts. `buffer` can hold its mapped rows.
-  void search_in_order(Range part, double* room) {
-    const auto mapped = [&](Row query) { return room + (query - part.begin) * shape_.cols; };
+  void search_in_order(Range part, double* buffer) {
+    const auto mapped = [&](Row query) { return buffer + (query - part.begin) * shape_.cols; };
     std::vector<std::pair<Row, Row>> order(part.size());  // (start, query)
-    const Pieces bands(part, rows_per_item(shape_.cols + route_.starts.size()));
+    const Pieces bands(part, rows_per_item(shape_.cols + context_.starts.size()));
     for_each_item(job_.workers, bands, [&](Range queries, Worker worker) {
       job_.queries.read(queries, mapped(queries.begin));
       for (Row query = queries.begin; query < queries.end; ++query) {
@@ -79,14 +77,14 @@ class Batch {
 
   const QueryJob& job_;
   Shape shape_;
-  BeamContext route_;
+  BeamContext context_;
   PerWorker<BeamSearcher> searchers_;
 };
 
 }  // namespace
 
-void beam_search(const GraphView& graph_view, const QueryJob& job, const BeamSearch& beam_search) {
-  Batch(graph_view, job, beam_search).run();
+void beam_search(const GraphView& view, const QueryJob& job, const BeamSearch& params) {
+  Batch(view, job, params).run();
 }
 
 }  // namespace warpknn::cpu

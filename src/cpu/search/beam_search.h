@@ -8,6 +8,6 @@
 namespace warpknn::cpu {
 
 /// See `DeviceIndex::beam_search`.
-void beam_search(const GraphView& graph_view, const QueryJob& job, const BeamSearch& beam_search);
+void beam_search(const GraphView& view, const QueryJob& job, const BeamSearch& params);
 
 }  // namespace warpknn::cpu

@@ -33,38 +33,38 @@ bool tied(Candidate a, Candidate b) { return a.bits >> 32 == b.bits >> 32; }
 
 }  // namespace
 
-BeamSearcher::BeamSearcher(const BeamContext& route)
-    : route_(route),
-      data_(route.graph_view.data),
-      edges_(route.graph_view.graph.edges),
+BeamSearcher::BeamSearcher(const BeamContext& context)
+    : context_(context),
+      data_(context.view.data),
+      edges_(context.view.graph.edges),
       coder_(data_),
-      ruler_(data_),
-      reranker_(data_, route.answers.others()) {}
+      computer_(data_),
+      reranker_(data_, context.answers.others()) {}
 
 void BeamSearcher::answer(const Query& query) {
-  route_.answers.prefetch(query.number);
+  context_.answers.prefetch(query.number);
   Outcome outcome = Outcome::blurred;
-  if (route_.graph_view.codes != nullptr && coder_.encode(query.mapped)) outcome = on_codes(query);
-  if (outcome == Outcome::blurred) outcome = on_stored_rows(query);
+  if (context_.view.codes != nullptr && coder_.encode(query.mapped)) outcome = search_codes(query);
+  if (outcome == Outcome::blurred) outcome = search_stored_rows(query);
   if (outcome == Outcome::answered) {
-    route_.answers.write(query.number, reranker_.found().data());
+    context_.answers.write(query.number, reranker_.found().data());
   } else {
-    route_.answers.write_none(query.number);
+    context_.answers.write_none(query.number);
   }
 }
 
 Row BeamSearcher::nearest_start(const double* mapped) {
   if (!coder_.encode(mapped)) return 0;
-  Candidate* const scored = scored_.reserve(route_.starts.size());
-  score_codes(route_.starts, scored);
-  return std::min_element(scored, scored + route_.starts.size())->position();
+  Candidate* const scored = scored_.reserve(context_.starts.size());
+  score_codes(context_.starts, scored);
+  return std::min_element(scored, scored + context_.starts.size())->position();
 }
 
-BeamSearcher::Outcome BeamSearcher::on_codes(const Query& query) {
-  const Codes& codes = *route_.graph_view.codes;
+BeamSearcher::Outcome BeamSearcher::search_codes(const Query& query) {
+  const Codes& codes = *context_.view.codes;
   explore(query, [&](Rows rows, Candidate* out) { score_codes(rows, out); });
   report_flatness(query, [](Candidate entry) { return entry.score(); });
-  const Candidate last = candidate_queue_.list().back();
+  const Candidate last = queue_.list().back();
   const Span<Candidate> list = keep_allowed();
   if (list.size() == 0) return Outcome::too_few;
 
@@ -80,18 +80,18 @@ BeamSearcher::Outcome BeamSearcher::on_codes(const Query& query) {
   return is_too_coarse(step, data_.cols(), spread) ? Outcome::blurred : Outcome::answered;
 }
 
-BeamSearcher::Outcome BeamSearcher::on_stored_rows(const Query& query) {
+BeamSearcher::Outcome BeamSearcher::search_stored_rows(const Query& query) {
   explore(query, [&](Rows rows, Candidate* out) {
     for (const Row row : rows) data_.table().prefetch_start(row);
-    const double* const squared = ruler_.roughly_squared(query.mapped, rows);
+    const double* const squared = computer_.roughly_squared(query.mapped, rows);
     for (std::size_t i = 0; i < rows.size(); ++i) out[i] = rank_by(squared[i], rows[i]);
   });
   report_flatness(query, ranked_distance);
-  const Candidate last = candidate_queue_.list().back();
+  const Candidate last = queue_.list().back();
   const Span<Candidate> list = keep_allowed();
   if (list.size() == 0) return Outcome::too_few;
 
-  const std::size_t k = route_.answers.others();
+  const std::size_t k = context_.answers.others();
   std::size_t end = k;
   while (end < list.size() && tied(list[end], list[k - 1])) ++end;
   reranker_.start_from(query.mapped);
@@ -105,31 +105,30 @@ BeamSearcher::Outcome BeamSearcher::on_stored_rows(const Query& query) {
 /// Runs the search, which fills the queue. `score(rows, out)` writes a candidate for each row.
 template <class Score>
 void BeamSearcher::explore(const Query& query, Score score) {
-  const BeamSearch& beam_search = route_.beam_search;
-  const Row hidden = beam_search.hidden != nullptr ? beam_search.hidden[query.number] : kNoRow;
+  const BeamSearch& params = context_.params;
+  const Row hidden = params.hidden != nullptr ? params.hidden[query.number] : kNoRow;
   const std::size_t most =
-      std::max<std::size_t>(route_.starts.size(), std::size_t{beam_search.width} * edges_.width);
+      std::max<std::size_t>(context_.starts.size(), std::size_t{params.width} * edges_.width);
   Row* const rows = rows_.reserve(most);
   Candidate* const scored = scored_.reserve(most);
   const std::size_t met =
-      std::min<std::size_t>(std::size_t{beam_search.itopk} * edges_.width, data_.rows());
-  visited_.reset(std::min(kVisitedSlack * (met + route_.starts.size()), kMostVisitedSlots));
-  candidate_queue_.reset(beam_search.itopk);
+      std::min<std::size_t>(std::size_t{params.itopk} * edges_.width, data_.rows());
+  visited_.reset(std::min(kVisitedSlack * (met + context_.starts.size()), kMostVisitedSlots));
+  queue_.reset(params.itopk);
 
-  const std::uint32_t followed = std::min(beam_search.edges, edges_.width);
+  const std::uint32_t followed = std::min(params.edges, edges_.width);
   const Row second = followed_edge(followed / 2, followed, edges_.width);
   const Range halves[] = {{0, followed / 2}, {second, second + followed - followed / 2}};
 
-  Row* end = visited_.keep_unknown(route_.starts, rows);
+  Row* end = visited_.keep_unknown(context_.starts, rows);
   for (std::size_t iteration = 0;; ++iteration) {
     score(Rows(rows, end - rows), scored);
     offer(Span<Candidate>(scored, end - rows), hidden);
-    if (iteration == 0)
-      start_ = candidate_queue_.list()[start_entry(beam_search.starts, beam_search.itopk)];
-    if (iteration == beam_search.max_iterations) return;
+    if (iteration == 0) start_ = queue_.list()[start_entry(params.starts, params.itopk)];
+    if (iteration == params.max_iterations) return;
     if (iteration % kCheckedIterations == kCheckedIterations - 1) query.worker.checkpoint();
-    Row room[kMaxBeamWidth];
-    const Span<Row> parents = candidate_queue_.expand({room, beam_search.width});
+    Row buffer[kMaxBeamWidth];
+    const Span<Row> parents = queue_.expand({buffer, params.width});
     if (parents.size() == 0) return;
     for (const Row parent : parents) prefetch(edges_[parent], edges_.width);
     end = rows;
@@ -144,22 +143,21 @@ void BeamSearcher::explore(const Query& query, Score score) {
 /// squared distance.
 template <class Squared>
 void BeamSearcher::report_flatness(const Query& query, Squared squared) {
-  const BeamSearch& beam_search = route_.beam_search;
-  if (beam_search.flatness == nullptr) return;
+  const BeamSearch& params = context_.params;
+  if (params.flatness == nullptr) return;
   const auto score = [&](Candidate entry) { return entry.exists() ? squared(entry) : HUGE_VAL; };
-  beam_search.flatness[query.number] =
-      flatness([&](std::uint32_t i) { return score(candidate_queue_.list()[i]); },
-               beam_search.itopk, score(start_));
+  params.flatness[query.number] = flatness([&](std::uint32_t i) { return score(queue_.list()[i]); },
+                                           params.itopk, score(start_));
 }
 
 void BeamSearcher::score_codes(Rows rows, Candidate* out) const {
-  data_.kernels().score_codes(route_.graph_view.codes->table(), coder_.query(), rows, out);
+  data_.kernels().score_codes(context_.view.codes->table(), coder_.query(), rows, out);
 }
 
 void BeamSearcher::offer(Span<Candidate> candidates, Row hidden) {
   for (const Candidate candidate : candidates) {
-    if (!candidate_queue_.may_take(candidate) || candidate.position() == hidden) continue;
-    candidate_queue_.offer(candidate);
+    if (!queue_.may_take(candidate) || candidate.position() == hidden) continue;
+    queue_.offer(candidate);
     prefetch(edges_[candidate.position()], 1);
   }
 }
@@ -167,15 +165,15 @@ void BeamSearcher::offer(Span<Candidate> candidates, Row hidden) {
 /// Moves the rows that the filter allows to the front of the queue, which ends its use as one, and
 /// returns them. Returns none if its first `BeamSearch::trusted` entries hold fewer than k.
 Span<Candidate> BeamSearcher::keep_allowed() {
-  const Span<Candidate> list = candidate_queue_.list();
+  const Span<Candidate> list = queue_.list();
   std::size_t kept = 0;
   std::size_t trusted = 0;
   for (std::size_t i = 0; i < list.size() && list[i].exists(); ++i) {
-    if (route_.allowed != nullptr && route_.allowed[list[i].position()] == 0) continue;
+    if (context_.allowed != nullptr && context_.allowed[list[i].position()] == 0) continue;
     list[kept++] = list[i];
-    if (i < route_.beam_search.trusted) trusted = kept;
+    if (i < context_.params.trusted) trusted = kept;
   }
-  return list.slice(0, trusted >= route_.answers.others() ? kept : 0);
+  return list.slice(0, trusted >= context_.answers.others() ? kept : 0);
 }
 
 }  // namespace warpknn::cpu

@@ -23,8 +23,8 @@ struct GraphView {
 
 /// What the searches of one call share.
 struct BeamContext {
-  GraphView graph_view;
-  const BeamSearch& beam_search;
+  GraphView view;
+  const BeamSearch& params;
   const std::uint8_t* allowed;  ///< null for all
   Answers answers;
   std::vector<Row> starts;
@@ -39,7 +39,7 @@ class BeamSearcher {
     Worker worker;
   };
 
-  explicit BeamSearcher(const BeamContext& route);
+  explicit BeamSearcher(const BeamContext& context);
 
   /// Writes the query's answer, or marks it unanswered. If the codes cannot rank its neighbours, it
   /// is searched again on the stored rows, which costs far less than the exact scan that an
@@ -55,8 +55,8 @@ class BeamSearcher {
   /// nearest.
   enum class Outcome { answered, too_few, blurred };
 
-  Outcome on_codes(const Query& query);
-  Outcome on_stored_rows(const Query& query);
+  Outcome search_codes(const Query& query);
+  Outcome search_stored_rows(const Query& query);
   template <class Score>
   void explore(const Query& query, Score score);
   template <class Squared>
@@ -65,13 +65,13 @@ class BeamSearcher {
   void offer(Span<Candidate> candidates, Row hidden);
   Span<Candidate> keep_allowed();
 
-  const BeamContext& route_;
+  const BeamContext& context_;
   const Dataset& data_;
   ListView<const Row> edges_;
   QueryCoder coder_;
-  Ruler ruler_;
+  DistanceComputer computer_;
   Reranker reranker_;
-  CandidateQueue candidate_queue_;
+  CandidateQueue queue_;
   Candidate start_ = Candidate::none();  ///< the latest search's `start_entry`
   Visited visited_;
   Buffer<Row> rows_;

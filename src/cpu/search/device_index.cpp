@@ -66,7 +66,7 @@ class CpuSearchEngine final : public Scanner<SearchEngine, QueryRows> {
     const Placement& placement = ivf_lists.get(state());
     state().place_queries(placement.centres(), probes);
     state().target_ivf_lists = &placement;
-    state().targets = placement.residents(state().targets.members);
+    state().targets = placement.group_by_own_list(state().targets.members);
   }
 
   IvfMap ivf_lists() const override { return {state().targets.starts, state().query_starts, {}}; }

@@ -16,7 +16,7 @@
 namespace warpknn::cpu::simd {
 
 template <class W>
-WARPKNN_INLINE float reduce_query(const DoubleReduction reduced, const double* mapped,
+WARPKNN_INLINE float reduce_query(const DoubleReduction reduction, const double* mapped,
                                   Span<float> out) {
   using Doubles = typename W::Doubles;
   constexpr double kLimit = kGreatestReduced;
@@ -29,8 +29,8 @@ WARPKNN_INLINE float reduce_query(const DoubleReduction reduced, const double* m
       Doubles values;
       Doubles centre;
       load(values, mapped + col + half * W::kHalf);
-      load(centre, reduced.centre + col + half * W::kHalf);
-      values = (values - centre) * reduced.factor;
+      load(centre, reduction.centre + col + half * W::kHalf);
+      values = (values - centre) * reduction.factor;
       values = values < kLimit ? values : Doubles{} + kLimit;
       halves[half] = values > -kLimit ? values : Doubles{} - kLimit;
       values = halves[half] > -halves[half] ? halves[half] : -halves[half];
@@ -44,7 +44,7 @@ WARPKNN_INLINE float reduce_query(const DoubleReduction reduced, const double* m
   for (std::size_t i = 0; i < W::kHalf; ++i) largest = std::max(largest, double{sizes[i]});
   for (; col < out.size(); ++col) {
     const double value =
-        std::clamp((mapped[col] - reduced.centre[col]) * reduced.factor, -kLimit, kLimit);
+        std::clamp((mapped[col] - reduction.centre[col]) * reduction.factor, -kLimit, kLimit);
     out[col] = static_cast<float>(value);
     largest = std::max(largest, std::abs(value));
   }

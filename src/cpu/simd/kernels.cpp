@@ -45,8 +45,8 @@ using namespace simd;
     if (table.sparse != nullptr) return table.sparse->distances(table, mapped, rows, out);       \
     with_stored_type<W, Distances>(table, mapped, rows, out);                                    \
   }                                                                                              \
-  target float reduce_query(DoubleReduction reduced, const double* mapped, Span<float> out) {    \
-    return simd::reduce_query<W>(reduced, mapped, out);                                          \
+  target float reduce_query(DoubleReduction reduction, const double* mapped, Span<float> out) {  \
+    return simd::reduce_query<W>(reduction, mapped, out);                                        \
   }                                                                                              \
   target CodeScale code_row(Span<const float> values, float step, std::int8_t* out) {            \
     return code<W>(values, step, out);                                                           \

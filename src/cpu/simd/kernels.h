@@ -204,7 +204,7 @@ struct Kernels {
 
   /// Writes the reduced row of a mapped row, clamped, and returns its largest magnitude. Neither
   /// row is padded.
-  float (*reduce_query)(DoubleReduction reduced, const double* mapped, Span<float> out);
+  float (*reduce_query)(DoubleReduction reduction, const double* mapped, Span<float> out);
 
   /// Round whole blocks of reduced values to multiples of `step`, or to zero if that is zero.
   CodeScale (*code_row)(Span<const float> values, float step, std::int8_t* out);

@@ -1,5 +1,4 @@
-// What one column adds to a distance in each norm. Scores and distances in double share it, so a
-// new norm needs its term only here.
+// What one column adds to a distance in each norm, for both scores and distances in double.
 #pragma once
 
 #include <cmath>
