@@ -1,5 +1,6 @@
-// One query's whole search: rounding, the walk and the re-rank. Every way of launching a walk runs
-// this, which is why they all give the same answers.
+// The whole search of one query by a block, or a group of blocks: it rounds the query to a reduced
+// row, runs the beam search that `BeamSearch` defines, and re-ranks the result in double. Every
+// kernel that searches an index runs this code, which is why they all give the same answers.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,7 @@
 
 namespace warpknn::cuda {
 
-/// An index, by position, and how to walk it.
+/// An index, with its rows numbered by position, and the settings for searching it.
 template <typename T>
 struct BeamSetup {
   OrderedRows<T> rows;
@@ -25,7 +26,8 @@ struct BeamSetup {
   std::uint32_t k;
   TablePlan visited;
 
-  /// The dynamic shared memory, in this order, before any filter row.
+  /// Dynamic shared memory holds the queue's two lists, then the visited table, and then perhaps
+  /// the query's reduced row, which `bytes()` does not count.
   __host__ __device__ std::size_t list_bytes() const {
     return 2 * sizeof(Candidate) * beam_search.itopk;
   }
@@ -35,15 +37,15 @@ struct BeamSetup {
 struct BeamQuery {
   /// In device memory, where other blocks of the group may have just written it.
   const double* mapped;
-  /// Room for the filter row, or null to keep it in shared memory after `BeamSetup::bytes()`.
+  /// Room for the reduced row, or null to keep it in shared memory after `BeamSetup::bytes()`.
   __half* spill;
-  /// A position, or `TableView::kAbsent`.
+  /// The position of a row that the search must never enter, or `TableView::kAbsent`.
   Row hidden;
   /// `k` entries.
   Neighbour* answer;
   /// Null, or an empty list of `k` that takes the nearest allowed rows if it has enough.
   Candidate* nearest;
-  /// Null, or where the walk's `flatness` goes.
+  /// Null, or where the search's `flatness` goes.
   float* flatness;
 };
 
@@ -80,7 +82,7 @@ class BlockBeamSearcher {
     Candidate start;  ///< the list's `start_entry` after round 0
   };
 
-  /// `beam_search` stands in for the setup's, and has a list that is no longer.
+  /// `beam_search` takes the place of `setup.beam_search`, and its `itopk` must be no larger.
   __device__ BlockBeamSearcher(const BeamSetup<T>& setup, const BeamSearch& beam_search,
                                Storage& storage, unsigned char* shared)
       : setup_(setup), beam_search_(beam_search), storage_(storage), shared_(shared) {}
@@ -202,7 +204,8 @@ class BlockBeamSearcher {
     }
     __syncthreads();
 
-    // The list's room now takes the distances' bits, and each kept entry becomes its source row.
+    // The queue's two arrays are reused: the list takes the bits of each distance, and each kept
+    // entry is replaced by its source row.
     Candidate* distances = candidate_queue.list();
     const StoredRows<T>& stored = setup_.rows.stored;
     for (unsigned i = threadIdx.x / kTeam; i < count; i += blockDim.x / kTeam) {

@@ -1,4 +1,5 @@
-// The list of a walk, and the rows that it has seen.
+// The state of one beam search on the GPU: its queue of the best rows so far, and a table of the
+// rows that it has scored. Its contents do not depend on the order in which threads run.
 #pragma once
 
 #include <cstdint>
@@ -47,13 +48,15 @@ class BlockCandidateQueue {
   }
 
   __device__ Candidate* list() const { return list_; }
-  /// Free for the caller's use once the walk is over.
+  /// The second list, which the caller may use once the search is over.
   __device__ Candidate* spare() const { return spare_; }
   __device__ Row parent(unsigned i) const { return storage_.parents[i]; }
 
-  /// Offers `row_at(i)` for each i below `count`, unless that is `TableView::kAbsent`. `rows` is
-  /// told of each new row by `expect(row)`, and then a team calls `rows.score(row, tail)` together,
-  /// which may give any score above the tail's for a row that loses to it.
+  /// Offers `row_at(i)` for each i below `count`, unless that is `TableView::kAbsent`.
+  ///
+  /// For each row not yet visited, one thread calls `rows.expect(row)`, which may prefetch it. A
+  /// team (cuda/warp/distance.cuh) then calls `rows.score(row, tail)` together, where `tail` is the
+  /// list's last entry. For a row that loses to `tail`, any score above the tail's will do.
   template <typename RowAt, typename Rows>
   __device__ __forceinline__ void offer(unsigned count, RowAt row_at, const Rows& rows) {
     for (unsigned first = 0; first < count; first += kBeamChunk) {
@@ -76,7 +79,8 @@ class BlockCandidateQueue {
     }
   }
 
-  /// Marks the first `width` rows that have not been expanded, and returns how many there were.
+  /// Makes the best `width` unexpanded rows the parents, marks them as expanded, and returns how
+  /// many there were.
   __device__ unsigned choose_parents(unsigned width) {
     if (threadIdx.x < kWarp) {
       unsigned taken = 0;
@@ -121,7 +125,8 @@ class BlockCandidateQueue {
     }
   }
 
-  /// Each key goes to its rank, which it finds by counting the survivors, as they are few.
+  /// Merges the `count` survivors (the rows that beat the tail) into the list. They are few, so
+  /// each key finds its rank by counting those below it, without a sort.
   __device__ void merge(unsigned count) {
     if (count == 0) return;
     for (unsigned i = threadIdx.x; i < itopk_ + count; i += blockDim.x) {
@@ -135,7 +140,7 @@ class BlockCandidateQueue {
     list_ = merged;
   }
 
-  /// Two keys a load and eight a step, since the wait for each load is what this costs.
+  /// Reads two keys with each load, and four loads at a time, since the time goes into waiting.
   __device__ unsigned survivors_below(Candidate key, unsigned count) const {
     const auto* pairs = reinterpret_cast<const ulonglong2*>(storage_.survivors);
     unsigned below[2] = {};

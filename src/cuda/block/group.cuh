@@ -1,4 +1,5 @@
-// A few blocks that work on one query, and share what each has found.
+// A group of blocks that work on one query. Each scores its own share of the rows, and they pool
+// their results at a barrier, so that all hold the same candidates as a single block would.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,7 @@
 
 namespace warpknn::cuda {
 
-/// The most rows that a walk scores between merges.
+/// The most rows that a beam search scores between merges.
 constexpr unsigned kBeamChunk = 512;
 
 /// What one block has found, for the others to read. It has two sets that take turns, so that one
@@ -26,9 +27,10 @@ struct GroupSpace {
   Outbox outboxes[tuning::kBeamGroupBlocks];
 };
 
-/// One block, or `tuning::kBeamGroupBlocks` consecutive blocks. Those are a cluster, which meets in
-/// shared memory, or part of a cooperative launch, which takes several times as long to meet in
-/// device memory. All their threads call every method.
+/// Either one block, or `tuning::kBeamGroupBlocks` consecutive blocks. If those form a thread block
+/// cluster, they exchange results through shared memory. Otherwise they are part of a cooperative
+/// launch and use device memory, which takes several times as long. All their threads call every
+/// method.
 class BlockGroup {
  public:
   static constexpr unsigned kBlocks = tuning::kBeamGroupBlocks;
@@ -43,7 +45,7 @@ class BlockGroup {
   __device__ bool is_alone() const { return space_ == nullptr; }
   __device__ unsigned rank() const { return is_alone() ? 0 : blockIdx.x % kBlocks; }
 
-  /// Each row is one block's to visit and score, so no two blocks race for it.
+  /// Whether this block visits and scores the row. Exactly one block does, so none race for it.
   __device__ bool owns(Row row) const { return is_alone() || row % kBlocks == rank(); }
 
   __device__ void sync() const {

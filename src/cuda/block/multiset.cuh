@@ -1,4 +1,5 @@
-// A multiset of (key, value) pairs on the open-addressing table, and its retrieval by blocks.
+// A hashed multiset of (key, value) pairs, and a way for a block to retrieve the matches of many
+// keys at once. The shared-neighbour graph uses it to find each row's reverse neighbours.
 #pragma once
 
 #include <algorithm>
@@ -18,12 +19,12 @@ struct Probe {
   std::uint32_t limit = ~std::uint32_t{0};
 };
 
-/// A key takes one slot however many values it has, and they lie together, ascending. So a probe
-/// stops at its key or at the first empty slot, and a key with a million values slows no other. A
-/// slot for each value would make it quadratic to insert.
+/// A key takes one slot of the table however many values it has, and those lie together in
+/// `values`, ascending. So a probe stops at its key or at the first empty slot, and a key with a
+/// million values slows no other. With a slot for each value, inserting would be quadratic.
 struct MultisetView {
   TableView keys;
-  /// Where each slot's values begin, and then their number.
+  /// Where each slot's values begin, with a final entry for the number of all values.
   const std::uint32_t* starts;
   const std::uint32_t* values;
 
@@ -83,8 +84,8 @@ class BlockRetrieval {
   __device__ BlockRetrieval(Storage& storage, MultisetView set, std::uint32_t* total)
       : storage_(storage), set_(set), total_(total) {}
 
-  /// Looks up `probe(i)` for each i in `numbers`, and calls `emit(place, i, value)` for each match,
-  /// with a place below the final total that is its own. All kThreads threads call this.
+  /// Looks up `probe(i)` for each i in `numbers`, and calls `emit(place, i, value)` for each match.
+  /// Each match gets a different `place`, below the final total. All kThreads threads call this.
   template <typename MakeProbe, typename Emit>
   __device__ void run(Range numbers, MakeProbe probe, Emit emit) {
     constexpr unsigned kRound = kThreads * kRoundProbes;

@@ -1,4 +1,5 @@
-// Overlaps a block's loads into shared memory with its work on earlier ones.
+// A software pipeline, which overlaps a block's loads into shared memory with its work on earlier
+// loads. The caller owns that memory, which is divided into *stages* of one step's data each.
 #pragma once
 
 #include <cuda_pipeline_primitives.h>

@@ -1,12 +1,14 @@
-// A reduction over the threads that share a row.
+// Reductions over the threads of a block, and an atomic maximum. Their results are the same on
+// every run, even in floating point.
 #pragma once
 
 #include "cuda/warp/lanes.cuh"
 
 namespace warpknn::cuda {
 
-/// Combines a value along x, in a fixed order, for a block that is either one warp wide or one row
-/// high. Every thread calls this and gets the result. `scratch` has an entry per warp.
+/// Combines a value over the threads along x, in a fixed order. Either blockDim.x is 32, and each
+/// warp reduces by itself, or blockDim.y is 1. Every thread calls this and gets the result.
+/// `scratch` has an entry per warp.
 template <typename T, typename Op>
 __device__ inline T block_reduce(T value, Op op, T* scratch) {
   value = warp_reduce(value, op);

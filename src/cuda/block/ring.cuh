@@ -1,4 +1,5 @@
-// Hands slots of shared memory from some warps of a block to others, with no block-wide barrier.
+// A producer-consumer ring, which hands slots of shared memory from some warps of a block to others
+// with no block-wide barrier. It holds only the barriers, and the caller owns the slots' memory.
 // Needs compute capability 9.0.
 #pragma once
 
@@ -16,7 +17,8 @@ constexpr unsigned kArrivingLanes = kWarp;
 constexpr unsigned kArrivingLanes = 1;
 #endif
 
-/// A barrier in shared memory that opens once enough warps have arrived and their copies are done.
+/// A PTX mbarrier: a barrier in shared memory that opens once enough warps have arrived and their
+/// copies are done. It then resets, and its openings alternate between parity 0 and parity 1.
 class Gate {
  public:
   /// One thread calls this, before a barrier of the block.

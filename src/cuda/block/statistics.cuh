@@ -1,4 +1,5 @@
-// Takes a Survey of values as a kernel meets them.
+// Gathers DataStatistics from the values that a kernel reads anyway. They are maxima, so they do
+// not depend on the order of the threads.
 #pragma once
 
 #include "core/metric/scaling.h"

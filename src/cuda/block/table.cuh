@@ -1,4 +1,5 @@
-// A set of rows, by open addressing with linear probing.
+// A hash set of rows, by open addressing with linear probing. Many threads may insert at once. It
+// never grows, and a single row cannot be removed.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// Dot products of half-precision rows by four warps together. Needs the target sm_90a.
+// Dot products of half-precision rows by a *warpgroup* of four warps, with the wgmma instruction.
+// Each warp's result has the layout of cuda/warp/tile.cuh. Needs the target sm_90a.
 #pragma once
 
 #include <cstdint>

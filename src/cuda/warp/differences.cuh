@@ -1,4 +1,6 @@
-// Distances in l1 or l0 between half-precision rows, by one warp, in the layout of a product.
+// Scores in l1 or l0 between half-precision rows, by one warp. Tensor cores cannot compute them,
+// but they are left in the layout of a product, so that the same kernels and selection serve every
+// norm.
 #pragma once
 
 #include "cuda/warp/distance.cuh"
@@ -6,8 +8,9 @@
 
 namespace warpknn::cuda {
 
-/// Stands in for a WarpProduct. A finished value is minus half the score, so that selection treats
-/// it as the product with a row of no length. Columns are summed in order, whatever the tile.
+/// Has the interface of a WarpProduct. A finished value is minus half the score, which is what a
+/// product would be for rows of zero norm. Columns are summed in order, so a pair's score does not
+/// depend on its tile.
 template <unsigned Bands, unsigned Cols>
 class WarpDifferences : public WarpTile<Bands, Cols> {
   using Base = WarpTile<Bands, Cols>;
@@ -17,7 +20,7 @@ class WarpDifferences : public WarpTile<Bands, Cols> {
 
   __device__ static float row_term(float /*bias*/) { return 0; }
 
-  /// A bias only says whether its column may survive.
+  /// Starts each sum from zero, unless its bias is minus infinity, which rules its column out.
   __device__ __forceinline__ void start(const float* bias) {
     Base::start(bias);
     transform([](float value) { return value == -INFINITY ? value : 0; });

@@ -1,4 +1,6 @@
-// Distances by direct differences, each computed by a team of adjacent lanes.
+// The distance of one pair of rows at a time, summed from their differences. A *team* of eight
+// adjacent lanes computes each: all eight call with the same arguments, and all get the result.
+// Columns are summed in a fixed order.
 #pragma once
 
 #include "cuda/views.cuh"
@@ -6,11 +8,11 @@
 
 namespace warpknn::cuda {
 
-/// Eight lanes read a whole panel of a filter row in one request.
+/// The lanes of a team. They read 64 columns of a reduced row, or 128 bytes, in one request.
 constexpr unsigned kTeam = 8;
 
-/// Asks for the start of a row to be brought into the L2 cache, all lines at once. A walk otherwise
-/// waits for memory several times a row.
+/// Asks for the start of a row to be brought into the L2 cache, all lines at once. A beam search
+/// would otherwise wait for memory several times for each row.
 __device__ inline void prefetch(const void* row, std::size_t bytes) {
   constexpr std::size_t kLine = 128;
   constexpr std::size_t kMost = 4096;
@@ -26,7 +28,7 @@ __device__ inline T add_difference(T sum, T difference) {
   return sum + (N == Norm::l1 ? fabs(difference) : difference != 0 ? T{1} : T{0});
 }
 
-/// The same for eight halves.
+/// The same for eight columns in half precision.
 template <Norm N>
 __device__ inline float add_gap(float sum, uint4 x, uint4 y) {
   const auto* u = reinterpret_cast<const __half2*>(&x);
@@ -46,11 +48,11 @@ __device__ inline float add_gap(float sum, uint4 x, uint4 y) {
   }
 }
 
-/// The squared distance between two filter rows, in l2 within a relative `stride` * 2^-23. `y` is
-/// in global memory, and the kernel does not write to it.
+/// The squared distance between two reduced rows. In l2 its relative error is at most `stride` *
+/// 2^-23. `y` is in global memory, and the kernel must not write to it.
 ///
-/// A lane has `Ahead` loads in flight, which does not affect the sum. Once that is sure to pass
-/// `limit`, the rest of the row is not read, and the result is merely above `limit`.
+/// A lane has `Ahead` loads in flight, which does not affect the sum. Once the sum is sure to pass
+/// `limit`, the rest of the row is not read, and the result is only some value above `limit`.
 template <unsigned Ahead = 4, Norm N = Norm::l2>
 __device__ inline float team_gap(const __half* x, const __half* y, std::uint32_t stride,
                                  float limit = INFINITY) {
@@ -75,7 +77,7 @@ __device__ inline float team_gap(const __half* x, const __half* y, std::uint32_t
   return squared_from_sum(N, warp_sum<kTeam>(sum));
 }
 
-/// `team_gap` between a filter row and one of `rows`, in their norm.
+/// `team_gap` between a reduced row and one of `rows`, in their norm.
 template <unsigned Ahead = 4>
 __device__ inline float team_score(const __half* x, const ReducedRows& rows, Row row,
                                    float limit = INFINITY) {
@@ -113,8 +115,8 @@ __device__ inline double team_squared(StoredRow<X> x, StoredRow<Y> y, const Scal
   return team_squared_in<4, Norm::l0>(x, y, scaling.cols);
 }
 
-/// Lanes below `count` each name a target and get `measure(target)`, which a team computes for
-/// them. Other lanes get zero. All lanes call this.
+/// Each lane below `count` passes a target and gets back `measure(target)`. The warp's four teams
+/// compute those, four targets at a time. Other lanes get zero. All lanes call this.
 template <typename Measure>
 __device__ inline auto warp_by_teams(unsigned count, Row target, Measure measure) {
   constexpr unsigned kTeams = kWarp / kTeam;

@@ -1,4 +1,5 @@
-// Exchanges among the lanes of a warp, or of an aligned group of its lanes.
+// Shuffles, votes and reductions among the lanes of a warp, or of an aligned group of its lanes. A
+// *quad* is such a group of four. Nothing here uses shared memory.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +20,7 @@ __device__ inline std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+/// The mask of the aligned group of `Lanes` lanes that this lane is in.
 template <unsigned Lanes>
 __device__ inline unsigned group_mask() {
   return (kAllLanes >> (kWarp - Lanes)) << (lane() / Lanes * Lanes);

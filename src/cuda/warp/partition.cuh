@@ -1,4 +1,4 @@
-// Binary search, by each lane for itself.
+// Binary search in device code, like std::partition_point. Each lane searches by itself.
 #pragma once
 
 #include <cstdint>

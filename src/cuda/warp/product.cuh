@@ -1,4 +1,5 @@
-// Dot products of half-precision rows on the tensor cores, by one warp.
+// Dot products of half-precision rows on the tensor cores, by one warp, with mma.sync. It runs on
+// every supported card. cuda/warp/tile.cuh describes its input (panels) and its output (a tile).
 #pragma once
 
 #include <cstdint>

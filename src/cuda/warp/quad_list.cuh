@@ -127,12 +127,13 @@ class QuadList {
     return quad_read(own, number / kKeys);
   }
 
-  /// How many of this lane's entries from number `start` on exist.
+  /// The number of the list's entries from `start` on, or 0 if this quad has no list.
   __device__ unsigned room(std::uint32_t start) const {
     return entries_ != nullptr && start < width_ ? width_ - start : 0;
   }
 
-  // The lanes' runs lie in different sectors, so the number of requests is what an access costs.
+  // The lanes' runs lie in different memory sectors, so an access costs as much as its number of
+  // requests. Keys therefore move two at a time where the width allows.
   __device__ __forceinline__ QuadRun load(std::uint32_t first) const {
     const std::uint32_t start = first + lane() % kQuad * kKeys;
     const unsigned count = room(start);

@@ -1,4 +1,6 @@
-// Keeps the smallest keys in a sorted list of any width, 32 keys at a time.
+// Top-k selection by one warp: bitonic networks keep the smallest keys in a sorted list of any
+// width, taking 32 keys at a time. A Key needs `operator<`, `warp_read` and a greatest value,
+// `none()`.
 #pragma once
 
 #include <cstdint>

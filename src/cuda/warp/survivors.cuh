@@ -1,4 +1,8 @@
-// The selection half of the scanner.
+// The selection half of the scan kernels: takes tiles of products (cuda/warp/tile.cuh) and keeps
+// each query's best in its candidate list. In a radius search it collects all that pass.
+//
+// A *survivor* is a product that reaches its query's threshold, and so may belong in the list.
+// Survivors are rare, so they are first *staged* in scratch memory and later *flushed* together.
 #pragma once
 
 #include <cfloat>
@@ -16,16 +20,17 @@ struct alignas(8) Staged {
   Row target;
 };
 
-/// The entries that a lane may stage for one query: a tile's worth on top of what does not flush.
+/// The entries that one lane may stage for one query, its *stretch*: the most that can remain after
+/// a flush, plus its share of a whole tile.
 constexpr unsigned kStretch =
     round_up(tuning::kLockedFlushAt - 1 + tuning::kScanTile / kQuad, QuadRun::kKeys);
 constexpr unsigned kStagedPerQuery = kQuad * kStretch;
 
-/// Filters one warp's tiles for its queries.
+/// Selects from one warp's tiles for its queries.
 ///
-/// Each lane appends its survivors to stretches of memory of its own, which takes no atomic and
-/// no shuffle. Once a stretch holds a few, the quads merge that slot's stretches into their lists
-/// and tighten their thresholds. So a stretch cannot overflow, and nothing is ever dropped.
+/// Each lane appends its survivors to its own stretches, which takes no atomic and no shuffle. Once
+/// a stretch holds a few, the quads merge that slot's stretches into their lists and tighten their
+/// thresholds. So a stretch cannot overflow, and nothing is ever dropped.
 template <typename Tile>
 class WarpSurvivors {
  public:
@@ -62,9 +67,9 @@ class WarpSurvivors {
   static constexpr unsigned kRuns = Tile::kValues / kRun;
   static_assert(kSlots <= kQuad);
 
-  /// Lane s of a quad knows this of the query in slot s.
+  /// What lane s of a quad holds about the query in the tile's slot s.
   struct Query {
-    std::uint32_t list = 0;  ///< or its slot, in a Catch
+    std::uint32_t list = 0;  ///< or its slot, in a radius search
     Row self = ~Row{0};      ///< the target to skip
     float squared = NAN;     ///< stays so if there is no such query
     float limit = INFINITY;  ///< no higher score is wanted
@@ -74,7 +79,8 @@ class WarpSurvivors {
     }
 
     /// A product is x.y - |y|^2 / 2, so its score is |x|^2 less twice that. Every product whose
-    /// score is wanted reaches this value, and a tile's padding never does. Nothing reaches NaN.
+    /// score is within `limit` reaches this threshold, and a tile's padding never does. If there is
+    /// no query the threshold is NaN, which nothing reaches.
     __device__ float threshold() const {
       const float lowest = (squared - limit) / 2 - (squared + limit) * 0x1p-22F;
       return lowest < -FLT_MAX ? -FLT_MAX : lowest;
@@ -127,7 +133,7 @@ class WarpSurvivors {
     counts_[slot] = static_cast<unsigned>(next - &staged(slot, 0)) / kWarp;
   }
 
-  /// Empties the slots in which some lane has staged `least` entries.
+  /// Flushes each slot in which some lane has staged at least `least` entries.
   __device__ __forceinline__ void flush(unsigned least) {
     unsigned due = 0;
     unsigned counts = 0;
@@ -201,6 +207,7 @@ class WarpSurvivors {
     }
   }
 
+  /// In a radius search: counts a slot's survivors, and stores them if there is a place for them.
   __device__ __forceinline__ void hand_over(unsigned slot, unsigned count) {
     const RangeCandidate& caught = scan_.caught;
     const std::uint32_t query = quad_read(query_.list, slot);

@@ -1,7 +1,9 @@
-// A tile of products in the registers of a warp, laid out as the tensor cores leave it.
+// The layouts that the tensor-core kernels share: of their input in shared memory, and of their
+// output, a *tile* of products in the registers of a warp.
 //
-// A *panel* is 64 columns of some rows, in shared memory. Each row is eight 16-byte pieces, and
-// piece p of row r sits at place p ^ (r % 8), so that eight rows of one piece fill all the banks.
+// A *panel* is 64 columns of some rows, in shared memory. Each row is eight 16-byte *pieces*, and
+// piece p of row r sits at place p ^ (r % 8), so that reading one piece of eight rows has no bank
+// conflict.
 #pragma once
 
 #include "cuda/warp/lanes.cuh"
@@ -19,8 +21,9 @@ __device__ constexpr unsigned panel_offset(unsigned row, unsigned piece) {
 
 /// The products of 16 * Bands rows with Cols others.
 ///
-/// Four adjacent lanes, a *quad*, hold one row in every eight between them. A lane's *slots* are
-/// its rows, and it has Cols / 4 values of each. A product does not depend on its place in a tile.
+/// Each row is held by a *quad* of four adjacent lanes: quad q has rows q, q + 8, q + 16 and so on.
+/// Those are each lane's *slots*, and it has Cols / 4 *values* of each. A product does not depend
+/// on its place in a tile.
 template <unsigned Bands, unsigned Cols>
 class WarpTile {
  public:
@@ -33,7 +36,8 @@ class WarpTile {
     return value / 2 * 8 + value % 2 + lane() % kQuad * 2;
   }
 
-  /// A pair's score is this, from the bias of its row, less twice its value in the finished tile.
+  /// A pair's score is `row_term` of its row's bias, less twice its value in the finished tile. A
+  /// row x has the *bias* -|x|^2 / 2.
   __device__ static float row_term(float bias) { return -2 * bias; }
 
   /// Both arguments must be known at compile time, or the tile leaves the registers.
