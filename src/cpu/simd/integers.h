@@ -2,7 +2,6 @@
 // vector types cannot express that well, so this is the one file that uses intrinsics.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include "cpu/simd/vector.h"
