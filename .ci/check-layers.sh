@@ -33,7 +33,7 @@ function layer_of(path) {
   if (path ~ /^core\//) return "core"
   if (path ~ /^cpu\//) return "cpu"
   # All of cuda/ that the host compiler sees.
-  if (path ~ /^cuda\/(backend\.h|diagnostics\.h|absent\.cpp)$/) return "cuda_face"
+  if (path ~ /^cuda\/(backend\.h|absent\.cpp)$/) return "cuda_face"
   if (path ~ /^cuda\/(tuning|views)\.cuh$/) return "cuda_types"
   if (path ~ /^cuda\/warp\//) return "warp"
   if (path ~ /^cuda\/block\//) return "block"

@@ -33,44 +33,12 @@ cpp_loaded_on <- function(index) {
     .Call(`_warpknn_cpp_loaded_on`, index)
 }
 
-cpp_cache_counts <- function() {
-    .Call(`_warpknn_cpp_cache_counts`)
-}
-
 cpp_inventory <- function() {
     .Call(`_warpknn_cpp_inventory`)
 }
 
 cpp_simd_levels <- function() {
     .Call(`_warpknn_cpp_simd_levels`)
-}
-
-cpp_launch_records <- function() {
-    .Call(`_warpknn_cpp_launch_records`)
-}
-
-cpp_run_twin <- function(device, twin, shared_bytes) {
-    .Call(`_warpknn_cpp_run_twin`, device, twin, shared_bytes)
-}
-
-cpp_accumulation_error <- function(device, x, y) {
-    .Call(`_warpknn_cpp_accumulation_error`, device, x, y)
-}
-
-cpp_persistent_launches <- function() {
-    .Call(`_warpknn_cpp_persistent_launches`)
-}
-
-cpp_fail_allocations <- function(after, count) {
-    .Call(`_warpknn_cpp_fail_allocations`, after, count)
-}
-
-cpp_time_launches <- function(device) {
-    .Call(`_warpknn_cpp_time_launches`, device)
-}
-
-cpp_bytes_in_use <- function(device) {
-    .Call(`_warpknn_cpp_bytes_in_use`, device)
 }
 
 cpp_is_special_file <- function(path) {

@@ -4,9 +4,8 @@
 # An entry is an integer and a double.
 entry_bytes <- 12
 
-# The option lets the tests stand in for a smaller machine.
 available_memory <- function() {
-  getOption("warpknn.test.host_memory") %||% min(ps::ps_system_memory()$avail, cpp_headroom())
+  min(ps::ps_system_memory()$avail, cpp_headroom())
 }
 
 # Asking what is available takes longer than a small search.

@@ -18,13 +18,11 @@ runtime_state <- function() {
 
 # The options that shape whichever device is chosen.
 device_options <- function() {
-  options(
-    "warpknn.gpu_memory", "warpknn.cpu_memory", "warpknn.test.shared_memory",
-    "warpknn.test.portable", "warpknn.test.simd"
-  )
+  options("warpknn.gpu_memory", "warpknn.cpu_memory")
 }
 
-# The options `warpknn.test.*` let the tests stand in for other hardware.
+# Checks `device` and the memory limits, and returns the list that `as_device_request()` reads in
+# src/glue/settings.h.
 device_request <- function(device, call = caller_env()) {
   arg <- if (is.null(device)) "options(warpknn.device)" else "device"
   device <- device %||% getOption("warpknn.device", "auto")
@@ -40,10 +38,7 @@ device_request <- function(device, call = caller_env()) {
     kind = device,
     number = number,
     memory_limit = memory_limit("warpknn.gpu_memory", call),
-    cpu_memory = memory_limit("warpknn.cpu_memory", call),
-    shared_limit = getOption("warpknn.test.shared_memory"),
-    portable = getOption("warpknn.test.portable", FALSE),
-    simd_level = getOption("warpknn.test.simd")
+    cpu_memory = memory_limit("warpknn.cpu_memory", call)
   )
 }
 

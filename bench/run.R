@@ -60,7 +60,7 @@ make_missing_sets <- function(cases, run) {
 describe_machine <- function(run) {
   cpu <- sub(".*: ", "", grep("^model name", readLines("/proc/cpuinfo"), value = TRUE)[1])
   # A virtual machine may give several models one name.
-  simd <- rev(warpknn:::simd_levels())[1]
+  simd <- rev(warpknn:::cpp_simd_levels())[1]
   gpu <- if (run$gpu) warpknn::knn_devices()$name[1]
   toString(c(gpu, cpu, simd, paste(run$threads, "threads")))
 }

@@ -35,7 +35,10 @@ rownames(rates) <- paste(counts, "threads")
 cat("Queries a second:\n")
 print(round(rates))
 
-if (args[2] != "cpu") {
+# This needs a package that was installed with WARPKNN_TEST_HOOKS=yes.
+if (args[2] != "cpu" && is.loaded("hook_time_launches", "warpknn")) {
   cat("Nanoseconds to launch an empty kernel:\n")
-  print(round(1e9 * apply(replicate(9, warpknn:::time_launches()), 1, median)))
+  device <- warpknn:::device_request("cuda")
+  times <- replicate(9, .Call("hook_time_launches", device, PACKAGE = "warpknn"))
+  print(round(1e9 * apply(times, 1, median)))
 }

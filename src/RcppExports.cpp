@@ -96,15 +96,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_cache_counts
-Rcpp::List cpp_cache_counts();
-RcppExport SEXP _warpknn_cpp_cache_counts() {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(cpp_cache_counts());
-    return rcpp_result_gen;
-END_RCPP
-}
 // cpp_inventory
 Rcpp::RObject cpp_inventory();
 RcppExport SEXP _warpknn_cpp_inventory() {
@@ -120,79 +111,6 @@ RcppExport SEXP _warpknn_cpp_simd_levels() {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_simd_levels());
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_launch_records
-Rcpp::RObject cpp_launch_records();
-RcppExport SEXP _warpknn_cpp_launch_records() {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(cpp_launch_records());
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_run_twin
-Rcpp::RObject cpp_run_twin(const Rcpp::List& device, int twin, int shared_bytes);
-RcppExport SEXP _warpknn_cpp_run_twin(SEXP deviceSEXP, SEXP twinSEXP, SEXP shared_bytesSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type device(deviceSEXP);
-    Rcpp::traits::input_parameter< int >::type twin(twinSEXP);
-    Rcpp::traits::input_parameter< int >::type shared_bytes(shared_bytesSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_run_twin(device, twin, shared_bytes));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_accumulation_error
-Rcpp::RObject cpp_accumulation_error(const Rcpp::List& device, const std::vector<double>& x, const std::vector<double>& y);
-RcppExport SEXP _warpknn_cpp_accumulation_error(SEXP deviceSEXP, SEXP xSEXP, SEXP ySEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type device(deviceSEXP);
-    Rcpp::traits::input_parameter< const std::vector<double>& >::type x(xSEXP);
-    Rcpp::traits::input_parameter< const std::vector<double>& >::type y(ySEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_accumulation_error(device, x, y));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_persistent_launches
-double cpp_persistent_launches();
-RcppExport SEXP _warpknn_cpp_persistent_launches() {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(cpp_persistent_launches());
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_fail_allocations
-double cpp_fail_allocations(std::size_t after, std::size_t count);
-RcppExport SEXP _warpknn_cpp_fail_allocations(SEXP afterSEXP, SEXP countSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< std::size_t >::type after(afterSEXP);
-    Rcpp::traits::input_parameter< std::size_t >::type count(countSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_fail_allocations(after, count));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_time_launches
-Rcpp::RObject cpp_time_launches(const Rcpp::List& device);
-RcppExport SEXP _warpknn_cpp_time_launches(SEXP deviceSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type device(deviceSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_time_launches(device));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_bytes_in_use
-Rcpp::RObject cpp_bytes_in_use(const Rcpp::List& device);
-RcppExport SEXP _warpknn_cpp_bytes_in_use(SEXP deviceSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type device(deviceSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_bytes_in_use(device));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -385,16 +303,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpknn_cpp_release", (DL_FUNC) &_warpknn_cpp_release, 1},
     {"_warpknn_cpp_release_gpus", (DL_FUNC) &_warpknn_cpp_release_gpus, 0},
     {"_warpknn_cpp_loaded_on", (DL_FUNC) &_warpknn_cpp_loaded_on, 1},
-    {"_warpknn_cpp_cache_counts", (DL_FUNC) &_warpknn_cpp_cache_counts, 0},
     {"_warpknn_cpp_inventory", (DL_FUNC) &_warpknn_cpp_inventory, 0},
     {"_warpknn_cpp_simd_levels", (DL_FUNC) &_warpknn_cpp_simd_levels, 0},
-    {"_warpknn_cpp_launch_records", (DL_FUNC) &_warpknn_cpp_launch_records, 0},
-    {"_warpknn_cpp_run_twin", (DL_FUNC) &_warpknn_cpp_run_twin, 3},
-    {"_warpknn_cpp_accumulation_error", (DL_FUNC) &_warpknn_cpp_accumulation_error, 3},
-    {"_warpknn_cpp_persistent_launches", (DL_FUNC) &_warpknn_cpp_persistent_launches, 0},
-    {"_warpknn_cpp_fail_allocations", (DL_FUNC) &_warpknn_cpp_fail_allocations, 2},
-    {"_warpknn_cpp_time_launches", (DL_FUNC) &_warpknn_cpp_time_launches, 1},
-    {"_warpknn_cpp_bytes_in_use", (DL_FUNC) &_warpknn_cpp_bytes_in_use, 1},
     {"_warpknn_cpp_is_special_file", (DL_FUNC) &_warpknn_cpp_is_special_file, 1},
     {"_warpknn_cpp_knn_graph", (DL_FUNC) &_warpknn_cpp_knn_graph, 3},
     {"_warpknn_cpp_live_rows", (DL_FUNC) &_warpknn_cpp_live_rows, 3},
@@ -413,9 +323,7 @@ static const R_CallMethodDef CallEntries[] = {
     {NULL, NULL, 0}
 };
 
-void register_api(DllInfo* dll);
 RcppExport void R_init_warpknn(DllInfo *dll) {
     R_registerRoutines(dll, NULL, CallEntries, NULL, NULL);
     R_useDynamicSymbols(dll, FALSE);
-    register_api(dll);
 }

@@ -8,7 +8,6 @@
 #include "core/backend/backend.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
-#include "cuda/diagnostics.h"
 
 namespace warpknn {
 

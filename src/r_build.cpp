@@ -167,9 +167,3 @@ void cpp_release_gpus() { warpknn::r::cache::release_gpus(); }
 Rcpp::RObject cpp_loaded_on(SEXP index) {
   return value_or_failure([&] { return warpknn::r::cache::devices(IndexList(index)); });
 }
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_cache_counts() {
-  const auto counts = warpknn::r::cache::counts();
-  return Rcpp::List::create(Rcpp::Named("held") = counts.held, Rcpp::Named("kept") = counts.kept);
-}

@@ -1,4 +1,4 @@
-// The glue of knn_devices(), and of the tests' view of the back ends.
+// Tells R what hardware the package can use: the GPUs, for knn_devices(), and the CPU's SIMD levels.
 #include <Rcpp/Lightest>
 
 #include <string>
@@ -6,7 +6,6 @@
 
 #include "backends.h"
 #include "glue/errors.h"
-#include "glue/settings.h"
 
 namespace {
 
@@ -40,10 +39,6 @@ const char* status_name(cuda::Status status) {
   return "failed";
 }
 
-cuda::Settings cuda_settings(const Rcpp::List& device) {
-  return warpknn::r::as_device_request(device).cuda;
-}
-
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
@@ -65,51 +60,6 @@ Rcpp::RObject cpp_inventory() {
   });
 }
 
+// The benchmarks record the widest level beside their timings.
 // [[Rcpp::export(rng = false)]]
 std::vector<std::string> cpp_simd_levels() { return warpknn::cpu::simd_levels(); }
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::RObject cpp_launch_records() {
-  return value_or_failure([] {
-    using Record = cuda::LaunchRecord;
-    const std::vector<Record> records = cuda::launch_records();
-    return Rcpp::List::create(Named("kernel") = column(records, &Record::kernel),
-                              Named("device") = column(records, &Record::device),
-                              Named("granted") = column(records, &Record::granted),
-                              Named("launched") = column(records, &Record::launched));
-  });
-}
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::RObject cpp_run_twin(const Rcpp::List& device, int twin, int shared_bytes) {
-  return value_or_failure(
-      [&] { return cuda::run_twin(cuda_settings(device), twin, shared_bytes); });
-}
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::RObject cpp_accumulation_error(const Rcpp::List& device, const std::vector<double>& x,
-                                     const std::vector<double>& y) {
-  return value_or_failure([&] { return cuda::accumulation_error(cuda_settings(device), x, y); });
-}
-
-// [[Rcpp::export(rng = false)]]
-double cpp_persistent_launches() { return static_cast<double>(cuda::persistent_launches()); }
-
-// [[Rcpp::export(rng = false)]]
-double cpp_fail_allocations(std::size_t after, std::size_t count) {
-  return static_cast<double>(cuda::fail_allocations({after, count}));
-}
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::RObject cpp_time_launches(const Rcpp::List& device) {
-  return value_or_failure([&] {
-    const cuda::LaunchTimes times = cuda::time_launches(cuda_settings(device));
-    return Rcpp::NumericVector::create(Named("plain") = times.plain,
-                                       Named("launcher") = times.launcher);
-  });
-}
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::RObject cpp_bytes_in_use(const Rcpp::List& device) {
-  return value_or_failure([&] { return cuda::bytes_in_use(cuda_settings(device)); });
-}

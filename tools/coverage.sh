@@ -4,6 +4,7 @@
 # The lines that were missed are listed in missed.csv, in the new folder $1 or a temporary one.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
+export WARPKNN_TEST_HOOKS=yes
 "$root/tools/apt-install.sh" gcovr r-cran-covr
 
 work=${1:-$(mktemp -d)}

@@ -2,11 +2,15 @@
 #
 #   compute-sanitizer --tool memcheck --target-processes all Rscript tools/gpu-kernels.R [PART ...]
 #
+# Run it from the repository's root, on a package installed with WARPKNN_TEST_HOOKS=yes.
+#
 # The tests judge the results. Under a sanitizer they would take hours. For racecheck, install
 # with NVCC_APPEND_FLAGS=-DWARPKNN_RACECHECK (src/cuda/block/ring.cuh), and filter no kernels:
 # compute-sanitizer 2025.3.1 aborts if a filter leaves out a launch of clusters.
 
 library(warpknn)
+source("tests/testthat/helper-hooks.R")
+stopifnot("Install warpknn with WARPKNN_TEST_HOOKS=yes." = has_hooks())
 options(warpknn.device = "cuda", warpknn.threads = 2)
 set.seed(1)
 
@@ -46,7 +50,7 @@ portable <- function() {
   knn_search(knn_index(x, degree = 8), x[1:2, ], method = cagra(blocks = "multi"))
 }
 
-# Data for which the filter rows are too coarse, in each pairing of precisions.
+# Data for which the reduced-precision rows are too coarse, in each pairing of precisions.
 doubles <- function() {
   x <- far_clusters(1200, 5)
   single <- rbind(whole(gaussian(1200, 5)), 2^80)
@@ -103,9 +107,9 @@ containers <- function() {
 }
 
 diagnostics <- function() {
-  for (twin in 0:1) warpknn:::run_twin(twin, 60000)
-  warpknn:::accumulation_error(rnorm(64), rnorm(64))
-  warpknn:::time_launches()
+  for (twin in 0:1) run_twin(twin, 60000)
+  accumulation_error(rnorm(64), rnorm(64))
+  time_launches()
 }
 
 parts <- commandArgs(trailingOnly = TRUE)

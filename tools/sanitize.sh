@@ -9,11 +9,13 @@
 # FOLDER/src/fuzz_NAME FILE repeats a failure from the input that the fuzzer has saved.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
+export WARPKNN_TEST_HOOKS=yes
 
 build() {
   "$root/tools/apt-install.sh" clang libclang-rt-dev llvm
   (cd "$root" && cp -R -u DESCRIPTION NAMESPACE R configure data inst src "$work")
-  mkdir -p library
+  mkdir -p library tests
+  cp -R -u "$root/tests/hooks" tests
   TOOLS=$root/tools R_MAKEVARS_USER=$root/tools/sanitize/Makevars WARPKNN_CUDA=no \
     MAKEFLAGS="${MAKEFLAGS:--j$(nproc)} -s" R CMD INSTALL --no-test-load -l library .
 }

@@ -67,6 +67,9 @@ inline std::optional<Precision> find_precision(std::string_view name) {
 /// A negative double has no unsigned value, but a negative integer does.
 inline std::uint64_t as_seed(double seed) { return static_cast<std::int64_t>(seed); }
 
+/// Null, except in a build with tests/hooks, which uses it to stand in for other hardware.
+inline void (*adjust_device_request)(DeviceRequest&) = nullptr;
+
 /// `device` comes from `device_request()` in R.
 inline DeviceRequest as_device_request(const Rcpp::List& device) {
   DeviceRequest request;
@@ -75,10 +78,8 @@ inline DeviceRequest as_device_request(const Rcpp::List& device) {
       {{"auto", DeviceKind::automatic}, {"cpu", DeviceKind::cpu}, {"cuda", DeviceKind::cuda}});
   request.cuda.device = Rcpp::as<int>(device["number"]);
   request.cuda.memory_limit = optional_field<std::size_t>(device, "memory_limit");
-  request.cuda.shared_limit = optional_field<std::size_t>(device, "shared_limit");
-  request.cuda.portable = Rcpp::as<bool>(device["portable"]);
-  request.simd_level = optional_field<std::string>(device, "simd_level");
   request.cpu_memory = optional_field<std::size_t>(device, "cpu_memory");
+  if (adjust_device_request != nullptr) adjust_device_request(request);
   return request;
 }
 

@@ -1,4 +1,5 @@
 # The suite runs on the CPU at each SIMD level, and on any GPU with and without Hopper's features.
+# That needs the test hooks (helper-hooks.R). Without them each device runs as it would for a user.
 #
 # WARPKNN_TEST_DEVICES  "cpu", "cuda" or "cpu,cuda" narrows the devices.
 # WARPKNN_TEST_GPU      "true" makes a missing GPU a failure, where it is otherwise skipped.
@@ -47,7 +48,7 @@ backends <- function() {
   names(all) <- sprintf("cpu/%s", levels)
   if (tests_gpu()) {
     all$cuda <- list(warpknn.device = "cuda:0")
-    all$`cuda/portable` <- c(all$cuda, warpknn.test.portable = TRUE)
+    if (has_hooks()) all$`cuda/portable` <- c(all$cuda, warpknn.test.portable = TRUE)
   }
   testthat::skip_if(length(all) == 0, "no device")
   all
@@ -91,17 +92,18 @@ for_each_route <- function(f, methods = graph_methods()) {
   })
 }
 
-# Calls `f(...)` in a new R process that has the package attached.
+# Calls `f(...)` in a new R process that has the package attached, and the wrappers of the hooks.
 in_new_process <- function(f, ..., env = character()) {
   testthat::skip_if_not_installed("callr")
   environment(f) <- globalenv()
   callr::r(
-    function(f, args) {
+    function(f, args, hooks) {
       library(warpknn)
+      source(hooks)
       options(warpknn.threads = 2)
       do.call(f, args)
     },
-    args = list(f, list(...)),
+    args = list(f, list(...), normalizePath(testthat::test_path("helper-hooks.R"))),
     env = c(callr::rcmd_safe_env(), env),
     timeout = 300
   )

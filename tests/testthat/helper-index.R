@@ -28,9 +28,9 @@ as_format_1 <- function(index) {
 
 # The number of times that `code` loads an index.
 loads_in <- function(code) {
-  before <- warpknn:::cache_counts()$kept
+  before <- cache_counts()$kept
   force(code)
-  warpknn:::cache_counts()$kept - before
+  cache_counts()$kept - before
 }
 
 # Whether `bytes` hold the number `value`, as a float or a double in either byte order.

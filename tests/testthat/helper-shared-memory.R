@@ -6,6 +6,7 @@ one_round <- function() {
 # the launcher's records hold nothing from other tests. Returns a list of `nn` and `records` for
 # each cap and method.
 search_under_caps <- function(shape, fits_float, caps, methods) {
+  skip_without_hooks()
   search <- function(make_data, shape, fits_float, caps, methods) {
     x <- make_data(shape[[1]], shape[[2]], fits_float)
     runs <- list()
@@ -13,7 +14,7 @@ search_under_caps <- function(shape, fits_float, caps, methods) {
       options(warpknn.test.shared_memory = if (is.finite(cap)) cap)
       for (method in methods) {
         nn <- knn_graph(x, k = 10, method = method, device = "cuda")
-        runs <- c(runs, list(list(cap = cap, nn = nn, records = warpknn:::launch_records())))
+        runs <- c(runs, list(list(cap = cap, nn = nn, records = launch_records())))
       }
     }
     runs

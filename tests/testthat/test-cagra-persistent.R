@@ -55,6 +55,7 @@ test_that("a resident kernel serves the index, the removals and the filter of ea
 
 test_that("a resident kernel blocks no other call, no release, no collection and no exit", {
   skip_without_gpu()
+  skip_without_hooks()
   withr::local_seed(1)
   # A block would end in the new process's timeout.
   run <- in_new_process(x = gaussian_rows(3000, 16), resident = resident, function(x, resident) {
@@ -82,7 +83,7 @@ test_that("a resident kernel blocks no other call, no release, no collection and
     ask()
     knn_release(index)
     gc()
-    bytes <- warpknn:::bytes_in_use()
+    bytes <- bytes_in_use()
     assign("kept", index, globalenv())
     list(answers = answers, bytes = bytes, last = ask())
   })

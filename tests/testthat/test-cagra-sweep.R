@@ -16,7 +16,7 @@ run_sweep <- function(index, queries, settings, device, cap = NULL) {
     method <- cagra(settings[i, 1], settings[i, 2], settings[i, 3], blocks = "single")
     batch <- knn_search(index, queries, method = method, device = device)
     one <- knn_search(index, queries[1, ], method = method, device = device)
-    launched <<- max(launched, warpknn:::launch_records()$launched)
+    if (!is.null(cap)) launched <<- max(launched, launch_records()$launched)
     list(batch = batch, one = one)
   }
   steps <- seq_len(nrow(settings))
@@ -46,7 +46,7 @@ test_that("a sweep of settings gives the same answers forwards and backwards", {
     sweep <- run_sweep(index, data$queries, sweep_settings, getOption("warpknn.device"))
     expect_sound_sweep(sweep, truth, exact)
 
-    if (device == "cuda") {
+    if (device == "cuda" && has_hooks()) {
       capped <- in_new_process(run_sweep, index, data$queries, sweep_settings, "cuda", 101376)
       expect_sound_sweep(capped, truth, exact)
       expect_gt(capped$most, 0)

@@ -11,16 +11,17 @@ test_that("any allocation of a search may fail", {
 
 test_that("the allocation for a first single query may fail", {
   skip_without_gpu()
+  skip_without_hooks()
   outcome <- in_new_process(function() {
     options(warpknn.device = "cuda")
     # Calibration on the GPU would make that allocation.
     index <- knn_index(c(0, 1, 3, 7, 15), device = "cpu")
     knn_search(index, 6, k = 2, method = "exact")
     search <- function() knn_search(index, 6, k = 2, method = "cagra")$idx
-    warpknn:::fail_allocations(0, Inf)
+    fail_allocations(0, Inf)
     refusal <- tryCatch(search(), warpknn_error_memory = function(cnd) "refused")
-    warpknn:::fail_allocations(0, 0)
-    list(refusal, warpknn:::bytes_in_use(), as.vector(search()))
+    fail_allocations(0, 0)
+    list(refusal, bytes_in_use(), as.vector(search()))
   })
   expect_identical(outcome, list("refused", 0, c(4L, 3L)))
 })

@@ -35,10 +35,11 @@ test_that("the tensor cores accumulate within the error that the certificate all
 
 test_that("Hopper gets its own scanner, unless the portable one is forced", {
   skip_without_gpu()
+  skip_without_hooks()
   scanners <- function(portable) {
     options(warpknn.test.portable = portable)
     knn_graph(diag(50), device = "cuda")
-    grep("_scan$", warpknn:::launch_records()$kernel, value = TRUE)
+    grep("_scan$", launch_records()$kernel, value = TRUE)
   }
   is_hopper <- knn_devices()$compute_capability[[1]] == "9.0"
   expect_equal(in_new_process(scanners, TRUE), "portable_scan")

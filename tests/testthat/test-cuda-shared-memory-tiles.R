@@ -6,6 +6,7 @@ test_that("rows too wide for any shared memory are tiled", {
 
 test_that("angular metrics and large k work within the shared memory of smaller cards", {
   skip_without_gpu()
+  skip_without_hooks()
   withr::local_seed(1)
   withr::local_envvar(WARPKNN_TEST_DEVICES = "cuda")
   withr::local_options(warpknn.test.shared_memory = 49152)

@@ -26,6 +26,7 @@ test_that("16,384 columns are searched on the CPU too", {
 
 test_that("a limit too low for any tile is an error that gives both sizes", {
   skip_without_gpu()
+  skip_without_hooks()
   empty_cache()
   withr::local_preserve_seed()
   x <- wide_rows(1440, 16384, fits_float = TRUE)

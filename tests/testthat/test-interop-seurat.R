@@ -143,7 +143,7 @@ test_that("errors name Seurat's arguments, and the user's call", {
   damaged <- cells
   damaged@reductions$pca@cell.embeddings[3, 8] <- NA
   expect_input_error(ours(object = damaged, dims = 5:10), '`data` is reduction "pca"')
-  withr::local_options(warpknn.test.host_memory = 100)
+  local_host_memory(100)
   expect_error(ours(), "`prune` is `prune.SNN`", class = "warpknn_error_memory")
 })
 

@@ -125,13 +125,13 @@ test_that("a result that does not fit is refused with its size", {
   withr::local_seed(1)
   x <- gaussian_rows(100000, 2)
   for_each_device(function(device) {
-    withr::local_options(warpknn.test.host_memory = 1e9)
+    local_host_memory(1e9)
     expect_error(knn_radius(x, 100), "about 10,000,000,000", class = "warpknn_error_memory")
-    withr::local_options(warpknn.test.host_memory = 128 * 100 + 12 * 9900)
+    local_host_memory(128 * 100 + 12 * 9900)
     expect_identical(sum(lengths(knn_radius(x[1:100, ], 100)$idx)), 9900L)
     expect_error(knn_radius(x[1:100, ], 100, queries = x[1:100, ]), class = "warpknn_error_memory")
   })
-  withr::local_options(warpknn.test.host_memory = 1e5)
+  local_host_memory(1e5)
   expect_snapshot(knn_radius(x[1:100, ], 100), error = TRUE)
 })
 

@@ -44,6 +44,7 @@ test_that("a repeated call follows each change of its index and of the options",
   expect_equal(with_option(warpknn.threads = 1)$info$threads, 1)
   expect_input_error(with_option(warpknn.gpu_memory = 0), "gpu_memory")
   expect_error(with_option(warpknn.device = "cuda:99"), class = "warpknn_error_device")
+  skip_without_hooks()
   expect_error(with_option(warpknn.test.simd = "none"), class = "warpknn_error_device")
 })
 

@@ -107,7 +107,7 @@ test_that("searches and radii take shards as data and as queries", {
       lists(knn_radius(shards, 1, queries = asking)), lists(knn_radius(x, 1, queries = queries))
     )
   })
-  withr::local_options(warpknn.test.host_memory = 1e5)
+  local_host_memory(1e5)
   expect_error(knn_radius(shards, Inf), "too many", class = "warpknn_error_memory")
 })
 

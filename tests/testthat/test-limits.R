@@ -23,7 +23,7 @@ test_that("too many rows or columns are refused with both numbers", {
 })
 
 test_that("a result or an index that the host has no room for is refused before any work", {
-  withr::local_options(warpknn.test.host_memory = 1e8)
+  local_host_memory(1e8)
   vast <- local_vast_file(1e7, 2)
   x <- matrix(1:40, ncol = 2)
   for (data in list(vast, knn_shards(list(vast)))) {
@@ -38,7 +38,7 @@ test_that("a result or an index that the host has no room for is refused before 
 })
 
 test_that("a filter whose mask the host has no room for is refused", {
-  withr::local_options(warpknn.test.host_memory = 1e8)
+  local_host_memory(1e8)
   vast <- local_vast_file(1e9, 1)
   for (data in list(vast, knn_shards(list(vast)))) {
     expect_no_room(knn_search(data, 1, k = 1, filter = 1:3), 9e9)

@@ -1,6 +1,7 @@
 expect_interruptible <- function(device, n, d) {
   testthat::skip_if_not_installed("future")
   testthat::skip_if_not_installed("Matrix")
+  if (device != "cpu") skip_without_hooks()
   faults <- helper_in_new_process("interrupt_faults", device, n, d)
   for (name in names(faults)) expect_no_faults(faults[[name]], paste("interrupting", name))
 }

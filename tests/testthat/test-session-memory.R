@@ -1,5 +1,6 @@
 test_that("a thousand mixed calls, with errors among them, leave nothing behind", {
   skip_on_cran()
+  skip_without_hooks()
   skip_if_not_installed("Matrix")
   for (device in available_devices()) {
     held <- helper_in_new_process("holdings_around_calls", device)

@@ -86,7 +86,7 @@ test_that("a large group of copies is warned about, and all its pairs are joined
     expect_warning(graph <- snn_graph(nn), "4,000 rows", class = "warpknn_warning_copies")
     expect_identical(as.matrix(graph[, rows]), truth)
 
-    withr::local_options(warpknn.test.host_memory = 5e7)
+    local_host_memory(5e7)
     cnd <- expect_error(suppressWarnings(snn_graph(nn)), "prune", class = "warpknn_error_memory")
     expect_equal(numbers_in(cnd)[[1]], length(graph@x), tolerance = 0.15)
   })
@@ -97,10 +97,12 @@ test_that("a graph is refused if it is one entry too large, and at once if it is
   nn <- graph_of(ring_lists(100, 3))
   everyone <- graph_of(rbind(2:4, c(1, 3, 4), c(1, 2, 4), matrix(1:3, 199997, 3, byrow = TRUE)))
   for_each_device(function(device) {
-    withr::with_options(list(warpknn.test.host_memory = 1600 + 12 * 700), {
+    local({
+      local_host_memory(1600 + 12 * 700)
       expect_length(snn_graph(nn)@x, 700)
     })
-    withr::with_options(list(warpknn.test.host_memory = 1600 + 12 * 700 - 1), {
+    local({
+      local_host_memory(1600 + 12 * 700 - 1)
       expect_error(snn_graph(nn), "have 700 entries", class = "warpknn_error_memory")
     })
     expect_error(snn_graph(everyone), "about 40,000,000,000", class = "warpknn_error_input")

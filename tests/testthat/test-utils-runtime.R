@@ -23,6 +23,7 @@ test_that("a large job goes to the GPU", {
 })
 
 test_that("the SIMD level that the tests ask for reaches the back end", {
+  skip_without_hooks()
   expect_equal(simd_levels()[[1]], "baseline")
   withr::local_options(warpknn.test.simd = "none")
   expect_error(knn_graph(1:20, device = "cpu"), class = "warpknn_error_device")

@@ -6,8 +6,6 @@
 #include <map>
 #include <mutex>
 
-#include "cuda/diagnostics.h"
-#include "cuda/runtime/failures.h"
 #include "cuda/runtime/pinned_queue.cuh"
 #include "cuda/runtime/status.cuh"
 #include "cuda/tuning.cuh"
@@ -46,10 +44,7 @@ Pool& pool_of(int device) {
   return pools[device];
 }
 
-/// The allocations so far, and those of them that tests have asked to fail.
-std::atomic<std::size_t> allocations{0};
-std::atomic<std::size_t> first_failure{0};
-std::atomic<std::size_t> failure_count{0};
+std::size_t unchanged(std::size_t bytes) { return bytes; }
 
 [[noreturn]] void run_out(std::size_t needed, std::size_t free, const char* cure) {
   throw MemoryError("The GPU needs at least " + with_commas(needed) + " bytes for this job, but " +
@@ -58,17 +53,7 @@ std::atomic<std::size_t> failure_count{0};
 
 }  // namespace
 
-std::size_t size_to_ask(std::size_t bytes) {
-  const std::size_t number = allocations++;
-  return number >= first_failure && number - first_failure < failure_count ? std::size_t{1} << 50
-                                                                           : bytes;
-}
-
-std::size_t fail_allocations(Failures failures) {
-  first_failure = failures.after;
-  failure_count = failures.count;
-  return allocations.exchange(0);
-}
+std::size_t (*size_to_ask)(std::size_t bytes) = unchanged;
 
 Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
   const DeviceInfo card = require_device(settings.device);

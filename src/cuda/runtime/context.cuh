@@ -29,6 +29,10 @@ struct Queue {
 /// Throws DeviceError, with the reason, unless this process can use `device`.
 DeviceInfo require_device(int device);
 
+/// Every device allocation asks the driver for `size_to_ask(bytes)`, which is `bytes`. A build with
+/// tests/hooks replaces the function as the package loads, to make chosen allocations fail.
+extern std::size_t (*size_to_ask)(std::size_t bytes);
+
 struct Pool;
 
 /// Used by one thread at a time. Any number of contexts may share a device.

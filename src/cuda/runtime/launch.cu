@@ -2,14 +2,14 @@
 
 #include <climits>
 
-#include "cuda/diagnostics.h"
 #include "cuda/runtime/opt_in.h"
 #include "cuda/runtime/status.cuh"
 
 namespace warpknn::cuda {
-namespace {
 
 OptInTable opt_ins;
+
+namespace {
 
 cudaFuncAttributes attributes_of(const void* address) {
   cudaFuncAttributes attributes{};
@@ -72,19 +72,6 @@ void detail::launch(const Queue& queue, ErasedKernel kernel, Grid grid, void* jo
                                   grid.cooperative || grid.cluster > 0 ? 1U : 0U};
   check(cudaLaunchKernelExC(&config, kernel.address, &job), "launch a kernel");
   if (grid.shared_bytes > 0) entry.launched.store(grid.shared_bytes, std::memory_order_relaxed);
-}
-
-std::vector<LaunchRecord> launch_records() {
-  std::vector<LaunchRecord> records;
-  opt_ins.for_each([&](const OptInTable::Entry& entry) {
-    if (entry.launched == 0) return;
-    require_device(entry.key.device);
-    check(cudaSetDevice(entry.key.device), "open the device");
-    const int granted = attributes_of(entry.key.address).maxDynamicSharedSizeBytes;
-    records.push_back(
-        {entry.facts.name, entry.key.device, static_cast<std::size_t>(granted), entry.launched});
-  });
-  return records;
 }
 
 }  // namespace warpknn::cuda

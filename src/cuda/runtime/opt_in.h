@@ -89,4 +89,7 @@ class OptInTable {
   std::mutex mutex_;
 };
 
+/// The table of this process, which launch.cu keeps.
+extern OptInTable opt_ins;
+
 }  // namespace warpknn::cuda

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <utility>
 
-#include "cuda/runtime/failures.h"
 #include "cuda/runtime/status.cuh"
 
 namespace warpknn::cuda {

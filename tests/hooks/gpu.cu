@@ -1,13 +1,15 @@
-#include "cuda/diagnostics.h"
-
+// Implements gpu.h in a build with CUDA.
+#include <atomic>
 #include <chrono>
 #include <cmath>
 
 #include "cuda/data/dataset.cuh"
 #include "cuda/knn/scan.cuh"
 #include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/opt_in.h"
 #include "cuda/runtime/pinned_queue.cuh"
 #include "cuda/warp/tile.cuh"
+#include "gpu.h"
 
 namespace warpknn::cuda {
 namespace {
@@ -30,7 +32,43 @@ __global__ void twin_kernel(TwinJob job) {
 
 __global__ void empty_kernel(TwinJob /*job*/) {}
 
+/// The allocations so far, and those of them that are to fail.
+std::atomic<std::size_t> allocations{0};
+std::atomic<std::size_t> first_failure{0};
+std::atomic<std::size_t> failure_count{0};
+
+/// `bytes`, or if this allocation is to fail a size that no device has, so that the driver itself
+/// refuses it.
+std::size_t size_or_too_much(std::size_t bytes) {
+  const std::size_t number = allocations++;
+  return number >= first_failure && number - first_failure < failure_count ? std::size_t{1} << 50
+                                                                           : bytes;
+}
+
 }  // namespace
+
+void install_fault_injector() { size_to_ask = size_or_too_much; }
+
+std::size_t fail_allocations(Failures failures) {
+  first_failure = failures.after;
+  failure_count = failures.count;
+  return allocations.exchange(0);
+}
+
+std::vector<LaunchRecord> launch_records() {
+  std::vector<LaunchRecord> records;
+  opt_ins.for_each([&](const OptInTable::Entry& entry) {
+    if (entry.launched == 0) return;
+    require_device(entry.key.device);
+    check(cudaSetDevice(entry.key.device), "open the device");
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, entry.key.address), "load a kernel");
+    const int granted = attributes.maxDynamicSharedSizeBytes;
+    records.push_back(
+        {entry.facts.name, entry.key.device, static_cast<std::size_t>(granted), entry.launched});
+  });
+  return records;
+}
 
 std::size_t run_twin(const Settings& settings, int twin, std::size_t shared_bytes) {
   Context context(settings);

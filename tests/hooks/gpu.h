@@ -1,4 +1,5 @@
-// Windows on the GPU runtime, for tests. Without a toolkit, absent.cpp implements this header.
+// What the tests can observe and provoke in the GPU runtime, as plain C++. gpu.cu implements it, or
+// no_gpu.cpp in a build without CUDA.
 #pragma once
 
 #include <cstddef>
@@ -31,6 +32,9 @@ double accumulation_error(const Settings& settings, const std::vector<double>& x
 
 /// The number of times that a persistent kernel has been launched in this process.
 std::size_t persistent_launches();
+
+/// Routes device allocations through `fail_allocations`. Call it before the first allocation.
+void install_fault_injector();
 
 /// After `after` more device allocations, the next `count` fail. Returns the number that were asked
 /// for since the last call.

@@ -1,0 +1,132 @@
+// The test hooks: entry points that let the tests look inside the back ends, make device
+// allocations fail, and stand in for other hardware. tests/testthat/helper-hooks.R wraps them.
+//
+// configure links this folder into the package only under WARPKNN_TEST_HOOKS=yes. It then passes
+// --wrap=R_registerRoutines to the linker, so the package's call of that function, as it loads,
+// arrives at the end of this file. The package's own objects are the same in both builds.
+#include <Rcpp/Lightest>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "glue/cache.h"
+#include "glue/errors.h"
+#include "glue/settings.h"
+#include "gpu.h"
+
+namespace {
+
+namespace cuda = warpknn::cuda;
+using Rcpp::as;
+using Rcpp::Named;
+using warpknn::r::value_or_failure;
+
+template <class T>
+std::optional<T> option(const char* name) {
+  const SEXP value = Rf_GetOption1(Rf_install(name));
+  if (Rf_isNull(value)) return std::nullopt;
+  return as<T>(value);
+}
+
+void apply_test_options(warpknn::DeviceRequest& request) {
+  request.cuda.shared_limit = option<std::size_t>("warpknn.test.shared_memory");
+  request.cuda.portable = option<bool>("warpknn.test.portable").value_or(false);
+  request.simd_level = option<std::string>("warpknn.test.simd");
+}
+
+cuda::Settings settings_of(SEXP device) { return warpknn::r::as_device_request(device).cuda; }
+
+/// One field of every record.
+template <class Record, class Field>
+std::vector<Field> column(const std::vector<Record>& records, Field Record::*field) {
+  std::vector<Field> values;
+  for (const Record& record : records) values.push_back(record.*field);
+  return values;
+}
+
+SEXP cache_counts() {
+  return value_or_failure([] {
+    const auto counts = warpknn::r::cache::counts();
+    return Rcpp::List::create(Named("held") = counts.held, Named("kept") = counts.kept);
+  });
+}
+
+SEXP launch_records() {
+  return value_or_failure([] {
+    using Record = cuda::LaunchRecord;
+    const std::vector<Record> records = cuda::launch_records();
+    return Rcpp::List::create(Named("kernel") = column(records, &Record::kernel),
+                              Named("device") = column(records, &Record::device),
+                              Named("granted") = column(records, &Record::granted),
+                              Named("launched") = column(records, &Record::launched));
+  });
+}
+
+SEXP run_twin(SEXP device, SEXP twin, SEXP shared_bytes) {
+  return value_or_failure(
+      [&] { return cuda::run_twin(settings_of(device), as<int>(twin), as<int>(shared_bytes)); });
+}
+
+SEXP accumulation_error(SEXP device, SEXP x, SEXP y) {
+  using Values = std::vector<double>;
+  return value_or_failure(
+      [&] { return cuda::accumulation_error(settings_of(device), as<Values>(x), as<Values>(y)); });
+}
+
+SEXP persistent_launches() {
+  return value_or_failure([] { return static_cast<double>(cuda::persistent_launches()); });
+}
+
+SEXP fail_allocations(SEXP after, SEXP count) {
+  return value_or_failure([&] {
+    const cuda::Failures failures{as<std::size_t>(after), as<std::size_t>(count)};
+    return static_cast<double>(cuda::fail_allocations(failures));
+  });
+}
+
+SEXP time_launches(SEXP device) {
+  return value_or_failure([&] {
+    const cuda::LaunchTimes times = cuda::time_launches(settings_of(device));
+    return Rcpp::NumericVector::create(Named("plain") = times.plain,
+                                       Named("launcher") = times.launcher);
+  });
+}
+
+SEXP bytes_in_use(SEXP device) {
+  return value_or_failure([&] { return cuda::bytes_in_use(settings_of(device)); });
+}
+
+template <class... Args>
+R_CallMethodDef routine(const char* name, SEXP (*function)(Args...)) {
+  return {name, reinterpret_cast<DL_FUNC>(function), sizeof...(Args)};
+}
+
+}  // namespace
+
+extern "C" {
+
+decltype(R_registerRoutines) __real_R_registerRoutines;
+
+/// Registers the hooks together with the package's own routines, and installs the replacements.
+int __wrap_R_registerRoutines(DllInfo* dll, const R_CMethodDef* c, const R_CallMethodDef* call,
+                              const R_FortranMethodDef* fortran,
+                              const R_ExternalMethodDef* external) {
+  warpknn::r::adjust_device_request = apply_test_options;
+  cuda::install_fault_injector();
+
+  std::vector<R_CallMethodDef> all = {routine("hook_cache_counts", cache_counts),
+                                      routine("hook_launch_records", launch_records),
+                                      routine("hook_run_twin", run_twin),
+                                      routine("hook_accumulation_error", accumulation_error),
+                                      routine("hook_persistent_launches", persistent_launches),
+                                      routine("hook_fail_allocations", fail_allocations),
+                                      routine("hook_time_launches", time_launches),
+                                      routine("hook_bytes_in_use", bytes_in_use)};
+  for (; call->name != nullptr; ++call) all.push_back(*call);
+  all.push_back({nullptr, nullptr, 0});
+  // R copies the table.
+  return __real_R_registerRoutines(dll, c, all.data(), fortran, external);
+}
+
+}  // extern "C"
