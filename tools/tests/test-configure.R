@@ -12,6 +12,16 @@ test_that("WARPKNN_CUDA=no looks for no toolkit", {
   expect_cpu_build(configure(WARPKNN_CUDA = "no", NVCC = "/nonexistent"), "WARPKNN_CUDA is no")
 })
 
+test_that("the test hooks are linked only on request, and change no compiler flag", {
+  plain <- configure()
+  hooked <- configure(WARPKNN_TEST_HOOKS = "yes")
+  added <- function(name) setdiff(makevars(hooked, name), makevars(plain, name))
+  expect_setequal(added("OBJECTS"), c("../tests/hooks/hooks.o", "../tests/hooks/no_gpu.o"))
+  expect_equal(added("PKG_LIBS"), "-Wl,--wrap=R_registerRoutines")
+  expect_length(c(added("PKG_CPPFLAGS"), added("PKG_CXXFLAGS")), 0)
+  expect_refusal(configure(WARPKNN_TEST_HOOKS = "true"), "WARPKNN_TEST_HOOKS is 'true'")
+})
+
 test_that("a wrong setting is an error that names it", {
   expect_refusal(configure(WARPKNN_CUDA = "true"), "WARPKNN_CUDA is 'true'")
   expect_refusal(configure(NVCC = "/nonexistent"), "NVCC is '/nonexistent'")
