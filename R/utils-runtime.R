@@ -1,4 +1,6 @@
-# Where and how a call runs: the arguments that every searching verb shares.
+# Checks the arguments that every searching verb shares (`device`, `threads` and `progress`), with
+# the options that supply their defaults. The result is the list that the C++ glue reads. A bad
+# value is an input error that names the argument or the option. Nothing here starts a GPU.
 
 max_threads <- 1024L
 
@@ -11,18 +13,19 @@ runtime_settings <- function(device, threads, progress, call = caller_env()) {
   )
 }
 
-# All that `runtime_settings()` depends on, besides its arguments.
+# All that `runtime_settings()` depends on, besides its arguments. A caller may reuse settings for
+# as long as this is unchanged.
 runtime_state <- function() {
   list(Sys.getpid(), options("warpknn.device", "warpknn.threads", "mc.cores"), device_options())
 }
 
-# The options that shape whichever device is chosen.
+# The options that limit whichever device is chosen. A sharded job sends them to its workers.
 device_options <- function() {
   options("warpknn.gpu_memory", "warpknn.cpu_memory")
 }
 
-# Checks `device` and the memory limits, and returns the list that `as_device_request()` reads in
-# src/glue/settings.h.
+# Checks `device` and the memory limits, and returns the list that the C++ function
+# `as_device_request()` reads in src/glue/settings.h.
 device_request <- function(device, call = caller_env()) {
   arg <- if (is.null(device)) "options(warpknn.device)" else "device"
   device <- device %||% getOption("warpknn.device", "auto")
@@ -42,6 +45,7 @@ device_request <- function(device, call = caller_env()) {
   )
 }
 
+# The whole bytes that `option` allows, or NULL for no limit.
 memory_limit <- function(option, call) {
   limit <- getOption(option, Inf)
   if (!is_number(limit) || limit < 1) {

@@ -1,4 +1,5 @@
-// Chooses a back end. The only place that knows both.
+// Chooses the device for a call and opens its back end. Below the R glue, only this file knows both
+// the CPU and the CUDA back end; the core sees either as a `Backend`.
 #pragma once
 
 #include <memory>
@@ -13,10 +14,13 @@ namespace warpknn {
 
 enum class DeviceKind { automatic, cpu, cuda };
 
+/// The device that the user asked for, and the limits to observe on whichever one is chosen.
 struct DeviceRequest {
   DeviceKind kind = DeviceKind::automatic;
   cuda::Settings cuda;
+  /// The CPU's SIMD level, or nothing for the widest. Only the test hooks set it.
   std::optional<std::string> simd_level;
+  /// The most host memory that a call on the CPU plans to take, in bytes.
   std::optional<std::size_t> cpu_memory;
 };
 

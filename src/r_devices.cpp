@@ -1,4 +1,4 @@
-// Tells R what hardware the package can use: the GPUs, for knn_devices(), and the CPU's SIMD levels.
+// Tells R what hardware there is: the GPUs, for knn_devices(), and the CPU's SIMD levels.
 #include <Rcpp/Lightest>
 
 #include <string>

@@ -1,4 +1,6 @@
-// The CUDA back end as plain C++. Without a toolkit, absent.cpp implements this header.
+// The CUDA back end's public face: lists the GPUs and opens one. It is plain C++, so host code can
+// include it without the CUDA toolkit. In a build without one, absent.cpp implements it and reports
+// that there is no GPU.
 #pragma once
 
 #include <cstddef>
@@ -49,7 +51,8 @@ struct Settings {
   std::optional<std::size_t> memory_limit;
   /// Lowers the device's shared memory per block, so that tests can stand in for smaller cards.
   std::optional<std::size_t> shared_limit;
-  /// Forgoes what only Hopper and later cards have, for the same reason.
+  /// Uses no feature that only Hopper and later cards have, so that tests can stand in for older
+  /// ones.
   bool portable = false;
 };
 

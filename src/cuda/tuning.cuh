@@ -1,4 +1,5 @@
-// Tile sizes and the other figures that are chosen for speed alone.
+// Tile sizes, launch budgets and the other figures that are chosen for speed alone. Kernels take
+// their shapes from here, and the core's planner gets its cost model from `traits()`.
 #pragma once
 
 #include <algorithm>
@@ -11,31 +12,34 @@ namespace warpknn::cuda::tuning {
 /// A multiprocessor scans this many queries against this many targets at a time.
 constexpr unsigned kScanQueries = 256;
 constexpr unsigned kScanTile = 128;
-/// The panels that each kernel holds in shared memory.
+/// How many panels of rows each scan kernel keeps in shared memory, to load ahead of its work.
 constexpr unsigned kPortableStages = 3;
 constexpr unsigned kHopperQueryStages = 4;
 constexpr unsigned kHopperTargetStages = 5;
-/// A row's survivors are merged into its list once any one thread has staged this many.
+/// A *survivor* is a score that beats its query's threshold. A query's survivors are merged into
+/// its candidate list once any one thread has set aside this many.
 constexpr unsigned kScanFlushAt = 7;
-/// Or this many, if that takes a lock.
+/// The same, where tasks share lists and a merge must take a lock.
 constexpr unsigned kLockedFlushAt = 25;
 
 /// Wide queries are read again for each tile, and this much of them can stay in the L2 cache.
 constexpr std::size_t kCachedQueryBytes = std::size_t{12} << 20;
 
-/// An interrupt is seen only between launches, so each has a budget that is meant to keep it under
-/// a second. The costs below are for a large card, and others get this share of them.
+/// An interrupt is seen only between launches, so each launch has a budget that is meant to keep it
+/// under a second. The budgets below are for a large card. This is the share of them that a card
+/// with these multiprocessors and this major compute capability gets.
 constexpr double launch_share(unsigned processors, int major) {
   // Capability 7.5 has room for one stage of the scanner, and some such cards have no tensor cores.
   return std::min(processors / 128.0, 1.0) / (major < 8 ? 4 : 1);
 }
 
-/// In pairs times columns. Consumer cards are that much slower in double.
+/// Budgets in pairs of rows times columns. Brute force gets far less, because consumer cards are
+/// that much slower in double.
 constexpr double kScanLaunchCost = 1e13;
 constexpr double kBruteForceLaunchCost = 5e10;
-/// The same, where each pair reads a row from memory.
+/// The same, for kernels that read a row from global memory for each pair.
 constexpr double kGatherLaunchCost = 3e11;
-/// In pairs of edges.
+/// The budget for pruning a graph's edges, in pairs of edges.
 constexpr double kPruneLaunchCost = 8e9;
 /// `DeviceTraits::difference_cost`: l1 and l0 have no use for the tensor cores.
 constexpr double kDifferenceCost = 16;
@@ -55,26 +59,30 @@ constexpr double kGatheredCost = 1.4;
 /// Rows of at least this many columns get a block each in the L2-norm kernel, not a warp.
 constexpr std::size_t kWideNormCols = 1024;
 
-/// A join's stage holds one panel of its rows for every this many that they have, up to the most.
+/// Each pipeline step of an NN-descent join loads 1 / kJoinPanelsPerStep of a row's panels, and at
+/// most kJoinMaxPanels of them.
 constexpr unsigned kJoinPanelsPerStep = 8;
 constexpr unsigned kJoinMaxPanels = 4;
 
 constexpr unsigned kBeamThreads = 256;
-/// A batch asks early for this much of each row. It reads the rest only if the row may still win.
+/// A batched beam search prefetches this many columns of each row. It reads the rest only if the
+/// row may still enter the candidate queue.
 constexpr unsigned kBeamPrefetchCols = 512;
-/// A table of visited rows grows no larger than this unless its list needs it to.
+/// A table of visited rows grows no larger than this unless the length of the candidate queue
+/// requires it.
 constexpr std::size_t kBeamTableSlots = 8192;
-/// A batch that takes no more than this stays on the device for its audit.
+/// A batch of queries up to this size stays on the device for the validation sample.
 constexpr std::size_t kKeptQueryBytes = std::size_t{256} << 20;
-/// The blocks that share one query's walk: one for each warp of a block.
+/// The blocks that share one query's beam search: one for each warp of a block.
 constexpr unsigned kBeamGroupBlocks = kBeamThreads / 32;
-/// Up to this many queries go through the mailroom, and by default get a group of blocks each if
-/// their rows have this many columns.
+/// Up to this many queries go through the pinned queue, and by default get a group of blocks each
+/// if their rows have this many columns.
 constexpr std::size_t kPinnedQueries = 16;
 constexpr std::size_t kGroupedCols = 256;
-/// The most queries that a resident kernel serves at once.
+/// The most queries that the persistent kernel serves at once.
 constexpr std::size_t kResidentQueries = 4;
-/// It has room for a list of this length, so that a hard query's second walk needs no new launch.
+/// The persistent kernel has room for a candidate queue of this length, so that repeating a hard
+/// query with a wider beam needs no new launch.
 constexpr std::uint32_t kResidentItopk = 256;
 
 constexpr DeviceTraits traits() {

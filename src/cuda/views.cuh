@@ -1,4 +1,17 @@
-// What kernels see of a data set. See core/metric/scaling.h for the three forms of a row.
+// The structs through which kernels see a data set. They own nothing, are passed by value, and
+// point to device memory that their maker keeps alive. core/metric/scaling.h defines the stored,
+// mapped and reduced-precision forms of a row.
+//
+// These words are used throughout cuda/:
+// - A *source row* is a row's number in the user's data. Its *position* is its number once the rows
+//   have been sorted by IVF list.
+// - *Queries* are searched for among *targets*. In a kNN graph they are the same rows.
+// - A *slot* is a query's place in the array of queries that one launch works on.
+// - A *score* approximates a squared distance, and is computed from reduced rows.
+// - A *candidate list* holds a query's lowest scores so far. Its *answer* holds the final
+//   neighbours, with distances computed in double.
+// - A query's *ceiling* is the highest score that a target it wants can have.
+// - A *panel* is 64 consecutive columns of some reduced rows (see warp/tile.cuh).
 #pragma once
 
 #include <cuda_fp16.h>
@@ -45,56 +58,59 @@ struct OrderedRows {
 /// Half-precision rows, padded with zeros to whole panels.
 struct ReducedRows {
   __half* values;
-  /// -|row|^2 / 2, from which a row's products start. Entry `rows` is minus infinity, and stands
-  /// in for the rows past the end of a tile. So is the entry of a row that a search may not return.
+  /// -|row|^2 / 2 for each row. A dot product with a target starts from the target's bias, so that
+  /// a higher result means a nearer target. A bias of minus infinity hides a row from the search.
+  /// There is one extra such entry, at index `rows`, for the padding at the end of a tile.
   float* bias;
   Row rows;
   std::uint32_t cols;
   std::uint32_t stride;
-  /// In which these rows are scored as targets. Always l2 for centres.
+  /// The norm in which these rows are scored as targets. Always l2 for k-means centres.
   Norm norm = Norm::l2;
 
   __device__ bool allows(Row row) const { return bias[row] != -INFINITY; }
-  /// How far a `team_gap` of these rows can be from the truth, as a factor on its root.
+  /// The square root of a `team_gap` between such rows is within this factor of the true distance.
   __device__ float gap_slack() const { return 1 + static_cast<float>(stride) * 0x1p-23F; }
   __device__ __half* row(Row row) const { return values + std::size_t{row} * stride; }
 };
 
-/// Sorted, with `Key::none()` in the empty slots.
+/// Lists of equal width, each in ascending order, with `Key::none()` in its unused entries.
 template <typename Key>
 using Lists = ListView<Key>;
 
-/// Every target at or under a query's ceiling, and perhaps a few just above, in any order. The same
-/// scan always catches the same pairs. Each array is by the query's slot.
+/// The output of a radius scan: every target that scores at or under a query's ceiling, and perhaps
+/// a few just above, in any order. Repeating a scan yields the same pairs, so a first pass can
+/// count them and a second store them. `counts` and `starts` are indexed by slot.
 struct RangeCandidate {
   /// Raised by one for each target.
   std::uint32_t* counts = nullptr;
-  /// If `targets` is set, a query's are written there from its start on.
+  /// Null in a pass that only counts. Otherwise slot s writes from `targets[starts[s]]` on.
   const std::size_t* starts = nullptr;
   Row* targets = nullptr;
 };
 
-/// What the scanner compares, and where it leaves the result.
+/// The inputs and outputs of `scan()`, in knn/scan.cuh.
 struct Scan {
   ReducedRows queries;
   /// A query skips itself if these are the same rows.
   ReducedRows targets;
-  /// The query in each slot.
+  /// The position of the query in each slot.
   const Row* query_rows = nullptr;
-  /// Sorted already. Afterwards each holds the lowest of its old entries and its query's targets.
+  /// The candidate lists, which must be sorted. Afterwards each holds the lowest scores among its
+  /// old entries and the targets that its query was compared with.
   Lists<Candidate> lists;
-  /// If given, the number of each slot's list. Otherwise its task says.
+  /// The number of each slot's candidate list. If null, `BlockTask::first_list` gives it.
   const Row* slot_lists = nullptr;
-  /// If tasks may share a list: a zero for each list, which is zero again afterwards.
+  /// Needed if several tasks may write to one list: a lock for each list, zero before and after.
   std::uint32_t* locks = nullptr;
-  /// If given, a target that scores above its query's ceiling may be left out. They are numbered
-  /// as in `slot_lists`, and without those by slot.
+  /// If given, a target that scores above its query's ceiling may be left out. Indexed by list
+  /// number if there are `slot_lists`, and otherwise by slot.
   const float* ceilings = nullptr;
-  /// If its counts are set, this takes the place of `lists`.
+  /// If its counts are set, the scan writes here and does not use `lists`.
   RangeCandidate caught{};
 };
 
-/// Sums what rounding does to the values of a row.
+/// Rounds a row's values to half precision, and sums the squares of the results and of the errors.
 struct RoundingSums {
   double squared = 0;
   double lost = 0;

@@ -1,4 +1,5 @@
-// Reads the settings that R has checked into the core's option structs.
+// Converts settings from R lists to the core's types. R has checked the values already, so an
+// exception from here means a bug in the package. Call these only on R's thread.
 #pragma once
 
 #include <Rcpp/Lightest>
@@ -64,7 +65,7 @@ inline std::optional<Precision> find_precision(std::string_view name) {
   return static_cast<Precision>(found - kPrecisionNames.begin());
 }
 
-/// A negative double has no unsigned value, but a negative integer does.
+/// Goes through a signed integer, because converting a negative double to unsigned is undefined.
 inline std::uint64_t as_seed(double seed) { return static_cast<std::int64_t>(seed); }
 
 /// Null, except in a build with tests/hooks, which uses it to stand in for other hardware.

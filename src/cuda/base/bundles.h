@@ -1,4 +1,5 @@
-// Cuts an output of variable length into pieces that fit the device. Plain C++.
+// Cuts an output whose rows differ in length into *bundles*: runs of consecutive rows that fit the
+// device's memory together. The bundles cover every row once, in order. Plain C++.
 #pragma once
 
 #include <cstddef>

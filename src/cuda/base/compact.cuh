@@ -1,4 +1,4 @@
-// Drops the rejected items of an array on the device.
+// Removes unwanted items from a device array, in place, keeping the order of the others.
 #pragma once
 
 #include <cstddef>
@@ -9,8 +9,8 @@
 
 namespace warpknn::cuda {
 
-/// Moves those of fewer than 2^31 items that `keep` accepts to the front, in order. Waits, and
-/// returns their number.
+/// Moves the items that `keep` accepts to the front, waits for the stream, and returns their
+/// number. `count` must be below 2^31.
 template <typename T, typename Keep>
 std::uint32_t compact(Context& context, T* items, std::size_t count, Keep keep) {
   if (count == 0) return 0;

@@ -12,10 +12,10 @@
 namespace warpknn::cuda {
 namespace {
 
-/// A row's map, norm, bias and number, its entries in the arrays of a sort, and its share of the
-/// gaps between centres.
+/// A row's small entries: its map, norm, bias and number, its entries in the arrays of a sort, and
+/// its share of the table of distances between centres.
 constexpr std::size_t kSmallBytes = 112;
-/// The most cells that a row remembers.
+/// The most IVF lists that a row is assigned to for probing.
 constexpr std::size_t kProbes = 64;
 
 }  // namespace
@@ -31,7 +31,7 @@ DeviceMemory device_memory(const Settings& settings) {
   }
   // A pool takes memory from the driver in large pieces, and cannot always reuse the gaps.
   memory.slack = memory.free / 8;
-  // The visits of a sieve take up to half as much again as the lists.
+  // Hyperplane pruning adds up to half of what one launch's candidate lists take.
   memory.scratch = std::max(context.scratch_share(kStagingBytes), kPacketBytes) +
                    scan_scratch_bytes(context) +
                    context.scratch_share(tuning::kLaunchListBytes) / 2 * 3;
@@ -44,7 +44,7 @@ std::size_t row_bytes(const Workload& workload) {
       workload.cols * (workload.single ? sizeof(float) : sizeof(double)) + reduced + kSmallBytes;
   const std::size_t lists = workload.width * (sizeof(Candidate) + sizeof(Neighbour));
   const std::size_t ivf_lists = kProbes * sizeof(ListId);
-  // The lists of nearest centres, and then a second copy of the filter rows as they are reordered.
+  // The lists of nearest centres, and then a second copy of the reduced rows as they are reordered.
   const std::size_t ordering = std::max(kProbes * sizeof(Candidate), reduced);
   const std::size_t round = kJoinRows * (sizeof(Member) + sizeof(Candidate));
   // Each edge is held once, and is then a key and a value on both sides of a sort and its scratch.

@@ -1,4 +1,6 @@
-// A source's rows on the device.
+// A data set on the device: the user's values, their reduced-precision copy, and the scaling and
+// error model that relate the two. A Dataset owns its memory, and its Context must outlive it.
+// views.cuh defines the terms, and the views that kernels are given.
 #pragma once
 
 #include <functional>
@@ -11,7 +13,7 @@
 
 namespace warpknn::cuda {
 
-/// Owns ReducedRows. Only the last bias is initialised.
+/// Owns the memory of ReducedRows. Only the extra bias at the end is initialised.
 class ReducedBuffer {
  public:
   ReducedBuffer() = default;
@@ -28,16 +30,16 @@ class ReducedBuffer {
 struct Dataset {
   Shape shape;
 
-  /// Not set for queries, which use those of their targets.
+  /// These three are not set for queries, which use those of their targets.
   Buffer<double> centre;
   Scaling scaling;
   ErrorModel error;
 
-  /// In the source's order.
+  /// These two are indexed by source row.
   std::variant<Buffer<float>, Buffer<double>> stored;
   Buffer<RowMap> maps;
 
-  /// In order of position.
+  /// These three are indexed by position.
   ReducedBuffer reduced;
   Buffer<RowNorm> norms;
   Buffer<Row> source_rows;
@@ -55,11 +57,11 @@ struct Dataset {
   }
 };
 
-/// The two sides of a scan, which in a graph are one data set.
+/// The queries and the targets of a scan. In a kNN graph they are one data set.
 struct Sides {
   const Dataset& queries;
   const Dataset& targets;
-  /// The targets' filter rows, with the bias that says which may be returned.
+  /// The targets' reduced rows, with a bias of minus infinity for any that may not be returned.
   ReducedRows allowed;
 
   bool is_graph() const { return &queries == &targets; }
@@ -84,10 +86,11 @@ struct Load {
   Workers& workers;
 };
 
-/// Positions start as the source's rows.
+/// Uploads the source, as float if that is lossless, and makes its reduced rows. Until `reorder`, a
+/// row's position is its source row. Throws InputError for values that the metric cannot use.
 Dataset load_dataset(Context& context, const Load& job);
 
-/// Work on queries that starts as they arrive.
+/// Lets work on queries begin while later ones are still being uploaded.
 struct QueryConsumer {
   /// Gets each packet of mapped queries, on any worker and in any order. The packet is on the
   /// device, and stays there for the work that this puts on `queue`.
@@ -97,17 +100,20 @@ struct QueryConsumer {
   std::size_t most_queries = SIZE_MAX;
 };
 
-/// Stores the job's queries as mapped doubles. Positions start as their numbers.
+/// Uploads the job's queries as mapped doubles, and makes their reduced rows with the scaling of
+/// `targets`. Until `reorder`, a query's position is its number.
 Dataset load_queries(Context& context, const QueryJob& job, const Dataset& targets,
                      const QueryConsumer& consumer = {});
 
-/// The bias of `data`, less the rows whose byte in the host array `allowed` is 0.
+/// A copy of the bias of `data` that hides the rows which a user's filter excludes. `allowed` is a
+/// host array with a byte for each source row, 0 for those to hide.
 Buffer<float> mask_bias(Context& context, const Dataset& data, const std::uint8_t* allowed);
 
-/// Moves the rows so that position i holds what was at position `order[i]`.
+/// Moves the reduced rows so that position i holds what was at position `order[i]`. The stored
+/// values stay where they are.
 void reorder(Context& context, Dataset& data, const Row* order);
 
-/// 0, 1, ..., count - 1.
+/// A device array of 0, 1, ..., count - 1.
 Buffer<Row> count_up(Context& context, std::size_t count);
 
 /// `ErrorModel::accumulation` of the tensor cores. They cut each product, and the running sum, to

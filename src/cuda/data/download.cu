@@ -78,7 +78,8 @@ std::vector<double> download_distances(Context& context, const Dataset& data,
 
 std::vector<Row> download_farthest(Context& context, const Dataset& data, Lists<Neighbour> answers,
                                    std::size_t count) {
-  // A key is the leading half of a distance, which orders as its bits do, and then a position.
+  // A key holds the top 32 bits of a distance and then a position. Distances are not negative, so
+  // they sort as their bits do.
   const auto queries = static_cast<Row>(data.shape.rows);
   const Buffer<std::uint64_t> keys(context, queries);
   const Buffer<std::uint64_t> spare(context, queries);

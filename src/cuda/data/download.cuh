@@ -1,4 +1,5 @@
-// Takes answers to the host.
+// Copies answers, or facts about them, from the device to the host. Each function has finished when
+// it returns.
 #pragma once
 
 #include <vector>
@@ -14,14 +15,14 @@ struct Answers {
   GraphOutput output;
 };
 
-/// `ScanEngine::finish`.
+/// Writes the answers into the caller's result matrices, with the self column if they have one.
 void download_answers(Context& context, Workers& workers, const Answers& answers);
 
-/// `ScanEngine::distances`.
+/// The distances in the answers of the queries at `positions`, one query after another.
 std::vector<double> download_distances(Context& context, const Dataset& data,
                                        Lists<Neighbour> answers, const std::vector<Row>& positions);
 
-/// `ScanEngine::farthest`, for the queries `data`.
+/// The ascending positions of the `count` queries of `data` whose last neighbour is farthest away.
 std::vector<Row> download_farthest(Context& context, const Dataset& data, Lists<Neighbour> answers,
                                    std::size_t count);
 

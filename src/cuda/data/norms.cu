@@ -55,7 +55,7 @@ class StagedRow {
   std::uint32_t staged_;
 };
 
-/// The twin of `unit_map`.
+/// The device's version of `unit_map` in core/metric/scaling.h. A row's threads call it together.
 template <typename T>
 __device__ RowMap block_unit_map(const StagedRow<T>& row, Metric metric, double* scratch) {
   const double first = row.first();
@@ -77,7 +77,7 @@ __device__ RowMap block_unit_map(const StagedRow<T>& row, Metric metric, double*
   return map;
 }
 
-/// Threads along x share a row, and each y has its own.
+/// Threads with the same threadIdx.y work on one row.
 template <typename T>
 __global__ __launch_bounds__(kThreads) void l2_norm_kernel(NormJob<T> job) {
   extern __shared__ __align__(16) unsigned char stages[];

@@ -14,17 +14,18 @@
 namespace warpknn::cuda {
 namespace {
 
-/// A value, and its number in the row-major array.
+/// A value, and its index in the row-major array.
 struct Entry {
   std::uint64_t place;
   double value;
 };
 
 constexpr std::size_t kPacketEntries = kPacketBytes / sizeof(Entry);
-/// The values of one row that a warp surveys at a time.
+/// A warp gathers the statistics of this many values of one row at a time.
 constexpr std::size_t kStatisticsCols = 4096;
 
-/// The same stretch of some consecutive lines, with no more stored values than a packet holds.
+/// What one packet carries: the run `first`, and the same run of the lines that follow, `lines` in
+/// all. A line is a row or a column, whichever the source stores together.
 struct Patch {
   Run first;
   std::size_t lines;

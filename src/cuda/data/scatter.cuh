@@ -1,11 +1,12 @@
-// Takes a sparse source to the device as its stored values alone.
+// Uploads a sparse source. Only its nonzero values cross the bus, and the device writes them into a
+// dense array.
 #pragma once
 
 #include "cuda/data/dataset.cuh"
 
 namespace warpknn::cuda {
 
-/// As `upload_rows`, for a sparse source. `rows` is still filled with every value.
+/// Has the contract of `upload_rows`. Every value of `rows` is written, zeros included.
 template <typename T>
 DataStatistics scatter_rows(Context& context, const Load& job, const double* centre, T* rows);
 

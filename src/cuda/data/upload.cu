@@ -19,7 +19,7 @@ constexpr unsigned kTileWarps = 8;
 constexpr std::size_t kPacketCols = 64;
 constexpr std::size_t kLongRun = 4096;
 
-/// The queries in a packet.
+/// Limits on the number of queries in a packet.
 constexpr std::size_t kLeastQueries = 16;
 constexpr std::size_t kMostQueries = 1024;
 
@@ -34,8 +34,8 @@ std::size_t packet_values(Shape shape, const Workers& workers, std::size_t value
                     kPacketBytes / 16 / value_bytes, kPacketBytes / value_bytes);
 }
 
-/// Four packets a thread, since the device has no work until the first has been read. A packet has
-/// `room` for at least one query.
+/// The queries for each packet. It aims at four packets a thread, since the device has no work
+/// until the first has been read. `room` is the most that a packet can hold, and at least 1.
 std::size_t packet_queries(const QueryJob& job, const QueryConsumer& consumer, std::size_t room) {
   const std::size_t under_way = 2 * std::min<std::size_t>(job.workers.size(), kMostLanes);
   const std::size_t share = job.queries.shape().rows / (4 * job.workers.size()) + 1;
@@ -47,6 +47,7 @@ Range cut(std::size_t begin, std::size_t step, std::size_t end) {
   return {static_cast<Row>(begin), static_cast<Row>(std::min(begin + step, end))};
 }
 
+/// Cuts a source into rectangles of at most `capacity` values, one for each packet.
 class Patches {
  public:
   Patches(const Source& source, std::size_t capacity)
@@ -92,7 +93,7 @@ struct PlaceJob {
   DataStatistics* statistics = nullptr;
 };
 
-/// Writes one tile of a packet to its place, transposed if need be, and surveys it.
+/// Writes one tile of a packet to its place, transposed if need be, and adds it to the statistics.
 template <typename Packed, typename T>
 __global__ __launch_bounds__(kTile* kTileWarps) void place_kernel(PlaceJob<Packed, T> job) {
   __shared__ Packed tile[kTile][kTile + 1];
@@ -133,7 +134,8 @@ void place(const Queue& queue, const PlaceJob<Packed, T>& job) {
   Kernel("place", place_kernel<Packed, T>).launch(queue, {tiles, {kTile, kTileWarps}}, job);
 }
 
-/// Returns false if T changes a value. The device's survey meets any value that is not allowed.
+/// Returns false if T changes a value. Values that are not allowed pass, and show in the statistics
+/// that the device gathers.
 template <typename T>
 bool copy_rows(const Source& source, Patch patch, T* to) {
   const bool has_floats =

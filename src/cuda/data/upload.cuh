@@ -1,23 +1,25 @@
-// Takes rows and queries to the device in one read.
+// Uploads dense rows and queries, reading each value of the source once. The device transposes
+// column-major data as it arrives. Every function has finished its transfer when it returns.
 #pragma once
 
 #include "cuda/data/dataset.cuh"
 
 namespace warpknn::cuda {
 
-/// Ends an upload to float.
+/// Thrown when a value does not fit a float. The caller then starts again with double.
 struct LosesPrecision {};
 
 /// Fills the row-major device array `rows` with the job's source, for T float or double. `centre`
-/// is the preview's, on the device. Throws LosesPrecision as soon as T would change a value.
+/// is a device copy of `SampleStatistics::centre`, for the statistics that are returned. Throws
+/// LosesPrecision as soon as T would change a value.
 template <typename T>
 DataStatistics upload_rows(Context& context, const Load& job, const double* centre, T* rows);
 
 /// Passes the job's queries to the consumer, and keeps none.
 void stream_queries(Context& context, const QueryJob& job, const QueryConsumer& consumer);
 
-/// The same, where the packets are to end up in the row-major device array `mapped`. The consumer
-/// may be empty.
+/// Stores the job's queries, mapped, in the row-major device array `mapped`. Also passes them to
+/// the consumer, unless its `take` is empty.
 void upload_queries(Context& context, const QueryJob& job, double* mapped,
                     const QueryConsumer& consumer);
 

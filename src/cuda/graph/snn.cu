@@ -15,14 +15,16 @@
 namespace warpknn::cuda {
 namespace {
 
-/// What an entry of the lists takes while its holders are sorted.
+/// The bytes for each entry of the kNN lists while the reverse neighbours are being sorted.
 constexpr std::size_t kEntryBytes = 32;
-/// The pairs of a bundle: enough to fill the device, and at most this share of its memory.
+/// A bundle has enough pairs to fill the device, within these limits. Above the lower one, an array
+/// of its pairs takes at most 1 / kMemoryShare of the free memory.
 constexpr std::size_t kLeastPairs = std::size_t{1} << 16;
 constexpr std::size_t kMostPairs = std::size_t{1} << 24;
 constexpr std::size_t kMemoryShare = 4;
 
-/// From the top: a row's number in its bundle, its partner, and a share or the pair's strength.
+/// From the highest bits down: a row's number in its bundle, the other row of the pair, and a
+/// strength. At first that is one shared neighbour's *share*, and after `combine` the pair's total.
 using Pair = std::uint64_t;
 
 struct PairFormat {
@@ -46,13 +48,14 @@ struct IsPair {
   __device__ bool operator()(Pair pair) const { return pair != 0; }
 };
 
-/// The lists, and the multiset that takes a row to its holders.
+/// The lists, and the multiset that maps a row to its reverse neighbours.
 struct Graph {
   NeighbourLists lists;
   Overlap overlap;
   MultisetView reverse_neighbours;
   PairFormat format;
-  /// `Overlap::is_hub` of each row's entries. The flag of rank `width` is set if any of them is.
+  /// `Overlap::is_hub` of each row's entries, and then a flag that is set if any of them is a hub.
+  /// A hub's reverse neighbours are not retrieved: `shared_hubs` tests the pairs that others yield.
   ListView<bool> hubs;
 
   __device__ Probe probe(Row row, std::uint32_t rank) const {
@@ -68,7 +71,7 @@ struct Graph {
   }
 };
 
-/// Inserts each listed row, and groups the holders by its slot.
+/// Inserts each listed row into `keys`, and groups the reverse neighbours by the slot that it gets.
 Groups group_reverse_neighbours(Context& context, NeighbourLists lists, Overlap overlap,
                                 TableView keys, std::size_t slots) {
   const Buffer<ListId> labels(context, lists.entries());
@@ -76,7 +79,8 @@ Groups group_reverse_neighbours(Context& context, NeighbourLists lists, Overlap 
   for_each(context.queue(), "insert_holders", lists.entries(),
            [lists, overlap, keys, labels = labels.data(),
             reverse_neighbours = reverse_neighbours.data()] __device__(std::size_t item) {
-             // In order of holder, which the sort keeps within each group.
+             // Items are numbered in ascending order of ReverseNeighbour, which the stable sort
+             // keeps within each group.
              const auto i = static_cast<std::uint32_t>(item);
              const Row row = overlap.ranked ? i % lists.rows : i / lists.width;
              const std::uint32_t rank = overlap.ranked ? i / lists.rows : i % lists.width;
@@ -86,7 +90,7 @@ Groups group_reverse_neighbours(Context& context, NeighbourLists lists, Overlap 
   return group_by_ivf_list(context, reverse_neighbours, labels.data(), slots);
 }
 
-/// Sets the hubs of `rows`, and returns the matches that the probes of each will have.
+/// Sets the hub flags of `rows`, and returns how many records the look-ups of each will yield.
 Lengths count_matches(Context& context, Graph graph, const Buffer<Row>& rows) {
   const Buffer<std::uint32_t> counts(context, rows.size());
   for_each<kWarp>(context.queue(), "count_matches", rows.size(),
@@ -197,7 +201,8 @@ void measure(const Queue& queue, const BundleView& bundle, Slice<Pair> pairs,
   });
 }
 
-/// Counting keeps the pairs that survive while there is room. Filling finds the others again.
+/// `count` keeps the pairs that survive pruning on the device while there is room for them. `fill`
+/// downloads those, and computes the other bundles again.
 class CudaSnn final : public SnnEngine {
  public:
   CudaSnn(const Settings& settings, const SnnJob& job)
@@ -293,7 +298,7 @@ class CudaSnn final : public SnnEngine {
   Groups reverse_neighbours_;
   Buffer<bool> hubs_;
 
-  /// Of the latest count.
+  /// What the latest call of `count` left for `fill`.
   Buffer<Row> rows_;
   std::vector<Bundle> bundles_;
   std::vector<Buffer<Pair>> kept_;  ///< for the first bundles

@@ -1,4 +1,12 @@
-// Shared neighbours: retrieve the holders of a batch of lists from a multiset, sort and count.
+// The shared-nearest-neighbour graph on the GPU. The *reverse neighbours* of a row are the rows
+// that list it. Two rows share a neighbour if both are among its reverse neighbours, so:
+//
+// 1. A multiset maps each row to its reverse neighbours.
+// 2. For a bundle of rows, looking up every listed neighbour gives one record for each pair of rows
+// and neighbour that they share.
+// 3. Sorting brings the records of a pair together. They are combined, and weak pairs dropped.
+//
+// The engine has a Context of its own, and follows the contract of SnnEngine in core/graph/snn.h.
 #pragma once
 
 #include <memory>

@@ -25,11 +25,13 @@ struct PruneJob {
   }
 };
 
-/// A block for each row. With the row's neighbours in a table, each edge of theirs is one probe.
+/// Keeps each row's edges with the fewest detours, with a block for each row. The row's neighbours
+/// are put in a hash table, so that testing one of their edges for a detour is one look-up.
 __global__ __launch_bounds__(kWarps* kWarp) void prune_kernel(PruneJob job) {
   extern __shared__ __align__(16) unsigned char shared[];
   const TableView table = job.table.at(shared);
-  // Detours in the high half and rank in the low. Empty slots sort last.
+  // A sort key for each neighbour: its detours in the high 16 bits, and its rank in the low. Empty
+  // entries of the list sort last.
   auto* keys = reinterpret_cast<std::uint32_t*>(shared + job.table.bytes());
   auto* rank_in_slot =
       reinterpret_cast<std::uint16_t*>(shared + job.table.bytes() + job.key_bytes());
@@ -93,7 +95,7 @@ struct MergeJob {
   const Row* starts;
 };
 
-/// One warp's edges in the making.
+/// The final edges of one row, as its warp collects them in shared memory.
 struct WarpEdges {
   Row row;
   Row* merged;
@@ -115,7 +117,8 @@ struct WarpEdges {
   }
 };
 
-/// A warp for each row.
+/// Gives each row the first half of its edges, then its reverse edges, then its other edges, as far
+/// as there is room. A warp works on each row.
 __global__ __launch_bounds__(kWarps* kWarp) void merge_kernel(MergeJob job) {
   extern __shared__ Row merged[];
   const Row row = blockIdx.x * kWarps + threadIdx.x / kWarp;

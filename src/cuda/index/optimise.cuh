@@ -1,4 +1,5 @@
-// From neighbour lists to a search graph, as core/index/optimise.h describes, wholly on the device.
+// Graph optimisation on the GPU: turns candidate lists into a search graph, by the steps that
+// core/index/optimise.h describes. Only the finished graph is copied to the host.
 #pragma once
 
 #include <vector>
@@ -10,11 +11,11 @@ namespace warpknn::cuda {
 struct Link {
   const Dataset& data;
   Lists<Candidate> lists;
-  /// Host memory.
+  /// The output, in host memory and numbered by source rows.
   ListView<Row> edges;
 };
 
-/// `GraphEngine::optimise_graph`.
+/// Fills the edges, and returns the source rows of the graph's entries, where searches start.
 std::vector<Row> optimise_graph(Context& context, Workers& workers, const Link& optimise_graph);
 
 /// A permutation on the device: the new number of each row.

@@ -1,3 +1,10 @@
+// The repair grows a spanning forest of the rows that can be reached, by four kinds of step:
+// - Rooting makes some unreached rows into entries.
+// - Spreading follows edges from the rows that the last step reached.
+// - Adoption points a spare edge of a reached row, the *host*, at an unreached row that lists it.
+// - Chaining comes last. It links each row that is left from a row shortly before it in number.
+//
+// A *spare* edge is one in the second half of a row's edges that the forest does not use.
 #include "cuda/index/repair.cuh"
 
 #include <algorithm>
@@ -16,17 +23,18 @@ using Mark = unsigned long long;
 
 constexpr Mark kUnreached = ~Mark{0};
 constexpr Row kNobody = ~Row{0};
-/// A host takes one row a round, and a row tries another host in the next.
+/// A host adopts one row in a round. A row that loses tries another host in the next round.
 constexpr unsigned kAdoptionRounds = 4;
-/// How far back a row looks for a spare edge, once the entries have run out.
+/// How many rows back chaining looks for a spare edge.
 constexpr std::size_t kChainReach = 64;
-/// The first rows have few before them, and may need entries of their own after all.
+/// Leaves entries for the first rows, which have few rows before them and may fail to be chained.
 constexpr std::size_t kMaxRoots = kMaxEntries - kChainReach;
 
-/// A spanning forest of the rows that can be reached. Its edges are never given away.
+/// A spanning forest of the rows that can be reached. Its edges are never redirected.
 struct ForestView {
   Lists<Row> edges;
-  /// The step that reached each row, and then its parent. The lowest wins, whatever the order.
+  /// For each row, the step that reached it in the high 32 bits and its parent in the low. The
+  /// lowest mark wins, so the order of the threads does not matter.
   Mark* marks;
   std::uint32_t step;
   /// The rows that this step reaches.
@@ -82,14 +90,14 @@ void step_by_adoption(Context& context, ForestView forest, std::size_t rows, uns
            });
 }
 
-/// Roots up to `count` rows, drawn from those not reached.
+/// Makes entries of up to `count` rows, drawn from those not reached.
 void step_by_rooting(Context& context, ForestView forest, std::size_t rows, std::size_t count) {
   Buffer<Mark> draws(context, count);
   draws.fill_bytes(0xFF);
   for_each(context.queue(), "draw_roots", rows,
            [forest, count, draws = draws.data()] __device__(std::size_t row) {
              if (forest.reaches(row)) return;
-             // Row 0 comes first, as no row lies before it to hang it on.
+             // The first step draws row 0, which could not be chained since no row lies before it.
              const Mark bits = forest.step == 0 ? 0 : mix(forest.step, row);
              Mark* draw = &draws[static_cast<Row>(bits) % count];
              if ((bits >> 32 << 32 | row) < *draw) atomicMin(draw, bits >> 32 << 32 | row);
@@ -101,8 +109,8 @@ void step_by_rooting(Context& context, ForestView forest, std::size_t rows, std:
            });
 }
 
-/// Hangs each row that is not reached on the last one before it with a spare edge, and lists those
-/// where that fails. A row that is not reached always has one, so no two rows share a host.
+/// Links each unreached row from the nearest earlier row with a spare edge, and lists the rows for
+/// which there is none. An unreached row always has a spare edge, so no two rows choose one host.
 void step_by_chaining(const Queue& queue, ForestView forest, std::size_t rows) {
   for_each(queue, "chain", rows, [forest] __device__(std::size_t row) {
     if (forest.reaches(row)) return;

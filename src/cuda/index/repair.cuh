@@ -1,4 +1,6 @@
-// Makes every row of a search graph reachable, as core/index/optimise.h describes.
+// The last step of graph optimisation (see core/index/optimise.h). Afterwards every row can be
+// reached from one of the graph's *entries*, the rows where a search starts. The result does not
+// depend on the order in which threads run.
 #pragma once
 
 #include <vector>
@@ -8,7 +10,7 @@
 
 namespace warpknn::cuda {
 
-/// Returns the entries, ascending.
+/// Changes some of `edges` in place, and returns the entries, ascending.
 std::vector<Row> repair(Context& context, Lists<Row> edges, std::size_t rows);
 
 }  // namespace warpknn::cuda

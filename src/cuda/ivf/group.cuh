@@ -1,4 +1,5 @@
-// Rows sorted by cell.
+// Groups rows by an integer label, such as their IVF list, with one stable sort on the device. The
+// work is put on the context's stream and not waited for.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +10,15 @@
 
 namespace warpknn::cuda {
 
-/// A cell's number, or any other label by which rows are grouped.
+/// The number of an IVF list, or any other label by which rows are grouped.
 using ListId = std::uint32_t;
 
 struct Groups {
-  Buffer<Row> rows;    ///< by cell, and within a cell in the order given
-  Buffer<Row> starts;  ///< where each cell begins in `rows`, and then its size
+  Buffer<Row> rows;    ///< by label, and within a label in the order given
+  Buffer<Row> starts;  ///< where each label begins in `rows`, and then `rows.size()`
 };
 
-/// `labels` has the cell, below `ivf_lists`, of each of `rows`.
+/// `labels[i]` is the label of `rows[i]`, and must be below `ivf_lists`.
 Groups group_by_ivf_list(Context& context, const Buffer<Row>& rows, const ListId* labels,
                          std::size_t ivf_lists);
 

@@ -24,7 +24,8 @@ using HyperplaneProduct = WarpProduct<1, kSide>;
 constexpr unsigned kThreads = kSide / HyperplaneProduct::kRows * kWarp;
 constexpr unsigned kStages = 2;
 
-/// Which of kSide queries need one cell, and how many queries had been counted for it before.
+/// A bit for each of kSide queries that must visit one IVF list, and the place of the first of them
+/// among that list's visits.
 struct Word {
   std::uint64_t bits;
   std::uint32_t before;
@@ -35,17 +36,18 @@ struct HyperplaneJob {
   ReducedRows centres;
   const float* gaps;
   float accumulation;
-  /// By slot.
+  /// These three are indexed by slot.
   const Row* query_rows;
   const Candidate* assignments;
   const float* ceilings;
   std::uint32_t slots;
-  /// By cell, and `words` then by slot.
+  /// The output. Both are indexed by IVF list, and `words` then by slot / kSide.
   std::uint32_t* counts;
   ListView<Word> words;
 };
 
-/// The side of the inequality that does not depend on b, and what it takes to complete it.
+/// The terms of the inequality above that depend only on the query: |q - a|^2 with its error, the
+/// reach, and a.
 struct Bound {
   float base;
   float reach;
@@ -109,7 +111,7 @@ __global__ __launch_bounds__(kThreads) void hyperplane_kernel(HyperplaneJob job)
       const float apart =
           sqrtf(job.gaps[bound.own_list * job.centres.rows + ivf_list]) * job.centres.gap_slack();
       const float room = bound.base + 2 * job.accumulation * squared + 2 * apart * bound.reach;
-      // An infinite reach times no distance is NaN, which must not rule the cell out.
+      // An infinite reach times no distance is NaN, which must not rule the IVF list out.
       const bool skips = fmaf(-2, tile.at(slot, value), squared) > room * float{ErrorModel::kSlack};
       if (!skips && word * kSide + query < job.slots) bits |= std::uint64_t{1} << query;
     }
@@ -138,7 +140,8 @@ CandidateLists score_own_lists(Context& context, const HyperplanePruner& pruner)
   return assignments;
 }
 
-/// In tiles of a full task. A task with few queries is still bound by reading its targets.
+/// The time that `work` takes, in units of one tile of a full task. A task with few queries still
+/// has to read its targets, so it counts as at least half full.
 double cost_of(const TaskList& work, std::uint32_t cols) {
   const double setting_up = tuning::kTaskCols / tuning::pair_cost(cols);
   double cost = 0;
@@ -149,11 +152,11 @@ double cost_of(const TaskList& work, std::uint32_t cols) {
   return cost;
 }
 
-/// Which queries need which cells.
+/// Which queries must visit which IVF lists.
 struct UnprunedLists {
-  /// For each cell in turn, a Word for every kSide slots.
+  /// For each IVF list in turn, a Word for every kSide slots.
   Buffer<Word> words;
-  /// The number of queries that need each cell.
+  /// The number of queries that must visit each IVF list.
   std::vector<std::uint32_t> counts;
 };
 

@@ -1,5 +1,7 @@
-// Which cells each query of an exact scan can skip. See cpu/ivf/hyperplane_pruning.h for the
-// bisector test.
+// Hyperplane pruning: finds the IVF lists that each query of an exact scan can skip. A list's rows
+// lie beyond the hyperplane halfway between its centre and the query's nearest centre, so it is
+// skipped if that plane is farther than the query's neighbours can be. No true neighbour is ever
+// ruled out. cpu/ivf/hyperplane_pruning.h is the CPU's version.
 #pragma once
 
 #include <optional>
@@ -9,17 +11,19 @@
 
 namespace warpknn::cuda {
 
-/// Queries, by slot, with the `ErrorModel::ceiling` of their neighbours.
+/// The queries to prune for. `queries` and `ceilings` give each slot's position and
+/// `ErrorModel::ceiling`.
 struct HyperplanePruner {
   const Sides& sides;
   const IvfLists& ivf_lists;
-  /// The nearest cell to each query, by position, if that is known.
+  /// The nearest IVF list to each query, by position, or null if that is not known yet.
   const ListId* assignments;
   const Buffer<Row>& queries;
   const float* ceilings;
 };
 
-/// Each query's visits to the cells that may hold a neighbour, in order of cell.
+/// A *visit* is a query and an IVF list that may hold one of its neighbours. Visits are sorted by
+/// IVF list, and `work` scans them all.
 struct Visits {
   /// The query's slot and position, for each visit.
   Buffer<Row> slots;
@@ -27,10 +31,10 @@ struct Visits {
   TaskList work;
 };
 
-/// The pairs that the visits of a few queries would compare.
+/// The pairs of rows that would be left to compare. Meant for a small sample of the queries.
 double hyperplane_pairs(Context& context, const HyperplanePruner& pruner);
 
-/// Nothing if the visits would take longer than `without_pruning`, or too much memory.
+/// Returns nothing if the visits would take too much memory, or longer than `without_pruning`.
 std::optional<Visits> prune_by_hyperplanes(Context& context, const HyperplanePruner& pruner,
                                            const TaskList& without_pruning);
 

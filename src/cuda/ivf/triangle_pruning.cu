@@ -7,7 +7,8 @@
 namespace warpknn::cuda {
 namespace {
 
-/// For each cell, a bound on how far its rows are from its centre, each plus `beyond(position)`.
+/// For each IVF list, an upper bound over its rows of the distance to its centre plus
+/// `beyond(position)`.
 template <typename Beyond>
 Buffer<float> extents(Context& context, const Dataset& data, const Assignments& assignments,
                       ReducedRows centres, Beyond beyond) {

@@ -1,4 +1,5 @@
-// Which cells the triangle inequality rules out for which.
+// Triangle pruning: finds the pairs of IVF lists that are too far apart for one to hold a neighbour
+// of any query of the other. Bounds are rounded outward, so no true neighbour is ever ruled out.
 #pragma once
 
 #include <cstdint>
@@ -8,14 +9,16 @@
 
 namespace warpknn::cuda {
 
-/// Sets the radii and the gaps of cells that have their centres and homes.
+/// Sets the radius of each IVF list, and the squared distances between their centres. The centres
+/// and the assignments must be set already.
 void measure_ivf_lists(Context& context, const Dataset& data, IvfLists& ivf_lists);
 
-/// `ScanEngine::prune_by_triangles`, for `others` neighbours.
+/// `IvfMap::unpruned_lists` for a search of `others` neighbours. Entry number `others` of a query's
+/// candidate list bounds how far away those can be.
 std::vector<std::uint8_t> prune_by_triangles(Context& context, const Visit& visit,
                                              std::size_t others);
 
-/// `ScanEngine::ivf_lists_within`.
+/// `IvfMap::unpruned_lists` for a search within `radius`, in the metric's distance.
 std::vector<std::uint8_t> ivf_lists_within(Context& context, const Visit& visit, double radius);
 
 }  // namespace warpknn::cuda

@@ -83,7 +83,8 @@ __device__ __forceinline__ void sum_tile(const BruteForceJob<Q, T>& job,
   }
 }
 
-/// Offers one target a lane, and returns the list's last entry. Out of line, since it is rare.
+/// Each lane offers one target to the list, whose last entry is returned. Not inlined, since few
+/// targets get this far.
 __device__ inline __noinline__ Neighbour offer(WarpList<Neighbour> list, Scaling scaling,
                                                double squared, Row row) {
   list.insert(row == Neighbour::none().row ? Neighbour::none()
@@ -136,7 +137,7 @@ __global__ __launch_bounds__(kWarps* kWarp) void brute_force_kernel(BruteForceJo
   }
 }
 
-/// Adds to the lists.
+/// Scans `work`, and merges what it finds with what the lists hold already.
 void launch(Context& context, const Sides& sides, const BruteForceScan& scan,
             const TaskList& work) {
   const Buffer<BlockTask> tasks(context, work.tasks);

@@ -1,4 +1,5 @@
-// The scan of last resort: every pair by direct differences, in double.
+// Brute force in double: computes every pair from the differences of its mapped values. It is exact
+// for any data but slow, so it serves the queries that reduced rows are too coarse to answer.
 #pragma once
 
 #include "cuda/data/dataset.cuh"
@@ -7,7 +8,7 @@
 namespace warpknn::cuda {
 
 struct BruteForceScan {
-  /// The position in each slot.
+  /// The position of the query in each slot.
   const Row* query_rows = nullptr;
   /// Empty at first. Afterwards each holds its query's nearest allowed targets.
   Lists<Neighbour> lists;

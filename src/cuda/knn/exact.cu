@@ -48,7 +48,7 @@ void merge_parts(const Queue& queue, const Batch& batch, Lists<Key> lists) {
   });
 }
 
-/// As merge_parts, by the runtime's own selection where it has one. Candidates order as their bits.
+/// As merge_parts, but by RAFT's selection where that applies. Candidates sort as their 64 bits do.
 void merge_candidates(Context& context, const Batch& batch, Lists<Candidate> lists) {
   const PartedLists parted{&lists.entries->bits, batch.parts, batch.queries.size(), lists.width};
   if (!select_from_parts(context, parted)) merge_parts(context.queue(), batch, lists);
@@ -68,7 +68,7 @@ Buffer<float> seed_ceilings(Context& context, const Sides& sides, const Buffer<R
   return ceilings;
 }
 
-/// Fills a list for each slot.
+/// Scans the batch, and returns a candidate list of `width` for each slot.
 CandidateLists scan_batch(const ExactJob& job, Seeds seeds, const Batch& batch,
                           const Buffer<Row>& queries, std::size_t width) {
   Context& context = job.context;
@@ -133,7 +133,7 @@ double unpruned_pairs(Context& context, const Visit& visit, const std::vector<Ro
 
 std::vector<Row> answer_by_scan(const ExactJob& job, Seeds seeds, std::size_t width) {
   std::vector<Row> uncertified;
-  // The sieve works if its queries could have a byte for each cell.
+  // Hyperplane pruning has enough memory if a batch allows each query a byte for each IVF list.
   const std::size_t ivf_lists = seeds.ivf_lists != nullptr ? seeds.ivf_lists->radii.size() : 0;
   const LaunchBudget budget{tuning::scan_launch_cost(job.sides.allowed.norm),
                             std::max(width * sizeof(Candidate), ivf_lists)};

@@ -1,4 +1,8 @@
-// Runs a ScanPlan, in launches short enough to be interrupted between.
+// Exact search: runs a ScanPlan in launches short enough to be interrupted between.
+//
+// `answer_by_scan` chooses candidates by their reduced rows, re-ranks them in double, and checks
+// with the error model that no nearer row can have been missed. The caller passes the queries that
+// fail this check to a wider scan, or to `answer_by_brute_force`.
 #pragma once
 
 #include <vector>
@@ -15,27 +19,29 @@ struct ExactJob {
   Lists<Neighbour> answers;
 };
 
-/// For launches within `Queue::budget` of `cost`, with any number of lists.
+/// The limits that keep a batch within `Queue::budget` of `cost`. They allow any number of lists.
 BatchLimits launch_limits(const Queue& queue, const Sides& sides, double cost);
 
-/// What narrows a scan.
+/// What is known before a scan, and lets it skip work.
 struct Seeds {
-  /// The queries' own.
+  /// The queries' candidate lists so far, from which their ceilings are computed.
   Lists<Candidate> lists;
-  /// The targets', if the lists are good enough to rule some out for each query. Otherwise null.
+  /// The targets' IVF lists, if `lists` are good enough for hyperplane pruning. Otherwise null.
   const IvfLists* ivf_lists;
-  /// `HyperplanePruner::assignments`.
+  /// As `HyperplanePruner::assignments`.
   const ListId* assignments;
 };
 
-/// `ScanEngine::unpruned_pairs`, for answers of `others` neighbours.
+/// The pairs that an exact scan for `others` neighbours of the queries at `rows` would compare,
+/// after hyperplane pruning.
 double unpruned_pairs(Context& context, const Visit& visit, const std::vector<Row>& rows,
                       std::size_t others);
 
-/// `ScanEngine::answer_by_scan`.
+/// Answers the plan's queries from `width` candidates each. Returns the positions of those whose
+/// answer is not proved exact.
 std::vector<Row> answer_by_scan(const ExactJob& job, Seeds seeds, std::size_t width);
 
-/// `ScanEngine::answer_by_brute_force`.
+/// Answers the plan's queries exactly, computing every pair in double.
 void answer_by_brute_force(const ExactJob& job);
 
 }  // namespace warpknn::cuda

@@ -42,7 +42,8 @@ struct Roster {
   }
 };
 
-/// Returns false if no member is new. All threads call this.
+/// Collects the distinct members of a row's join. Returns false if none is new, in which case there
+/// is nothing to do. All threads call this.
 __device__ inline bool enrol(const Join& join, Row row, Roster& roster) {
   Member member = Member::none();
   if (threadIdx.x < kJoinRows) {
@@ -83,7 +84,8 @@ __device__ inline void load_panels(const JoinJob& job, const Roster& roster,
   }
 }
 
-/// A bit for each member that `position` lists already. A quad calls this together.
+/// A bit for each member that `position` lists already. A quad (four adjacent lanes) calls this
+/// together.
 __device__ inline std::uint64_t listed_members(const Join& join, Roster& roster, Row position) {
   const Candidate* list = join.lists[position];
   std::uint64_t listed = 0;

@@ -1,4 +1,7 @@
-// The local join of NN-descent: compares the rows around each row with one another.
+// The local join of NN-descent. Each row has up to kJoinRows *members*: itself, some of its
+// neighbours and some of its reverse neighbours. The join scores every pair of members, and
+// *proposes* each to the other's candidate list. It changes no list: the caller merges the
+// proposals afterwards, so the result does not depend on the order of the blocks.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +14,8 @@ namespace warpknn::cuda {
 /// The most rows in one join.
 constexpr unsigned kJoinRows = 64;
 
-/// A row in a join: the low half of a Candidate, so a position and whether it is new.
+/// A row's position and whether it is new, that is, not yet joined. The bits are laid out as in the
+/// low half of a Candidate.
 struct Member {
   std::uint32_t bits;
 
@@ -24,7 +28,8 @@ struct Member {
   __device__ Row position() const { return bits >> 1; }
   __device__ bool is_new() const { return (bits & 1) == 0; }
 
-  /// Its own inverse. Storing members scrambled makes the lowest of several a random one of them.
+  /// Flips bits of the position by the seed, and a second call restores them. Members compete for a
+  /// place by `atomicMin`, and scrambling them makes the winner a random one.
   __device__ Member scrambled(std::uint64_t seed) const {
     return exists() ? Member{bits ^ (static_cast<std::uint32_t>(seed) & 0x7FFFFFFEU)} : *this;
   }
@@ -39,9 +44,9 @@ __device__ inline std::uint32_t hashed_slot(Row row, std::uint64_t seed, std::ui
 
 struct Join {
   ReducedRows rows;
-  /// Only read.
+  /// The candidate lists, which the join only reads.
   Lists<Candidate> lists;
-  /// kJoinRows for each row, scrambled, with gaps and repeats.
+  /// kJoinRows scrambled members for each row. Some may be `Member::none()`, and some repeated.
   Lists<Member> members;
   /// Unsorted, and empty at first. A pair that would enter a row's list competes for a hashed slot
   /// here. The lowest wins, so the order of arrival cannot matter.
@@ -49,7 +54,7 @@ struct Join {
   std::uint64_t seed;
 };
 
-/// The joins around `rows`. Does not wait.
+/// Runs the join of each of `rows`. Does not wait.
 void join(const Queue& queue, const Join& join, Range rows);
 
 }  // namespace warpknn::cuda

@@ -13,14 +13,15 @@
 namespace warpknn::cuda {
 namespace {
 
-/// A join's first slot is the row itself. The rest of this half are from its list, and the other
-/// half are rows that list it.
+/// The first half of a join's members are the row itself and then rows from its list. The other
+/// half are reverse neighbours: rows that list it.
 constexpr unsigned kForward = kJoinRows / 2;
 /// Counts of new entries are spread over this many words, so that warps do not queue for one.
 constexpr unsigned kCounters = 256;
 
-/// Adds the nearest entries of one age to the row's join, from slot `taken`, and the row to theirs.
-/// Returns the next free slot. A warp calls this together.
+/// Adds the nearest new entries of a row's list, or the nearest old ones, to the row's join from
+/// place `taken` on, and offers the row to their joins. Returns the next free place. A warp calls
+/// this together.
 __device__ inline unsigned take_members(const Join& join, Row row, bool is_new, unsigned taken) {
   const Candidate* list = join.lists[row];
   for (std::uint32_t first = 0; first < join.lists.width && taken < kForward; first += kWarp) {

@@ -18,7 +18,7 @@
 namespace warpknn::cuda {
 namespace {
 
-/// What a caught pair takes until it has left the device.
+/// The device memory for each candidate pair, until it has been downloaded.
 constexpr std::size_t kPairBytes = sizeof(Row) + sizeof(Match);
 
 struct IsWithin {
@@ -40,7 +40,7 @@ Buffer<float> radius_ceilings(Context& context, const Sides& sides, const Buffer
   return ceilings;
 }
 
-/// The pairs that a scan caught for `slots` queries.
+/// The candidate pairs of `slots` queries. Slot s has the targets from `starts[s]` on.
 struct Caught {
   const Row* queries;
   Row slots;
@@ -69,7 +69,8 @@ struct MeasurePair {
   }
 };
 
-/// Scans once to count each query's catch, and again for as many queries at a time as have room.
+/// Scans once to count each query's candidates. Then scans again to store them, for as many queries
+/// at a time as memory allows.
 class RangeCollector {
  public:
   RangeCollector(Context& context, Workers& workers, const Sides& sides, const RadiusScan& job)
@@ -140,7 +141,7 @@ class RangeCollector {
     }
   }
 
-  /// Measures the caught pairs in double, and hands over those within the radius.
+  /// Measures the candidate pairs in double, and hands over those within the radius.
   void decide(Caught caught, std::size_t pairs) const {
     const Buffer<Match> matches(context_, pairs);
     const double step = context_.queue().budget(tuning::kBruteForceLaunchCost) / 4 /

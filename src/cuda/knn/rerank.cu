@@ -11,7 +11,7 @@ namespace warpknn::cuda {
 namespace {
 
 constexpr unsigned kWarps = 4;
-/// Rows of at least this many columns are worth screening.
+/// Rows of at least this many columns are worth passing through `screen`.
 constexpr std::size_t kScreenedCols = 2048;
 
 template <typename Q, typename T>
@@ -35,16 +35,18 @@ struct WarpRows {
   unsigned count;
 };
 
-/// Those of the `targets` that may be within `distance` of a query, in filter units. A score's
-/// error grows with the columns, until it covers many times the rows that are wanted. A gap's is
-/// far smaller, and its rows are a half or a quarter of the stored ones.
+/// Those of the `targets` that may be within `distance` of a query, in the units of reduced rows.
+///
+/// The error of a tensor-core score grows with the columns, until it admits many times the rows
+/// that are wanted. `team_gap` sums squared differences, so its error is far smaller, and it reads
+/// only a half or a quarter of the bytes that a distance in double would.
 template <typename Q, typename T>
 __device__ WarpRows screen(const RerankJob<Q, T>& job, Row query, WarpRows targets,
                            double distance) {
   const ReducedRows& rows = job.reduced_targets;
   ErrorModel rounding = job.error;
   rounding.accumulation = 0;
-  // A gap adds nothing negative, and no term is rounded more than stride / kTeam + 8 times.
+  // `team_gap` has no negative terms, and rounds none more than stride / kTeam + 8 times.
   const double ceiling =
       rounding.ceiling(job.norms[query], distance) * (1 + (rows.stride / kTeam + 8) * 0x1p-23);
   const float gap = warp_by_teams(targets.count, targets.position, [&](Row target) {
@@ -55,8 +57,9 @@ __device__ WarpRows screen(const RerankJob<Q, T>& job, Row query, WarpRows targe
           static_cast<unsigned>(__popc(kept))};
 }
 
-/// Fills a row's answer from its list, and returns the answer's last entry. The first entries that
-/// could fill it fix a distance; later ones are computed only while they might be within that.
+/// Fills a row's answer from its list, and returns the answer's last entry. The first
+/// `answers.width` candidates are always computed. Later ones are computed only if their scores
+/// allow them to beat the answer's last entry.
 template <bool Screens, typename Q, typename T>
 __device__ Neighbour answer_row(const RerankJob<Q, T>& job, Row position, const Candidate* list) {
   const Lists<Neighbour>& answers = job.rerank.answers;
@@ -117,7 +120,7 @@ __global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<Q, T> j
 std::vector<Row> rerank(Context& context, const Sides& sides, const Rerank& rerank) {
   const Buffer<Row> unusable(context, rerank.count);
   const Buffer<std::uint32_t> count = zeros<std::uint32_t>(context, 1);
-  // A re-rank also converts and maps each value, so a column costs it several of a direct scan's.
+  // Re-ranking also converts and maps each value, so a column costs more than in brute force.
   const double row_cost = 4.0 * rerank.depth * static_cast<double>(sides.targets.shape.cols);
   // Fewer rows than fill the device would take as long.
   const double step = std::max(context.queue().budget(tuning::kBruteForceLaunchCost) / row_cost,

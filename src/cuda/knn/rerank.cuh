@@ -1,4 +1,5 @@
-// Turns candidates into answers, in double.
+// Re-ranking: turns candidate lists into answers, by computing the candidates' distances in double
+// from the stored rows. It also reports which answers the caller must compute again.
 #pragma once
 
 #include <vector>
@@ -7,16 +8,19 @@
 
 namespace warpknn::cuda {
 
-/// What makes a list's answer unusable, besides too few entries.
+/// The test by which an answer is unusable: `ErrorModel::certifies` is false, for an exact search,
+/// or `ErrorModel::blurs` is true, for an approximate one. An answer with too few entries always
+/// is.
 enum class Doubt { uncertified, blurred };
 
 struct Rerank {
-  /// The position in each slot.
+  /// The position of the query in each slot.
   const Row* rows = nullptr;
   std::uint32_t count = 0;
   Lists<Candidate> lists;
-  /// A row's list is numbered by its position, not by its slot.
+  /// Whether `lists` is indexed by position. Otherwise it is indexed by slot.
   bool lists_by_row = false;
+  /// How many entries at the start of each list are considered.
   std::uint32_t depth = 0;
   /// Numbered by the queries' source rows.
   Lists<Neighbour> answers{};

@@ -1,5 +1,9 @@
-// The fused scanner: multiplies tiles on the tensor cores, and keeps only the products that beat
-// a row's threshold. It serves k-means, the start of NN-descent and exact search.
+// The scanner compares many queries with many targets, and keeps each query's lowest scores. It
+// multiplies tiles of reduced rows on the tensor cores, and stores only the *survivors*, the
+// products that beat their query's threshold, so the matrix of scores never reaches memory.
+//
+// It serves k-means, probing, exact search and radius search. `Scan` in views.cuh describes its
+// inputs and outputs, and tasks.cuh how to say which rows meet which.
 #pragma once
 
 #include "cuda/knn/tasks.cuh"
@@ -8,10 +12,10 @@
 
 namespace warpknn::cuda {
 
-/// Does not wait for its last launch.
+/// Runs `work`, with a chance to cancel between launches. Does not wait for the last one.
 void scan(Context& context, const Scan& scan, const TaskList& work);
 
-/// The most that a scan takes for its survivors.
+/// The most device memory that a scan takes for survivors that are not yet merged into lists.
 std::size_t scan_scratch_bytes(const Context& context);
 
 /// Owns lists of Candidates, which start empty.

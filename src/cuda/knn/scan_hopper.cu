@@ -1,5 +1,7 @@
-// Three warps of a block feed rings of panels, and four warpgroups multiply and filter 64 queries
-// each. No barrier joins the four, so while one filters the others keep the tensor cores busy.
+// The scanner's kernel for Hopper. In each block, three *loader* warps copy panels of queries and
+// targets into rings of shared memory. Four warpgroups of *readers* each multiply 64 queries with
+// the targets, and select the survivors. No barrier joins the four, so while one selects, the
+// others keep the tensor cores busy.
 #include <cuda.h>
 
 #include "cuda/block/pipeline.cuh"
@@ -21,7 +23,7 @@ constexpr unsigned kFirstReader = WarpgroupProduct::kWarps;
 constexpr unsigned kReaders = kScanQueries / WarpgroupProduct::kRows;
 constexpr unsigned kThreads = (kFirstReader + kReaders) * kWarp;
 
-/// For each thread. The loaders give most of theirs to the readers.
+/// Registers for each thread. The loaders give most of theirs to the readers.
 constexpr int kStartingRegisters = 96;
 constexpr int kLoaderRegisters = 32;
 constexpr int kReaderRegisters = 112;
@@ -51,7 +53,7 @@ struct Control {
   TaskRing task_ring;
   QueryRing query_ring;
   TargetRing target_ring;
-  /// One with no tiles ends the block's work.
+  /// A task with no tiles tells the warps to finish.
   BlockTask tasks[2];
   bool gathered[kHopperQueryStages][kQueryBoxes];
   alignas(16) Row query_rows[kQueryBoxes][kScanTile];
@@ -64,7 +66,8 @@ class HopperBlock {
   __device__ HopperBlock(const HopperJob& job, Control& control, std::uint32_t panels)
       : job_(job), scan_(job.launch.scan), control_(control), panels_(panels) {}
 
-  /// Also claims the tasks, each as late as it can, so that the blocks finish together.
+  /// Loads the panels of targets. Also claims the tasks, each as late as it can, so that the blocks
+  /// finish together.
   __device__ void load_targets() {
     const ScanLaunch& launch = job_.launch;
     TargetRing::Turn turn;
@@ -135,7 +138,7 @@ class HopperBlock {
         for (std::uint32_t col = 0; col < cols(); col += kPanelCols) {
           if (!keeps_queries() || left == task.tiles) {
             control_.query_ring.begin_read(query_turn);
-            // Ordinary copies wrote such rows, and `wgmma` is not ordered after those.
+            // Gathered rows were written by ordinary copies, which `wgmma` sees only after a fence.
             if (control_.gathered[query_turn.slot][group_row / kScanTile])
               asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
           }
@@ -285,8 +288,8 @@ __global__ __launch_bounds__(kThreads,
 
 #else
 
-/// For every other target, which includes the PTX for 9.0 that later cards compile when they load
-/// it. Never launched: its few registers are what tell it from the real one.
+/// A stub for every other architecture, including the PTX for 9.0 that later cards compile when
+/// they load it. It is never launched: `has_hopper_scan` recognises it by its few registers.
 __global__ void hopper_scan_kernel(const __grid_constant__ HopperJob /*job*/) { __trap(); }
 
 #endif

@@ -1,4 +1,6 @@
-// The two kernels of the scanner. They differ in how they load and multiply, and select alike.
+// What the scanner's two kernels share: one is for Hopper, and one for any supported card. They
+// differ in how they load and multiply tiles, and both select survivors by warp/survivors.cuh.
+// Other code calls `scan()` in scan.cuh, which chooses between them.
 #pragma once
 
 #include "cuda/knn/scan.cuh"
@@ -6,7 +8,8 @@
 
 namespace warpknn::cuda {
 
-/// Blocks stay resident and claim tasks in order, so that scratch memory does not grow with them.
+/// A launch has a fixed number of blocks, each of which claims the next task when it is free. So
+/// scratch memory does not grow with the number of tasks.
 struct ScanLaunch {
   Scan scan;
   const BlockTask* tasks;
@@ -15,11 +18,11 @@ struct ScanLaunch {
   /// The most tasks that may run at once. `scratch` has kStagedPerQuery for each of their queries.
   std::uint32_t resident_tasks;
   Staged* scratch;
-  /// Starts at zero.
+  /// The counter by which blocks claim tasks. It must start at zero.
   std::uint32_t* claims;
 };
 
-/// Walks the tiles of a task.
+/// Steps through the tiles of a task's targets.
 class TileCursor {
  public:
   __device__ explicit TileCursor(const Range* ranges) : next_(ranges) {}

@@ -1,4 +1,5 @@
-// A block takes half a task's queries. Its warps load together, and each multiplies for 32 queries.
+// The scanner's kernel for any supported card. A block takes half of a task's queries. Its warps
+// load panels together, and each then multiplies 32 of the queries with the targets.
 #include <algorithm>
 
 #include "cuda/block/pipeline.cuh"
@@ -32,7 +33,7 @@ struct PortableJob {
   std::uint32_t stages;
 };
 
-/// Walks a task's steps: each panel of each tile.
+/// Goes through a task's steps: each panel of each tile.
 struct Cursor {
   TileCursor tiles;
   Range rows{};

@@ -10,10 +10,10 @@ using tuning::kScanQueries;
 using tuning::kScanTile;
 
 constexpr std::size_t kMaxParts = 256;
-/// What a part costs beyond its rows, in rows: it may have to fill its lists from nothing.
+/// The overhead of a part, as a number of scanned rows: it may have to fill its lists from nothing.
 constexpr double kPartRows = 2048;
 
-/// Deals a task's rows out to the batch's parts, in whole tiles.
+/// Deals a task's targets out to the batch's parts, in whole tiles.
 void add_parts(const ScanPlan& plan, const ScanTask& task, Batch& batch) {
   const Range slots{task.queries.begin - batch.queries.begin,
                     task.queries.end - batch.queries.begin};

@@ -1,4 +1,6 @@
-// Scans cut into the pieces that blocks work on.
+// Cuts a scan into *tasks*, the pieces that blocks work on, and groups tasks into batches that fit
+// a launch's time and memory. A *tile* is up to `tuning::kScanTile` consecutive targets. This is
+// all host code, and makes no CUDA call.
 #pragma once
 
 #include <cstddef>
@@ -32,8 +34,9 @@ struct TaskList {
 /// The part of a plan that one launch covers.
 struct Batch {
   Range queries;  ///< entries of `ScanPlan::queries`; slots count from the first
-  /// So that few queries can still fill the device, each has this many lists, for different rows.
-  /// The list of slot s and part p is number p * queries.size() + s.
+  /// So that a few queries can still fill the device, their targets are split into this many parts,
+  /// with a candidate list for each, which the caller merges afterwards. The list of slot s and
+  /// part p is number p * queries.size() + s.
   std::uint32_t parts = 1;
   TaskList work;
 };
@@ -46,8 +49,8 @@ struct BatchLimits {
   std::size_t cached_tasks = SIZE_MAX;
 };
 
-/// The batch that starts at `first_task`, which it moves past. It passes a limit only to hold one
-/// task.
+/// Returns the batch that starts at `first_task`, and moves `first_task` past it. A batch holds at
+/// least one task, even if that exceeds the limits.
 Batch next_batch(const ScanPlan& plan, std::size_t& first_task, const BatchLimits& limits);
 
 }  // namespace warpknn::cuda

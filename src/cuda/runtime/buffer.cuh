@@ -1,4 +1,5 @@
-// Owning device arrays.
+// Device arrays that own their memory. They are allocated through a Context, so they count against
+// the user's memory limit, and making one throws MemoryError if there is no room.
 #pragma once
 
 #include <cstddef>

@@ -20,7 +20,7 @@ struct Pool {
 namespace {
 
 /// What a pool keeps between calls beyond what is in use, so that small jobs never wait for the
-/// driver: this many shares of scratch memory.
+/// driver: this many times `Context::scratch_share` of kKeptShareBytes.
 constexpr std::size_t kKeptShares = 6;
 constexpr std::size_t kKeptShareBytes = std::size_t{32} << 20;
 

@@ -1,4 +1,6 @@
-// The stream and the memory of one call on one device.
+// A Context is what one call works with on one GPU: a CUDA stream, memory from the package's pool
+// within the user's limit, and a place to report progress. Its allocations, copies and launches run
+// in the order in which they were made.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -13,7 +15,7 @@
 
 namespace warpknn::cuda {
 
-/// Where a kernel is launched. A view: it owns nothing.
+/// The stream on which a kernel is launched, and the limits of its device. It owns nothing.
 struct Queue {
   cudaStream_t stream = nullptr;
   int device = 0;
@@ -38,11 +40,12 @@ struct Pool;
 /// Used by one thread at a time. Any number of contexts may share a device.
 class Context {
  public:
-  /// Makes the device current on this thread, and dismisses any resident kernel on it.
+  /// Makes the device current on this thread, and stops any persistent kernel on it (see
+  /// pinned_queue.cuh).
   explicit Context(const Settings& settings);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  /// Dismisses any resident kernel, waits for the stream and trims.
+  /// Stops any persistent kernel, waits for the stream, and calls `trim`.
   ~Context();
 
   const Queue& queue() const { return queue_; }
@@ -62,10 +65,11 @@ class Context {
   /// Blocks until the stream is idle, and throws if any of its work failed.
   void wait() const;
 
-  /// Where `pause` reports, or null.
+  /// Sets where `pause` reports progress. Null turns the reports off.
   void watch(Progress* progress) { progress_ = progress; }
 
-  /// Between two launches of a long step: waits, and gives the monitor its chance to cancel.
+  /// Call between two launches of a long step. Waits for the stream and reports progress, which
+  /// throws if the user has interrupted.
   void pause(double fraction) const;
 
   /// Calls `launch(rows)` for slices of [0, count), of about `step` rows, and pauses between them.
@@ -78,10 +82,10 @@ class Context {
     }
   }
 
-  /// Gives the driver back what the pool need not keep. The stream is idle.
+  /// Returns the pool's unused memory to the driver, less a small reserve. The stream must be idle.
   void trim() const noexcept;
 
-  /// What all contexts together hold of this device's pool.
+  /// The driver's own count of the bytes allocated from this device's pool, by all contexts.
   std::size_t pool_bytes_in_use() const;
 
  private:

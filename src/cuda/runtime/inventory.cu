@@ -1,3 +1,4 @@
+// Finds the GPUs that this process can use, and explains why if there are none.
 #include <unistd.h>
 
 #include <algorithm>

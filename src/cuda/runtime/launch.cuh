@@ -1,4 +1,6 @@
-// The one launcher. Every kernel takes a single struct, so no two arguments can be swapped.
+// Launches every kernel of the package. The launcher opts in to the dynamic shared memory that a
+// launch needs, and turns failures into exceptions. It never waits for a kernel. Each kernel takes
+// a single struct, its *job*.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +18,8 @@ struct Grid {
   std::size_t shared_bytes = 0;  ///< dynamic
   /// All blocks run at once, so that they may wait for one another.
   bool cooperative = false;
-  /// Or this many consecutive blocks do, as a cluster. Needs `Kernel::has_clusters`.
+  /// If not 0, each run of this many blocks is a cluster, whose blocks run at once. Needs
+  /// `Kernel::has_clusters`.
   unsigned cluster = 0;
 };
 
@@ -47,7 +50,7 @@ class Kernel {
   /// Whether the code that the device will run was compiled for clusters, and may use them.
   bool has_clusters(const Queue& queue) const { return detail::has_clusters(queue, erased_); }
 
-  /// What each thread starts with, in that code.
+  /// The registers that each thread starts with, in the code that the device will run.
   int registers(const Queue& queue) const { return detail::registers(queue, erased_); }
 
   /// Opts in to the shared memory if need be, and launches without waiting. Throws DeviceError

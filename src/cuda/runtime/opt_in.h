@@ -1,4 +1,6 @@
-// The dynamic shared memory granted to each kernel on each device. Plain C++.
+// A kernel that needs more dynamic shared memory than the default must opt in to it, on each
+// device. This table remembers how much each kernel has been granted, so that the launcher calls
+// the driver only to raise that. Plain C++.
 #pragma once
 
 #include <array>
@@ -11,7 +13,8 @@
 
 namespace warpknn::cuda {
 
-/// A grant belongs to a kernel's address, not to its C++ type, which instantiations share.
+/// An opt-in belongs to a kernel's address. Its C++ type would not do, since different kernels can
+/// have the same type.
 struct KernelKey {
   const void* address = nullptr;
   int device = 0;
@@ -55,8 +58,8 @@ class OptInTable {
     return entry;
   }
 
-  /// Calls `opt_in` if the grant is below `bytes`. A grant is never lowered, because another
-  /// thread may be about to launch on the strength of it.
+  /// Calls `opt_in` if the amount granted is below `bytes`. The amount is never lowered, because
+  /// another thread may be about to launch on the strength of it.
   template <typename OptIn>
   void raise(Entry& entry, std::size_t bytes, OptIn opt_in) {
     if (entry.granted.load(std::memory_order_acquire) >= bytes) return;

@@ -13,7 +13,7 @@ namespace {
 
 std::atomic<std::size_t> launches{0};
 
-/// Each busy room keeps a host thread spinning, so more would crowd the cores.
+/// Each busy queue keeps a host thread spinning, so more would crowd the cores.
 constexpr std::size_t kOrdinaryRooms = 8;
 
 struct Rooms {

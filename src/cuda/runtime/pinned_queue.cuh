@@ -1,5 +1,9 @@
-// The low-latency route to a device: pinned memory that kernels read and write in place, and the
-// one kernel that may stay resident to poll it.
+// The low-latency way to send a few queries to a device. A pinned queue has a CUDA stream, and
+// pinned host memory that kernels read and write in place, so a search needs no allocation and no
+// copy call. A thread takes a Lease, and has the queue to itself until that ends.
+//
+// For `cagra(persistent = TRUE)`, one kernel on each device may stay running between calls and poll
+// its queue. The names here call that persistent kernel the *resident*, and a queue a *room*.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -14,14 +18,16 @@
 
 namespace warpknn::cuda {
 
-/// Each device has one room for its resident kernel and several for ordinary launches, so that
+/// Each device has one queue for its persistent kernel and several for ordinary launches, so that
 /// threads search side by side. None is ever destroyed: at exit the driver may be gone.
 class PinnedQueue {
  public:
+  /// How often this process has launched a persistent kernel.
   static std::size_t resident_launches();
 
-  /// Makes any resident kernel leave, and waits for that. Otherwise the driver would wait for its
-  /// idle time to pass before it loaded a module or released memory. Not while holding a Lease.
+  /// Stops any persistent kernel on the device, and waits for it to end. Otherwise the driver would
+  /// wait for the kernel's idle timeout before it loaded a module or released memory. The caller
+  /// must not hold a Lease.
   static void dismiss(int device) noexcept;
 
   /// Host memory that the device can address, and device memory, each of at least some size.
@@ -34,10 +40,11 @@ class PinnedQueue {
     std::size_t device = 0;
   };
 
-  /// One thread's turn in a room. The device must be current.
+  /// One thread's exclusive use of a queue. The device must be current.
   class Lease {
    public:
-    /// Waits for the resident's room, or dismisses the resident and waits for an ordinary one.
+    /// If `resident`, waits for the persistent kernel's queue. Otherwise stops that kernel, and
+    /// waits for an ordinary queue.
     Lease(int device, bool resident);
 
     cudaStream_t stream() const { return room_.stream_.get(); }
@@ -45,17 +52,18 @@ class PinnedQueue {
     /// The space keeps its address and contents unless it has to grow. New space is zeroed.
     Space reserve(Sizes sizes);
 
-    /// A resident kernel polls this pinned word, and leaves when it is not 0.
+    /// A persistent kernel polls this pinned word, and ends when it is not 0.
     const volatile std::uint32_t* stop_flag() const { return room_.stop_; }
 
-    /// Dismisses the resident kernel unless it was launched for the same `purpose`. An empty
-    /// purpose matches none.
+    /// Stops the persistent kernel unless it was launched for the same `purpose`: the values,
+    /// chosen by the caller, that must be equal for a kernel to be reused. An empty purpose matches
+    /// none.
     void dismiss_unless(const std::vector<std::uint64_t>& purpose);
 
-    /// Whether a kernel has been launched and not dismissed. It may have left by itself since.
+    /// Whether a persistent kernel has been launched and not stopped. It may have timed out since.
     bool has_resident() const { return !room_.purpose_.empty(); }
 
-    /// Records a resident kernel that has just been launched on the stream.
+    /// Records a persistent kernel that has just been launched on the stream.
     void admit(const std::vector<std::uint64_t>& purpose);
 
    private:
@@ -64,7 +72,7 @@ class PinnedQueue {
   };
 
  private:
-  /// The room, locked.
+  /// Chooses a queue as the Lease's constructor describes, and returns it locked.
   static PinnedQueue& enter(int device, bool resident);
 
   cudaError_t stop_resident();

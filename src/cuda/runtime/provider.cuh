@@ -31,7 +31,8 @@ void* pool_allocate(cudaMemPool_t pool, std::size_t bytes, cudaStream_t stream);
 void pool_release(cudaMemPool_t pool, void* memory, std::size_t bytes,
                   cudaStream_t stream) noexcept;
 
-/// Ascending lists on the device. A slot's list of a part starts at (part * slots + slot) * width.
+/// Ascending lists on the device: `parts` of them for each of `slots` queries. The list of one part
+/// and slot starts at (part * slots + slot) * width.
 struct PartedLists {
   std::uint64_t* keys;
   std::size_t parts;

@@ -1,3 +1,4 @@
+// Implements provider.cuh with the CUDA toolkit alone, for a build without RAFT.
 #include <string>
 
 #include "cuda/backend.h"

@@ -1,4 +1,5 @@
-// Turns CUDA statuses into exceptions.
+// Turns a failed CUDA call into an exception whose message gives the cause and the cure: a
+// MemoryError if the device is out of memory, and otherwise a DeviceError.
 #pragma once
 
 #include <cuda_runtime.h>

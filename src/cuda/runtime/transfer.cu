@@ -28,7 +28,7 @@ class Slot {
     copy({host_.get(), device, bytes}, stream);
   }
 
-  /// The memory is in use until the stream has done what it has been given so far.
+  /// Marks the memory as in use until the stream has done the work that it has been given so far.
   void lend(cudaStream_t stream) {
     check(cudaEventRecord(copied_.get(), stream), "record an event");
   }

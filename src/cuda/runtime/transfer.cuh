@@ -1,5 +1,6 @@
-// Large copies. Several threads each pass packets through pinned memory, so that converting on
-// the host, copying and converting on the device all overlap.
+// Large copies between the host and the device. The data is cut into *packets*, and several threads
+// each pass packets through pinned memory, so that converting on the host, copying and converting
+// on the device all overlap. The CUDA stream and pinned memory of one such thread are its *lane*.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +20,7 @@ constexpr std::size_t kPacketBytes = std::size_t{2} << 20;
 /// This many threads fill the bus; more would only pin more memory.
 constexpr std::size_t kMostLanes = 16;
 
-/// On the device: a packet for each thread.
+/// The device memory that a transfer takes: a packet for each lane.
 constexpr std::size_t kStagingBytes = kMostLanes * kPacketBytes;
 
 /// The callbacks run on any worker, for packets in any order.
@@ -29,8 +30,8 @@ struct Upload {
   std::function<std::size_t(std::size_t packet, void* host)> fill;
   /// Launches, on `queue`, the kernel that takes the packet from `device`.
   std::function<void(std::size_t packet, const void* device, const Queue& queue)> place;
-  /// That kernel reads each byte once and in order, so it can do so from the pinned memory itself.
-  /// This spares a copy, and a call into the driver, for which the threads must take turns.
+  /// Set this if that kernel reads each byte once and in order. It is then given the pinned memory
+  /// itself, which spares a copy, and a call into the driver for which the threads must take turns.
   bool in_place = false;
 };
 
@@ -75,7 +76,7 @@ void fetch(Context& context, Workers& workers, const std::vector<Slice<T>>& slic
   transfer(context, workers, download);
 }
 
-/// Plain arrays, by the same route.
+/// Copy a whole array of row numbers, by `transfer`.
 void copy_to_device(Context& context, Workers& workers, const Buffer<Row>& to, const Row* from);
 void copy_to_host(Context& context, Workers& workers, Row* to, const Buffer<Row>& from);
 

@@ -15,7 +15,7 @@ struct BulkJob {
   /// The packet, whose first query has this number.
   const double* mapped;
   Row first;
-  /// These are by the query's number. The first two may be null.
+  /// `spill`, `hidden` and `results` are indexed by the query's number. The first two may be null.
   __half* spill;
   const Row* hidden;
   const Row* positions;
@@ -40,7 +40,7 @@ __global__ __launch_bounds__(tuning::kBeamThreads,
       .search(query, alone);
 }
 
-/// Calls `use(kernel, plan)` with those for the type of the job's rows.
+/// Calls `use(kernel, plan)` with the kernel and the BeamLaunch for the type of the job's rows.
 template <typename Use>
 void with_kernel(const Queue& queue, const BeamJob& job, Use use) {
   job.data.with_stored([&](auto stored) {

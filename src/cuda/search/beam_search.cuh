@@ -1,4 +1,6 @@
-// Walks of a search graph.
+// Beam search of an index's graph on the GPU, as in CAGRA. block/beam_searcher.cuh searches for one
+// query, and this file launches it in two ways: `search_in_bulk` for throughput on many queries,
+// and `search_pinned` for latency on a few. Both have filled the job's output when they return.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +10,7 @@
 
 namespace warpknn::cuda {
 
-/// A SearchGraph, by position.
+/// A SearchGraph on the device, with its rows numbered by position.
 struct DeviceGraph {
   Buffer<Row> edges;
   std::uint32_t degree = 0;
@@ -28,10 +30,10 @@ struct BeamJob {
   const BeamSearch& beam_search;
 };
 
-/// Walks packets of queries as they arrive, with a block for each query.
+/// Searches for packets of queries as they arrive, with a block for each query.
 class BulkBeamSearch {
  public:
-  /// All are by the query's number. The last two may be null; see BeamQuery.
+  /// All are indexed by the query's number. The last two may be null; see BeamQuery.
   struct Results {
     Lists<Neighbour> answers;
     Lists<Candidate> nearest;
@@ -41,7 +43,7 @@ class BulkBeamSearch {
   /// All that `job` refers to outlives this.
   BulkBeamSearch(Context& context, const BeamJob& job, Results results);
 
-  /// Refers to this object.
+  /// What to pass to the upload of the queries. It must not outlive this object.
   QueryConsumer consumer(const Queue& device) const;
 
  private:
@@ -56,20 +58,21 @@ class BulkBeamSearch {
 /// Fills the job's output, and keeps no query.
 void search_in_bulk(Context& context, const BeamJob& job);
 
-/// Through the mailroom, a few queries at a time, with a block or a group of blocks for each.
-/// `device` gives the limits; its stream is not used. No row may be hidden.
+/// Fills the job's output through the pinned queue, a few queries at a time, with a block or a
+/// group of blocks for each. `device` gives the limits, and its stream is not used.
+/// `BeamSearch::hidden` must be null.
 void search_pinned(const Queue& device, const BeamJob& job);
 
 template <typename T>
 struct BeamLaunch {
   BeamSetup<T> setup;
-  /// The query's filter row does not fit in shared memory.
+  /// The query's reduced row does not fit in shared memory, and needs room in global memory.
   bool spills;
   std::size_t shared_bytes;
 };
 
-/// Spends `room` bytes of dynamic shared memory on the lists, then the query, then a table that
-/// seldom has to forget.
+/// Shares out `room` bytes of dynamic shared memory: first to the candidate queue, then to the
+/// query, and then to enlarging the table of visited rows, so that it seldom has to forget any.
 template <typename T>
 BeamLaunch<T> plan_beam(const BeamJob& job, StoredRows<T> stored, std::size_t room) {
   const Dataset& data = job.data;

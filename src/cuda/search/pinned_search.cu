@@ -1,3 +1,7 @@
+// Beam search for a few queries, through a pinned queue (runtime/pinned_queue.cuh). The host writes
+// each query into a *slot* of pinned memory and sets the slot's ready flag. The kernel writes the
+// answer beside it and clears the flag. An ordinary kernel then ends, and a persistent one waits
+// for the next query.
 #include <algorithm>
 #include <atomic>
 #include <vector>
@@ -11,7 +15,7 @@ namespace {
 
 using tuning::kPinnedQueries;
 
-/// A resident kernel leaves after this long without a query.
+/// A persistent kernel ends after this long without a query.
 constexpr std::uint64_t kIdleNanoseconds = 100'000'000;
 /// And after this long in any case. Another thread may be waiting for the device to be idle, and a
 /// card that drives a display may have a watchdog that ends any kernel after two seconds.
@@ -26,8 +30,9 @@ struct ReadyFlag {
   float flatness;  ///< part of the answer
 };
 
-/// The numbers in which the queries of one resident kernel may differ. Each read of pinned memory
-/// takes microseconds, so they travel in the word that the kernel polls. It is never 0.
+/// Packs the settings that may differ between the queries of one persistent kernel. Each read of
+/// pinned memory takes microseconds, so they travel in the word that the kernel polls. It is never
+/// 0.
 constexpr std::uint32_t beam_word(const BeamSearch& beam_search) {
   return beam_search.itopk | beam_search.width << 12 | beam_search.starts << 19;
 }
@@ -40,14 +45,15 @@ __device__ inline BeamSearch with_word(BeamSearch beam_search, std::uint32_t wor
   return beam_search;
 }
 
-/// On the device, and zeroed before each resident launch.
+/// How the slots of a persistent kernel agree on when to end. The times are in nanoseconds. It is
+/// in device memory, and zeroed before each persistent launch.
 struct Watch {
   unsigned long long first_query;
   unsigned long long last_query;
   unsigned leaving;
 };
 
-/// The start of the mailroom's device memory.
+/// The start of the pinned queue's device memory.
 struct alignas(16) Header {
   Watch watch;
   GroupSpace groups[kPinnedQueries];
@@ -69,7 +75,8 @@ struct PinnedJob {
   SlotArrays arrays;
   bool grouped;
   bool clustered;
-  /// Null to answer one query a slot and leave.
+  /// The stop flag of a persistent kernel. If null, each slot answers one query and the kernel
+  /// ends.
   const volatile std::uint32_t* stop;
 };
 
@@ -172,7 +179,7 @@ static_assert(sizeof(BlockBeamSearcher<double, Pace::few>::Storage) + sizeof(Out
                   64 * 1024,
               "The longest walk must fit the shared memory of compute capability 7.5.");
 
-/// One call's use of the mailroom.
+/// One call's use of a pinned queue.
 template <typename T>
 class PinnedSearch {
  public:
@@ -191,7 +198,8 @@ class PinnedSearch {
     BeamSearch longest = beam_search;
     if (beam_search.persistent) {
       longest.itopk = std::max(beam_search.itopk, tuning::kResidentItopk);
-      // The bias names the index and its filter, neither of which is freed without a dismissal.
+      // The address of the bias identifies the index and its row filter. It cannot be reused while
+      // the kernel runs, since freeing either stops the kernel first.
       purpose_ = {reinterpret_cast<std::uintptr_t>(job.allowed.bias),
                   longest.itopk,
                   beam_search.max_iterations,
@@ -204,7 +212,7 @@ class PinnedSearch {
 
     slots_ = beam_search.persistent ? tuning::kResidentQueries : kPinnedQueries;
     slots_ = std::min(slots_, kPinnedBytes / (cols_ * sizeof(double)));
-    // Resident groups must all run at once. A cluster has to fit one section of the device, which
+    // Persistent groups must all run at once. A cluster has to fit one section of the device, which
     // may leave much of each section unused.
     const std::size_t spread = beam_search.persistent ? 4 * blocks_each() : blocks_each();
     slots_ = std::max<std::size_t>(std::min<std::size_t>(slots_, device.processors / spread), 1);
@@ -251,7 +259,7 @@ class PinnedSearch {
     arrays_.mapped = reinterpret_cast<double*>(space.device + sizeof(Header) + spill);
   }
 
-  /// Launches for `count` queries, or to stay.
+  /// Launches an ordinary kernel for `count` queries, or a persistent one for all the slots.
   void launch(std::size_t count) {
     const bool stays = job_.beam_search.persistent;
     if (stays)
@@ -267,10 +275,11 @@ class PinnedSearch {
     if (stays) lease_.admit(purpose_);
   }
 
-  /// Polls for the answers, which come sooner than the news that a kernel has ended.
+  /// Submits the first `count` slots, and polls their flags for the answers, which is quicker than
+  /// waiting for the stream. Launches again if a persistent kernel has ended in the meantime.
   void ask(std::size_t count) {
     std::atomic_thread_fence(std::memory_order_release);
-    // A call whose launch failed has left its tickets set.
+    // A call whose launch failed has left its ready flags set.
     for (std::size_t slot = 0; slot < slots_; ++slot)
       arrays_.ready_flags[slot].waiting = slot < count ? beam_word(job_.beam_search) : 0;
     if (!lease_.has_resident()) launch(count);
@@ -312,7 +321,7 @@ void search_pinned(const Queue& device, const BeamJob& job) {
       done = {done.end, static_cast<Row>(std::min(done.end + pinned_search.slots(), count))};
       pinned_search.answer(done);
     });
-    // Outside the mailroom, since a monitor may run code that frees an index.
+    // The lease has ended by now, since reporting progress may run code that frees an index.
     job.queries.workers.progress().update(static_cast<double>(done.end) /
                                           static_cast<double>(count));
   }
