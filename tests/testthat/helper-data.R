@@ -13,6 +13,12 @@ rows_for_cells <- function(n = if (getOption("warpknn.device") == "cpu") 64100 e
   flat_rows(n, 16, rank = 14)
 }
 
+# The number of rows for a test that runs on every back end. A GPU's tiles and IVF lists are larger
+# than the CPU's, so a run that has no GPU reaches the same code with fewer rows.
+rows_needed <- function(cpu, gpu) {
+  if (tests_gpu()) gpu else cpu
+}
+
 clustered_rows <- function(n, d, clusters, spread, radius = 1) {
   centres <- spread * gaussian_rows(clusters, d)
   centres[sample(clusters, n, replace = TRUE), , drop = FALSE] + radius * gaussian_rows(n, d)

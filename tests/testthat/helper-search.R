@@ -163,7 +163,8 @@ expect_found <- function(x,
   results <- list()
   for_each(function(backend) {
     index <- knn_index(x, metric = metric, degree = degree, ...)
-    stored <- index_oracle(index, x, queries)
+    is_rounded <- is_single(index) && any(as_single(x) != x)
+    stored <- if (is_rounded) index_oracle(index, x, queries) else truth
     for (size in k) {
       results <<- c(
         results,

@@ -17,7 +17,8 @@ test_that("row counts around the sizes of tiles and cells are searched to the la
 
 test_that("any number of columns works", {
   withr::local_seed(1)
-  for (d in c(1, 2, 3, 7, 33, 127, 1025, 12289, 33001)) expect_solved(gaussian_rows(300, d))
+  for (d in c(1, 2, 3, 7, 33, 127, 1025)) expect_solved(gaussian_rows(300, d))
+  for (d in c(12289, 33001)) expect_solved(gaussian_rows(rows_needed(100, 300), d))
 })
 
 test_that("angular metrics work at odd and large widths", {

@@ -13,8 +13,8 @@ test_that("NN-descent reaches the target by itself from either start", {
 test_that("each round improves a random start, and the recall is reported honestly", {
   withr::local_seed(1)
   x <- flat_rows(12000, 32, rank = 8)
+  exact <- knn_graph(x, method = "exact", device = "cpu")
   for_each_backend(function(backend) {
-    exact <- knn_graph(x, method = "exact")
     recalls <- vapply(c(1, 2, 3, 20), FUN.VALUE = numeric(1), function(rounds) {
       nn <- knn_graph(x, method = nn_descent(max_iterations = rounds, start = "random"))
       faults <- c(validity_faults(nn, 12000, 15, TRUE), recall_faults(nn, exact, target = 0))

@@ -74,8 +74,9 @@ test_that("the file is the same at any number of threads, and for sparse rows", 
     withr::local_options(warpknn.threads = threads)
     rlang::hash_file(write_hnsw(knn_index(data, degree = 8), withr::local_tempfile()))
   }
-  expect_identical(hash(x, 2), hash(x, 1))
-  expect_identical(hash(Matrix::Matrix(x, sparse = TRUE), 1), hash(x, 1))
+  expected <- hash(x, 1)
+  expect_identical(hash(x, 2), expected)
+  expect_identical(hash(Matrix::Matrix(x, sparse = TRUE), 1), expected)
 })
 
 test_that("what hnswlib cannot serve is refused, and nothing is left behind", {
