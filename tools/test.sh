@@ -10,5 +10,5 @@ tools/install.sh r-bioc-biocneighbors r-bioc-bluster r-bioc-hdf5array r-bioc-sca
   r-cran-bigmemory r-cran-callr r-cran-data.table r-cran-dbscan r-cran-future r-cran-igraph \
   r-cran-processx r-cran-rcpphnsw r-cran-readr r-cran-rtsne r-cran-seurat r-cran-testthat \
   r-cran-tibble r-cran-uwot r-cran-withr
-# The first folder keeps only one core busy, which in CI matters least while other steps are running.
+# tools/tests keeps only one core busy, so it goes first, while CI's other steps are running.
 Rscript tools/test.R tools/tests tests/testthat

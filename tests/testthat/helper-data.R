@@ -7,8 +7,8 @@ flat_rows <- function(n, d, rank = 6) {
   gaussian_rows(n, rank) %*% gaussian_rows(rank, d) + 0.05 * gaussian_rows(n, d)
 }
 
-# Enough rows, in enough dimensions, that "auto" answers the last 4,100 from the nearest cells of the
-# others on the default device.
+# Enough rows, in enough dimensions, that "auto" answers the last 4,100 from the nearest IVF lists
+# of the others on the default device.
 rows_for_cells <- function(n = if (getOption("warpknn.device") == "cpu") 64100 else 204100) {
   flat_rows(n, 16, rank = 14)
 }

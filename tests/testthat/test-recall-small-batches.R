@@ -21,7 +21,8 @@ test_that("a few queries reach the target among rows that have near copies", {
 
 test_that("a few queries reach the target where near copies fill most of a row's edges", {
   withr::local_seed(1)
-  expect_small_batches_reach(near_copies(10000, 12, size = 50, noise = 0.01), gaussian_rows(300, 12))
+  x <- near_copies(10000, 12, size = 50, noise = 0.01)
+  expect_small_batches_reach(x, gaussian_rows(300, 12))
 })
 
 test_that("a few queries reach the target when they lie between clusters", {
@@ -32,7 +33,8 @@ test_that("a few queries reach the target when they lie between clusters", {
 
 test_that("a few queries find the outliers that have the largest products", {
   case <- withr::with_preserve_seed(draw_hard_case(45))
-  expect_identical(c(case$metric, case$rows, case$queries), c("inner_product", "outliers", "shifted"))
+  drawn <- c(case$metric, case$rows, case$queries)
+  expect_identical(drawn, c("inner_product", "outliers", "shifted"))
   for_each_device(function(device) {
     index <- knn_index(case$data$x, metric = "inner_product", degree = 16)
     exact <- knn_search(index, case$data$queries, 3, method = "exact")
