@@ -23,12 +23,14 @@ mapfile -t core < <(find src/core -name '*.cpp' | sort)
 mapfile -t rest < <(find src/backends.cpp src/cpu src/cuda -name '*.cpp' | sort)
 unit "${core[@]}" >"$work/core.cpp"
 unit "${rest[@]}" >"$work/rest.cpp"
+hooks=tests/hooks/no_gpu.cpp
 status=0
-printf '%s\n' "$work"/*.cpp | tidy '-clang-analyzer-*,-misc-unused-using-decls' || status=1
+printf '%s\n' "$work"/*.cpp "$hooks" |
+  tidy '-clang-analyzer-*,-misc-unused-using-decls' || status=1
 
 # The two left out above look only at the file that they are given.
 clang++ "${flags[@]}" -fpch-instantiate-templates -x c++-header tools/precompiled.h -o "$work/pch"
-printf '%s\n' "${core[@]}" "${rest[@]}" |
+printf '%s\n' "${core[@]}" "${rest[@]}" "$hooks" |
   tidy '-bugprone-*,-concurrency-*,-misc-definitions-*,-performance-*' -include-pch "$work/pch" ||
   status=1
 exit $status
