@@ -7,7 +7,7 @@
 
 #include "backends.h"
 #include "core/data/rows.h"
-#include "core/index/hnsw.h"
+#include "core/verbs/hnsw.h"
 #include "glue/errors.h"
 #include "glue/index.h"
 #include "glue/monitor.h"

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "core/base/errors.h"
-#include "core/index/hnsw.h"
+#include "core/verbs/hnsw.h"
 #include "core/index/store_rows.h"
 #include "core/verbs/index_build.h"
 #include "core/verbs/radius.h"

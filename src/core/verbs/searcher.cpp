@@ -11,7 +11,7 @@
 #include "core/metric/underflow.h"
 #include "core/search/calibrate.h"
 #include "core/search/planner.h"
-#include "core/verbs/mips_search.h"
+#include "core/search/mips_search.h"
 
 namespace warpknn {
 namespace {

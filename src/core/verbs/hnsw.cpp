@@ -1,4 +1,4 @@
-#include "core/index/hnsw.h"
+#include "core/verbs/hnsw.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +10,7 @@
 #include "core/base/errors.h"
 #include "core/base/loops.h"
 #include "core/base/random.h"
-#include "core/index/hnsw_levels.h"
+#include "core/verbs/hnsw_levels.h"
 #include "core/index/live_index.h"
 #include "core/metric/mips_transform.h"
 #include "core/metric/scaling.h"

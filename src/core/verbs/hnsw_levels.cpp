@@ -1,4 +1,4 @@
-#include "core/index/hnsw_levels.h"
+#include "core/verbs/hnsw_levels.h"
 
 #include <algorithm>
 #include <array>

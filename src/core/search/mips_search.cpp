@@ -1,4 +1,4 @@
-#include "core/verbs/mips_search.h"
+#include "core/search/mips_search.h"
 
 #include <algorithm>
 #include <cmath>
