@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "backends.h"
-#include "core/knn/graph.h"
+#include "core/verbs/knn_graph.h"
 #include "glue/errors.h"
 #include "glue/monitor.h"
 #include "glue/result.h"

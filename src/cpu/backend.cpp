@@ -15,19 +15,19 @@
 namespace warpknn::cpu {
 namespace {
 
-class CpuGraphEngine final : public Scanner<GraphEngine, Dataset> {
+class CpuDataset final : public DeviceDataset, public ScanStages<GraphScan, DescentScan, Dataset> {
  public:
-  CpuGraphEngine(const GraphJob& job, const Kernels& kernels)
-      : Scanner(job.output, job.workers, LoadJob{job.source, job.sample_statistics, job.workers},
-                kernels, Storage::copied) {}
+  CpuDataset(const GraphJob& job, const Kernels& kernels)
+      : ScanStages(job.output, job.workers, LoadJob{job.source, job.sample_statistics, job.workers},
+                   kernels, Storage::copied) {}
 
   Scaling scaling() const override { return state().data.scaling(); }
 
-  std::vector<Row> cluster(const KmeansParams& kmeans) override {
+  GraphScan& partition(const KmeansParams& kmeans) override {
     state().place_queries(centres_.emplace(state().data, kmeans, state()), kmeans.probes);
     state().target_ivf_lists = &*state().query_ivf_lists;
     state().targets = {state().query_starts, count_up(state().data.rows())};
-    return state().query_starts;
+    return *this;
   }
 
   void fill_randomly(std::uint64_t seed) override { cpu::fill_randomly(state(), seed); }
@@ -59,8 +59,8 @@ class CpuBackend final : public Backend {
     return cpu::row_bytes(workload);
   }
 
-  std::unique_ptr<GraphEngine> load(const GraphJob& job) override {
-    return std::make_unique<CpuGraphEngine>(job, kernels_);
+  std::unique_ptr<DeviceDataset> load(const GraphJob& job) override {
+    return std::make_unique<CpuDataset>(job, kernels_);
   }
 
   std::unique_ptr<DeviceIndex> load(const DeviceIndexJob& job) override {

@@ -12,13 +12,13 @@ constexpr DeviceTraits kTraits = [] {
   DeviceTraits traits;
   traits.ivf_list_rows = 256;
   traits.task_rows = 384;
-  traits.pair_overhead = 16;
-  traits.round_pairs = 1800;
-  traits.fixed_cost = 1e9;
-  traits.beam_pairs = 100;
-  traits.beam_overhead = 35000;
+  traits.costs.pair_overhead = 16;
+  traits.costs.round_pairs = 1800;
+  traits.costs.descent_latency = 1e9;
+  traits.costs.beam_pairs = 100;
+  traits.costs.beam_overhead = 35000;
   // Hyperplane pruning with margins rules out more pairs than a sample of queries shows.
-  traits.unpruned_pair_cost = 0.8;
+  traits.costs.unpruned_pair = 0.8;
   traits.reading_queries = 16;
   return traits;
 }();

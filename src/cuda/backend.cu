@@ -11,17 +11,21 @@
 namespace warpknn::cuda {
 namespace {
 
-class CudaGraph final : public Scanning<GraphEngine> {
+class CudaDataset final : public DeviceDataset, public ScanStages<GraphScan, DescentScan> {
  public:
-  CudaGraph(const Settings& settings, const GraphJob& job)
-      : Scanning(settings, job.output, job.workers),
+  CudaDataset(const Settings& settings, const GraphJob& job)
+      : ScanStages(settings, job.output, job.workers),
         data_(load_dataset(context(), {job.source, job.sample_statistics, job.workers})) {}
 
   Scaling scaling() const override { return data_.scaling; }
 
-  std::vector<Row> cluster(const KmeansParams& kmeans) override {
+  GraphScan& partition(const KmeansParams& kmeans) override {
     ivf_lists_ = cuda::cluster(context(), data_, kmeans);
-    return ivf_lists_.assignments.starts;
+    return *this;
+  }
+
+  IvfMap ivf_lists() const override {
+    return {ivf_lists_.assignments.starts, ivf_lists_.assignments.starts, {}};
   }
 
   void fill_randomly(std::uint64_t seed) override {
@@ -58,8 +62,8 @@ class CudaBackend final : public Backend {
     return cuda::row_bytes(workload);
   }
 
-  std::unique_ptr<GraphEngine> load(const GraphJob& job) override {
-    return std::make_unique<CudaGraph>(settings_, job);
+  std::unique_ptr<DeviceDataset> load(const GraphJob& job) override {
+    return std::make_unique<CudaDataset>(settings_, job);
   }
 
   std::unique_ptr<DeviceIndex> load(const DeviceIndexJob& job) override {

@@ -89,24 +89,24 @@ constexpr DeviceTraits traits() {
   DeviceTraits traits;
   traits.ivf_list_rows = 1024;
   traits.task_rows = kScanQueries;
-  traits.pair_overhead = 32;
-  traits.round_pairs = 15000;
-  traits.fixed_cost = 1e12;
-  traits.beam_pairs = 8000;
+  traits.costs.pair_overhead = 32;
+  traits.costs.round_pairs = 15000;
+  traits.costs.descent_latency = 1e12;
+  traits.costs.beam_pairs = 8000;
   traits.queries_per_pass = 160;
   traits.leaves_host_idle = true;
-  traits.beam_latency = 5e8;
-  traits.exact_latency = 1.2e11;
+  traits.costs.beam_latency = 5e8;
+  traits.costs.exact_latency = 1.2e11;
   traits.lone_beam_width = 8;
-  traits.difference_cost = kDifferenceCost;
-  traits.unpruned_pair_cost = kGatheredCost;
+  traits.costs.difference_factor = kDifferenceCost;
+  traits.costs.unpruned_pair = kGatheredCost;
   traits.reading_queries = kScanQueries;
   return traits;
 }
 
 /// What comparing two rows costs, in the unit of the budgets.
 constexpr double pair_cost(std::size_t cols) {
-  return static_cast<double>(cols) + traits().pair_overhead;
+  return static_cast<double>(cols) + traits().costs.pair_overhead;
 }
 
 }  // namespace warpknn::cuda::tuning

@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "backends.h"
-#include "core/knn/graph.h"
+#include "core/verbs/knn_graph.h"
 #include "core/verbs/searcher.h"
 #include "glue/dense.h"
 #include "glue/errors.h"

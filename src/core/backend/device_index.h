@@ -83,13 +83,6 @@ WARPKNN_SHARED constexpr std::uint32_t followed_edge(std::uint32_t i, std::uint3
   return i < followed / 2 ? i : i - followed / 2 + degree / 2;
 }
 
-/// Only allowed rows enter its lists and answers.
-class SearchEngine : public ScanEngine {
- public:
-  /// The starts of the targets and of the queries, without needs.
-  virtual IvfMap ivf_lists() const = 0;
-};
-
 /// Never changes, as far as results show. It may be destroyed in a forked child.
 class DeviceIndex {
  public:
@@ -103,7 +96,7 @@ class DeviceIndex {
   ///
   /// A query may lie far outside the range of the filter. It is then clamped, which its residual
   /// records, so that it fails its certificate.
-  virtual std::unique_ptr<SearchEngine> scan(const QueryJob& job, std::size_t probes) = 0;
+  virtual std::unique_ptr<IvfScan> scan(const QueryJob& job, std::size_t probes) = 0;
 
   /// Fills the output. Needs a graph. A query whose answer is unusable, for want of trusted rows
   /// or because `ErrorModel::blurs` its list, gets index 0 in its last column.
@@ -112,8 +105,8 @@ class DeviceIndex {
   /// The same, before an audit, and with no `BeamSearch::flatness`. A back end may return an
   /// engine, as from `scan` with 0 probes, that has the queries loaded already and the walk's
   /// nearest rows in their lists.
-  virtual std::unique_ptr<SearchEngine> beam_search_and_keep(const QueryJob& job,
-                                                             const BeamSearch& settings) {
+  virtual std::unique_ptr<KnnScan> beam_search_and_keep(const QueryJob& job,
+                                                        const BeamSearch& settings) {
     beam_search(job, settings);
     return nullptr;
   }

@@ -155,10 +155,7 @@ class BatchedGraph final : public ApproximateAnswers {
   Progress& progress() const { return call_.workers.progress(); }
 
   std::vector<Neighbour> others(const Neighbour* found, std::size_t row) const {
-    std::vector<Neighbour> kept(found, found + nearest_.width());
-    kept.erase(std::find_if(kept.begin(), kept.end() - 1,
-                            [&](const Neighbour& one) { return one.row == row; }));
-    return kept;
+    return without_self({found, found + nearest_.width()}, row);
   }
 
   /// The exact neighbours of ascending `rows`, in turn.
@@ -199,7 +196,10 @@ class BatchedGraph final : public ApproximateAnswers {
     GraphCall inner{ivf_list, call_.request, found.output(), call_.workers};
     inner.request.recall = 1 - (1 - inner.request.recall) / 4;
     if (!fits_whole(backend_, inner, seen_.fits_float)) return false;
-    const GraphReport within = build_graph(backend_, inner);
+    const GraphReport within =
+        with_copies_set_aside(inner, [&](const GraphCall& distinct, const SampleStatistics& seen) {
+          return graph_in_memory(backend_, distinct, seen);
+        });
     report.degree = within.degree;
     report.intermediate_degree = within.intermediate_degree;
     report.iterations = std::max(report.iterations, within.iterations);

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "core/base/buffer.h"
+#include "core/data/row_blocks.h"
 #include "core/data/sparse.h"
-#include "core/index/index.h"
 
 namespace warpknn {
 

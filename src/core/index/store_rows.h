@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "core/verbs/index_build.h"
+#include "core/index/storage.h"
 
 namespace warpknn {
 

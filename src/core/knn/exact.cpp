@@ -16,11 +16,8 @@ bool is_worth_approximating(std::size_t cols, double target) {
 std::vector<Row> Problem::all_rows() const { return count_up(queries()); }
 
 void seed_thresholds(Problem& problem) {
-  problem.progress.enter("starting lists");
-  problem.engine.reset_lists(problem.others);
   // With one cell, a probe would be the whole scan.
-  if (problem.ivf_lists.count() > 1)
-    problem.engine.probe_all({0, static_cast<Row>(problem.probes)});
+  if (problem.ivf_lists.count() > 1) problem.scan.probe({0, static_cast<Row>(problem.probes)});
   problem.progress.enter("pruning cells");
   problem.prune();
 }
@@ -32,10 +29,10 @@ double exact_pairs(Problem& problem) {
                                  : problem.ivf_lists.pairs();
   if (problem.ivf_lists.count() == 1 || problem.norm == Norm::l0) return by_ivf_list;
   const std::vector<Row> sample = draw_sample(256, problem.queries(), 0);
-  const double each = problem.engine.unpruned_pairs(sample) / static_cast<double>(sample.size());
+  const double each = problem.scan.unpruned_pairs(sample) / static_cast<double>(sample.size());
   // The test itself scores every centre.
   const auto centres = static_cast<double>(problem.ivf_lists.count());
-  return std::min(by_ivf_list, queries * (each * problem.traits.unpruned_pair_cost + centres));
+  return std::min(by_ivf_list, queries * (each * problem.traits.costs.unpruned_pair + centres));
 }
 
 Fallbacks solve_exactly(Problem& problem, std::vector<Row> rows) {
@@ -54,12 +51,12 @@ Fallbacks solve_exactly(Problem& problem, std::vector<Row> rows) {
       std::clamp<std::size_t>(std::min(problem.shape.cols / 64, problem.shape.rows / 256), 16, 256);
 
   Fallbacks fallbacks;
-  if (!rows.empty()) rows = problem.engine.answer_by_scan(plan(), width(spare));
+  if (!rows.empty()) rows = problem.scan.answer_by_scan(plan(), width(spare));
   fallbacks.rescanned = rows.size();
   if (!rows.empty())
-    rows = problem.engine.answer_by_scan(plan(), width(std::max<std::size_t>(256, 4 * spare)));
+    rows = problem.scan.answer_by_scan(plan(), width(std::max<std::size_t>(256, 4 * spare)));
   fallbacks.brute_force = rows.size();
-  if (!rows.empty()) problem.engine.answer_by_brute_force(plan());
+  if (!rows.empty()) problem.scan.answer_by_brute_force(plan());
   return fallbacks;
 }
 

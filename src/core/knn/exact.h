@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include "core/backend/backend.h"
@@ -19,22 +20,26 @@ constexpr double kExactPremium = 1.5;
 /// much that exact search is about as fast. And no sample can confirm the highest targets.
 bool is_worth_approximating(std::size_t cols, double target);
 
-/// A clustered data set, as the routes see it.
+/// One search for nearest neighbours on a device, with all that the strategies need to know of it.
 struct Problem {
-  ScanEngine& engine;
+  /// `map` is the `IvfScan::ivf_lists` of the stage that `lists` came from.
+  Problem(KnnScan& lists, IvfMap map, Progress& reports)
+      : scan(lists), ivf_lists(std::move(map)), progress(reports) {}
+
+  KnnScan& scan;
+  IvfMap ivf_lists;
   Progress& progress;
   DeviceTraits traits;
-  Shape shape;         ///< of the targets
-  std::size_t others;  ///< neighbours to find for each row; at least 1
-  std::size_t probes;  ///< `KmeansParams::probes`
-  IvfMap ivf_lists;
+  Shape shape;             ///< of the targets
+  std::size_t others = 1;  ///< the neighbours to find for each query, not counting itself
+  std::size_t probes = 0;  ///< how many of each query's nearest IVF lists are known
   double hit_factor = kHitFactor;
   Norm norm = Norm::l2;
 
   /// Rules out the cells that the rows' current lists allow.
   void prune() {
     ivf_lists.unpruned_lists =
-        ivf_lists.count() > 1 ? engine.prune_by_triangles() : std::vector<std::uint8_t>{1};
+        ivf_lists.count() > 1 ? scan.prune_by_triangles() : std::vector<std::uint8_t>{1};
   }
 
   std::size_t queries() const { return ivf_lists.query_starts.back(); }

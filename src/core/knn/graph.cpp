@@ -1,23 +1,23 @@
 #include "core/knn/graph.h"
 
 #include <algorithm>
-#include <utility>
+#include <optional>
 
+#include "core/backend/memory.h"
 #include "core/base/errors.h"
+#include "core/base/loops.h"
 #include "core/base/prefault.h"
-#include "core/batched/graph.h"
-#include "core/batched/scan.h"
 #include "core/data/deduplicate.h"
+#include "core/data/sparse.h"
 #include "core/ivf/kmeans.h"
-#include "core/knn/exact.h"
 #include "core/knn/nn_descent.h"
 #include "core/knn/recall.h"
 #include "core/metric/underflow.h"
-#include "core/verbs/mips_graph.h"
 
 namespace warpknn {
 namespace {
 
+/// Whether to take exact search before anything is known of the data's structure.
 bool starts_exact(const GraphCall& call, std::size_t ivf_lists, const DeviceTraits& traits) {
   if (call.request.method != Method::automatic) return call.request.method == Method::exact;
   const Shape shape = call.source.shape();
@@ -26,93 +26,20 @@ bool starts_exact(const GraphCall& call, std::size_t ivf_lists, const DeviceTrai
   return rows * rows < kExactPremium * (samples + descent_pairs(shape, ivf_lists, traits));
 }
 
-GraphReport answer_rows(GraphEngine& engine, const GraphCall& call, const DeviceTraits& traits) {
+DeviceGraphResult answer_rows(DeviceDataset& dataset, const GraphCall& call,
+                              const DeviceTraits& traits) {
   const Shape shape = call.source.shape();
-  const std::size_t others = call.output.others();
-  KmeansParams kmeans = plan_kmeans(shape.rows, others, traits, call.request.seed);
+  KmeansParams kmeans = plan_kmeans(shape.rows, call.output.others(), traits, call.request.seed);
   const bool exact = starts_exact(call, kmeans.ivf_lists, traits);
   if (exact) kmeans.probes = std::min(kSeedProbes, kmeans.ivf_lists);
 
-  Progress& progress = call.workers.progress();
-  progress.enter("clustering");
-  const std::vector<Row> starts = engine.cluster(kmeans);
-  Problem problem{engine, progress, traits, shape, others, kmeans.probes, {starts, starts, {}}};
-  problem.norm = norm_of(call.request.metric);
-
-  std::optional<GraphReport> report;
-  if (exact) {
-    seed_thresholds(problem);
-  } else {
-    report = solve_by_descent(engine, problem, call.request);
-  }
-  if (!report) {
-    progress.enter("scanning");
-    const Fallbacks fallbacks = solve_exactly(problem, problem.all_rows());
-    report.emplace();
-    report->rescanned_rows = fallbacks.rescanned;
-    report->brute_force_rows = fallbacks.brute_force;
-  }
-  report->ivf_lists = kmeans.ivf_lists;
-  return *report;
-}
-
-GraphCall as_exact(GraphCall call) {
-  call.request.method = Method::exact;
-  return call;
-}
-
-GraphReport solve(Backend& backend, const GraphCall& call, SampleStatistics seen) {
-  if (!fits_whole(backend, call, false)) {
-    const MemoryPlan memory(backend);
-    // The sample may have missed a value that needs a double.
-    if (seen.fits_float && fits_whole(backend, call, true))
-      scan_statistics(call.source, seen, call.workers);
-    if (!fits_whole(backend, call, seen.fits_float)) {
-      memory.require_all_memory(
-          memory.bytes(graph_workload(call, seen.fits_float), call.source.shape().rows));
-      try {
-        return batched_graph(backend, call, seen);
-      } catch (const MemoryError&) {
-        // Exact search has the shortest lists, so it may fit where no other route does.
-        if (call.request.method != Method::automatic) throw;
-        return solve(backend, as_exact(call), std::move(seen));
-      }
-    }
-  }
-  const auto engine = backend.load(GraphJob{call.source, seen, call.output, call.workers});
-  GraphReport report;
-  if (call.output.others() > 0) {
-    std::optional<Pretouch> pretouch;
-    if (backend.traits().leaves_host_idle)
-      pretouch.emplace(call.output, call.source.shape().rows, call.workers.size());
-    report = answer_rows(*engine, call, backend.traits().in_norm(norm_of(seen.metric)));
-  }
-  call.workers.progress().enter("writing the result");
-  engine->finish();
-  mend_graph(call, engine->scaling());
-  return report;
-}
-
-GraphReport solve_without_copies(Backend& backend, const GraphCall& call,
-                                 const SampleStatistics& seen) {
-  const WithoutCopies copies(call.source, call.output, call.workers);
-  const Source& distinct = copies.source();
-  if (distinct.shape().rows == call.source.shape().rows) return solve(backend, call, seen);
-  GraphReport report;
-  try {
-    // A sample that is mostly copies would put the centre on them.
-    report = solve(backend, {distinct, call.request, call.output, call.workers},
-                   sample_statistics(distinct, call.request.metric, call.workers));
-  } catch (const InputError&) {
-    // Meet the bad value again in the whole source, so that the message has the user's rows.
-    return solve(backend, call, seen);
-  }
-  copies.expand(call.workers.progress());
-  const double searched =
-      static_cast<double>(distinct.shape().rows) / static_cast<double>(call.source.shape().rows);
-  if (report.recall < 1)
-    report.recall = std::min(1 - searched * (1 - report.recall), kBestSampledRecall);
-  return report;
+  call.workers.progress().enter("clustering");
+  SortedRows sorted(dataset, shape, kmeans, call.workers.progress());
+  sorted.traits = traits;
+  sorted.others = call.output.others();
+  DeviceGraphResult graph = exact ? exact_graph(sorted) : graph_by_descent(sorted, call.request);
+  graph.report.ivf_lists = kmeans.ivf_lists;
+  return graph;
 }
 
 }  // namespace
@@ -131,6 +58,57 @@ bool fits_whole(const Backend& backend, const GraphCall& call, bool single) {
   return memory.fits(memory.bytes(graph_workload(call, single), call.source.shape().rows));
 }
 
+GraphReport graph_in_memory(Backend& backend, const GraphCall& call, const SampleStatistics& seen) {
+  const std::size_t rows = call.source.shape().rows;
+  // Loading checks the values, even where there is no neighbour to find.
+  const auto dataset = backend.load(GraphJob{call.source, seen, call.output, call.workers});
+  if (call.output.others() == 0) {
+    call.workers.progress().enter("writing the result");
+    for_each_index(rows, call.workers, [&](Row row) { call.output.set(row, {0, row}); });
+    return {};
+  }
+  std::optional<Pretouch> pretouch;
+  if (backend.traits().leaves_host_idle) pretouch.emplace(call.output, rows, call.workers.size());
+  const DeviceGraphResult graph =
+      answer_rows(*dataset, call, backend.traits().in_norm(norm_of(seen.metric)));
+  // Its threads write to the output, so they must have ended before the answers arrive.
+  pretouch.reset();
+  call.workers.progress().enter("writing the result");
+  graph.scan.write();
+  mend_graph(call, dataset->scaling());
+  return graph.report;
+}
+
+GraphReport with_copies_set_aside(const GraphCall& call, const GraphBuilder& build) {
+  call.workers.progress().enter("loading");
+  const SampleStatistics seen = sample_statistics(call.source, call.request.metric, call.workers);
+  if (!seen.has_copies) return build(call, seen);
+  const WithoutCopies copies(call.source, call.output, call.workers);
+  const Source& distinct = copies.source();
+  if (distinct.shape().rows == call.source.shape().rows) return build(call, seen);
+  GraphReport report;
+  try {
+    // A sample that is mostly copies would put the centre on them.
+    report = build({distinct, call.request, call.output, call.workers},
+                   sample_statistics(distinct, call.request.metric, call.workers));
+  } catch (const InputError&) {
+    // Meet the bad value again in the whole source, so that the message has the user's rows.
+    return build(call, seen);
+  }
+  copies.expand(call.workers.progress());
+  const double searched =
+      static_cast<double>(distinct.shape().rows) / static_cast<double>(call.source.shape().rows);
+  if (report.recall < 1)
+    report.recall = std::min(1 - searched * (1 - report.recall), kBestSampledRecall);
+  return report;
+}
+
+std::vector<Neighbour> without_self(std::vector<Neighbour> answer, Row own) {
+  answer.erase(std::find_if(answer.begin(), answer.end() - 1,
+                            [&](const Neighbour& one) { return one.row == own; }));
+  return answer;
+}
+
 void mend_graph(const GraphCall& call, const Scaling& scaling) {
   mend_underflow({{call.source, call.source, scaling.metric},
                   nullptr,
@@ -138,16 +116,6 @@ void mend_graph(const GraphCall& call, const Scaling& scaling) {
                   call.workers,
                   true},
                  scaling);
-}
-
-GraphReport build_graph(Backend& backend, const GraphCall& given) {
-  const bool is_exact = given.request.method == Method::automatic &&
-                        !is_worth_approximating(given.source.shape().cols, given.request.recall);
-  const GraphCall call = is_exact ? as_exact(given) : given;
-  if (call.request.metric == Metric::inner_product) return product_graph(backend, call);
-  call.workers.progress().enter("loading");
-  const SampleStatistics seen = sample_statistics(call.source, call.request.metric, call.workers);
-  return seen.has_copies ? solve_without_copies(backend, call, seen) : solve(backend, call, seen);
 }
 
 }  // namespace warpknn

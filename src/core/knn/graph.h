@@ -1,75 +1,33 @@
-// The k-nearest-neighbour graph of a source, on any back end.
+// The k-nearest-neighbour graph of rows that fit on a device together.
+//
+// core/verbs/knn_graph.h wraps this for inner products and for data that does not fit.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <optional>
+#include <functional>
+#include <vector>
 
-#include "core/backend/backend.h"
+#include "core/knn/graph_request.h"
 
 namespace warpknn {
 
-/// Only a report says `ivf_lists`, where `automatic` has built a streamed graph, or one of inner
-/// products, approximately.
-enum class Method { automatic, exact, descent, ivf_lists };
-enum class Start { ivf_lists, random };
+/// Builds the graph of a call whose rows have the given statistics.
+using GraphBuilder = std::function<GraphReport(const GraphCall&, const SampleStatistics&)>;
 
-/// What the user fixed of NN-descent. Where any number is fixed, the route makes one attempt and
-/// reports the recall that it reached. Widths above the number of other rows are cut to it.
-struct DescentSettings {
-  /// The candidates of each row that may be re-ranked. At least `GraphOutput::others()`.
-  std::optional<std::size_t> degree;
-  /// The length of each row's list. At least `degree` and `GraphOutput::others()`.
-  std::optional<std::size_t> intermediate_degree;
-  /// At least 1.
-  std::optional<std::size_t> max_iterations;
-  Start start = Start::ivf_lists;
-
-  bool is_fixed() const { return degree || intermediate_degree || max_iterations; }
-};
-
-struct GraphRequest {
-  Metric metric = Metric::euclidean;
-  Method method = Method::automatic;
-  /// The target, in (0, 1]. Below 1 for Method::descent.
-  double recall = 0.99;
-  std::uint64_t seed = 0;
-  DescentSettings descent;
-};
-
-/// What ran. The fields from `degree` on are 0 after an exact route.
-struct GraphReport {
-  Method method = Method::exact;  ///< never `automatic`
-  double recall = 1;
-  bool streamed = false;  ///< the rows did not fit on the device together
-  std::size_t ivf_lists = 0;
-  std::size_t rescanned_rows = 0;    ///< failed their first certificate
-  std::size_t brute_force_rows = 0;  ///< needed a scan in double
-  std::size_t degree = 0;
-  std::size_t intermediate_degree = 0;
-  std::size_t probes = 0;      ///< cells scanned for each row's start
-  std::size_t iterations = 0;  ///< rounds of the last attempt
-  std::size_t exact_rows = 0;  ///< rows that NN-descent left to exact search
-};
-
-/// The caller's side of a graph build.
-struct GraphCall {
-  const Source& source;
-  GraphRequest request;
-  GraphOutput output;
-  Workers& workers;
-};
-
-/// What the call's rows need of a device if they are stored as float, or as double.
+/// What the call's rows need of a device if they are stored as float (`single`), or as double.
 Workload graph_workload(const GraphCall& call, bool single);
 bool fits_whole(const Backend& backend, const GraphCall& call, bool single);
 
+/// Loads the rows, and fills the output by exact search or by NN-descent.
+GraphReport graph_in_memory(Backend& backend, const GraphCall& call, const SampleStatistics& seen);
+
+/// Samples the rows and calls `build`. If some row has many copies, `build` gets only as many of
+/// them as an answer can hold, and the other copies take their answers from those.
+GraphReport with_copies_set_aside(const GraphCall& call, const GraphBuilder& build);
+
+/// Drops row `own` from an answer that has one neighbour to spare, or else drops the spare one.
+std::vector<Neighbour> without_self(std::vector<Neighbour> answer, Row own);
+
 /// `mend_underflow`, for the filled output of a graph.
 void mend_graph(const GraphCall& call, const Scaling& scaling);
-
-/// Fills `call.output`. Needs 1 <= rows <= kMaxRows, 1 <= cols <= kMaxCols, k >= 1 and
-/// others() < rows. Throws the errors of core/base/errors.h, std::bad_alloc, or what the monitor
-/// throws.
-GraphReport build_graph(Backend& backend, const GraphCall& call);
 
 }  // namespace warpknn

@@ -52,19 +52,34 @@ struct Attempt {
   double start_recall = 0;  ///< cells are scanned until the lists reach this
 };
 
+/// `answers` has the rows, and the neighbours of each. A join samples only a few dozen candidates,
+/// so it finds the near neighbours, and the more there are to find the more is left to the start. A
+/// later attempt doubles the lists and leaves everything to the start.
+Attempt plan_attempt(const GraphRequest& request, Shape answers, std::size_t number) {
+  const DescentSettings& user = request.descent;
+  const std::size_t others = answers.cols;
+  const std::size_t width = std::min(list_width(user, others, number), answers.rows - 1);
+  const double gain = number > 0 ? 1 : std::clamp(150 / static_cast<double>(others), 1.0, 4.0);
+  return {width, std::min(user.degree.value_or(width), width), 1 - gain * (1 - request.recall)};
+}
+
 class Descent {
  public:
-  Descent(GraphEngine& engine, Problem& problem, const GraphRequest& request)
-      : engine_(engine),
-        problem_(problem),
-        request_(request),
-        rows_(static_cast<double>(problem.shape.rows)),
-        tuning_(problem) {}
+  Descent(const SortedRows& sorted, const GraphRequest& request)
+      : request_(request),
+        rows_(static_cast<double>(sorted.shape.rows)),
+        attempt_(plan_attempt(request, {sorted.shape.rows, sorted.others}, 0)),
+        scan_(sorted.start_lists(attempt_.width)),
+        problem_(sorted.problem(scan_)),
+        tuning_(problem_) {}
 
+  Problem& problem() { return problem_; }
+
+  /// Returns nothing if it gives way to exact search.
   std::optional<GraphReport> run() {
     bool reached = false;
     for (std::size_t number = 0; number < (fixed() ? 1 : kAttempts) && !reached; ++number) {
-      attempt_ = plan_attempt(number);
+      if (number > 0) restart(number);
       if (!start()) return std::nullopt;
       reached = refine([&] { return validate_lists() >= request_.recall; });
       if (!reached && over_budget()) return std::nullopt;
@@ -75,10 +90,10 @@ class Descent {
     return report_;
   }
 
-  void settle() {
-    attempt_ = plan_attempt(0);
+  DescentScan& settle() {
     start();
     refine([] { return true; });
+    return scan_;
   }
 
  private:
@@ -90,29 +105,20 @@ class Descent {
 
   std::uint64_t next_seed() { return mix(mix(request_.seed, 1), draws_++); }
 
-  /// A join samples a few dozen neighbours, so it finds the near ones: the longer the lists, the
-  /// more is left to the start. A later attempt doubles the lists and leaves it everything.
-  Attempt plan_attempt(std::size_t number) const {
-    const DescentSettings& user = request_.descent;
-    const std::size_t others = problem_.others;
-    const std::size_t width = std::min(list_width(user, others, number), problem_.shape.rows - 1);
-    const double gain = number > 0 ? 1 : std::clamp(150 / static_cast<double>(others), 1.0, 4.0);
-    return {width, std::min(user.degree.value_or(width), width), 1 - gain * (1 - request_.recall)};
+  void restart(std::size_t number) {
+    attempt_ = plan_attempt(request_, {problem_.shape.rows, problem_.others}, number);
+    problem_.progress.enter("starting lists");
+    scan_.reset_lists(attempt_.width);
   }
 
   /// Returns false to give up.
   bool start() {
     // Among hubs, k-means puts most rows in a few cells, and probing those is most of a scan.
     const double share = own_ivf_list_share(problem_.ivf_lists);
-    if (automatic() && problem_.ivf_lists.count() > 1 && kUsualProbes * share > 1) {
-      engine_.reset_lists(problem_.others);
-      return false;
-    }
-    problem_.progress.enter("starting lists");
-    engine_.reset_lists(attempt_.width);
+    if (automatic() && problem_.ivf_lists.count() > 1 && kUsualProbes * share > 1) return false;
     report_.probes = 0;
     if (request_.descent.start == Start::random) {
-      engine_.fill_randomly(next_seed());
+      scan_.fill_randomly(next_seed());
     } else {
       probe();
     }
@@ -146,7 +152,8 @@ class Descent {
 
   void probe() {
     problem_.progress.enter("starting lists");
-    engine_.probe(report_.probes++);
+    const auto rank = static_cast<Row>(report_.probes++);
+    scan_.probe({rank, rank + 1});
     spent_pairs_ += rows_ * rows_ / static_cast<double>(problem_.ivf_lists.count());
   }
 
@@ -157,8 +164,8 @@ class Descent {
     const std::size_t rounds = request_.descent.max_iterations.value_or(kMaxRounds);
     for (report_.iterations = 1;; ++report_.iterations) {
       problem_.progress.enter("descending");
-      const auto fresh = static_cast<double>(engine_.descend(next_seed()));
-      spent_pairs_ += rows_ * problem_.traits.round_pairs;
+      const auto fresh = static_cast<double>(scan_.descend(next_seed()));
+      spent_pairs_ += rows_ * problem_.traits.costs.round_pairs;
       const bool last = report_.iterations == rounds || over_budget() ||
                         fresh <= kConverged * rows_ * static_cast<double>(attempt_.width);
       const Recall tuned = tuning_.measure(attempt_.depth);
@@ -177,7 +184,7 @@ class Descent {
     problem_.progress.enter("re-ranking");
     std::vector<Row> left = problem_.all_rows();
     if (from_lists) {
-      left = engine_.answer_from_lists(left, attempt_.depth);
+      left = scan_.answer_from_lists(left, attempt_.depth);
     } else {
       report_.recall = 1;
     }
@@ -195,11 +202,11 @@ class Descent {
     report_.exact_rows = std::min(report_.exact_rows + outliers.corrected, problem_.queries());
   }
 
-  GraphEngine& engine_;
-  Problem& problem_;
   const GraphRequest& request_;
   double rows_;
   Attempt attempt_;
+  DescentScan& scan_;
+  Problem problem_;
   GraphReport report_;
   TuningSample tuning_;
   std::uint64_t draws_ = 0;
@@ -211,22 +218,24 @@ class Descent {
 
 double descent_pairs(Shape shape, std::size_t ivf_lists, const DeviceTraits& traits) {
   const auto rows = static_cast<double>(shape.rows);
-  const double per_row =
-      kUsualProbes * rows / static_cast<double>(ivf_lists) + kUsualRounds * traits.round_pairs;
-  return rows * per_row + traits.fixed_cost / scan_cost(1, shape, traits);
+  const double per_row = kUsualProbes * rows / static_cast<double>(ivf_lists) +
+                         kUsualRounds * traits.costs.round_pairs;
+  return rows * per_row + traits.costs.descent_latency / traits.costs.pair_columns(shape);
 }
 
 std::size_t longest_list(const DescentSettings& settings, std::size_t others) {
   return list_width(settings, others, settings.is_fixed() ? 0 : kAttempts - 1);
 }
 
-std::optional<GraphReport> solve_by_descent(GraphEngine& engine, Problem& problem,
-                                            const GraphRequest& request) {
-  return Descent(engine, problem, request).run();
+DeviceGraphResult graph_by_descent(const SortedRows& sorted, const GraphRequest& request) {
+  Descent descent(sorted, request);
+  const std::optional<GraphReport> report = descent.run();
+  if (!report) return finish_exactly(descent.problem());
+  return {descent.problem().scan, *report};
 }
 
-void settle_lists(GraphEngine& engine, Problem& problem, const GraphRequest& request) {
-  Descent(engine, problem, request).settle();
+DescentScan& settle_lists(const SortedRows& sorted, const GraphRequest& request) {
+  return Descent(sorted, request).settle();
 }
 
 }  // namespace warpknn

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/knn/exact.h"
-#include "core/knn/graph.h"
+#include "core/knn/exact_graph.h"
 
 namespace warpknn {
 
@@ -16,12 +16,12 @@ double descent_pairs(Shape shape, std::size_t ivf_lists, const DeviceTraits& tra
 /// The longest lists that any attempt uses.
 std::size_t longest_list(const DescentSettings& settings, std::size_t others);
 
-/// Answers every row. Under Method::automatic it gives up, and returns nothing, once exact search
-/// looks cheaper than going on; the cells are then pruned and ready for that.
-std::optional<GraphReport> solve_by_descent(GraphEngine& engine, Problem& problem,
-                                            const GraphRequest& request);
+/// Answers every row of `sorted`. Under
+/// Method::automatic it turns to exact search as soon as that looks nearly as cheap as going on.
+DeviceGraphResult graph_by_descent(const SortedRows& sorted, const GraphRequest& request);
 
-/// Makes one attempt under Method::descent, and leaves its lists unanswered and unaudited.
-void settle_lists(GraphEngine& engine, Problem& problem, const GraphRequest& request);
+/// Makes one attempt under Method::descent, without answers or a validation sample. Returns the
+/// scan, whose candidate lists are then ready to become a search graph.
+DescentScan& settle_lists(const SortedRows& sorted, const GraphRequest& request);
 
 }  // namespace warpknn

@@ -78,10 +78,10 @@ class EngineAnswers final : public ApproximateAnswers {
 
   std::size_t queries() const override { return problem_.queries(); }
 
-  std::vector<Row> farthest(std::size_t count) override { return problem_.engine.farthest(count); }
+  std::vector<Row> farthest(std::size_t count) override { return problem_.scan.farthest(count); }
 
   std::vector<double> correct(const std::vector<Row>& queries) override {
-    const std::vector<double> found = problem_.engine.distances(queries);
+    const std::vector<double> found = problem_.scan.distances(queries);
     std::vector<double> recalls = hit_limits(problem_, queries);
     for (std::size_t i = 0; i < recalls.size(); ++i)
       recalls[i] = row_recall(&found[i * problem_.others], problem_.others, recalls[i]);

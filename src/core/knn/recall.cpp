@@ -13,11 +13,14 @@ constexpr double kLooseTolerance = 0.02;
 
 }  // namespace
 
-std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint64_t seed) {
-  std::vector<Row> rows(std::min(size, population));
-  const Draw draw{seed, rows.size(), population};
+std::vector<Row> draw_all(Draw draw) {
+  std::vector<Row> rows(draw.count);
   for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = draw[i];
   return rows;
+}
+
+std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint64_t seed) {
+  return draw_all({seed, std::min(size, population), population});
 }
 
 double row_recall(const double* found, std::size_t count, double limit) {
@@ -75,7 +78,7 @@ Recall pool(Recall first, Recall second) {
 std::vector<double> hit_limits(Problem& problem, const std::vector<Row>& rows) {
   problem.progress.enter("measuring recall");
   solve_exactly(problem, rows);
-  const std::vector<double> truth = problem.engine.distances(rows);
+  const std::vector<double> truth = problem.scan.distances(rows);
   std::vector<double> limits(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i)
     limits[i] = truth[(i + 1) * problem.others - 1] * problem.hit_factor;
@@ -90,8 +93,8 @@ void TuningSample::draw(std::size_t size, std::uint64_t seed) {
 Recall TuningSample::measure(std::size_t depth) const {
   problem_.progress.enter("measuring recall");
   const std::size_t others = problem_.others;
-  const std::vector<Row> unusable = problem_.engine.answer_from_lists(rows_, depth);
-  const std::vector<double> found = problem_.engine.distances(rows_);
+  const std::vector<Row> unusable = problem_.scan.answer_from_lists(rows_, depth);
+  const std::vector<double> found = problem_.scan.distances(rows_);
   std::vector<double> recalls(rows_.size(), 1);
   for (std::size_t i = 0; i < rows_.size(); ++i) {
     if (std::binary_search(unusable.begin(), unusable.end(), rows_[i])) continue;

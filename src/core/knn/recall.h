@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/base/random.h"
 #include "core/knn/exact.h"
 
 namespace warpknn {
@@ -25,6 +26,9 @@ constexpr double kBestSampledRecall = 0.9999;
 
 constexpr std::size_t kTuningRows = 512;
 constexpr std::size_t kValidationRows = 1024;
+
+/// All the numbers of a draw, ascending.
+std::vector<Row> draw_all(Draw draw);
 
 /// Up to `size` of `population` numbers, ascending.
 std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint64_t seed);

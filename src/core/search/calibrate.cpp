@@ -8,6 +8,7 @@
 #include "core/base/owned_result.h"
 #include "core/base/random.h"
 #include "core/index/blends.h"
+#include "core/knn/graph.h"
 #include "core/knn/recall.h"
 
 namespace warpknn {
@@ -59,10 +60,9 @@ class Probes {
     search_exactly(job.targets, {queries_, nullptr, truth.output(), job.workers});
     for (std::size_t query = 0; query < active_.size(); ++query) {
       std::vector<double>& limits = limits_.emplace_back();
-      for (const Neighbour& one : truth.row(query, nullptr)) {
-        if (hidden_.empty() || one.row != hidden_[query])
-          limits.push_back(one.distance * job.targets.hit_factor);
-      }
+      std::vector<Neighbour> answer = truth.row(query, nullptr);
+      if (!hidden_.empty()) answer = without_self(std::move(answer), hidden_[query]);
+      for (const Neighbour& one : answer) limits.push_back(one.distance * job.targets.hit_factor);
     }
   }
 

@@ -16,14 +16,15 @@ inline double exact_search_pairs(const Targets& targets, double queries) {
   const auto rows = static_cast<double>(targets.shape.rows);
   const double calls = std::min(queries, 1.0);
   return std::max(queries, calls * static_cast<double>(traits.reading_queries)) * rows +
-         calls * traits.exact_latency / scan_cost(1, targets.shape, traits);
+         calls * traits.costs.exact_latency / traits.costs.pair_columns(targets.shape);
 }
 
 inline double beam_pairs(const Targets& targets, double queries, std::size_t itopk) {
   const DeviceTraits& traits = targets.traits;
-  const double pair = scan_cost(1, targets.shape, traits);
-  const double entry = std::max(queries * (traits.beam_pairs + traits.beam_overhead / pair),
-                                std::min(queries, 1.0) * traits.beam_latency / pair);
+  const double pair = traits.costs.pair_columns(targets.shape);
+  const double entry =
+      std::max(queries * (traits.costs.beam_pairs + traits.costs.beam_overhead / pair),
+               std::min(queries, 1.0) * traits.costs.beam_latency / pair);
   return entry * static_cast<double>(itopk);
 }
 

@@ -75,15 +75,17 @@ std::vector<double> limits_of(const OwnedResult& truth, double hit_factor) {
 }
 
 /// As `hit_limits`, by the engine that the walk kept if there is one.
-std::vector<double> solve_sample(const Targets& targets, const QueryJob& job, SearchEngine* kept,
+std::vector<double> solve_sample(const Targets& targets, const QueryJob& job, KnnScan* kept,
                                  const std::vector<Row>& sample) {
   if (kept == nullptr) return limits_of(solve_subset(targets, job, sample), targets.hit_factor);
-  Problem problem = make_problem(targets, job, *kept, 0);
+  const auto rows = static_cast<Row>(targets.shape.rows);
+  const auto queries = static_cast<Row>(job.queries.shape().rows);
+  Problem problem = make_problem(targets, job, *kept, {{0, rows}, {0, queries}, {}});
   return hit_limits(problem, sample);
 }
 
 Recall validate_output(const Targets& targets, const QueryJob& job, const ValidatedPlan& plan,
-                       SearchEngine* kept) {
+                       KnnScan* kept) {
   const std::size_t count = job.queries.shape().rows;
   return validate_recall(plan.validation_rows, [&](std::size_t size) {
     job.workers.progress().enter("measuring recall");
@@ -226,7 +228,7 @@ SearchReport search_with_validation(const Targets& targets, const QueryJob& job,
   while (true) {
     report.beam_search = plan.beam_search;
     job.workers.progress().enter("walking");
-    std::unique_ptr<SearchEngine> kept =
+    std::unique_ptr<KnnScan> kept =
         targets.device_index.beam_search_and_keep(job, plan.beam_search);
     report.exact_rows = complete(targets, job);
     if (report.exact_rows == count) break;

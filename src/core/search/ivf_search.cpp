@@ -10,44 +10,14 @@
 
 namespace warpknn {
 
-Problem make_problem(const Targets& targets, const QueryJob& job, SearchEngine& engine,
-                     std::size_t probes) {
-  return {engine,
-          job.workers.progress(),
-          targets.traits,
-          targets.shape,
-          job.output.k,
-          probes,
-          engine.ivf_lists(),
-          targets.hit_factor,
-          norm_of(targets.device_index.scaling().metric)};
-}
-
 std::size_t batched_probes(const Targets& targets, std::size_t queries) {
   return std::clamp<std::size_t>(
       targets.traits.queries_per_pass * targets.kmeans.ivf_lists / queries, 1, 2 * kUntunedProbes);
 }
 
-void read_all(const Queries& queries, Workers& workers) {
-  const Shape shape = queries.shape();
-  workers.for_each(shape.rows, [&](std::size_t query, unsigned /*worker*/) {
-    std::vector<double> row(shape.cols);
-    queries.read({static_cast<Row>(query), static_cast<Row>(query + 1)}, row.data());
-  });
-}
-
-void search_exactly(const Targets& targets, const QueryJob& job) {
-  const bool prunes = targets.kmeans.ivf_lists > 1 && job.queries.shape().rows >= kValidatedQueries;
-  const std::size_t probes = prunes ? kSeedProbes : 0;
-  const auto engine = targets.device_index.scan(job, probes);
-  Problem problem = make_problem(targets, job, *engine, probes);
-  seed_thresholds(problem);
-  problem.progress.enter("scanning");
-  solve_exactly(problem, problem.all_rows());
-  engine->finish();
-}
-
 namespace {
+
+std::size_t ivf_search_width(std::size_t k) { return round_up(k + k / 4 + 4, 8); }
 
 /// Scans the nearest cells of each query, a few ranks at a time.
 class IvfSearch {
@@ -56,12 +26,11 @@ class IvfSearch {
       : problem_(problem),
         plan_(plan),
         seed_(targets.kmeans.seed),
-        width_(round_up(problem.others + problem.others / 4 + 4, 8)),
+        width_(ivf_search_width(problem.others)),
         step_(batched_probes(targets, problem.queries())),
         tuning_(problem) {}
 
   SearchReport run() {
-    problem_.engine.reset_lists(width_);
     // An audit costs more than an unsteered step, so the first is worth passing at once. But one
     // that finds nearly full recall has to be twice as large.
     const std::size_t untuned = plan_.is_easy ? step_ / 2 : step_ + step_ / 2;
@@ -74,7 +43,7 @@ class IvfSearch {
     }
 
     problem_.progress.enter("re-ranking");
-    const std::vector<Row> left = problem_.engine.answer_from_lists(problem_.all_rows(), width_);
+    const std::vector<Row> left = problem_.scan.answer_from_lists(problem_.all_rows(), width_);
     solve_rest(problem_, left);
     const OutlierReport outliers =
         correct_outliers(problem_, {plan_.target, *recall, problem_.traits.reading_queries});
@@ -92,7 +61,7 @@ class IvfSearch {
   void probe(std::size_t count) {
     problem_.progress.enter("scanning cells");
     const std::size_t first = std::exchange(probes_, std::min(probes_ + count, problem_.probes));
-    problem_.engine.probe_all({static_cast<Row>(first), static_cast<Row>(probes_)});
+    problem_.scan.probe({static_cast<Row>(first), static_cast<Row>(probes_)});
   }
 
   bool beats_exact() {
@@ -128,10 +97,12 @@ class IvfSearch {
 }  // namespace
 
 SearchReport search_ivf(const Targets& targets, const QueryJob& job, IvfPlan plan) {
-  const auto engine = targets.device_index.scan(job, targets.kmeans.probes);
-  Problem problem = make_problem(targets, job, *engine, targets.kmeans.probes);
+  const auto sorted = targets.device_index.scan(job, targets.kmeans.probes);
+  KnnScan& lists = sorted->start_lists(ivf_search_width(job.output.k));
+  Problem problem = make_problem(targets, job, lists, sorted->ivf_lists());
+  problem.probes = targets.kmeans.probes;
   const SearchReport report = IvfSearch(targets, problem, plan).run();
-  engine->finish();
+  lists.write();
   return report;
 }
 

@@ -18,7 +18,7 @@
 
 #include "core/metric/mips_transform.h"
 #include "core/metric/reference_distance.h"
-#include "core/verbs/searcher.h"
+#include "core/search/request.h"
 
 namespace warpknn {
 

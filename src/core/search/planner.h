@@ -1,6 +1,7 @@
 // Chooses among the routes of core/search/strategies.h, by what each would cost.
 #pragma once
 
+#include "core/index/index.h"
 #include "core/search/strategies.h"
 
 namespace warpknn {

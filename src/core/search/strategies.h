@@ -5,8 +5,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/index/calibration.h"
 #include "core/knn/exact.h"
-#include "core/verbs/searcher.h"
+#include "core/search/request.h"
 
 namespace warpknn {
 
@@ -30,8 +31,8 @@ struct Targets {
   double hit_factor;
 };
 
-Problem make_problem(const Targets& targets, const QueryJob& job, SearchEngine& engine,
-                     std::size_t probes);
+/// The Problem of a job whose candidate lists are `lists`.
+Problem make_problem(const Targets& targets, const QueryJob& job, KnnScan& lists, IvfMap ivf_lists);
 
 /// Meets any invalid query, where there is nothing to find and so no route will.
 void read_all(const Queries& queries, Workers& workers);

@@ -13,6 +13,7 @@
 #include "core/index/store_rows.h"
 #include "core/ivf/kmeans.h"
 #include "core/knn/nn_descent.h"
+#include "core/verbs/knn_graph.h"
 
 namespace warpknn {
 namespace {
@@ -79,7 +80,7 @@ std::vector<Row> build_edges(Backend& backend, const Index& index, ListView<Row>
       std::min({kTunedNeighbours, index.intermediate_degree, shape.rows - 1});
   const std::unique_ptr<int[]> idx(new int[shape.rows * others]);
   const std::unique_ptr<double[]> dist(new double[shape.rows * others]);
-  const auto engine = backend.load(
+  const auto dataset = backend.load(
       GraphJob{geometry.source(), seen, {idx.get(), dist.get(), others, false}, workers});
   if (others == 0) {
     std::fill_n(edges.entries, edges.width, 0);
@@ -90,18 +91,18 @@ std::vector<Row> build_edges(Backend& backend, const Index& index, ListView<Row>
   const DeviceTraits traits = backend.traits();
   KmeansParams kmeans = plan_kmeans(shape.rows, index.intermediate_degree / 2, traits, index.seed);
   kmeans.probes = std::min<std::size_t>(kmeans.probes, 32);
-  const std::vector<Row> starts = engine->cluster(kmeans);
-  Problem problem{*engine,       workers.progress(),  traits, shape, others,
-                  kmeans.probes, {starts, starts, {}}};
+  SortedRows sorted(*dataset, shape, kmeans, workers.progress());
+  sorted.traits = traits;
+  sorted.others = others;
 
   GraphRequest request;
   request.method = Method::descent;
   request.seed = index.seed;
   request.descent.intermediate_degree = index.intermediate_degree;
   request.descent.max_iterations = kMostRounds;
-  settle_lists(*engine, problem, request);
+  DescentScan& lists = settle_lists(sorted, request);
   workers.progress().enter("linking");
-  return engine->optimise_graph(edges);
+  return lists.optimise_graph(edges);
 }
 
 /// `width` rows for each new row, among old and new ones alike. The row itself is usually one.
@@ -191,8 +192,8 @@ BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& cal
   Index& index = built.index;
   index.rows = append_rows(old, call);
   Row* edges = call.storage.edges(index.rows.shape().rows * old.graph.edges.width);
-  const auto optimise_graph = old.removed.empty() ? connect_added : connect_added_to_live;
-  index.graph = optimise_graph(backend, old, index, edges, workers);
+  const auto connect = old.removed.empty() ? connect_added : connect_added_to_live;
+  index.graph = connect(backend, old, index, edges, workers);
 
   index.count_changes(call.data.shape().rows);
   if (index.calibration.figures.empty()) load_and_calibrate(backend, built, call);

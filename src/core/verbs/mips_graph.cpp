@@ -14,14 +14,6 @@
 namespace warpknn {
 namespace {
 
-/// The neighbour in column `col` of a query's answer, once the row `own` is left out.
-Neighbour other_than(Row own, const OwnedResult& found, std::size_t query, std::size_t col) {
-  for (std::size_t before = 0; before <= col; ++before) {
-    if (found.at(query, before).row == own) return found.at(query, col + 1);
-  }
-  return found.at(query, col);
-}
-
 SearchRequest request_for(double recall) {
   SearchRequest request;
   request.method = recall < 1 ? SearchMethod::automatic : SearchMethod::exact;
@@ -35,11 +27,9 @@ SearchReport fill(const Searcher& searcher, const GraphCall& call, double recall
   const SearchReport report =
       searcher.search({call.source, request_for(recall), found.output(), call.workers});
   for_each_index(rows, call.workers, [&](std::size_t row) {
-    std::size_t from = 0;
-    for (std::size_t col = 0; col < call.output.k; ++col, ++from) {
-      if (found.at(row, from).row == row) ++from;
-      call.output.set(col * rows + row, found.at(row, from));
-    }
+    const std::vector<Neighbour> answer = without_self(found.row(row, nullptr), row);
+    for (std::size_t col = 0; col < answer.size(); ++col)
+      call.output.set(col * rows + row, answer[col]);
   });
   return report;
 }
@@ -54,7 +44,7 @@ double measure_recall(const Searcher& searcher, const GraphCall& call) {
     searcher.search({RowSubset(call.source, sample), request_for(1), truth.output(), call.workers});
     std::vector<double> limits(sample.size());
     for (std::size_t i = 0; i < sample.size(); ++i) {
-      const double last = other_than(sample[i], truth, i, k - 1).distance;
+      const double last = without_self(truth.row(i, nullptr), sample[i]).back().distance;
       limits[i] = last + (kHitFactor - 1) * std::abs(last);
     }
     return summarise(recalls_of(call.output, rows, sample, limits), rows);

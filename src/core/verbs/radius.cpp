@@ -10,6 +10,7 @@
 #include "core/ivf/kmeans.h"
 #include "core/metric/underflow.h"
 #include "core/search/strategies.h"
+#include "core/verbs/searcher.h"
 
 namespace warpknn {
 namespace {
@@ -52,11 +53,9 @@ struct RangeCandidates {
 /// Scans once to size the output and, unless that is small, again to fill it.
 class RadiusSearch {
  public:
-  /// `ivf_lists` has no needs yet.
-  RadiusSearch(ScanEngine& engine, IvfMap ivf_lists, const DeviceTraits& traits,
-               const RadiusCall& call)
-      : engine_(engine),
-        ivf_lists_(std::move(ivf_lists)),
+  RadiusSearch(IvfScan& sorted, const DeviceTraits& traits, const RadiusCall& call)
+      : engine_(sorted.range_scan()),
+        ivf_lists_(sorted.ivf_lists()),
         task_rows_(traits.task_rows),
         call_(call) {}
 
@@ -152,7 +151,7 @@ class RadiusSearch {
     });
   }
 
-  ScanEngine& engine_;
+  RangeScan& engine_;
   IvfMap ivf_lists_;
   std::size_t task_rows_;
   const RadiusCall& call_;
@@ -232,8 +231,7 @@ void radius_graph(Backend& backend, const Source& source, Metric metric, const R
   progress.enter("clustering");
   KmeansParams kmeans = plan_kmeans(source.shape().rows, 1, backend.traits(), 0);
   kmeans.probes = 1;
-  const std::vector<Row> starts = engine->cluster(kmeans);
-  RadiusSearch search(*engine, {starts, starts, {}}, backend.traits(), call);
+  RadiusSearch search(engine->partition(kmeans), backend.traits(), call);
   run_with_scaling(search, {source, source, metric}, engine->scaling(), call);
 }
 
@@ -288,7 +286,7 @@ void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call
       return;
     }
     const auto engine = device_index_->scan(job, prunes ? 1 : 0);
-    RadiusSearch search(*engine, engine->ivf_lists(), traits_, call);
+    RadiusSearch search(*engine, traits_, call);
     if (mips_rows) return search.run(by_definition(pairs, mips_rows->aimed_reach(), call));
     run_with_scaling(search, pairs, scaling_, call);
   } catch (const Queries::Invalid& invalid) {

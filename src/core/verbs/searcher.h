@@ -11,46 +11,9 @@
 #include "core/index/index.h"
 #include "core/index/live_index.h"
 #include "core/metric/mips_transform.h"
+#include "core/search/request.h"
 
 namespace warpknn {
-
-enum class SearchMethod { automatic, exact, cagra, ivf_lists };
-
-/// What the user fixed of the walk. Where any number is fixed, it runs once and reports its recall.
-struct CagraSettings {
-  std::optional<std::uint32_t> itopk;           ///< between k and kMaxItopk
-  std::optional<std::uint32_t> width;           ///< between 1 and kMaxBeamWidth
-  std::optional<std::uint32_t> max_iterations;  ///< at least 1
-  Blocks blocks = Blocks::automatic;
-  bool persistent = false;
-
-  bool is_fixed() const { return itopk || width || max_iterations; }
-};
-
-struct SearchRequest {
-  /// Never `ivf_lists`, which only `automatic` chooses. `cagra` needs an index.
-  SearchMethod method = SearchMethod::automatic;
-  /// The target, in (0, 1]. Below 1 for SearchMethod::cagra.
-  double recall = 0.99;
-  CagraSettings cagra;
-  /// A byte for each row, 1 if it may be returned and otherwise 0. Null for all. A removed row is
-  /// never returned.
-  const std::uint8_t* filter = nullptr;
-};
-
-struct SearchReport {
-  SearchMethod method = SearchMethod::exact;  ///< never `automatic`
-  /// The columns that were filled: k, or the rows that pass the filter if those are fewer.
-  std::size_t columns = 0;
-  double recall = 1;
-  /// The recall is the index's calibrated figure, not a measurement on these queries.
-  bool estimated = false;
-  /// The last walk that every query took, or zeros. No limit on iterations is UINT32_MAX.
-  BeamSearch beam_search;
-  bool streamed = false;       ///< the rows or the queries did not fit on the device together
-  std::size_t probes = 0;      ///< cells scanned for each query, under SearchMethod::cells
-  std::size_t exact_rows = 0;  ///< queries that an approximate route left to exact search
-};
 
 struct SearchCall {
   /// Has the columns of the rows that are searched, and between 0 and kMaxRows rows.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/loops.h"
-#include "core/base/random.h"
+#include "core/ivf/kmeans.h"
 #include "core/knn/recall.h"
 #include "cpu/ivf/assign.h"
 
@@ -11,21 +11,20 @@ namespace warpknn::cpu {
 
 Centres::Centres(const Dataset& data, const KmeansParams& kmeans, Scoring& scoring)
     : points_({kmeans.ivf_lists, data.cols()}) {
-  const std::vector<Row> sample =
-      draw_sample(kmeans.training_rows, data.rows(), mix(kmeans.seed, 0));
-  Groups seeds = {count_up(size() + 1), draw_sample(size(), sample.size(), mix(kmeans.seed, 1))};
-  for (Row& member : seeds.members) member = sample[member];
-  move_to_means(data, seeds, scoring.workers);
+  const std::vector<Row> sample = draw_all(training_draw(kmeans, data.rows()));
+  Groups starting = {count_up(size() + 1), draw_all(starting_draw(kmeans))};
+  for (Row& member : starting.members) member = sample[member];
 
   const Assignment job = {data.table(), sample, points_, data.errors().accumulation, 1};
-  std::vector<ListId> ivf_lists(sample.size());
-  for (std::size_t iteration = 0; iteration < kmeans.iterations; ++iteration) {
+  std::vector<ListId> nearest(sample.size());
+  const auto assign_sample = [&] {
     assign(job, scoring, [&](Row i, Span<Candidate> centres) {
-      ivf_lists[i] = static_cast<ListId>(centres[0].position());
+      nearest[i] = static_cast<ListId>(centres[0].position());
     });
-    move_to_means(data, group(sample, size(), [&](Row i) { return ivf_lists[i]; }),
-                  scoring.workers);
-  }
+    return group(sample, size(), [&](Row i) { return nearest[i]; });
+  };
+  train_kmeans(starting, kmeans.iterations, assign_sample,
+               [&](const Groups& groups) { move_to_means(data, groups, scoring.workers); });
 }
 
 /// A centre whose group is empty stays where it is.

@@ -1,4 +1,5 @@
-// The calls that a graph and a search have in common.
+// The stages of core/backend/scans.h that a graph and a search have in common, on the CPU. Each
+// call passes one shared ScanState to the function that does the work.
 #pragma once
 
 #include <cstddef>
@@ -15,13 +16,25 @@
 
 namespace warpknn::cpu {
 
-/// Implements the ScanEngine within `Engine`, for queries that the RowSet `Askers` holds.
-template <class Engine, class Askers>
-class Scanner : public Engine {
+/// `Sorted` is IvfScan or GraphScan, and `Knn` is the stage that it leads to. `QuerySet` is the
+/// RowSet that holds the queries.
+template <class Sorted, class Knn, class QuerySet>
+class ScanStages : public Sorted, public Knn, public RangeScan {
  public:
+  IvfMap ivf_lists() const final { return {state_.targets.starts, state_.query_starts, {}}; }
+
+  Knn& start_lists(std::size_t width) final {
+    reset_lists(width);
+    return *this;
+  }
+
+  RangeScan& range_scan() final { return *this; }
+
   void reset_lists(std::size_t width) final { cpu::reset_lists(state_, width); }
 
-  void probe(std::size_t rank) final { cpu::probe(state_, rank); }
+  void probe(Range ranks) final {
+    for (Row rank = ranks.begin; rank < ranks.end; ++rank) cpu::probe(state_, rank);
+  }
 
   std::vector<std::uint8_t> prune_by_triangles() final { return cpu::prune_by_triangles(state_); }
 
@@ -53,19 +66,19 @@ class Scanner : public Engine {
 
   void find_within(const RadiusScan& scan) final { cpu::find_within(state_, scan); }
 
-  void finish() final { state_.answers.write_self(state_.workers); }
+  void write() final { state_.answers.write_self(state_.workers); }
 
  protected:
-  /// `arguments` are those of `Askers`.
+  /// `arguments` are those of `QuerySet`.
   template <class... Arguments>
-  Scanner(GraphOutput output, Workers& workers, Arguments&&... arguments)
-      : askers_(std::forward<Arguments>(arguments)...), state_(askers_, output, workers) {}
+  ScanStages(GraphOutput output, Workers& workers, Arguments&&... arguments)
+      : queries_(std::forward<Arguments>(arguments)...), state_(queries_, output, workers) {}
 
   ScanState& state() { return state_; }
   const ScanState& state() const { return state_; }
 
  private:
-  Askers askers_;
+  QuerySet queries_;
   ScanState state_;
 };
 

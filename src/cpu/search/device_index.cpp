@@ -53,11 +53,11 @@ std::vector<Row> allowed_rows(const std::uint8_t* allowed, std::size_t rows) {
   return passing;
 }
 
-class CpuSearchEngine final : public Scanner<SearchEngine, QueryRows> {
+class CpuSearch final : public ScanStages<IvfScan, KnnScan, QueryRows> {
  public:
   /// Starts with one cell.
-  CpuSearchEngine(const QueryJob& job, const Dataset& data)
-      : Scanner(job.output, job.workers, job.queries, data, job.workers) {
+  CpuSearch(const QueryJob& job, const Dataset& data)
+      : ScanStages(job.output, job.workers, job.queries, data, job.workers) {
     std::vector<Row> rows = allowed_rows(job.allowed, data.rows());
     state().targets = {{0, static_cast<Row>(rows.size())}, std::move(rows)};
   }
@@ -68,8 +68,6 @@ class CpuSearchEngine final : public Scanner<SearchEngine, QueryRows> {
     state().target_ivf_lists = &placement;
     state().targets = placement.group_by_own_list(state().targets.members);
   }
-
-  IvfMap ivf_lists() const override { return {state().targets.starts, state().query_starts, {}}; }
 };
 
 class CpuIndex final : public DeviceIndex {
@@ -87,10 +85,10 @@ class CpuIndex final : public DeviceIndex {
 
   Scaling scaling() const override { return data_.scaling(); }
 
-  std::unique_ptr<SearchEngine> scan(const QueryJob& job, std::size_t probes) override {
-    auto engine = std::make_unique<CpuSearchEngine>(job, data_);
-    if (probes > 0) engine->sort_into(ivf_lists_, probes);
-    return engine;
+  std::unique_ptr<IvfScan> scan(const QueryJob& job, std::size_t probes) override {
+    auto search = std::make_unique<CpuSearch>(job, data_);
+    if (probes > 0) search->sort_into(ivf_lists_, probes);
+    return search;
   }
 
   void beam_search(const QueryJob& job, const BeamSearch& beam_search) override {

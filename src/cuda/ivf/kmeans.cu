@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/random.h"
+#include "core/ivf/kmeans.h"
 #include "cuda/block/reduce.cuh"
 #include "cuda/ivf/triangle_pruning.cuh"
 #include "cuda/runtime/launch.cuh"
@@ -96,16 +96,15 @@ IvfLists cluster(Context& context, Dataset& data, const KmeansParams& kmeans) {
   ivf_lists.centres = ReducedBuffer(context, {kmeans.ivf_lists, data.shape.cols});
   const Assigner assigner{context, data.reduced.view(), ivf_lists.centres.view()};
 
-  const Buffer<Row> training =
-      draw_rows(context, {mix(kmeans.seed, 0), kmeans.training_rows, rows}, nullptr);
-  Groups groups{
-      draw_rows(context, {mix(kmeans.seed, 1), kmeans.ivf_lists, training.size()}, training.data()),
-      count_up(context, kmeans.ivf_lists + 1)};
-  move_centres(context, assigner.rows, groups, assigner.centres);
-  for (std::size_t i = 0; i < kmeans.iterations; ++i) {
-    groups = assigner.group(training, assigner.nearest(training, 1).view());
-    move_centres(context, assigner.rows, groups, assigner.centres);
-  }
+  const Buffer<Row> training = draw_rows(context, training_draw(kmeans, rows), nullptr);
+  train_kmeans(
+      Groups{draw_rows(context, starting_draw(kmeans), training.data()),
+             count_up(context, kmeans.ivf_lists + 1)},
+      kmeans.iterations,
+      [&] { return assigner.group(training, assigner.nearest(training, 1).view()); },
+      [&](const Groups& groups) {
+        move_centres(context, assigner.rows, groups, assigner.centres);
+      });
 
   ivf_lists.assignments = assign(context, data, assigner.centres, kmeans.probes);
   measure_ivf_lists(context, data, ivf_lists);

@@ -1,4 +1,5 @@
-// The primitives of ScanEngine, which a graph and a search share.
+// The stages of core/backend/scans.h that a graph and a search have in common, on a GPU. They own
+// the candidate lists and the answers, which stay on the device until `write`.
 #pragma once
 
 #include "cuda/data/download.cuh"
@@ -13,17 +14,21 @@
 
 namespace warpknn::cuda {
 
-/// `Interface` is GraphEngine or SearchEngine. The derived class loads the two sides.
-template <typename Interface>
-class Scanning : public Interface {
+/// `Sorted` is IvfScan or GraphScan, and `Knn` is the stage that it leads to. The derived class
+/// loads the queries and the targets.
+template <typename Sorted, typename Knn>
+class ScanStages : public Sorted, public Knn, public RangeScan {
  public:
-  void reset_lists(std::size_t width) override { make_lists({queries(), width}); }
-
-  void probe(std::size_t rank) override {
-    probe_all({static_cast<Row>(rank), static_cast<Row>(rank + 1)});
+  Knn& start_lists(std::size_t width) override {
+    reset_lists(width);
+    return *this;
   }
 
-  void probe_all(Range ranks) override {
+  RangeScan& range_scan() override { return *this; }
+
+  void reset_lists(std::size_t width) override { make_lists({queries(), width}); }
+
+  void probe(Range ranks) override {
     // Where one rank fills the tasks, sharing a launch would gain nothing for its locks.
     const Row step =
         queries() >= tuning::kScanQueries * visit().ivf_lists.radii.size() ? 1 : ranks.size();
@@ -77,10 +82,10 @@ class Scanning : public Interface {
     cuda::find_within(context_, workers_, visit().sides, scan);
   }
 
-  void finish() override { download_answers(context_, workers_, {answers(), queries(), output_}); }
+  void write() override { download_answers(context_, workers_, {answers(), queries(), output_}); }
 
  protected:
-  Scanning(const Settings& settings, GraphOutput output, Workers& workers)
+  ScanStages(const Settings& settings, GraphOutput output, Workers& workers)
       : context_(settings), output_(output), workers_(workers) {
     context_.watch(&workers.progress());
   }

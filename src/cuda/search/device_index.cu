@@ -44,10 +44,10 @@ struct Loaded {
   DeviceGraph graph;
 };
 
-class CudaSearch final : public Scanning<SearchEngine> {
+class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
  public:
   CudaSearch(const Loaded& loaded, const QueryJob& job, std::size_t probes)
-      : Scanning(loaded.settings, job.output, job.workers),
+      : ScanStages(loaded.settings, job.output, job.workers),
         loaded_(loaded),
         masked_(loaded.mask(context(), job)),
         queries_(load_queries(context(), job, loaded.data)),
@@ -58,7 +58,7 @@ class CudaSearch final : public Scanning<SearchEngine> {
 
   /// Walks the queries as they arrive, and writes the output.
   CudaSearch(const Loaded& loaded, const QueryJob& job, const BeamSearch& beam_search)
-      : Scanning(loaded.settings, job.output, job.workers),
+      : ScanStages(loaded.settings, job.output, job.workers),
         loaded_(loaded),
         masked_(loaded.mask(context(), job)) {
     make_lists({job.queries.shape().rows, job.output.k});
@@ -66,7 +66,7 @@ class CudaSearch final : public Scanning<SearchEngine> {
         context(), {loaded.data, loaded.graph, loaded.allowing(masked_), job, beam_search},
         {answers(), lists()});
     queries_ = load_queries(context(), job, loaded.data, bulk.consumer(context().queue()));
-    finish();
+    write();
   }
 
   IvfMap ivf_lists() const override {
@@ -85,7 +85,7 @@ class CudaSearch final : public Scanning<SearchEngine> {
             lists()};
   }
 
-  bool may_use_hyperplanes() const override { return seeded_ && Scanning::may_use_hyperplanes(); }
+  bool may_use_hyperplanes() const override { return seeded_ && ScanStages::may_use_hyperplanes(); }
 
   const Loaded& loaded_;
   Buffer<float> masked_;
@@ -106,7 +106,7 @@ class CudaIndex final : public DeviceIndex {
 
   Scaling scaling() const override { return loaded_->data.scaling; }
 
-  std::unique_ptr<SearchEngine> scan(const QueryJob& job, std::size_t probes) override {
+  std::unique_ptr<IvfScan> scan(const QueryJob& job, std::size_t probes) override {
     return std::make_unique<CudaSearch>(*loaded_, job, probes);
   }
 
@@ -127,8 +127,8 @@ class CudaIndex final : public DeviceIndex {
     }
   }
 
-  std::unique_ptr<SearchEngine> beam_search_and_keep(const QueryJob& job,
-                                                     const BeamSearch& beam_search) override {
+  std::unique_ptr<KnnScan> beam_search_and_keep(const QueryJob& job,
+                                                const BeamSearch& beam_search) override {
     if (is_pinned(job, beam_search) || !can_keep(job))
       return DeviceIndex::beam_search_and_keep(job, beam_search);
     return std::make_unique<CudaSearch>(*loaded_, job, beam_search);

@@ -1,0 +1,42 @@
+// The exact strategy for queries, and the steps that the approximate ones share with it.
+#include <utility>
+#include <vector>
+
+#include "core/search/strategies.h"
+
+namespace warpknn {
+
+Problem make_problem(const Targets& targets, const QueryJob& job, KnnScan& lists,
+                     IvfMap ivf_lists) {
+  Problem problem(lists, std::move(ivf_lists), job.workers.progress());
+  problem.traits = targets.traits;
+  problem.shape = targets.shape;
+  problem.others = job.output.k;
+  problem.hit_factor = targets.hit_factor;
+  problem.norm = targets.device_index.scaling().norm();
+  return problem;
+}
+
+void read_all(const Queries& queries, Workers& workers) {
+  const Shape shape = queries.shape();
+  workers.for_each(shape.rows, [&](std::size_t query, unsigned /*worker*/) {
+    std::vector<double> row(shape.cols);
+    queries.read({static_cast<Row>(query), static_cast<Row>(query + 1)}, row.data());
+  });
+}
+
+void search_exactly(const Targets& targets, const QueryJob& job) {
+  const bool prunes = targets.kmeans.ivf_lists > 1 && job.queries.shape().rows >= kValidatedQueries;
+  const std::size_t probes = prunes ? kSeedProbes : 0;
+  const auto sorted = targets.device_index.scan(job, probes);
+  job.workers.progress().enter("starting lists");
+  Problem problem =
+      make_problem(targets, job, sorted->start_lists(job.output.k), sorted->ivf_lists());
+  problem.probes = probes;
+  seed_thresholds(problem);
+  problem.progress.enter("scanning");
+  solve_exactly(problem, problem.all_rows());
+  problem.scan.write();
+}
+
+}  // namespace warpknn

@@ -1,0 +1,49 @@
+#include "core/verbs/knn_graph.h"
+
+#include <utility>
+
+#include "core/base/errors.h"
+#include "core/batched/graph.h"
+#include "core/batched/scan.h"
+#include "core/verbs/mips_graph.h"
+
+namespace warpknn {
+namespace {
+
+GraphCall as_exact(GraphCall call) {
+  call.request.method = Method::exact;
+  return call;
+}
+
+GraphReport graph_of_any_size(Backend& backend, const GraphCall& call, SampleStatistics seen) {
+  if (fits_whole(backend, call, false)) return graph_in_memory(backend, call, seen);
+  const MemoryPlan memory(backend);
+  // The rows may fit as floats, but the sample may have missed a value that needs a double.
+  if (seen.fits_float && fits_whole(backend, call, true))
+    scan_statistics(call.source, seen, call.workers);
+  if (fits_whole(backend, call, seen.fits_float)) return graph_in_memory(backend, call, seen);
+
+  memory.require_all_memory(
+      memory.bytes(graph_workload(call, seen.fits_float), call.source.shape().rows));
+  try {
+    return batched_graph(backend, call, seen);
+  } catch (const MemoryError&) {
+    // Exact search has the shortest candidate lists, so it may fit where nothing else does.
+    if (call.request.method != Method::automatic) throw;
+    return graph_of_any_size(backend, as_exact(call), std::move(seen));
+  }
+}
+
+}  // namespace
+
+GraphReport build_graph(Backend& backend, const GraphCall& given) {
+  const bool is_exact = given.request.method == Method::automatic &&
+                        !is_worth_approximating(given.source.shape().cols, given.request.recall);
+  const GraphCall call = is_exact ? as_exact(given) : given;
+  if (call.request.metric == Metric::inner_product) return product_graph(backend, call);
+  return with_copies_set_aside(call, [&](const GraphCall& distinct, const SampleStatistics& seen) {
+    return graph_of_any_size(backend, distinct, seen);
+  });
+}
+
+}  // namespace warpknn
