@@ -2,7 +2,8 @@
 # Fails, printing the lines at fault, unless every #include in the folder $1, by default src/,
 # follows an arrow. What the table below does not allow is forbidden.
 #
-#   r_* -> backends -> cpu/ or cuda/ -> core/
+#   r_* and glue/ -> backends -> cpu/ or cuda/ -> core/
+#   in core/: a folder uses only those before it in `core_order` below
 #   in cuda/: algorithms -> block/ -> warp/, and algorithms -> runtime/ -> RAFT
 set -eu
 cd "${1:-$(dirname "$0")/../src}"
@@ -23,15 +24,22 @@ BEGIN {
   may["runtime"]    = "cuda_types cuda_face core toolkit"
   may["on_raft"]    = "runtime RAFT " may["runtime"]
   may["cuda_types"] = "core toolkit"
+  core_order = "base data metric backend ivf knn index search batched graph verbs"
+  for (i = split(core_order, folders, " "); i > 0; --i) core_rank[folders[i]] = i
   for (i = 1; i < ARGC; ++i) ours[ARGV[i]] = 1
+}
+
+function folder_of(path,    steps) {
+  split(path, steps, "/")
+  return steps[2]
 }
 
 function layer_of(path) {
   if (path ~ /^(r_[a-z_]+|RcppExports)\.(h|cpp)$/) return "glue"
   if (path ~ /^glue\//) return "glue"
   if (path ~ /^backends\.(h|cpp)$/) return "backends"
-  if (path ~ /^core\//) return "core"
-  if (path ~ /^cpu\//) return "cpu"
+  if (path ~ /^core\//) return folder_of(path) in core_rank ? "core" : "unknown"
+  if (path ~ /^cpu\/((base|data|ivf|knn|index|search|graph|simd)\/)?[^\/]+$/) return "cpu"
   # All of cuda/ that the host compiler sees.
   if (path ~ /^cuda\/(backend\.h|absent\.cpp)$/) return "cuda_face"
   if (path ~ /^cuda\/(tuning|views)\.cuh$/) return "cuda_types"
@@ -71,6 +79,9 @@ FNR == 1 {
   if (to == "unknown") refuse("This is neither a path from src/ nor a header of a known library.")
   else if (index(" system " from " " may[from] " ", " " to " ") == 0)
     refuse("The layer " from " may not include " to ".")
+  else if (from == "core" && to == "core" &&
+           core_rank[folder_of(parts[2])] > core_rank[folder_of(FILENAME)])
+    refuse("core/" folder_of(FILENAME) " may not include core/" folder_of(parts[2]) ".")
 }
 
 END { exit failed }'

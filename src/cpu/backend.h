@@ -1,4 +1,5 @@
-// The CPU back end.
+// The CPU back end: core/backend/backend.h on threads and vector instructions. Every SIMD level is
+// compiled in, and one is chosen when the back end is opened.
 #pragma once
 
 #include <memory>

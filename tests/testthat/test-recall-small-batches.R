@@ -25,6 +25,19 @@ test_that("a few queries reach the target where near copies fill most of a row's
   expect_small_batches_reach(x, gaussian_rows(300, 12))
 })
 
+test_that("a few queries reach the target in a small, hard part of an easy index", {
+  withr::local_seed(2)
+  w <- gaussian_rows(12, 64)
+  easy <- clustered_rows(9000, 12, clusters = 9, spread = 4) %*% w
+  centre <- 4 * stats::rnorm(12)
+  near <- function(n) (rep(centre, each = n) + 0.3 * gaussian_rows(n, 12)) %*% w
+  copies <- near(100)[rep(1:100, each = 10), ] + 0.01 * gaussian_rows(1000, 64)
+  expect_small_batches_reach(rbind(easy, copies), near(300))
+
+  diffuse <- rep(centre %*% w, each = 1300) + 0.3 * gaussian_rows(1300, 64)
+  expect_small_batches_reach(rbind(easy, diffuse[1:1000, ]), diffuse[1001:1300, ])
+})
+
 test_that("a few queries reach the target when they lie between clusters", {
   withr::local_seed(1)
   x <- clustered_rows(20000, 12, clusters = 100, spread = 3) %*% gaussian_rows(12, 128)

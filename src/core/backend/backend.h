@@ -27,7 +27,8 @@ struct GraphJob {
   Workers& workers;
 };
 
-/// What rows are on the device for. A `block` is targets without cells.
+/// What rows are loaded for, which decides how much memory each takes. A `block` is some of the
+/// rows of a batched scan, which are searched without IVF lists.
 enum class Role { exact_graph, descent, index_build, index, block, queries };
 
 struct Workload {
@@ -40,13 +41,13 @@ struct Workload {
   std::optional<std::size_t> nonzeros = std::nullopt;
 };
 
-/// In bytes.
+/// The state of a device's memory, in bytes.
 struct DeviceMemory {
   std::size_t free = 0;     ///< within any limit that was set
   std::size_t held = 0;     ///< by the package already, and not part of `free`
   std::size_t slack = 0;    ///< what the allocator may waste
   std::size_t scratch = 0;  ///< what a call takes whatever its rows
-  bool is_host = false;     ///< the routes' own arrays come out of `free` too
+  bool is_host = false;     ///< the strategies' own arrays come out of `free` too
 };
 
 class DeviceIndex;
@@ -65,7 +66,7 @@ class Backend {
 
   virtual std::unique_ptr<Backend> clone() const = 0;
 
-  /// Nothing if no limit is known, and then the back end never streams.
+  /// Gives nothing if no limit is known, and then every job is taken to fit.
   virtual std::optional<DeviceMemory> memory() const = 0;
 
   /// The most that each row takes of `memory()` at any time.
@@ -77,7 +78,7 @@ class Backend {
   /// The same, for rows that will be searched. The result may outlive the back end.
   virtual std::unique_ptr<DeviceIndex> load(const DeviceIndexJob& job) = 0;
 
-  /// Finds the rows that list each row.
+  /// Loads a graph and finds its reverse neighbours, ready to count shared neighbours.
   virtual std::unique_ptr<SnnEngine> load(const SnnJob& job) = 0;
 };
 

@@ -1,4 +1,8 @@
-// The seam for search: rows that stay on a device, and the two ways to query them.
+// The back-end interface for queries: rows that stay loaded on a device between searches.
+//
+// A DeviceIndex answers in two ways. `scan` compares the queries with whole IVF lists, which serves
+// exact search and large batches. `beam_search` follows the index's graph towards each query. Any
+// number of threads may call either at once.
 #pragma once
 
 #include <cstddef>
@@ -12,14 +16,15 @@
 
 namespace warpknn {
 
-/// The longest list of a walk.
+/// The longest list of a beam search.
 constexpr std::size_t kMaxItopk = 2048;
-/// The most rows that a walk expands in one iteration.
+/// The most rows that a beam search expands in one iteration.
 constexpr std::size_t kMaxBeamWidth = 64;
-/// The most random rows that a walk starts from.
+/// The most random rows that a beam search starts from.
 constexpr std::size_t kMaxBeamStarts = 1024;
 
-/// Numbered by the source's rows. A row that lists itself has no edge in that slot.
+/// The edges of an index, by the source's row numbers. A row that lists itself has no edge in that
+/// slot.
 struct SearchGraph {
   /// Null if there is no graph.
   ListView<const Row> edges;
@@ -31,14 +36,14 @@ struct SearchGraph {
 struct DeviceIndexJob {
   const Source& source;
   const SampleStatistics& sample_statistics;
-  /// A back end may put this off until a scan wants cells, if that changes no result.
+  /// A back end may put this off until a scan wants IVF lists, if that changes no result.
   KmeansParams kmeans;
   SearchGraph graph;
   Workers& workers;
 };
 
 struct QueryJob {
-  /// At least one.
+  /// There is at least one query.
   const Queries& queries;
   /// A byte for each row, 0 if it may not be returned. Null for all.
   const std::uint8_t* allowed;
@@ -49,7 +54,7 @@ struct QueryJob {
 
 enum class Blocks { automatic, single, multi };
 
-/// A best-first walk of the search graph (CAGRA: Ootomo et al., arXiv 2308.15136).
+/// The settings of a best-first search of the graph (CAGRA: Ootomo et al., arXiv 2308.15136).
 ///
 /// Its list holds the `itopk` lowest (score, row) pairs seen so far, allowed or not. It begins
 /// with the graph's entries and a fixed Draw of `starts` rows. Each iteration takes the first
@@ -64,47 +69,50 @@ struct BeamSearch {
   std::uint32_t starts = 0;  ///< at most the rows, and kMaxBeamStarts
   /// The most edges of a row that it follows: see `followed_edge`.
   std::uint32_t edges = UINT32_MAX;
-  /// An answer is unusable unless this many leading entries hold k allowed rows.
+  /// Under a filter, the k allowed rows must lie among this many first entries of the list.
+  /// Otherwise the answer is unusable, since the far end of a list misses too much.
   std::uint32_t trusted = kMaxItopk;
-  /// For calibration: a row for each query that its walk must never enter. Or null.
+  /// For calibration: a row for each query that its beam search must never enter. Or null.
   const Row* hidden = nullptr;
-  /// Takes the `flatness` of each query's walk. Or null.
-  float* flatness = nullptr;
-  /// How a GPU runs the walk. Neither changes an answer.
+  /// Takes the `flatness` of each query's beam search. Or null.
+  Flatness* flatness = nullptr;
+  /// How a GPU runs the beam search. Neither changes an answer.
   Blocks blocks = Blocks::automatic;
   bool persistent = false;
 };
 
-/// The slot of the i-th edge that a walk follows, where it follows `followed` of `degree`. Each
-/// half of a row's edges is ordered best first (core/index/optimise.h), so it takes the front of
-/// both.
+/// The slot of the i-th edge that a beam search follows, where it follows `followed` of `degree`.
+/// Each half of a row's edges is ordered best first (core/index/optimise.h), so it takes the front
+/// of both.
 WARPKNN_SHARED constexpr std::uint32_t followed_edge(std::uint32_t i, std::uint32_t followed,
                                                      std::uint32_t degree) {
   return i < followed / 2 ? i : i - followed / 2 + degree / 2;
 }
 
-/// Never changes, as far as results show. It may be destroyed in a forked child.
+/// No call changes the result of a later one. It may be destroyed in a forked child.
 class DeviceIndex {
  public:
   virtual ~DeviceIndex() = default;
 
   virtual Scaling scaling() const = 0;
 
-  /// Reads the queries, orders them by nearest cell and remembers `probes` cells for each, at most
-  /// `KmeansParams::ivf_lists`. With 0 probes, all targets and queries count as one cell, and
-  /// neither `probe` nor `prune_by_triangles` is called. This and all of `job` outlive the engine.
+  /// Reads the queries, orders them by nearest IVF list and remembers `probes` IVF lists for each,
+  /// at most `KmeansParams::ivf_lists`. With 0 probes, all targets and queries count as one IVF
+  /// list, and neither `probe` nor `prune_by_triangles` is called. This and all of `job` outlive
+  /// the result.
   ///
-  /// A query may lie far outside the range of the filter. It is then clamped, which its residual
-  /// records, so that it fails its certificate.
+  /// A query may lie beyond the range of the reduced rows. It is then clamped, and the error bounds
+  /// know by how much, so that it is solved by brute force.
   virtual std::unique_ptr<IvfScan> scan(const QueryJob& job, std::size_t probes) = 0;
 
   /// Fills the output. Needs a graph. A query whose answer is unusable, for want of trusted rows
   /// or because `ErrorModel::blurs` its list, gets index 0 in its last column.
   virtual void beam_search(const QueryJob& job, const BeamSearch& beam_search) = 0;
 
-  /// The same, before an audit, and with no `BeamSearch::flatness`. A back end may return an
-  /// engine, as from `scan` with 0 probes, that has the queries loaded already and the walk's
-  /// nearest rows in their lists.
+  /// The same without `BeamSearch::flatness`, for a batch whose recall is about to be measured. To
+  /// spare the exact sample a second upload, a back end may return a scan with one IVF list that
+  /// still holds the queries, with the rows that were found as their candidates. Otherwise it
+  /// returns null.
   virtual std::unique_ptr<KnnScan> beam_search_and_keep(const QueryJob& job,
                                                         const BeamSearch& settings) {
     beam_search(job, settings);

@@ -6,7 +6,7 @@
 namespace warpknn {
 namespace {
 
-/// The distinct cells that hold a run of ascending positions.
+/// The distinct IVF lists that hold a run of ascending positions.
 std::vector<std::size_t> ivf_lists_of(const Row* first, const Row* last, const IvfMap& ivf_lists) {
   std::vector<std::size_t> assignments;
   while (first != last) {
@@ -18,8 +18,8 @@ std::vector<std::size_t> ivf_lists_of(const Row* first, const Row* last, const I
   return assignments;
 }
 
-/// Appends the cells that any of `assignments` needs, merging neighbours, and points `task` at
-/// them.
+/// Appends the IVF lists that any of `assignments` needs, joining adjacent ones into one range, and
+/// points `task` at them.
 void add_targets(const std::vector<std::size_t>& assignments, const IvfMap& ivf_lists,
                  std::vector<Range>& targets, ScanTask& task) {
   const std::size_t count = ivf_lists.count();

@@ -1,4 +1,8 @@
-// Which rows an exact scan compares with which.
+// Which queries an exact scan compares with which targets.
+//
+// Pruning leaves, for each IVF list of queries, the IVF lists of targets that may hold their
+// neighbours. `plan_scan` turns that into tasks of a size that suits a device. A plan may compare
+// more pairs than are needed, but never leaves out one that pruning has kept.
 #pragma once
 
 #include <cstddef>
@@ -9,14 +13,15 @@
 
 namespace warpknn {
 
-/// The cells of a data set, and which of them can hold each other's neighbours.
+/// The IVF lists of a data set, and which of them can hold each other's neighbours.
 struct IvfMap {
-  /// Cell c holds the targets at positions [starts[c], starts[c + 1]). A cell may be empty.
+  /// IVF list c holds the targets at positions [starts[c], starts[c + 1]). An IVF list may be
+  /// empty.
   std::vector<Row> starts;
   /// The same for the queries.
   std::vector<Row> query_starts;
-  /// needs[a * count() + b] is 0 only if no query of cell a has a nearest neighbour in cell b.
-  /// Empty if none has been ruled out.
+  /// Entry a * count() + b is 0 only if no query of IVF list a has a nearest neighbour in IVF list
+  /// b. Empty if none has been ruled out.
   std::vector<std::uint8_t> unpruned_lists;
 
   std::size_t count() const { return starts.size() - 1; }
@@ -38,7 +43,7 @@ struct ScanPlan {
   std::vector<ScanTask> tasks;  ///< these cover `queries` in order
 };
 
-/// Groups ascending `queries` by `task_rows`, and gives each group every cell that it needs.
+/// Groups ascending `queries` by `task_rows`, and gives each group every IVF list that it needs.
 ScanPlan plan_scan(std::vector<Row> queries, const IvfMap& ivf_lists, std::size_t task_rows);
 
 }  // namespace warpknn

@@ -17,14 +17,15 @@ namespace warpknn {
 namespace {
 
 struct Sizes {
-  /// A row is read once for each cell that it visits, which costs as much as scanning about this
-  /// many rows. So cells are this large.
+  /// A row is read once for each IVF list that it visits, which costs as much as scanning about
+  /// this many rows. So IVF lists are this large.
   std::size_t ivf_list_rows;
-  /// The rows that are solved exactly to steer the work, and the fewest that audit it.
+  /// The rows that are solved exactly to tune the work, and the fewest that validate its recall.
   std::size_t sample_rows;
 };
 
-/// Solving a sample streams every row, which on a GPU costs more than the sample's size does.
+/// Solving a sample uploads every row again. On a GPU that costs more than the comparisons do, so a
+/// larger sample is nearly free there.
 constexpr Sizes kGpuSizes{32768, 6144};
 constexpr Sizes kHostSizes{4096, 1536};
 
@@ -33,8 +34,9 @@ Sizes sizes_for(const MemoryPlan& memory) { return memory.is_host() ? kHostSizes
 constexpr std::size_t kLeastBatchedLists = 4;
 constexpr std::size_t kMostProbes = 16;
 
-/// A row visits the cells whose centres are within some factor of its nearest. Rows deep inside a
-/// cell then visit no other. These are the factors to choose from; the last admits every cell.
+/// A row visits the IVF lists whose centres are within some factor of its nearest. Rows deep inside
+/// an IVF list then visit no other. These are the factors to choose from; the last admits every IVF
+/// list.
 constexpr std::size_t kSteps = 40;
 
 double factor_at(std::size_t step) {
@@ -75,7 +77,7 @@ class BatchedGraph final : public ApproximateAnswers {
     std::vector<std::vector<Row>> members(ivf_lists);
     for_each_in_turn(everyone_.size(), progress(),
                      [&](Row row) { members[near_ivf_lists[row]->row].push_back(row); });
-    // How many of its cells each row has been through.
+    // How many of its IVF lists each row has been through.
     std::vector<std::uint8_t> visited(everyone_.size());
     for (const std::vector<Row>& ivf_list : members) {
       if (!named || !descend(ivf_list, report)) continue;
@@ -163,7 +165,8 @@ class BatchedGraph final : public ApproximateAnswers {
     return batched_scan_.search(call_.source, seen_, queries_.subset(rows), nearest_.width());
   }
 
-  /// The least factor that reaches the target, by where a sample's true neighbours lie; or kSteps.
+  /// The first step whose factor reaches the target, judging by which IVF lists hold the true
+  /// neighbours of a sample. Returns kSteps if none does.
   std::size_t first_step(const Nearest& near_ivf_lists) {
     progress().enter("measuring recall");
     const std::vector<Row> sample =
@@ -188,7 +191,7 @@ class BatchedGraph final : public ApproximateAnswers {
     return kSteps;
   }
 
-  /// Finds the neighbours within a cell by NN-descent, if that can take the cell whole.
+  /// Finds the neighbours within an IVF list by NN-descent, if that can take the IVF list whole.
   bool descend(const std::vector<Row>& members, GraphReport& report) {
     if (members.size() < nearest_.width()) return false;
     const RowSubset ivf_list(call_.source, members);
@@ -268,7 +271,8 @@ GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatist
       (named || (call.request.method == Method::automatic && call.request.recall < 1 &&
                  shape.rows >= 2 * kLeastBatchedLists * usual_rows));
   const std::size_t width = call.output.others() + 1;
-  // Each row has its neighbours, its nearest cells, and a place in the lists of their visitors.
+  // Each row has its neighbours, its nearest IVF lists, and a place in the lists of their probing
+  // queries.
   const std::size_t own_bytes = width * sizeof(Neighbour) +
                                 (approximate ? kMostProbes * (sizeof(Neighbour) + sizeof(Row)) : 0);
   BatchedScan batched_scan(backend, {std::max(width, kMostProbes), shape.cols}, call.workers,
@@ -283,7 +287,7 @@ GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatist
   BatchedGraph graph(backend, gathered, seen, scaling, batched_scan);
 
   GraphReport report;
-  // NN-descent takes a cell whole, so its cells must be well below what fits.
+  // NN-descent takes an IVF list whole, so its IVF lists must be well below what fits.
   const std::size_t fitting =
       memory.rows_in(memory.room(1) / 3, graph_workload(call, seen.fits_float));
   const std::size_t ivf_list_rows =

@@ -1,14 +1,17 @@
-// The graph of more rows than fit on the device.
+// The graph of more rows than fit on the device together.
+//
+// The exact graph passes all the rows, as queries, by one block of them at a time
+// (core/batched/scan.h). The approximate one makes the blocks large IVF lists, and searches each
+// only for the rows that are near it.
 #pragma once
 
 #include "core/knn/graph.h"
 
 namespace warpknn {
 
-/// As `build_graph`. The exact graph is the one that would be built whole, for cosine and
-/// correlation up to double rounding. The approximate route cuts the rows into large cells, and
-/// searches each cell for the rows that are nearest to it. Beside a GPU, it holds a row-major copy
-/// of a source that lies by column.
+/// Fills the output as `build_graph` does. An exact graph is the one that would be built in memory,
+/// for cosine and correlation up to double rounding. On a GPU, the approximate one holds a
+/// row-major copy of a column-major source on the host.
 GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatistics seen);
 
 }  // namespace warpknn

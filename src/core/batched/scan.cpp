@@ -13,8 +13,8 @@ namespace warpknn {
 namespace {
 
 constexpr unsigned kLanes = 2;
-/// The queries are read again for each block, so blocks get most of the memory. The lanes together
-/// get one part in this many.
+/// The queries are read again for each block, so blocks get most of the memory. The chunks of
+/// queries together get one part in this many.
 constexpr std::size_t kQueryShare = 3;
 /// More queries than this in a chunk would not scan any faster.
 constexpr std::size_t kMostQueries = std::size_t{1} << 16;
@@ -78,7 +78,7 @@ Nearest::Nearest(Shape shape, Workers& workers)
 
 void Nearest::merge(std::size_t query, const std::vector<Neighbour>& found) {
   Neighbour* own = &entries_[query * width_];
-  // From the back, in place: count what each side keeps, and then fill.
+  // To merge in place, count how many entries each side contributes, and fill from the back.
   std::size_t old = 0;
   std::size_t fresh = 0;
   while (old + fresh < width_) ++(fresh < found.size() && found[fresh] < own[old] ? fresh : old);
@@ -96,7 +96,8 @@ void Nearest::write(GraphOutput output, Workers& workers) const {
   });
 }
 
-/// Threads of its own, which are cancelled along with the call's.
+/// A lane handles one chunk of queries at a time. It has threads of its own, which are cancelled
+/// along with the call's.
 struct BatchedScan::Lane final : Monitor {
   explicit Lane(Workers& call) : outer(call), workers(ceil_div(call.size(), kLanes), *this) {}
 

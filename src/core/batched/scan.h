@@ -1,4 +1,8 @@
 // Exact search among more rows, or for more queries, than fit on the device.
+//
+// The rows are loaded a *block* at a time. Each block is searched for a *chunk* of queries at a
+// time, and the answers are merged on the host. They are the same as if everything had fitted,
+// because every block is scaled alike.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +19,7 @@
 namespace warpknn {
 
 /// Reads the whole source on the host, and completes `seen` with what loading would have found, so
-/// that every block of it gets the same frame. Throws InputError as loading would.
+/// that every block of it gets the same scaling. Throws InputError as loading would.
 Scaling scan_statistics(const Source& source, SampleStatistics& seen, Workers& workers);
 
 /// The nearest rows found so far for each query, on the host.

@@ -6,7 +6,8 @@
 namespace warpknn {
 namespace {
 
-constexpr std::size_t kEdges = kFlatnessBins - 1;
+constexpr std::size_t kLastBin = kFlatnessBins - 1;
+constexpr std::size_t kEdges = 2 * kLastBin;
 constexpr std::size_t kBinSize = 1 + kCalibratedKs.size();
 constexpr std::size_t kBeamSize = kFamilies.size() * kFlatnessBins * kBinSize;
 
@@ -31,6 +32,8 @@ constexpr double kLeastBinShare = 1.0 / 12;
 /// rows, and the rest by their share of that family. Longer walks then go to the bins in which they
 /// slow the fewest ordinary queries.
 constexpr double kOwnRowsPart = 0.5;
+/// No bin's part is less than this. The rare bins may hold all of a small, hard cluster.
+constexpr double kLeastPart = 1.0 / 48;
 /// Every figure is taken to hide this many misses, which are too rare for the sample to show.
 constexpr double kUnseenMisses = 2e-4;
 /// The bins from this one on hold the outliers, and too few sampled rows to show what those miss.
@@ -96,7 +99,7 @@ class FiguresAtK {
     const auto is_within = [&](Family family) {
       const double part = kOwnRowsPart * queries(rung, Family::own_rows, bin) +
                           (1 - kOwnRowsPart) * queries(rung, family, bin);
-      return missed(rung, family, bin) <= allowed * std::max(part, kLeastBinShare);
+      return missed(rung, family, bin) <= allowed * std::max(part, kLeastPart);
     };
     return std::all_of(kFamilies.begin(), kFamilies.end(), is_within) &&
            worst_miss_rate(rung, bin) <= kMostMissed;
@@ -156,13 +159,13 @@ struct Trust {
 std::vector<Trust> trusted_rungs(const FiguresAtK& figures, double allowed) {
   std::vector<Trust> trusted;
   for (int rung = figures.first_rung(); rung < figures.end_rung(); ++rung) {
-    std::size_t most = kEdges;
+    std::size_t most = kLastBin;
     if (rung + 1 < figures.end_rung())
       most = std::min(most, kFirstRareBin + (trusted.empty() ? 0 : rung - trusted[0].rung));
     std::size_t bins = 0;
     while (bins < most && figures.suffices(rung, bins, allowed)) ++bins;
     if (bins > (trusted.empty() ? 0 : trusted.back().bins)) trusted.push_back({rung, bins});
-    if (bins == kEdges) break;
+    if (bins == kLastBin) break;
   }
   return trusted;
 }
@@ -182,9 +185,9 @@ double worst_total_miss(const FiguresAtK& figures, const std::vector<Trust>& tru
   return worst + kUnseenMisses;
 }
 
-/// The stages from `trusted[first]` on, whose bins end at `edges`.
+/// The stages from `trusted[first]` on.
 BeamSchedule schedule_from(const FiguresAtK& figures, const std::vector<Trust>& trusted,
-                           std::size_t first, const double* edges) {
+                           std::size_t first) {
   const auto share_of = [&](std::size_t begin, std::size_t end) {
     double share = 0;
     for (std::size_t bin = begin; bin < end; ++bin)
@@ -193,8 +196,7 @@ BeamSchedule schedule_from(const FiguresAtK& figures, const std::vector<Trust>& 
   };
   BeamSchedule schedule;
   for (std::size_t i = first; i < trusted.size(); ++i) {
-    schedule.stages.push_back({figures.itopk(trusted[i].rung),
-                               static_cast<float>(edges[trusted[i].bins - 1]),
+    schedule.stages.push_back({figures.itopk(trusted[i].rung), trusted[i].bins,
                                i == first ? 1 : share_of(trusted[i - 1].bins, trusted[i].bins)});
   }
   schedule.exact_share = share_of(trusted.back().bins, kFlatnessBins);
@@ -220,11 +222,17 @@ bool Calibration::is_valid() const {
   if (figures.empty()) return true;
   return figures.size() >= kEdges + 2 * kBeamSize && (figures.size() - kEdges) % kBeamSize == 0 &&
          std::all_of(figures.begin(), figures.end(), [](double x) { return x >= 0 && x <= 1; }) &&
-         std::is_sorted(figures.begin(), figures.begin() + kEdges);
+         std::is_sorted(figures.begin(), figures.begin() + kLastBin) &&
+         std::is_sorted(figures.begin() + kLastBin, figures.begin() + kEdges);
 }
 
-std::size_t Calibration::bin_of(float flatness) const {
-  return std::lower_bound(figures.begin(), figures.begin() + kEdges, flatness) - figures.begin();
+std::size_t Calibration::bin_of(Flatness flatness) const {
+  const auto bin_among = [](const double* edges, double value) -> std::size_t {
+    return std::lower_bound(edges, edges + kLastBin, value) - edges;
+  };
+  // The local figure is the noisier, so it counts as one bin less.
+  const std::size_t local = bin_among(&figures[kLastBin], flatness.local);
+  return std::max(bin_among(figures.data(), flatness.overall), local - (local > 0 ? 1 : 0));
 }
 
 void Calibration::append(const BeamFigures& beam_search) {
@@ -237,7 +245,7 @@ void Calibration::append(const BeamFigures& beam_search) {
 }
 
 double Calibration::estimate_fixed(const BeamSearch& beam_search, std::size_t k,
-                                   float flatness) const {
+                                   Flatness flatness) const {
   const std::size_t expanded = std::size_t{beam_search.max_iterations} * beam_search.width;
   if (expanded < beam_search.itopk) {
     const std::size_t least = std::max<std::size_t>({expanded, k, kItopkLadder[0]});
@@ -251,7 +259,7 @@ double Calibration::estimate_fixed(const BeamSearch& beam_search, std::size_t k,
 }
 
 double Calibration::estimate_scheduled(const BeamSearch& beam_search, std::size_t k,
-                                       float flatness) const {
+                                       Flatness flatness) const {
   const FiguresAtK at_k(*this, k);
   return at_k.recall(beam_search.itopk, [&](int rung) {
     return most_up_to(bin_of(flatness),
@@ -270,10 +278,10 @@ BeamSchedule Calibration::schedule(std::size_t k, double target) const {
   if (trusted.empty()) return {};
 
   // A short first walk is wasted if most queries go on to a longer one.
-  BeamSchedule best = schedule_from(at_k, trusted, 0, figures.data());
+  BeamSchedule best = schedule_from(at_k, trusted, 0);
   for (std::size_t i = 1; i < trusted.size() && at_k.itopk(trusted[i].rung) < mean_itopk(best);
        ++i) {
-    BeamSchedule later = schedule_from(at_k, trusted, i, figures.data());
+    BeamSchedule later = schedule_from(at_k, trusted, i);
     if (mean_itopk(later) < mean_itopk(best)) best = std::move(later);
   }
   return best;

@@ -49,10 +49,10 @@ struct BinFigures {
 /// By family and then by bin.
 using BeamFigures = std::array<std::array<BinFigures, kFlatnessBins>, kFamilies.size()>;
 
-/// A walk's answer may be kept if its flatness is at most `flattest`.
+/// A search's answer may be kept if it falls in one of the first `bins` bins.
 struct BeamStage {
   std::uint32_t itopk = 0;
-  float flattest = 0;
+  std::size_t bins = 0;
   /// The chance that a query like the rows takes this walk.
   double share = 0;
 };
@@ -67,9 +67,10 @@ struct BeamSchedule {
 };
 
 struct Calibration {
-  /// Numbers from 0 to 1: the greatest flatness in each bin but the last, and then BeamFigures for
-  /// the thin walk and for each of the first rungs. Rungs that follow one without a miss are left
-  /// out. Empty if nothing has been measured, and then no method but `is_valid` may be called.
+  /// Numbers from 0 to 1: the greatest overall flatness in each bin but the last, the same for
+  /// local flatness, and then BeamFigures for the thin walk and for each of the first rungs. Rungs
+  /// that follow one without a miss are left out. Empty if nothing has been measured, and then no
+  /// method but `is_valid` may be called.
   std::vector<double> figures;
   /// The rows that the index had when it was measured.
   std::size_t rows = 0;
@@ -79,7 +80,8 @@ struct Calibration {
 
   bool is_valid() const;
 
-  std::size_t bin_of(float flatness) const;
+  /// The bin of the overall figure, unless the local one alone is rarer still.
+  std::size_t bin_of(Flatness flatness) const;
 
   /// Adds the figures of the next walk.
   void append(const BeamFigures& beam_search);
@@ -87,10 +89,10 @@ struct Calibration {
   /// The recall to expect of a walk for `k` neighbours that has ended with this flatness. One that
   /// is stopped before it can expand its list is credited only with the part that it does expand,
   /// which errs on the low side.
-  double estimate_fixed(const BeamSearch& beam_search, std::size_t k, float flatness) const;
+  double estimate_fixed(const BeamSearch& beam_search, std::size_t k, Flatness flatness) const;
 
   /// The same for an answer that a schedule keeps, which is never wrong by more than 0.02.
-  double estimate_scheduled(const BeamSearch& beam_search, std::size_t k, float flatness) const;
+  double estimate_scheduled(const BeamSearch& beam_search, std::size_t k, Flatness flatness) const;
 
   /// Has no stages if no walk is known to reach `target`.
   BeamSchedule schedule(std::size_t k, double target) const;

@@ -9,13 +9,13 @@ namespace warpknn {
 namespace {
 
 constexpr std::size_t kMinIvfLists = 4;
-/// The table of which cell needs which grows with the square of this.
+/// `IvfMap::unpruned_lists` grows with the square of this.
 constexpr std::size_t kMaxIvfLists = 8192;
 constexpr std::size_t kTrainingRowsPerIvfList = 32;
 constexpr std::size_t kKmeansIterations = 4;
 
-/// Assigning rows to cells costs rows * cells pairs and a probe rows^2 / cells, so beyond the
-/// device's favourite size the count grows as the root of the rows.
+/// With n rows and c lists, assigning the rows costs n c pairs and each probe n^2 / c. So the lists
+/// have the size that suits the device, until their number reaches about the root of n.
 std::size_t count_ivf_lists(std::size_t rows, std::size_t others, const DeviceTraits& traits) {
   const auto balanced = static_cast<std::size_t>(2 * std::sqrt(static_cast<double>(rows)));
   const std::size_t ivf_lists =

@@ -16,7 +16,7 @@ bool is_worth_approximating(std::size_t cols, double target) {
 std::vector<Row> Problem::all_rows() const { return count_up(queries()); }
 
 void seed_thresholds(Problem& problem) {
-  // With one cell, a probe would be the whole scan.
+  // With one IVF list, a probe would be the whole scan.
   if (problem.ivf_lists.count() > 1) problem.scan.probe({0, static_cast<Row>(problem.probes)});
   problem.progress.enter("pruning cells");
   problem.prune();
@@ -30,7 +30,7 @@ double exact_pairs(Problem& problem) {
   if (problem.ivf_lists.count() == 1 || problem.norm == Norm::l0) return by_ivf_list;
   const std::vector<Row> sample = draw_sample(256, problem.queries(), 0);
   const double each = problem.scan.unpruned_pairs(sample) / static_cast<double>(sample.size());
-  // The test itself scores every centre.
+  // Hyperplane pruning itself scores every centre.
   const auto centres = static_cast<double>(problem.ivf_lists.count());
   return std::min(by_ivf_list, queries * (each * problem.traits.costs.unpruned_pair + centres));
 }
@@ -45,8 +45,8 @@ Fallbacks solve_exactly(Problem& problem, std::vector<Row> rows) {
                     problem.shape.rows + 1);
   };
 
-  // The error of a score grows with the columns, and the rows within that error with the rows. Wide
-  // rows also make a long list cheap beside a second scan.
+  // The spare slots must hold every row that scores within the rounding error of the last
+  // neighbour. That error grows with the columns, and such rows with the size of the data.
   const std::size_t spare =
       std::clamp<std::size_t>(std::min(problem.shape.cols / 64, problem.shape.rows / 256), 16, 256);
 

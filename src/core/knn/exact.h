@@ -1,4 +1,9 @@
-// Exact answers: a filter scan, a wider one for the rows it cannot certify, then a scan in double.
+// Exact answers from scores in reduced precision.
+//
+// A scan keeps somewhat more candidates than are wanted, and they are re-ranked in double. The
+// error bounds (core/metric/error_bounds.h) then *certify* a query if no row that was left out can
+// be nearer than its answer. A query that fails is scanned again with a longer list, and if need be
+// by brute force in double. So the answers are always those of a brute force, ties included.
 #pragma once
 
 #include <cstddef>
@@ -13,11 +18,11 @@ namespace warpknn {
 /// A neighbour counts towards recall if it is within this factor of the last true distance.
 constexpr double kHitFactor = 1 + 1e-6;
 
-/// "auto" searches exactly wherever that costs under this many times the approximate route.
+/// "auto" searches exactly wherever that costs under this many times the approximate strategy.
 constexpr double kExactPremium = 1.5;
 
-/// Whether "auto" should consider an approximate route at all. In few columns, bounds rule out so
-/// much that exact search is about as fast. And no sample can confirm the highest targets.
+/// Whether "auto" should consider an approximate strategy at all. In few columns, bounds rule out
+/// so much that exact search is about as fast. And no sample can confirm the highest targets.
 bool is_worth_approximating(std::size_t cols, double target);
 
 /// One search for nearest neighbours on a device, with all that the strategies need to know of it.
@@ -36,7 +41,7 @@ struct Problem {
   double hit_factor = kHitFactor;
   Norm norm = Norm::l2;
 
-  /// Rules out the cells that the rows' current lists allow.
+  /// Rules out the IVF lists that are too far away to improve on the candidates found so far.
   void prune() {
     ivf_lists.unpruned_lists =
         ivf_lists.count() > 1 ? scan.prune_by_triangles() : std::vector<std::uint8_t>{1};
@@ -47,14 +52,15 @@ struct Problem {
   std::vector<Row> all_rows() const;
 };
 
-/// An exact scan takes its first thresholds from this many cells.
+/// An exact scan takes its first thresholds from this many IVF lists.
 constexpr std::size_t kSeedProbes = 2;
 
-/// Fills the lists from the remembered cells and prunes, for a problem that is solved exactly.
+/// Prepares an exact search: probes the nearest IVF lists, so that each query has a bound on its
+/// neighbours' distance, and prunes by those bounds.
 void seed_thresholds(Problem& problem);
 
-/// What solving every query exactly would cost with the lists as they are, in pairs of a plain
-/// scan. Judges by a sample.
+/// What solving every query exactly would cost with the lists as they are, in the pairs of a
+/// CostModel. It is estimated from a sample.
 double exact_pairs(Problem& problem);
 
 /// How many rows each fallback took.
@@ -66,7 +72,8 @@ struct Fallbacks {
 /// Gives ascending `rows` their exact answers.
 Fallbacks solve_exactly(Problem& problem, std::vector<Row> rows);
 
-/// The same for rows that an approximate route has left, pruning first by the lists that it made.
+/// The same for rows that an approximate strategy has left, pruning first by the lists that it
+/// made.
 Fallbacks solve_rest(Problem& problem, std::vector<Row> rows);
 
 }  // namespace warpknn

@@ -88,11 +88,12 @@ GraphReport with_copies_set_aside(const GraphCall& call, const GraphBuilder& bui
   if (distinct.shape().rows == call.source.shape().rows) return build(call, seen);
   GraphReport report;
   try {
-    // A sample that is mostly copies would put the centre on them.
+    // The rows are sampled again, since copies would have pulled the first sample's centre to them.
     report = build({distinct, call.request, call.output, call.workers},
                    sample_statistics(distinct, call.request.metric, call.workers));
   } catch (const InputError&) {
-    // Meet the bad value again in the whole source, so that the message has the user's rows.
+    // The error has numbered the distinct rows. Fail again on the whole source, so that it names
+    // the row that the user knows.
     return build(call, seen);
   }
   copies.expand(call.workers.progress());

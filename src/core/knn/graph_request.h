@@ -10,12 +10,12 @@
 
 namespace warpknn {
 
-/// Only a report says `ivf_lists`, where `automatic` has built a streamed graph, or one of inner
-/// products, approximately.
+/// `ivf_lists` cannot be requested. A report has it where `automatic` has scanned the nearest IVF
+/// lists, as it does for a graph that does not fit the device, or one of inner products.
 enum class Method { automatic, exact, descent, ivf_lists };
 enum class Start { ivf_lists, random };
 
-/// What the user fixed of NN-descent. Where any number is fixed, the route makes one attempt and
+/// What the user fixed of NN-descent. Where any number is fixed, the strategy makes one attempt and
 /// reports the recall that it reached. Widths above the number of other rows are cut to it.
 struct DescentSettings {
   /// The candidates of each row that may be re-ranked. At least `GraphOutput::others()`.
@@ -38,7 +38,7 @@ struct GraphRequest {
   DescentSettings descent;
 };
 
-/// What ran. The fields from `degree` on are 0 after an exact route.
+/// What ran. The fields from `degree` on are 0 after an exact strategy.
 struct GraphReport {
   Method method = Method::exact;  ///< never `automatic`
   double recall = 1;
@@ -48,7 +48,7 @@ struct GraphReport {
   std::size_t brute_force_rows = 0;  ///< needed a scan in double
   std::size_t degree = 0;
   std::size_t intermediate_degree = 0;
-  std::size_t probes = 0;      ///< cells scanned for each row's start
+  std::size_t probes = 0;      ///< IVF lists scanned for each row's start
   std::size_t iterations = 0;  ///< rounds of the last attempt
   std::size_t exact_rows = 0;  ///< rows that NN-descent left to exact search
 };

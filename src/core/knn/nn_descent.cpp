@@ -16,23 +16,23 @@ constexpr std::size_t kMaxRounds = 40;
 /// Descent has converged when this share of the entries is new.
 constexpr double kConverged = 0.002;
 
-/// Descent cannot leave the cells that the start has joined, so a group of rows that a boundary
-/// cuts off would stay cut off.
+/// Descent only reaches rows that the start has connected. With fewer probes than this, a group of
+/// rows that a boundary between IVF lists has cut off could stay cut off.
 constexpr std::size_t kLeastProbes = 3;
 
-/// The fewer neighbours that this many cells hold, the less structure there is to exploit. Descent
-/// then costs about the usual over the cube of that share, and at most this many times the usual.
+/// The recall after this many probes shows how much structure the data has. At a recall of r,
+/// descent is expected to cost 1 / r^3 times the usual, but at most kStructurelessCost times.
 constexpr std::size_t kPilotProbes = 4;
 constexpr double kStructurelessCost = 30;
 
-/// Cells are no better than chance if their pairs hold under this many times their share of the
-/// neighbours.
+/// If a probe compares the share s of all pairs, chance alone gives a recall of s. Under this many
+/// times s, the IVF lists are too poor a start for "auto".
 constexpr double kLeastEnrichment = 2;
 
 constexpr double kUsualProbes = 4;
 constexpr double kUsualRounds = 1.25;
 
-/// The share of all pairs that a probe of each row's own cell compares.
+/// The share of all pairs that a probe of each row's own IVF list compares.
 double own_ivf_list_share(const IvfMap& ivf_lists) {
   double pairs = 0;
   for (std::size_t ivf_list = 0; ivf_list < ivf_lists.count(); ++ivf_list)
@@ -49,7 +49,7 @@ std::size_t list_width(const DescentSettings& user, std::size_t others, std::siz
 struct Attempt {
   std::size_t width = 0;
   std::size_t depth = 0;
-  double start_recall = 0;  ///< cells are scanned until the lists reach this
+  double start_recall = 0;  ///< IVF lists are scanned until the lists reach this
 };
 
 /// `answers` has the rows, and the neighbours of each. A join samples only a few dozen candidates,
@@ -111,9 +111,10 @@ class Descent {
     scan_.reset_lists(attempt_.width);
   }
 
-  /// Returns false to give up.
+  /// Fills the candidate lists. Returns false if exact search now looks the better choice.
   bool start() {
-    // Among hubs, k-means puts most rows in a few cells, and probing those is most of a scan.
+    // Where a few hubs are near to everything, k-means puts most rows in a few IVF lists, and
+    // probing those is most of a scan.
     const double share = own_ivf_list_share(problem_.ivf_lists);
     if (automatic() && problem_.ivf_lists.count() > 1 && kUsualProbes * share > 1) return false;
     report_.probes = 0;
@@ -141,7 +142,7 @@ class Descent {
     return true;
   }
 
-  /// True if the route is ours to choose and exact search costs under `times` the usual descent.
+  /// True under "auto" if exact search costs under `times` the usual descent.
   bool exact_within(double times) const {
     const double samples = (kTuningRows + kValidationRows) / rows_ * exact_pairs_;
     return automatic() &&
@@ -157,7 +158,7 @@ class Descent {
     spent_pairs_ += rows_ * rows_ / static_cast<double>(problem_.ivf_lists.count());
   }
 
-  /// Runs at least one round. Returns true once the steering sample has reached the target and
+  /// Runs at least one round. Returns true once the tuning sample has reached the target and
   /// `confirm()` agrees.
   template <typename Confirm>
   bool refine(Confirm confirm) {

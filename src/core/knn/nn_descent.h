@@ -1,5 +1,12 @@
-// The approximate route: a start, rounds of NN-descent (Dong, Charikar and Li, 2011), and an
-// audit of the recall.
+// The approximate graph, by NN-descent (Dong, Charikar and Li, 2011).
+//
+// 1. Start: each row's candidate list is filled from its nearest IVF lists, or at random.
+// 2. Descend: rounds compare the neighbours of each row with one another, until the tuning sample
+//    reaches the target (core/knn/recall.h).
+// 3. Validate: a fresh sample gives the recall that is reported.
+//
+// If that falls short, it starts again with longer lists, twice, and then searches exactly. So
+// unless the user has fixed its numbers, the reported recall is never below the target.
 #pragma once
 
 #include <optional>
@@ -9,7 +16,7 @@
 
 namespace warpknn {
 
-/// What the approximate route costs on data with the usual amount of structure, in scanned pairs
+/// What the approximate strategy costs on data with the usual amount of structure, in scanned pairs
 /// and without the samples that it solves exactly.
 double descent_pairs(Shape shape, std::size_t ivf_lists, const DeviceTraits& traits);
 

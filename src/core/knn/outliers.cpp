@@ -44,7 +44,7 @@ class Corrector {
     std::vector<Row> sample = draw_sample(size, open.size(), mix(0, corrected_.size()));
     for (Row& row : sample) row = open[row];
     const Recall recall = summarise(correct(sample), open.size());
-    // The queries that are not open are exact.
+    // The other outliers have been corrected, so the open ones may miss all that is allowed.
     if (recall.clears(1 - allowed / share)) return true;
     if (!recall.is_whole) correct(without(open, sample));
     return false;
@@ -98,7 +98,7 @@ OutlierReport correct_outliers(ApproximateAnswers& answers, OutlierPlan plan) {
   Corrector corrector(answers, plan);
   for (const std::size_t one_in : kOneIn) {
     const std::size_t count = ceil_div(answers.queries(), one_in);
-    // Where the next step costs no more, it serves for this one too.
+    // If solving the farthest 1% costs no more than solving the farthest 0.5%, begin there.
     if (one_in == kOneIn.front() && 2 * count <= plan.free_queries) continue;
     if (corrector.check(count)) break;
     while (!corrector.check(count)) {

@@ -1,9 +1,9 @@
 // Holds the outliers of an approximate search to its target.
 //
 // The rows or queries that are farthest from their neighbours miss far more than the others, and
-// are too few to show in the mean recall. Yet an outlier score, or a rare type of cell, is about
-// just those rows. So each approximate route ends by measuring their recall apart, and solves them
-// exactly if it is short.
+// are too few to show in the mean recall. Yet an outlier score, or a rare cell type, is about
+// just those rows. So each approximate strategy ends by measuring their recall apart, and solves
+// them exactly if it is short.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +14,7 @@
 
 namespace warpknn {
 
-/// The finished answers of an approximate route.
+/// The finished answers of an approximate strategy.
 class ApproximateAnswers {
  public:
   virtual ~ApproximateAnswers() = default;
@@ -44,7 +44,7 @@ struct OutlierReport {
 /// Afterwards, the recall of the farthest 0.5% of the queries is within 0.02 of the target.
 OutlierReport correct_outliers(ApproximateAnswers& answers, OutlierPlan plan);
 
-/// The same for the answers that an engine holds, of which every query has one.
+/// The same for the answers that a scan holds, of which every query has one.
 OutlierReport correct_outliers(Problem& problem, OutlierPlan plan);
 
 /// `ApproximateAnswers::farthest`, on the host, from each query's last distance.

@@ -58,7 +58,8 @@ std::vector<double> recalls_of(GraphOutput output, std::size_t queries,
 
 double shortage(Recall recall) {
   if (recall.is_whole) return 0;
-  // A figure that is wrong by less than its distance below 0.99 has a truth below that too.
+  // The tight tolerance is promised only where the true recall is 0.99 or more. A mean of 0.98 that
+  // is wrong by under 0.01 cannot be such a case, so that much error will do.
   const double tolerance = std::clamp(0.99 - recall.mean, kTightTolerance, kLooseTolerance);
   const double excess = 4 * recall.error / tolerance;
   // A small sample may have met none of the rare rows that miss, and then shows no error at all.

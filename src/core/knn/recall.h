@@ -1,4 +1,10 @@
-// Recall, measured on queries that were solved exactly.
+// Recall, measured on samples of queries that are solved exactly.
+//
+// Recall goes by distance: a neighbour is a *hit* if it is no farther than the last true neighbour,
+// so ties cost nothing. An approximate search uses two kinds of sample. The *tuning* sample is
+// looked at again and again to decide when to stop, which biases it upwards. A *validation* sample
+// is fresh, and gives the figure that is reported. This file is the one home of the rule for its
+// size.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +23,7 @@ struct Recall {
   std::size_t rows = 0;   ///< in the sample
   bool is_whole = false;  ///< it is the population
 
-  /// With a margin that makes it unlikely for an audit to disagree.
+  /// Whether the mean is above `target` by enough that a fresh sample is unlikely to disagree.
   bool clears(double target) const { return mean - 1.5 * error >= target; }
 };
 
@@ -66,7 +72,7 @@ Recall validate_recall(std::size_t size, Measure measure) {
 /// distance that is a hit.
 std::vector<double> hit_limits(Problem& problem, const std::vector<Row>& rows);
 
-/// Judges the first `depth` entries of an engine's lists, by a sample of its queries. Every call
+/// Judges the first `depth` entries of the candidate lists, by a sample of its queries. Every call
 /// overwrites the answers of those.
 class TuningSample {
  public:
@@ -77,12 +83,13 @@ class TuningSample {
   /// Replaces the sample by up to `size` queries, and solves them.
   void draw(std::size_t size, std::uint64_t seed);
 
-  /// The sample's recall now. A query whose list is unusable counts as perfect, since the route
+  /// The sample's recall now. A query whose list is unusable counts as perfect, since the strategy
   /// finishes it exactly.
   Recall measure(std::size_t depth) const;
 
-  /// The recall of fresh samples, from one of `size`. An audit that fails has steered the work, so
-  /// its last sample replaces this one, and the next audit needs another seed.
+  /// The recall of fresh samples, of which the first has `size` queries. The last of them becomes
+  /// the tuning sample, since a validation that fails has influenced the work. The next needs
+  /// another seed.
   Recall validate_lists(std::size_t depth, std::size_t size, std::uint64_t seed);
 
  private:

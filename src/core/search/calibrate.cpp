@@ -14,19 +14,20 @@
 namespace warpknn {
 namespace {
 
-/// The queries of each family that are solved exactly, and the rows whose walks place the bins.
+/// The queries of each family that are solved exactly, and the rows whose beam searches place the
+/// bins.
 constexpr std::size_t kOwnQueries = 512;
 constexpr std::size_t kBlendedQueries = 768;
 constexpr std::size_t kBinnedRows = 4096;
-/// Once a query has found all its neighbours, longer walks seldom miss for it. So only one such
-/// query in this many goes on, and stands for the others.
+/// Once a query has found all its neighbours, longer beam searches seldom miss for it. So only one
+/// such query in this many is searched again, and it counts for all of them.
 constexpr Row kThinning = 4;
 
-/// The greatest flatness in each bin but the last.
+/// The greatest overall flatness in each bin but the last, and then the greatest local one.
 std::vector<double> find_bin_edges(const CalibrationJob& job, const Queries& own_rows) {
   const std::size_t rows = job.targets.shape.rows;
   const std::vector<Row> sample = draw_sample(kBinnedRows, rows, mix(job.targets.kmeans.seed, 1));
-  std::vector<float> flatness(sample.size());
+  std::vector<Flatness> flatness(sample.size());
   OwnedResult nearest({sample.size(), 1});
   BeamSearch beam_search = usual_beam(kItopkLadder[0], rows);
   beam_search.hidden = sample.data();
@@ -34,21 +35,24 @@ std::vector<double> find_bin_edges(const CalibrationJob& job, const Queries& own
   job.targets.device_index.beam_search(
       {own_rows.subset(sample), nullptr, nearest.output(), job.workers}, beam_search);
 
-  std::sort(flatness.begin(), flatness.end(), std::greater<>());
   std::vector<double> edges;
-  for (std::size_t bin = 0; bin + 2 < kFlatnessBins; ++bin)
-    edges.push_back(flatness[flatness.size() >> (bin + 1)]);
-  // The last edge lies past the sample, where about one row in ten thousand is still to come.
-  const double past = 2 * edges.back() - edges[edges.size() - 4];
-  edges.push_back(static_cast<float>(std::clamp<double>(past, flatness[0], 1)));
+  for (const auto figure : {&Flatness::overall, &Flatness::local}) {
+    std::vector<double> values(flatness.size());
+    std::transform(flatness.begin(), flatness.end(), values.begin(), std::mem_fn(figure));
+    std::sort(values.begin(), values.end(), std::greater<>());
+    for (std::size_t bin = 0; bin + 2 < kFlatnessBins; ++bin)
+      edges.push_back(values[values.size() >> (bin + 1)]);
+    // The last edge lies past the sample, where about one row in ten thousand is still to come.
+    edges.push_back(std::clamp(2 * edges.back() - edges[edges.size() - 4], values[0], 1.0));
+  }
   return edges;
 }
 
 /// One family of queries, whose true neighbours are known.
 class Probes {
  public:
-  /// `hidden` is empty, or has the row that each query is. A walk that met that row would find the
-  /// query's neighbours listed for it.
+  /// `hidden` is empty, or has the row that each query is. A beam search that met that row would
+  /// find the query's neighbours listed for it.
   Probes(const CalibrationJob& job, Queries queries, std::vector<Row> hidden)
       : job_(job),
         queries_(std::move(queries)),
@@ -66,10 +70,10 @@ class Probes {
     }
   }
 
-  /// Whether the last walk found every neighbour of every query.
+  /// Whether the last beam search found every neighbour of every query.
   bool is_saturated() const { return is_saturated_; }
 
-  /// Each walk must be longer than the last.
+  /// Each beam search must be longer than the last.
   std::array<BinFigures, kFlatnessBins> measure(BeamSearch beam_search, const Calibration& bins) {
     std::vector<Row> hidden;
     double total = 0;
@@ -77,7 +81,7 @@ class Probes {
       if (!hidden_.empty()) hidden.push_back(hidden_[query]);
       total += weights_[query];
     }
-    std::vector<float> flatness(active_.size());
+    std::vector<Flatness> flatness(active_.size());
     beam_search.hidden = hidden.empty() ? nullptr : hidden.data();
     beam_search.flatness = flatness.data();
     OwnedResult found({active_.size(), std::min<std::size_t>(beam_search.itopk, others_)});
@@ -156,7 +160,7 @@ Calibration calibrate_beams(const CalibrationJob& job) {
 
   job.workers.progress().enter("calibrating");
   Calibration calibration{find_bin_edges(job, own_rows), rows};
-  // Only audited batches take the thin walk, and they go by the own rows.
+  // Only validated batches take the half-degree search, and they go by the own rows.
   calibration.append(
       {Probes(families[0]).measure(half_degree_beam(job.degree, rows), calibration)});
   for (const std::uint32_t itopk : kItopkLadder) {

@@ -1,4 +1,7 @@
-// Measures the walks of a loaded index against exact search, which gives its Calibration.
+// Measures a loaded index's Calibration (core/index/calibration.h).
+//
+// It draws each family of queries, solves them exactly, and runs beam searches of growing length
+// until none misses.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// What the routes of a search cost, in pairs of a plain scan, by the figures of DeviceTraits.
+// What the strategies of a search cost, in the pairs of a CostModel.
 //
 // A number of queries may be an expectation. Below 1, it is then the chance that the call is made.
 #pragma once
@@ -10,7 +10,7 @@
 
 namespace warpknn {
 
-/// Without any pruning.
+/// An exact search, without any pruning.
 inline double exact_search_pairs(const Targets& targets, double queries) {
   const DeviceTraits& traits = targets.traits;
   const auto rows = static_cast<double>(targets.shape.rows);

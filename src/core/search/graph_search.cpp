@@ -1,12 +1,15 @@
-// The routes that walk the graph: one for batches that are large enough to measure their own
+// The strategies that search the graph: one for batches that are large enough to measure their own
 // recall, and one for those that must rely on the index's calibration.
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "core/base/owned_result.h"
 #include "core/base/random.h"
 #include "core/knn/outliers.h"
 #include "core/knn/recall.h"
+#include "core/metric/reference_distance.h"
 #include "core/search/cost.h"
 #include "core/search/strategies.h"
 
@@ -16,8 +19,8 @@ namespace {
 /// Up to this many queries leave a device idle, so what counts is how soon each ends.
 constexpr std::size_t kLoneQueries = 16;
 
-/// The usual walk with a list of `itopk`, and the settings of `beam_search` that do not follow from
-/// that.
+/// The usual beam search with a list of `itopk`, and the settings of `beam_search` that do not
+/// follow from that.
 BeamSearch lengthened(const BeamSearch& beam_search, std::uint32_t itopk, std::size_t rows) {
   BeamSearch longer = usual_beam(itopk, rows);
   longer.trusted = beam_search.trusted;
@@ -56,7 +59,7 @@ bool is_usable(const QueryJob& job, Row query) {
   return job.output.idx[last_entry(job, query)] != 0;
 }
 
-/// Solves exactly the queries that a walk left unusable, and returns their number.
+/// Solves exactly the queries that a beam search left unusable, and returns their number.
 std::size_t complete(const Targets& targets, const QueryJob& job) {
   std::vector<Row> unusable;
   for (Row query = 0, count = job.queries.shape().rows; query < count; ++query) {
@@ -74,7 +77,7 @@ std::vector<double> limits_of(const OwnedResult& truth, double hit_factor) {
   return limits;
 }
 
-/// As `hit_limits`, by the engine that the walk kept if there is one.
+/// As `hit_limits`, by the scan that the beam search kept if there is one.
 std::vector<double> solve_sample(const Targets& targets, const QueryJob& job, KnnScan* kept,
                                  const std::vector<Row>& sample) {
   if (kept == nullptr) return limits_of(solve_subset(targets, job, sample), targets.hit_factor);
@@ -120,6 +123,28 @@ class BeamAnswers final : public ApproximateAnswers {
   const QueryJob& job_;
 };
 
+/// Whether a query's nearest row has several others far nearer to it than the query is. Such near
+/// copies fill the candidate list and one another's edges, so the search stops at the first group
+/// that it meets. Flatness may not show that, and calibration may have sampled none of them.
+bool is_among_near_copies(const Index& index, Neighbour nearest) {
+  constexpr double kTimesFarther = 3;
+  constexpr std::uint32_t kEdge = 2;
+  const Row other = index.graph.edges[nearest.row][std::min(kEdge, index.graph.edges.width - 1)];
+  // The MIPS transform leaves every query far from every row, so this ratio says nothing there.
+  if (other == nearest.row || index.metric == Metric::inner_product) return false;
+  const std::size_t cols = index.rows.shape().cols;
+  const Buffer<double> scratch(2 * cols);
+  const double* x = index.rows.row(nearest.row, scratch.data());
+  const double* y = index.rows.row(other, scratch.data() + cols);
+  const double apart =
+      index.metric == Metric::hamming
+          ? std::inner_product(x, x + cols, y, 0.0, std::plus<>(), std::not_equal_to<>()) /
+                static_cast<double>(cols)
+          : reference_distance(x, y, cols, index.metric);
+  // An angular distance is half the square of the distance between two directions.
+  return nearest.distance > kTimesFarther * (is_angular(index.metric) ? kTimesFarther : 1) * apart;
+}
+
 /// Takes the queries of a small batch through the stages of a schedule.
 class StagedSearch {
  public:
@@ -132,7 +157,7 @@ class StagedSearch {
 
   SearchReport run() {
     job_.workers.progress().enter("walking");
-    std::vector<float> flatness(count_);
+    std::vector<Flatness> flatness(count_);
     BeamSearch first = beam_at(0, count_);
     first.flatness = flatness.data();
     targets_.device_index.beam_search(job_, first);
@@ -161,18 +186,22 @@ class StagedSearch {
  private:
   /// Keeps the answer that `beam_search` has just given at `stage`, or queues the query for a later
   /// one.
-  void judge(Row query, const BeamSearch& beam_search, std::size_t stage, float flatness) {
+  void judge(Row query, const BeamSearch& beam_search, std::size_t stage, Flatness flatness) {
     if (!is_usable(job_, query)) return waiting_.back().push_back(query);
+    const Neighbour nearest{job_.output.dist[query], static_cast<Row>(job_.output.idx[query] - 1)};
+    if (!plan_.stages.empty() && is_among_near_copies(plan_.index, nearest))
+      return waiting_.back().push_back(query);
     std::size_t next = stage;
-    while (next < plan_.stages.size() && flatness > plan_.stages[next].flattest) ++next;
+    const std::size_t bin = plan_.index.calibration.bin_of(flatness);
+    while (next < plan_.stages.size() && bin >= plan_.stages[next].bins) ++next;
     if (next > stage) return waiting_[next].push_back(query);
-    const Calibration& calibration = plan_.calibration;
+    const Calibration& calibration = plan_.index.calibration;
     misses_ += 1 - (plan_.stages.empty()
                         ? calibration.estimate_fixed(beam_search, plan_.depth, flatness)
                         : calibration.estimate_scheduled(beam_search, plan_.depth, flatness));
   }
 
-  /// Than one exact search for all the queries that are waiting.
+  /// Whether the remaining stages cost less than one exact search for all the queries that wait.
   bool beams_are_cheaper() const {
     auto queries = static_cast<double>(waiting_.back().size());
     double pairs = exact_search_pairs(targets_, queries);
@@ -184,7 +213,7 @@ class StagedSearch {
     return pairs < exact_search_pairs(targets_, queries);
   }
 
-  /// The first walk, with the list of `stage`, and as wide as suits this many queries.
+  /// The first beam search, with the list of `stage`, and as wide as suits this many queries.
   BeamSearch beam_at(std::size_t stage, std::size_t queries) const {
     if (plan_.stages.empty()) return plan_.beam_search;
     BeamSearch beam_search =
@@ -198,7 +227,7 @@ class StagedSearch {
   void search_again(std::size_t stage) {
     std::vector<Row> queries = std::exchange(waiting_[stage], {});
     std::sort(queries.begin(), queries.end());
-    std::vector<float> flatness(queries.size());
+    std::vector<Flatness> flatness(queries.size());
     BeamSearch beam_search = beam_at(stage, queries.size());
     beam_search.flatness = flatness.data();
     replace_answers(job_, queries, search_subset(job_, queries, [&](const QueryJob& some) {

@@ -19,7 +19,7 @@ namespace {
 
 std::size_t ivf_search_width(std::size_t k) { return round_up(k + k / 4 + 4, 8); }
 
-/// Scans the nearest cells of each query, a few ranks at a time.
+/// Scans the nearest IVF lists of each query, a few ranks at a time.
 class IvfSearch {
  public:
   IvfSearch(const Targets& targets, Problem& problem, IvfPlan plan)
@@ -31,8 +31,9 @@ class IvfSearch {
         tuning_(problem) {}
 
   SearchReport run() {
-    // An audit costs more than an unsteered step, so the first is worth passing at once. But one
-    // that finds nearly full recall has to be twice as large.
+    // Without a tuning sample every step ends in a validation, which costs more than the step. So
+    // the first step aims to pass at once. But it should not overshoot an easy target, because a
+    // recall near 1 needs twice the sample.
     const std::size_t untuned = plan_.is_easy ? step_ / 2 : step_ + step_ / 2;
     probe(tunes() ? step_ : untuned);
     if (tunes()) problem_.prune();
@@ -72,7 +73,7 @@ class IvfSearch {
     return exact >= kExactPremium * (plan_.probed_pairs + sampled * exact);
   }
 
-  /// Returns the audited recall, or nothing if the cells run out first.
+  /// Returns the validated recall, or nothing if the IVF lists run out first.
   std::optional<double> reach_target() {
     if (tunes()) tuning_.draw(kTuningRows, seed_);
     for (;; probe(step_)) {

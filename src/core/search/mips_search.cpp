@@ -14,8 +14,8 @@
 namespace warpknn {
 namespace {
 
-/// MipsRows distances resolve products to about 1e-16 |x| M, so one above this share of |x| M is
-/// ranked to twelve digits.
+/// Transformed distances resolve products to about 1e-16 |x| M, where |x| is the query's length and
+/// M the longest row's, so one above this share of |x| M is ranked to twelve digits.
 constexpr double kResolved = 1e-4;
 /// The spare neighbours of the first search for a tie's other rows, and their growth after that.
 constexpr std::size_t kFirstSpare = 32;
@@ -71,8 +71,9 @@ class ProductAnswers {
     return report;
   }
 
-  /// The routes see to the queries that are farthest from their neighbours by lifted distance.
-  /// Users see products, so this solves the 1% whose last ones are least, and returns their number.
+  /// The strategies see to the queries that are farthest from their neighbours by transformed
+  /// distance. Users see products, so this solves the 1% whose last ones are least, and returns
+  /// their number.
   std::size_t solve_outliers(const SearchRequest& request) {
     const std::size_t count = lengths_.size();
     const double* const last = job_.output.dist + (job_.output.k - 1) * count;
@@ -82,7 +83,7 @@ class ProductAnswers {
     return some.rows().size();
   }
 
-  /// Searches every row for the queries whose last product is too small for the lift to rank.
+  /// Searches every row for the queries whose last product is too small for the transform to rank.
   void search_unresolved() {
     const double* const last = job_.output.dist + (job_.output.k - 1) * lengths_.size();
     std::vector<Row> unresolved;
@@ -118,8 +119,8 @@ class ProductAnswers {
     return product / search_.mips_rows.radius() > share * lengths_[query];
   }
 
-  /// MipsRows distances may misorder two products that differ by this share. A squared distance is
-  /// at most 9 M^2, and each of its columns adds one rounding.
+  /// Transformed distances may misorder two products that differ by this share. A squared distance
+  /// is at most 9 M^2, and each of its columns adds one rounding.
   double rounding() const {
     return static_cast<double>(job_.pairs.rows.shape().cols + 16) * 0x1p-48;
   }
@@ -145,7 +146,7 @@ SearchReport search_products(const ProductSearch& search, const SearchRequest& r
     return answers.answer(queries, count_up(queries.shape().rows), 1, asked);
   };
   SearchReport report = search.uses_graph ? answers.answer(request) : answer_with_spare(request);
-  // A walk that falls short of its target ends as an exact search.
+  // A beam search that falls short of its target ends as an exact search.
   if (search.uses_graph && report.method == SearchMethod::exact)
     answer_with_spare(exactly(request));
   if (report.recall < 1 && !report.estimated && !request.cagra.is_fixed()) {

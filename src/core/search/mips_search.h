@@ -1,10 +1,10 @@
 // The rows with the largest inner products, with ties broken by row number.
 //
-// A back end proposes rows by their lifted distances (core/metric/mips_transform.h), and the host
-// computes the products. Equal products have lifted distances that differ by rounding, so a back
-// end lists an arbitrary part of a tie that does not fit. It is therefore asked for one spare
-// neighbour, which shows whether a tie crosses the last column. Only for such queries do two steps
-// then alternate:
+// A back end proposes rows by their transformed distances (core/metric/mips_transform.h), and the
+// host computes the products. Equal products have transformed distances that differ by rounding, so
+// a back end lists an arbitrary part of a tie that does not fit. It is therefore asked for one
+// spare neighbour, which shows whether a tie crosses the last column. Only for such queries do two
+// steps then alternate:
 //
 // 1. The host searches the first rows. That finds the lowest rows of a large tie.
 // 2. The back end lists more neighbours. That finds the whole of a small tie.
@@ -28,15 +28,15 @@ struct ProductSearch {
   ReferenceSearch job;
   /// The number of rows that may be returned.
   std::size_t passing;
-  /// The request will be served by a walk, whose settings allow for no spare neighbour.
+  /// The request will be served by a beam search, whose settings allow for no spare neighbour.
   bool uses_graph;
-  /// Fills an output with the nearest rows to some queries by lifted distance.
+  /// Fills an output with the nearest rows to some queries by transformed distance.
   std::function<SearchReport(const Source&, const SearchRequest&, GraphOutput)> propose;
 };
 
 /// Fills the output with rows and minus their products. If the report's method is exact, the
-/// lowest of the rows that tie for the last place are listed. The recall of a scan of cells counts
-/// the spare neighbour too. Throws InputError if a product overflows.
+/// lowest of the rows that tie for the last place are listed. The recall of a scan of IVF lists
+/// counts the spare neighbour too. Throws InputError if a product overflows.
 SearchReport search_products(const ProductSearch& search, const SearchRequest& request);
 
 }  // namespace warpknn

@@ -9,23 +9,25 @@
 namespace warpknn {
 namespace {
 
-/// An index this small is searched exactly: one scan costs no more than a walk.
+/// An index this small is searched exactly: one scan costs no more than a beam search.
 constexpr std::size_t kSmallIndex = 1024;
-/// A filter that passes less than this share of the rows is strict.
+/// A filter that passes less than this share of the rows is searched exactly, since a beam search
+/// would spend most of its list on rows that it may not return.
 constexpr double kStrictShare = 0.25;
-/// A scan of the nearest cells needs this many cells to save work, and this many visits to each
-/// to share its reads and repay its samples.
+/// A scan of the nearest IVF lists needs this many IVF lists to save work, and this many probing
+/// queries for each, so that they share its reading and repay the exact samples.
 constexpr std::size_t kLeastIvfLists = 16;
 constexpr std::size_t kQueriesPerIvfList = 16;
-/// The exact samples of such a batch compare this share of their pairs, on any route.
+/// The exact samples of such a batch compare this share of their pairs, on any strategy.
 constexpr double kUnprunedShare = 0.6;
 
-/// The cells that such a scan usually takes. Past 0.99, each nine of the recall doubles them.
+/// The IVF lists that such a scan usually probes. They double from a recall of 0.99 to 0.999, and
+/// again to 0.9999.
 double usual_probes(double recall) {
   return 16 * std::max(1.0, std::exp2(-std::log10(1 - recall) - 2));
 }
 
-/// The first sample of an audit, for a recall that is expected under kLooseRecall or not.
+/// The first sample of a validation, for a recall that is expected under kLooseRecall or not.
 std::size_t validation_size(bool is_loose) {
   return is_loose ? kValidationRows / 2 : kValidationRows;
 }
@@ -102,8 +104,8 @@ class Planner {
         {static_cast<std::size_t>(depth), std::max(kCalibratedK, 2 * k), targets_.shape.rows});
   }
 
-  /// A filter may take all its rows from the far end of that depth, where a walk misses most, so
-  /// the list must then be good to twice as far.
+  /// A filter may take all its rows from the far end of that depth, where a beam search misses
+  /// most, so the list must then be good to twice as far.
   std::size_t calibrated_k() const { return request_.filter != nullptr ? 2 * depth_ : depth_; }
 
   /// The list that suits queries like the rows.
@@ -114,7 +116,7 @@ class Planner {
   double rows() const { return static_cast<double>(targets_.shape.rows); }
   double queries() const { return static_cast<double>(queries_); }
 
-  /// What each route costs, in scanned pairs.
+  /// What each strategy costs, in scanned pairs.
   double probed_pairs() const {
     const auto ivf_lists = static_cast<double>(targets_.kmeans.ivf_lists);
     return queries() * (ivf_lists + usual_probes(request_.recall) * rows() / ivf_lists);
@@ -126,7 +128,8 @@ class Planner {
            kUnprunedShare * static_cast<double>(tuned + validation_size(is_half_degree())) * rows();
   }
 
-  /// Infinite if no walk would do. Its audit compares the share `unpruned` of its pairs.
+  /// Infinite if no beam search would do. Its validation compares the share `unpruned` of its
+  /// pairs.
   double validated_search_pairs(double unpruned) const {
     const auto itopk = usual_list();
     if (!itopk) return HUGE_VAL;
@@ -179,7 +182,7 @@ class Planner {
     if (is_fixed()) {
       const BeamSearch beam_search = usual_or_fixed_beam();
       const std::size_t depth = std::min<std::size_t>(depth_, beam_search.itopk);
-      return search_by_calibration(targets_, job_, {beam_search, {}, index_.calibration, depth, 0});
+      return search_by_calibration(targets_, job_, {beam_search, {}, index_, depth, 0});
     }
     if (schedule_.stages.empty()) {
       search_exactly(targets_, job_);
@@ -192,8 +195,7 @@ class Planner {
     const BeamSearch beam_search =
         as_requested(usual_beam(schedule_.stages[0].itopk, targets_.shape.rows));
     return search_by_calibration(
-        targets_, job_,
-        {beam_search, schedule_.stages, index_.calibration, calibrated_k(), request_.recall});
+        targets_, job_, {beam_search, schedule_.stages, index_, calibrated_k(), request_.recall});
   }
 
   const Targets& targets_;
@@ -204,7 +206,7 @@ class Planner {
   const QueryJob& job_;
   std::size_t queries_;
   std::size_t depth_;
-  /// Only for a batch that is too small to audit.
+  /// Only for a batch that is too small for a validation sample.
   BeamSchedule schedule_;
 };
 

@@ -1,7 +1,10 @@
-// Chooses among the routes of core/search/strategies.h, by what each would cost.
+// Chooses how to answer a batch of queries, among the strategies of core/search/strategies.h.
+//
+// The choice follows from the sizes, the request, the index's calibration and the device's
+// CostModel, and never from a clock. "auto" takes exact search unless another strategy is expected
+// to be at least kExactPremium times as fast.
 #pragma once
 
-#include "core/index/index.h"
 #include "core/search/strategies.h"
 
 namespace warpknn {
@@ -12,16 +15,16 @@ struct SearchCase {
   /// Has no graph in a search of plain data.
   const Index& index;
   const SearchRequest& request;
-  /// Of the rows, that may be returned.
+  /// The share of the rows that the filter lets through.
   double share;
   /// The user's columns, without any that the inner product adds.
   std::size_t cols;
 };
 
-/// Whether `run_cheapest` would take a walk, which never holds many queries at once.
+/// Whether `run_cheapest` would take a beam search, which never holds many queries at once.
 bool would_use_graph(const SearchCase& given, const QueryJob& job);
 
-/// Fills the output, by the cheapest route that the request allows.
+/// Fills the output, by the cheapest strategy that the request allows.
 SearchReport run_cheapest(const SearchCase& given, const QueryJob& job);
 
 }  // namespace warpknn

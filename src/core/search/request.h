@@ -11,7 +11,8 @@ namespace warpknn {
 
 enum class SearchMethod { automatic, exact, cagra, ivf_lists };
 
-/// What the user fixed of the walk. Where any number is fixed, it runs once and reports its recall.
+/// What the user fixed of the beam search. Where any number is fixed, it runs once and reports its
+/// recall.
 struct CagraSettings {
   std::optional<std::uint32_t> itopk;           ///< between k and kMaxItopk
   std::optional<std::uint32_t> width;           ///< between 1 and kMaxBeamWidth
@@ -40,11 +41,11 @@ struct SearchReport {
   double recall = 1;
   /// The recall is the index's calibrated figure, not a measurement on these queries.
   bool estimated = false;
-  /// The last walk that every query took, or zeros. No limit on iterations is UINT32_MAX.
+  /// The last beam search that every query took, or zeros. No limit on iterations is UINT32_MAX.
   BeamSearch beam_search;
   bool streamed = false;       ///< the rows or the queries did not fit on the device together
-  std::size_t probes = 0;      ///< cells scanned for each query, under SearchMethod::cells
-  std::size_t exact_rows = 0;  ///< queries that an approximate route left to exact search
+  std::size_t probes = 0;      ///< IVF lists scanned for each query, under `ivf_lists`
+  std::size_t exact_rows = 0;  ///< queries that an approximate strategy left to exact search
 };
 
 }  // namespace warpknn

@@ -1,27 +1,33 @@
-// The three ways to answer queries: an exact scan, a scan of the nearest cells, and a walk.
+// The three ways to answer queries: an exact scan, a scan of the nearest IVF lists, and a beam
+// search of the graph. core/search/planner.h chooses among them.
+//
+// Each fills the job's whole output. Unless the user has fixed its numbers, an approximate one
+// reaches its target, if need be by searching some or all of the queries exactly.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
-#include "core/index/calibration.h"
+#include "core/index/index.h"
 #include "core/knn/exact.h"
 #include "core/search/request.h"
 
 namespace warpknn {
 
-/// Fewer queries than this get the calibrated recall, since an audit would solve them all. From
-/// this many, an exact scan also repays sorting them into cells.
+/// Fewer queries than this get the calibrated recall, since a validation would solve them all. From
+/// this many, an exact scan also repays sorting them into IVF lists.
 constexpr std::size_t kValidatedQueries = 1000;
 
-/// Making cells for one search, or scanning only the nearest, repays itself from this many queries.
+/// Making IVF lists for one search, or scanning only the nearest, repays itself from this many
+/// queries.
 constexpr std::size_t kLeastBatch = 4096;
 
-/// With this many probes for the price of one, steering would cost more than it could save.
+/// Where one pass over the targets serves this many probes, a tuning sample would cost more than
+/// the probes that it could save.
 constexpr std::size_t kUntunedProbes = 8;
 
-/// Loaded rows, as the routes see them.
+/// Loaded rows, as the strategies see them.
 struct Targets {
   DeviceIndex& device_index;
   DeviceTraits traits;
@@ -34,12 +40,13 @@ struct Targets {
 /// The Problem of a job whose candidate lists are `lists`.
 Problem make_problem(const Targets& targets, const QueryJob& job, KnnScan& lists, IvfMap ivf_lists);
 
-/// Meets any invalid query, where there is nothing to find and so no route will.
+/// Reads every query, and so throws for an invalid one. This is for a search that has nothing to
+/// find, where no strategy would read them.
 void read_all(const Queries& queries, Workers& workers);
 
 void search_exactly(const Targets& targets, const QueryJob& job);
 
-/// How many ranks of cells `queries` can probe for little more than one reading of the targets.
+/// How many ranks of IVF lists `queries` can probe for little more than one reading of the targets.
 std::size_t batched_probes(const Targets& targets, std::size_t queries);
 
 struct IvfPlan {
@@ -52,31 +59,31 @@ struct IvfPlan {
   double probed_pairs;
 };
 
-/// Scans more and more cells until it reaches the target. Searches exactly if it does not, or if
-/// pruning makes that nearly as cheap.
+/// Scans more and more IVF lists until it reaches the target. Searches exactly if it does not, or
+/// if pruning makes that nearly as cheap.
 SearchReport search_ivf(const Targets& targets, const QueryJob& job, IvfPlan plan);
 
 struct ValidatedPlan {
-  /// The first walk.
+  /// The first beam search.
   BeamSearch beam_search;
   double target;
-  /// The user has fixed its numbers, so no other walk may follow.
+  /// The user has fixed its numbers, so no other beam search may follow.
   bool fixed;
-  /// The queries that an audit begins with.
+  /// The queries that a validation begins with.
   std::size_t validation_rows;
 };
 
-/// For at least kValidatedQueries. Walks, audits, and walks again with longer lists until it
-/// reaches the target. Queries whose answers are unusable are solved exactly.
+/// For at least kValidatedQueries. Searches, validates, and searches again with longer lists until
+/// it reaches the target. Queries whose answers are unusable are solved exactly.
 SearchReport search_with_validation(const Targets& targets, const QueryJob& job,
                                     ValidatedPlan plan);
 
 struct CalibratedPlan {
-  /// The first walk. Unless the stages are empty, it has the list of the first.
+  /// The first beam search. Unless the stages are empty, it has the list of the first.
   BeamSearch beam_search;
   /// If there are none, `beam_search` runs once and every usable answer is kept.
   const std::vector<BeamStage>& stages;
-  const Calibration& calibration;
+  const Index& index;
   /// The `k` at which calibration is read, which a filter makes larger than the job's.
   std::size_t depth;
   /// What the stages reach on average, and so the least that is reported. 0 if there are none.

@@ -18,11 +18,11 @@
 namespace warpknn {
 namespace {
 
-/// Descent is steered by the recall of this many neighbours. Pruning keeps mostly near ones, and
+/// Descent is tuned by the recall of this many neighbours. Pruning keeps mostly near ones, and
 /// forgives a list's far end.
 constexpr std::size_t kTunedNeighbours = 16;
 constexpr std::size_t kMostRounds = 10;
-/// The recall of the lists of added rows, and of streamed ones.
+/// The recall of the lists of added rows, and of batched ones.
 constexpr double kAddedRecall = 0.95;
 
 /// The rows of each answer in turn.
@@ -36,7 +36,8 @@ Buffer<Row> rankings(const OwnedResult& found, Workers& workers) {
   return rows;
 }
 
-/// For rows that do not fit on the device together: streams their graph, and links it on the host.
+/// For rows that do not fit on the device together: builds their graph in batches, and optimises it
+/// on the host.
 std::vector<Row> build_edges_batched(Backend& backend, const Index& index, const Geometry& geometry,
                                      Graph graph, Workers& workers) {
   const std::size_t width = std::min(index.intermediate_degree, graph.rows - 1);
@@ -60,7 +61,7 @@ std::vector<Row> build_edges_batched(Backend& backend, const Index& index, const
   return repair(graph, workers.progress());
 }
 
-/// Returns the entries.
+/// Writes the search graph to `edges`, and returns its entries.
 std::vector<Row> build_edges(Backend& backend, const Index& index, ListView<Row> edges,
                              Workers& workers) {
   workers.progress().enter("loading");
@@ -75,7 +76,7 @@ std::vector<Row> build_edges(Backend& backend, const Index& index, ListView<Row>
   }
   const SampleStatistics seen = sample_statistics(geometry.source(), geometry.metric(), workers);
 
-  // Only the steering sample is ever answered, so most of this memory is never touched.
+  // Only the tuning sample is ever answered, so most of this memory is never touched.
   const std::size_t others =
       std::min({kTunedNeighbours, index.intermediate_degree, shape.rows - 1});
   const std::unique_ptr<int[]> idx(new int[shape.rows * others]);
@@ -144,7 +145,8 @@ SearchGraph connect_added(Backend& backend, const Index& old, const Index& longe
 /// The same where some of the old rows have been removed.
 SearchGraph connect_added_to_live(Backend& backend, const Index& old, const Index& longer,
                                   Row* edges, Workers& workers) {
-  // Blank rows do not count in this check, and here it names a row by the number that users know.
+  // This only checks the rows' lengths, before the live ones are renumbered, so that an error names
+  // the row that the user knows. Removed rows are blank, and cannot fail it.
   static_cast<void>(Geometry(longer.rows, longer.metric, workers));
   Index live = longer;
   live.rows = longer.rows.subset(longer.live_numbers());

@@ -1,4 +1,7 @@
-// Makes an index, or a longer one from an old one.
+// Builds an index, or a longer one from an old one: the core of knn_index() and knn_add().
+//
+// A build stores the rows, finds their neighbours by NN-descent, optimises those into a search
+// graph (core/index/optimise.h), and calibrates it. The old index is never changed.
 #pragma once
 
 #include <cstddef>

@@ -34,7 +34,8 @@ SearchReport fill(const Searcher& searcher, const GraphCall& call, double recall
   return report;
 }
 
-/// The search's own figure counts one more column, which is often the row itself.
+/// Measures the graph's recall. The search's own figure would flatter it, since that counts one
+/// more column, which is often the row itself.
 double measure_recall(const Searcher& searcher, const GraphCall& call) {
   const std::size_t rows = call.source.shape().rows;
   const std::size_t k = call.output.k;
@@ -55,7 +56,7 @@ double measure_recall(const Searcher& searcher, const GraphCall& call) {
 }  // namespace
 
 GraphReport product_graph(Backend& backend, const GraphCall& given) {
-  // One copy serves both sides.
+  // Sparse data is copied into rows once, to serve as both the queries and the targets.
   const SparseByRow by_row(given.source, given.workers);
   const GraphCall call{by_row.source(), given.request, given.output, given.workers};
   const Searcher searcher(backend, {call.source, Metric::inner_product, call.source.shape().rows},

@@ -1,4 +1,4 @@
-// The graph of inner products. A row is lifted one way as a query and another as a target
+// The graph of inner products. A row is transformed one way as a query and another as a target
 // (core/metric/mips_transform.h), so this is a search of the rows among themselves, and there is no
 // NN-descent.
 #pragma once

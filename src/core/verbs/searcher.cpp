@@ -10,14 +10,14 @@
 #include "core/knn/outliers.h"
 #include "core/metric/underflow.h"
 #include "core/search/calibrate.h"
-#include "core/search/planner.h"
 #include "core/search/mips_search.h"
+#include "core/search/planner.h"
 
 namespace warpknn {
 namespace {
 
 /// The rows farthest from `centre`. They have the largest inner product with most queries, but few
-/// paths lead to them, so every walk starts from them too.
+/// paths lead to them, so every beam search starts from them too.
 std::vector<Row> extreme_rows(const Source& rows, const std::vector<double>& centre,
                               Workers& workers) {
   constexpr std::size_t kCount = 64;
@@ -54,7 +54,7 @@ void Searcher::load(Backend& backend, bool with_ivf_lists, Workers& workers) {
   traits_ = backend.traits().in_norm(norm_of(geometry_.metric()));
   backend_ = backend.clone();
   if (rows == 0) {
-    // Queries are still checked, which takes a frame.
+    // Queries are still checked, which takes a scaling.
     scaling_ = {geometry_.metric(), static_cast<std::uint32_t>(source.shape().cols)};
     return;
   }
@@ -70,7 +70,7 @@ void Searcher::load(Backend& backend, bool with_ivf_lists, Workers& workers) {
                             index_.graph.edges.width, mean_nonzeros(source)};
     return memory.bytes(workload, rows);
   };
-  // Loaded rows must leave room for their queries to be streamed past them.
+  // Loaded rows must leave room for two chunks of queries at a time.
   const std::size_t room = memory.room(2) / 4 * 3;
   if (bytes(false) > room) scaling_ = scan_statistics(source, seen_, workers);
   bytes_ = bytes(seen_.fits_float);
@@ -87,7 +87,7 @@ bool Searcher::must_batch(const QueryJob& job, SearchMethod method) const {
   const Shape shape = job.queries.shape();
   const std::size_t bytes =
       shape.rows * backend_->row_bytes({Role::queries, shape.cols, false, job.output.k});
-  // A walk streams its queries anyway, and a few are not worth asking the device about.
+  // A beam search never holds many queries at once, and a few fit without asking the device.
   constexpr std::size_t kFewBytes = std::size_t{1} << 20;
   if (method == SearchMethod::cagra || bytes <= kFewBytes) return false;
   const MemoryPlan memory(*backend_);
@@ -118,7 +118,7 @@ SearchReport Searcher::batched_scan(const QueryJob& job, SearchMethod method) co
 
 Targets Searcher::targets() const {
   const Shape shape = geometry_.source().shape();
-  // A lifted distance is mostly the sphere's radius, so only rounding may be forgiven in it.
+  // A transformed distance is mostly the sphere's radius, so only rounding may be forgiven in it.
   const double rounding = static_cast<double>(shape.cols + 16) * 0x1p-52;
   return {*device_index_, traits_, shape, kmeans_,
           geometry_.mips_rows() ? 1 + rounding : kHitFactor};

@@ -1,4 +1,8 @@
-// The nearest rows to some queries, on any back end.
+// The nearest rows to some queries, on any back end: the core of knn_search().
+//
+// A Searcher loads an index or plain data once, and then answers any number of calls, from any
+// threads. It leaves the strategy to core/search/planner.h, and wraps that for removed rows, inner
+// products and data that does not fit the device.
 #pragma once
 
 #include <cstddef>
@@ -27,13 +31,13 @@ struct SearchCall {
 struct RadiusCall;
 struct Targets;
 
-/// Rows loaded on a device, or streamed through it by exact search if they do not fit. It may
+/// Rows loaded on a device, or searched exactly a block at a time if they do not fit. It may
 /// outlive its back end, and be destroyed in a forked child.
 class Searcher {
  public:
   /// The arrays of the valid `index` must outlive this. Throws FormatError for a bad value in it.
   /// Only the rows that have not been removed are loaded, but filters and answers use the index's
-  /// own row numbers. An empty calibration is measured, unless the rows must be streamed.
+  /// own row numbers. An empty calibration is measured, unless the rows must be batched.
   Searcher(Backend& backend, const Index& index, Workers& workers);
 
   /// For one search of `queries` rows among plain `data`, which must outlive this.
@@ -53,7 +57,8 @@ class Searcher {
   /// An InputError is about the queries.
   SearchReport search(const SearchCall& call) const;
 
-  /// The same, for the rows within a radius (core/verbs/radius.h). Never streams.
+  /// The same, for the rows within a radius (core/verbs/radius.h). The rows and the queries must
+  /// fit the device.
   void search_radius(const Source& source, const RadiusCall& call) const;
 
   bool is_loaded() const { return device_index_ != nullptr; }
@@ -62,7 +67,7 @@ class Searcher {
 
  private:
   void load(Backend& backend, bool with_ivf_lists, Workers& workers);
-  /// Measures walks of the loaded index, which searches of few queries rely on.
+  /// Measures the loaded index's calibration, which searches of few queries rely on.
   void calibrate(Workers& workers);
   /// `search_radius`, with answers that number the loaded rows.
   void search_radius_loaded(const Source& source, const RadiusCall& call) const;
@@ -85,7 +90,7 @@ class Searcher {
   std::unique_ptr<Backend> backend_;
   SampleStatistics seen_;
   Scaling scaling_;
-  /// What the rows take on the device. If that is too much, there is no reference.
+  /// What the rows take on the device. If that is too much, `device_index_` is null.
   std::size_t bytes_ = 0;
   std::unique_ptr<DeviceIndex> device_index_;
 };

@@ -1,4 +1,5 @@
-// The k-means cells that order the rows.
+// The arithmetic of k-means on the CPU (core/ivf/kmeans.h): the centres, and which of them are
+// nearest to each row.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +13,7 @@
 
 namespace warpknn::cpu {
 
-/// The centres of k-means, in filter space.
+/// The centres of k-means, in the units of the reduced rows.
 class Centres {
  public:
   Centres(const Dataset& data, const KmeansParams& kmeans, Scoring& scoring);
@@ -36,18 +37,18 @@ class Placement {
 
   const Centres& centres() const { return centres_; }
 
-  /// A row's cell, with the score of its centre. No other centre scores less.
+  /// A row's IVF list, with the score of its centre. No other centre scores less.
   Candidate own_centre(Row position) const { return own_centre_[rows_.source_row(position)]; }
 
-  /// A row's `rank`-th nearest cell. The rank is 0, or one that `probing_queries` has given.
+  /// A row's `rank`-th nearest IVF list. The rank is 0, or one that `probing_queries` has given.
   ListId ivf_list(Row position, std::size_t rank) const {
     return nearest_[rank * rows_.rows() + rows_.source_row(position)];
   }
 
-  /// Ascending `positions`, grouped by their own cell.
+  /// Ascending `positions`, grouped by their own IVF list.
   Groups group_by_own_list(Rows positions) const;
 
-  /// All positions, grouped by their `rank`-th nearest cell.
+  /// All positions, grouped by their `rank`-th nearest IVF list.
   Groups probing_queries(std::size_t rank, Scoring& scoring);
 
  private:
@@ -58,7 +59,7 @@ class Placement {
   const Centres& centres_;
   std::size_t probes_;
   std::size_t ranked_ = 0;  ///< the ranks in `nearest_`
-  /// By source row: for each rank in turn its cell, and the score of its own centre.
+  /// By source row: for each rank in turn its IVF list, and the score of its own centre.
   Buffer<ListId> nearest_;
   std::vector<Candidate> own_centre_;
 };

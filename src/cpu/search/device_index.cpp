@@ -15,14 +15,15 @@
 namespace warpknn::cpu {
 namespace {
 
-/// The cells of the targets, made when they are first needed.
+/// The IVF lists of the targets, made when they are first needed.
 class LazyIvfLists {
  public:
   LazyIvfLists(const Dataset& data, const KmeansParams& kmeans) : data_(data), kmeans_(kmeans) {}
 
   /// If this is interrupted, the next call resumes at the step that was cut short.
   const Placement& get(Scoring& scoring) {
-    // The other lane of a stream may be making them, and only R's thread can see an interrupt.
+    // The other lane of a batched scan may be making them, and only R's thread can see an
+    // interrupt.
     std::unique_lock<std::mutex> lock(mutex_, std::defer_lock);
     while (!lock.try_lock()) {
       scoring.workers.progress().update(0);
@@ -55,7 +56,7 @@ std::vector<Row> allowed_rows(const std::uint8_t* allowed, std::size_t rows) {
 
 class CpuSearch final : public ScanStages<IvfScan, KnnScan, QueryRows> {
  public:
-  /// Starts with one cell.
+  /// Starts with one IVF list.
   CpuSearch(const QueryJob& job, const Dataset& data)
       : ScanStages(job.output, job.workers, job.queries, data, job.workers) {
     std::vector<Row> rows = allowed_rows(job.allowed, data.rows());

@@ -1,4 +1,5 @@
-// Rows that stay loaded between searches.
+// core/backend/device_index.h on the CPU: an index's rows, their int8 codes for beam searches, and
+// IVF lists that are made when a scan first needs them.
 #pragma once
 
 #include <memory>

@@ -46,7 +46,7 @@ struct BeamQuery {
   /// Null, or an empty list of `k` that takes the nearest allowed rows if it has enough.
   Candidate* nearest;
   /// Null, or where the search's `flatness` goes.
-  float* flatness;
+  Flatness* flatness;
 };
 
 /// A batch is limited by memory's bandwidth, and a few queries by its latency.
@@ -180,7 +180,7 @@ class BlockBeamSearcher {
     return warp_sum(near);
   }
 
-  __device__ float flatness_of(const Candidate* list) const {
+  __device__ Flatness flatness_of(const Candidate* list) const {
     const auto score = [](Candidate entry) { return entry.exists() ? entry.score() : INFINITY; };
     return flatness([&](std::uint32_t i) { return score(list[i]); }, beam_search_.itopk,
                     score(storage_.start));

@@ -19,7 +19,8 @@ struct MeanJob {
   ReducedRows centres;
 };
 
-/// Moves one centre to the mean of its members, summed in a fixed order. An empty cell stays put.
+/// Moves one centre to the mean of its members, summed in a fixed order. An empty IVF list stays
+/// put.
 __global__ __launch_bounds__(kMeanThreads) void mean_kernel(MeanJob job) {
   __shared__ float scratch[kMeanThreads / kWarp];
   const Range members{job.starts[blockIdx.x], job.starts[blockIdx.x + 1]};

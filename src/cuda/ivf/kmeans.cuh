@@ -1,4 +1,5 @@
-// The k-means cells that order the rows.
+// The arithmetic of k-means on a GPU (core/ivf/kmeans.h): the centres, and which of them are
+// nearest to each row.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@ namespace warpknn::cuda {
 /// Where the rows of a data set belong.
 struct Assignments {
   std::vector<Row> starts;
-  /// Entry rank * rows + position is that row's `rank`-th nearest cell.
+  /// Entry rank * rows + position is that row's `rank`-th nearest IVF list.
   Buffer<ListId> nearest;
 };
 
@@ -21,7 +22,7 @@ struct IvfLists {
   ReducedBuffer centres;
   /// `IvfExtent::radius` of each.
   Buffer<float> radii;
-  /// Entry a * cells + b is the `team_gap` of two centres.
+  /// Entry a * radii.size() + b is the `team_gap` of the centres a and b.
   Buffer<float> gaps;
   Assignments assignments;
 };
@@ -30,13 +31,13 @@ struct IvfLists {
 CandidateLists nearest_centres(Context& context, ReducedRows rows, ReducedRows centres,
                                const Buffer<Row>& queries, std::size_t width);
 
-/// `GraphEngine::cluster`. Reorders `data`.
+/// `DeviceDataset::partition`. Reorders `data`.
 IvfLists cluster(Context& context, Dataset& data, const KmeansParams& kmeans);
 
 /// Finds each row's `probes` nearest centres, and reorders `data` by the first.
 Assignments assign(Context& context, Dataset& data, ReducedRows centres, std::size_t probes);
 
-/// Queries with their lists, among the cells of their targets.
+/// Queries with their lists, among the IVF lists of their targets.
 struct Visit {
   Sides sides;
   const IvfLists& ivf_lists;

@@ -29,7 +29,8 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
   void reset_lists(std::size_t width) override { make_lists({queries(), width}); }
 
   void probe(Range ranks) override {
-    // Where one rank fills the tasks, sharing a launch would gain nothing for its locks.
+    // Ranks that share a launch must lock the candidate lists. That pays only if a single rank has
+    // too few queries for each IVF list to fill a task.
     const Row step =
         queries() >= tuning::kScanQueries * visit().ivf_lists.radii.size() ? 1 : ranks.size();
     for (Row first = ranks.begin; first < ranks.end; first += step) {
@@ -92,7 +93,7 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
 
   virtual Visit visit() const = 0;
 
-  /// The targets have cells, and the lists hold near rows by the time of an exact scan.
+  /// Whether the targets have IVF lists, and the lists hold near rows by the time of an exact scan.
   virtual bool may_use_hyperplanes() const {
     return visit().ivf_lists.radii.size() > 1 && visit().sides.targets.error.prunes();
   }

@@ -106,11 +106,11 @@ void search_in_bulk(Context& context, const BeamJob& job) {
   const std::size_t count = job.queries.queries.shape().rows;
   const Buffer<Neighbour> entries(context, count * job.queries.output.k);
   const Lists<Neighbour> answers{entries.data(), static_cast<std::uint32_t>(job.queries.output.k)};
-  const Buffer<float> flatness(context, job.beam_search.flatness != nullptr ? count : 0);
+  const Buffer<Flatness> flatness(context, job.beam_search.flatness != nullptr ? count : 0);
   const BulkBeamSearch beam_search(context, job, {answers, {}, flatness.data()});
   stream_queries(context, job.queries, beam_search.consumer(context.queue()));
   download_answers(context, job.queries.workers, {answers, count, job.queries.output});
-  const std::vector<float> downloaded = flatness.to_host();
+  const std::vector<Flatness> downloaded = flatness.to_host();
   std::copy(downloaded.begin(), downloaded.end(), job.beam_search.flatness);
 }
 

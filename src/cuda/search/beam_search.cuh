@@ -37,7 +37,7 @@ class BulkBeamSearch {
   struct Results {
     Lists<Neighbour> answers;
     Lists<Candidate> nearest;
-    float* flatness = nullptr;
+    Flatness* flatness = nullptr;
   };
 
   /// All that `job` refers to outlives this.

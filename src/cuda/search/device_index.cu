@@ -26,7 +26,7 @@ struct Loaded {
     context.trim();
   }
 
-  /// The filter rows with `masked` as their bias, unless that is empty.
+  /// The reduced rows with `masked` as their bias, unless that is empty.
   ReducedRows allowing(const Buffer<float>& masked) const {
     ReducedRows rows = data.reduced.view();
     if (masked.size() > 0) rows.bias = masked.data();
@@ -56,7 +56,7 @@ class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
       assignments_ = assign(context(), queries_, loaded.ivf_lists.centres.view(), probes);
   }
 
-  /// Walks the queries as they arrive, and writes the output.
+  /// Runs each query's beam search as it arrives, and writes the output.
   CudaSearch(const Loaded& loaded, const QueryJob& job, const BeamSearch& beam_search)
       : ScanStages(loaded.settings, job.output, job.workers),
         loaded_(loaded),
@@ -141,7 +141,7 @@ class CudaIndex final : public DeviceIndex {
            (few || beam_search.persistent || beam_search.blocks == Blocks::multi);
   }
 
-  /// Whether the queries can stay on the device, and leave room for the scans of their audit.
+  /// Whether the queries can stay on the device, and leave room for the scans of their validation.
   bool can_keep(const QueryJob& job) const {
     const Shape shape = job.queries.shape();
     const std::size_t bytes =

@@ -1,4 +1,5 @@
-// Rows that stay on the device between searches.
+// core/backend/device_index.h on a GPU: an index's rows, IVF lists and graph stay on the device,
+// and each search brings its own stream.
 #pragma once
 
 #include <memory>

@@ -27,7 +27,7 @@ constexpr std::size_t kPinnedBytes = std::size_t{4} << 20;
 /// kernel clears it once the slot holds the answer.
 struct ReadyFlag {
   alignas(64) volatile std::uint32_t waiting;
-  float flatness;  ///< part of the answer
+  Flatness flatness;  ///< part of the answer
 };
 
 /// Packs the settings that may differ between the queries of one persistent kernel. Each read of
