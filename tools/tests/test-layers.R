@@ -2,8 +2,9 @@
 layer_faults <- function(file, header) {
   src <- withr::local_tempdir()
   present <- c(
-    "glue/errors.h", "backends.h", "core/base/types.h", "cpu/knn/exact.h", "cuda/backend.h", "cuda/knn/scan.cuh",
-    "cuda/views.cuh", "cuda/block/ring.cuh", "cuda/warp/lanes.cuh", "cuda/runtime/launch.cuh"
+    "glue/errors.h", "backends.h", "core/base/types.h", "core/search/planner.h", "cpu/knn/exact.h",
+    "cuda/backend.h", "cuda/knn/scan.cuh", "cuda/views.cuh", "cuda/block/ring.cuh",
+    "cuda/warp/lanes.cuh", "cuda/runtime/launch.cuh"
   )
   for (path in file.path(src, c(present, file))) {
     dir.create(dirname(path), recursive = TRUE, showWarnings = FALSE)
@@ -23,7 +24,9 @@ test_that("includes along the arrows pass", {
     "backends.cpp" = '"cuda/backend.h"',
     "cpu/new.cpp" = '"core/base/types.h"',
     "core/knn/new.cpp" = "<vector>",
-    "cuda/new.cu" = '"cuda/runtime/launch.cuh"',
+    "core/verbs/new.cpp" = '"core/search/planner.h"',
+    "glue/new.cpp" = '"backends.h"',
+    "cuda/knn/new.cu" = '"cuda/runtime/launch.cuh"',
     "cuda/block/new.cuh" = '"cuda/warp/lanes.cuh"',
     "cuda/warp/new.cuh" = "<cuda/iterator>",
     "cuda/runtime/provider_raft.cu" = "<rmm/error.hpp>"
@@ -38,7 +41,7 @@ test_that("any other include fails, however it is spelled", {
     "r_new.cpp" = c('"cpu/knn/exact.h"', '"cuda/backend.h"'),
     "backends.cpp" = c('"glue/errors.h"', '"cuda/knn/scan.cuh"', "<cuda_runtime.h>"),
     "core/knn/new.h" = c('"cpu/knn/exact.h"', '"backends.h"', "<Rdefines.h>", "<warpknn_api.h>"),
-    "core/knn/new.inl" = c('"../cpu/scan.h"', '"core/../cpu/scan.h"', "<cpu/knn/exact.h>", "HEADER"),
+    "core/knn/a.inl" = c('"../cpu/scan.h"', '"core/../cpu/scan.h"', "<cpu/knn/exact.h>", "HEADER"),
     "cpu/new.cpp" = c('"cuda/backend.h"', "<Eigen/Core>", "<cublas_v2.h>"),
     "cuda/new.cu" = c('"cpu/knn/exact.h"', "<R.h>", "<raft/core/resources.hpp>"),
     "cuda/absent.cpp" = c('"cuda/knn/scan.cuh"', "<cuda_runtime.h>"),
@@ -46,6 +49,9 @@ test_that("any other include fails, however it is spelled", {
     "cuda/block/new.cuh" = c('"cuda/knn/scan.cuh"', '"cuda/runtime/launch.cuh"'),
     "cuda/warp/new.cuh" = c('"cuda/block/ring.cuh"', "<cuda/block/ring.cuh>"),
     "cuda/runtime/new.cu" = c('"cuda/knn/scan.cuh"', '"cuda/warp/lanes.cuh"', "<rmm/error.hpp>"),
+    "core/knn/new.cpp" = '"core/search/planner.h"',
+    "core/new.cpp" = "<vector>",
+    "cpu/other/new.cpp" = "<vector>",
     "other/new.cpp" = "<vector>"
   )
   for (file in names(forbidden)) {
