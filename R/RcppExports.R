@@ -81,6 +81,26 @@ cpp_draw_rows <- function(size, count, seed, round) {
     .Call(`_warpknn_cpp_draw_rows`, size, count, seed, round)
 }
 
+cpp_find_centres <- function(data, job, runtime) {
+    .Call(`_warpknn_cpp_find_centres`, data, job, runtime)
+}
+
+cpp_validate_recall <- function(queries, size, measure) {
+    .Call(`_warpknn_cpp_validate_recall`, queries, size, measure)
+}
+
+cpp_correct_outliers <- function(queries, target, free_queries, last_distances, correct) {
+    .Call(`_warpknn_cpp_correct_outliers`, queries, target, free_queries, last_distances, correct)
+}
+
+cpp_is_worth_approximating <- function(cols, target) {
+    .Call(`_warpknn_cpp_is_worth_approximating`, cols, target)
+}
+
+cpp_recall_rules <- function() {
+    .Call(`_warpknn_cpp_recall_rules`)
+}
+
 cpp_snn_graph <- function(idx, job, runtime) {
     .Call(`_warpknn_cpp_snn_graph`, idx, job, runtime)
 }

@@ -35,7 +35,7 @@ knn_files <- function(x) {
   check_supplied(x)
   if (is_shards(x)) {
     paths <- unlist(lapply(Filter(is_vectors, x$shards), `[[`, "path"))
-    unique(c(files_with_stems(paths), stored_files(x$checkpoint, c(index_ending, part_name))))
+    unique(c(files_with_stems(paths), stored_files(x$checkpoint, c(index_ending, checkpoint_name))))
   } else if (is_sharded_index(x)) {
     describe_manifest(x)
     index_files(x)
@@ -46,8 +46,8 @@ knn_files <- function(x) {
   }
 }
 
-# The file of a shard's index is named by a *stem*, which is the shard's own path or its name in the
-# checkpoint folder, and by its key.
+# The path of a shard's index is a *stem*, then its key, then an ending. The stem is the shard's own
+# path, or the shard's name in the checkpoint folder if there is one.
 index_path <- function(stem, key) {
   paste0(stem, ".", key, ".warpknn.rds")
 }
@@ -57,9 +57,10 @@ index_stem <- function(path) {
 }
 
 index_ending <- "[.][0-9a-f]{32}[.]warpknn[.]rds$"
-part_name <- "^[a-z_]+-[0-9a-f]{32}[.]rds$"
+checkpoint_name <- "^[a-z_]+-[0-9a-f]{32}[.]rds$"
 
-# The `copy` of an index that is in the manifest serves only a build that resumes.
+# The file of an entry of a manifest, or NULL. An index that is held in the manifest itself may have
+# a `copy` in the checkpoint folder.
 entry_file <- function(entry) {
   entry$path %||% entry$copy
 }
@@ -68,6 +69,7 @@ index_files <- function(manifest) {
   unique(as.character(unlist(lapply(manifest$shards, entry_file))))
 }
 
+# The files of other indexes of the same shards.
 other_index_files <- function(manifest) {
   own <- index_files(manifest)
   setdiff(files_with_stems(index_stem(own)), own)
@@ -82,8 +84,8 @@ files_with_stems <- function(stems) {
   as.character(unlist(files))
 }
 
-# The files in `folder` whose names match any of the `patterns`, with those that `replace_file()`
-# has not finished.
+# The files in `folder` whose names match any of the `patterns`. That includes those that
+# `replace_file()` has not finished, which lie in hidden subfolders.
 stored_files <- function(folder, patterns) {
   list_files <- function(folders, pattern) {
     list.files(as.character(folders), pattern, all.files = TRUE, full.names = TRUE)

@@ -32,7 +32,8 @@
 #' for data with too little structure for cells to save work.
 #'
 #' Approximate routes miss most for outliers. So unless you fix the numbers of [nn_descent()] or
-#' [cagra()], the 1% of rows or queries that are farthest from their neighbours are solved exactly.
+#' [cagra()], the rows or queries that are farthest from their neighbours are checked apart, and are
+#' solved exactly if their recall is short.
 #' The recall of a search for under 1,000 queries is estimated from the shards' own figures, or is
 #' measured if those can't place it within 0.02.
 #'
@@ -116,7 +117,8 @@ knn_shards <- function(x, ..., checkpoint = NULL) {
     shard <- if (is_path) open_vectors(check_path(x[[i]], arg, call), arg, call) else x[[i]]
     as_source(shard, FALSE, arg, call, min_rows = 0)
   })
-  # Shards with one observation a column agree in their rows instead.
+  # A verb may be told that shards are transposed, and then it is their rows that must agree. So the
+  # columns can be checked here only if the numbers of rows differ.
   if (length(unique(counts_of(shards, "rows"))) > 1) {
     match_shards(shards, call)
   }

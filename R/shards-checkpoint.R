@@ -1,6 +1,11 @@
-# Finished parts, each in a file that is named by a hash of all that went into it.
+# Saves finished tasks, so that a call that is repeated runs only the others.
+#
+# Each is a file whose name has a hash of all that went into it: the data's values, the job, the
+# package's version, the device and the task's spec. So a saved task is never taken for another,
+# even if an earlier step has since been redone with a different result.
 
-# A folder that is made here is private. One that exists keeps its permissions.
+# Returns the full path of a folder that can be written to. One that is made here is private, and
+# one that exists keeps its permissions.
 make_folder <- function(path, call) {
   dir.create(path, showWarnings = FALSE, recursive = TRUE, mode = "700")
   if (!dir.exists(path) || file.access(path, mode = 2) != 0) {
@@ -16,15 +21,16 @@ checkpoint_folder <- function(run) {
   unlist(lapply(run$work$tables, `[[`, "checkpoint"))[1]
 }
 
-# From here on the run's parts are saved, if one of its tables has a checkpoint. `job` is whatever
-# determines their values besides those tables and the parts' specs.
+# If one of the run's tables has a checkpoint folder, hashes their values, and has the run's later
+# tasks saved there. `job` must hold whatever else determines the tasks' values, besides their
+# specs.
 open_checkpoint <- function(run, job) {
   folder <- checkpoint_folder(run)
   if (is.null(folder)) {
     return(invisible())
   }
   values <- lapply(run$work$tables, function(table) {
-    collect_parts(run, "hashing", "hash_values", in_parts(table), function(rows) {
+    collect_tasks(run, "hashing", "hash_values", table_blocks(table), function(rows) {
       pack_rows(table, rows, run$call)
     })
   })
@@ -32,15 +38,15 @@ open_checkpoint <- function(run, job) {
   run$checkpoint <- list(folder = make_folder(folder, run$call), key = key)
 }
 
-# NULL if parts are not saved.
-checkpoint_path <- function(run, task, spec) {
+# Returns NULL if tasks are not saved. Users see these names, so they say "part", as the help does.
+checkpoint_path <- function(run, fun, spec) {
   if (!is.null(run$checkpoint)) {
-    name <- sprintf("%s-%s.rds", task, rlang::hash(list(run$checkpoint$key, spec)))
-    file.path(run$checkpoint$folder, name)
+    hash <- rlang::hash(list(run$checkpoint$key, spec))
+    file.path(run$checkpoint$folder, sprintf("%s-%s.rds", sub("_task$", "_part", fun), hash))
   }
 }
 
-# A part that read a file while it changed must not be saved under the hash of the old values.
+# A task that read a file while it changed must not be saved under the hash of the old values.
 write_checkpoint <- function(run, outcome, path) {
   if (!is.null(path)) {
     check_files_unchanged(run)
@@ -48,7 +54,7 @@ write_checkpoint <- function(run, outcome, path) {
   }
 }
 
-# NULL unless the file is whole, and was written under this name.
+# The saved outcome, or NULL unless the file is undamaged and was written under this name.
 read_checkpoint <- function(path) {
   if (!is.null(path)) read_stored(path, basename(path))$outcome
 }

@@ -1,6 +1,7 @@
-# Turns the failure of a part into an error about the whole call.
+# Turns the failure of a task into an error about the whole call. The package's own errors keep
+# their classes, and any other becomes a `warpknn_error_worker`.
 
-stop_part_failed <- function(run, failure, spec) {
+stop_task_failed <- function(run, failure, spec) {
   # An error with a `path` is about a file that could not be written, and not about the rows.
   if (inherits(failure, "warpknn_error_input") && is.null(failure[["path"]])) {
     stop_bad_rows(run, failure, spec)
@@ -31,9 +32,13 @@ stop_part_failed <- function(run, failure, spec) {
   )
 }
 
-# A worker counts the `rows` of its spec from 1. A part that names its `table` ran in order with the
-# others, so its bad row is the first. After any other the tables are checked by such parts, and if
-# they are sound, the fault lies in its queries.
+# Reports the first row that can't be searched, by its number in the whole table and in its shard.
+# The worker's message counts the rows that it was sent from 1, so its numbers are looked up in
+# `spec$rows`.
+#
+# A spec has a `table` only if its step goes through that table in order, so that its bad row is the
+# table's first. After any other task, `check_tables()` makes such a pass and raises the error. If
+# that finds nothing, the fault lies in the task's queries, which are the last table.
 stop_bad_rows <- function(run, failure, spec) {
   if (is.null(spec$table)) {
     check_tables(run)
@@ -66,15 +71,15 @@ stop_bad_rows <- function(run, failure, spec) {
 check_tables <- function(run) {
   for (i in seq_along(run$work$tables)) {
     table <- run$work$tables[[i]]
-    specs <- lapply(in_parts(table), function(rows) list(table = i, rows = rows))
-    collect_parts(run, "checking", "check_part", specs, function(spec) {
+    specs <- lapply(table_blocks(table), function(rows) list(table = i, rows = rows))
+    collect_tasks(run, "checking", "check_task", specs, function(spec) {
       list(rows = pack_rows(table, spec$rows, run$call), metric = run$work$metric)
     })
   }
 }
 
-# Loading rows to be searched checks them all.
-check_part <- function(args) {
+# A search checks every row that it loads, so one query is enough.
+check_task <- function(args) {
   rows <- unpack_rows(args$rows)
   first <- source_rows(as_source(rows, FALSE, "data"), 1L)
   knn_search(rows, first, k = 1, metric = args$metric, method = "exact", progress = FALSE)

@@ -1,15 +1,20 @@
-# The graph of shards. docs/design.md describes the route by cells.
+# `knn_graph()` for shards: exact, or approximate through the IVF lists of R/shards-ivf.R.
+#
+# The approximate graph finds the graph within each IVF list, and searches each list for the rows
+# that probe it. It then corrects the outliers and measures the recall. If that is short, rows probe
+# more lists, and after the last such attempt the graph is solved exactly.
 
-# "auto" is exact below this many rows, or if a row would visit more than this share of the cells.
-least_routed_rows <- 10000
-most_visited_share <- 1 / 2
+# "auto" is exact below this many rows, or if a row would probe more than this share of the lists.
+least_ivf_rows <- 10000
+most_probed_share <- 1 / 2
 
-# Shares of the recall that the target allows to be lost: within cells, and in each attempt to the
-# cells that a row does not visit.
+# The misses that the target allows are shared out. The searches within IVF lists may cause
+# `inner_loss` of them. The lists that a row does not probe may cause `probing_losses[i]` of them,
+# in attempt `i`.
 inner_loss <- 1 / 4
-routing_losses <- c(0.6, 0.25, 0.05)
+probing_losses <- c(0.6, 0.25, 0.05)
 
-# What `cpp_knn_graph()` returns, for a table of shards.
+# Returns what `cpp_knn_graph()` does, for a table of shards. `given` is as in `new_run()`.
 graph_of_shards <- function(table, job, runtime, given, call = caller_env()) {
   run <- new_run(runtime, given, search_work(table, NULL, job$metric), call)
   open_checkpoint(run, list("graph", job))
@@ -17,10 +22,10 @@ graph_of_shards <- function(table, job, runtime, given, call = caller_env()) {
     reference = with_targets(table), queries = table, k = job$k - job$self, self = FALSE
   )
   named <- job$method == "nndescent"
-  large <- table$rows >= least_routed_rows && table$cols > most_exact_cols
-  routed <- named || job$method == "auto" && large
+  worthwhile <- table$rows >= least_ivf_rows && cpp_is_worth_approximating(table$cols, job$recall)
+  approximate <- named || job$method == "auto" && worthwhile
 
-  graph <- if (routed && search$k > 0) graph_by_cells(run, search, job)
+  graph <- if (approximate && search$k > 0) ivf_graph_of_shards(run, search, job)
   graph <- graph %||% exact_graph_of_shards(run, search, job)
   settings <- list(
     streamed = FALSE, cells = 0L, rescanned_rows = 0L, direct_rows = 0L, degree = 0L,
@@ -51,64 +56,66 @@ exact_graph_of_shards <- function(run, search, job) {
   list(lists = lists, method = "exact", recall = 1, settings = settings)
 }
 
-# NULL if exact search is the better way to the target. `search` is that of the other rows.
-graph_by_cells <- function(run, search, job) {
+# Returns NULL if exact search is the better way to the target. `search` is as in
+# `search_targets()`, and leaves each row out of its own neighbours.
+ivf_graph_of_shards <- function(run, search, job) {
   table <- search$queries
-  router <- train_router(run, table, job)
-  cells <- nrow(router$centres)
-  steering <- steer(run, search, router, job$seed)
+  ivf <- train_ivf(run, table, job)
+  tuning <- tune_probes(run, search, ivf, job$seed)
   fixed <- fixes_numbers(job$descent)
+  scan <- function(rows) solve_exactly(run, search, rows, "scanning")
+  measure <- function(rows) solve_exactly(run, search, rows, "measuring recall")
   lists <- NULL
-  settings <- list(cells = cells, exact_rows = 0L)
-  below <- Inf
+  settings <- list(cells = nrow(ivf$centres))
+  previous <- Inf
 
-  for (attempt in seq_along(routing_losses)) {
-    lowest <- steering$closeness_for(routing_losses[[attempt]] * (1 - job$recall))
-    visits <- steering$visits_at(lowest)
-    if (job$method == "auto" && any(lowest < 0, visits > most_visited_share * cells)) {
+  for (attempt in seq_along(probing_losses)) {
+    threshold <- tuning$threshold_for(probing_losses[[attempt]] * (1 - job$recall))
+    probes <- tuning$probes_at(threshold)
+    if (job$method == "auto" && any(threshold < 0, probes > most_probed_share * settings$cells)) {
       return(NULL)
     }
-    if (lowest == below) next
-    settings$probes <- as.integer(ceiling(visits))
-    routes <- route_rows(run, table, router, c(lowest, below))
+    if (threshold == previous) next
+    settings$probes <- as.integer(ceiling(probes))
+    # A later attempt adds only the probes that the earlier ones did not make.
+    assignments <- assign_rows(run, table, ivf, c(threshold, previous))
     if (is.null(lists)) {
       lists <- new_lists(table$rows, job$k, job$self, table$names)
-      settings <- c(settings, solve_cells(run, table, routes$members, job, lists))
+      settings <- c(settings, solve_ivf_lists(run, table, assignments$members, job, lists))
     }
-    visit_cells(run, table, routes, job, lists, first = attempt == 1)
-    scan <- function(rows) solve_exactly(run, search, rows, "scanning")
-    # Some rows may have met too few others in their cells.
+    probe_ivf_lists(run, table, assignments, job, lists, first = attempt == 1)
+    # A row has too few neighbours if its IVF lists have fewer than k members in all.
     solve_lists(lists, which(is.na(lists$idx[, job$k])), scan)
-    if (!fixed) solve_outliers(lists, scan)
+    if (!fixed) correct_outliers(lists, scan, job$recall)
 
-    solve <- function(rows) solve_exactly(run, search, rows, "measuring recall")
-    recall <- audit_recall(lists, solve, job$seed, round = 1 + attempt)
+    recall <- validate_recall(lists, measure, job$seed, round = 1 + attempt)
     if (recall >= job$recall || fixed) {
       settings$exact_rows <- length(lists$solved)
       return(list(lists = lists, method = "cells", recall = recall, settings = settings))
     }
-    below <- lowest
+    previous <- threshold
   }
   NULL
 }
 
-# Merges the graph of each slice into `lists`. Returns the largest settings that one ended with.
-solve_cells <- function(run, table, members, job, lists) {
+# Finds the graph within each slice of `members`, largest first, and merges it into `lists`. Returns
+# the settings for `info`, each the largest that any slice used.
+solve_ivf_lists <- function(run, table, members, job, lists) {
   slices <- Filter(function(rows) length(rows) > 1, unlist(members, recursive = FALSE))
   specs <- lapply(slices[order(-lengths(slices))], function(rows) list(rows = rows))
-  pack <- with_parcel(run, table, job = job)
+  pack <- with_payload(run, table, job = job)
   settings <- c(streamed = 0L, degree = 0L, intermediate_degree = 0L, iterations = 0L)
-  run_parts(run, "solving cells", "cell_part", specs, pack, function(found, i) {
+  run_tasks(run, "solving cells", "ivf_graph_task", specs, pack, function(found, i) {
     merge_lists(lists, specs[[i]]$rows, found, run$runtime)
     settings <<- pmax(settings, unlist(found$info[names(settings)]))
   })
   c(list(streamed = settings[["streamed"]] > 0), as.list(settings[-1]))
 }
 
-cell_part <- function(args) {
+ivf_graph_task <- function(args) {
   job <- args$job
   found <- knn_graph(
-    unpack_rows(args$parcel), min(job$k - job$self, length(args$rows) - 1),
+    unpack_rows(args$payload), min(job$k - job$self, length(args$rows) - 1),
     metric = job$metric, self = FALSE,
     method = if (is.null(job$descent)) "auto" else do.call(nn_descent, job$descent),
     recall = inner_recall(job$recall, inner_loss), seed = job$seed, progress = FALSE
@@ -116,19 +123,21 @@ cell_part <- function(args) {
   renumber(found, args$rows)
 }
 
+# A result among some `rows`, with the row numbers of the whole table.
 renumber <- function(found, rows) {
   list(idx = array(rows[found$idx], dim(found$idx)), dist = unname(found$dist), info = found$info)
 }
 
-# Searches each slice for the visitors of its cell and, the `first` time, for the members of the
-# cell's other slices. Rows that are `solved` stay at home.
-visit_cells <- function(run, table, routes, job, lists, first) {
+# Searches each slice for the queries that probe its IVF list and, in the `first` attempt, for the
+# members of the list's other slices. Rows that are solved exactly already are left out, since a
+# merge must not be offered a neighbour twice.
+probe_ivf_lists <- function(run, table, assignments, job, lists, first) {
   specs <- list()
-  for (cell in seq_along(routes$members)) {
-    slices <- routes$members[[cell]]
+  for (ivf_list in seq_along(assignments$members)) {
+    slices <- assignments$members[[ivf_list]]
     for (i in seq_along(slices)) {
-      visitors <- sort(c(routes$visitors[[cell]], if (first) unlist(slices[-i])))
-      blocks <- in_even_blocks(visitors[!visitors %in% lists$solved], slice_rows(table))
+      queries <- sort(c(assignments$probing[[ivf_list]], if (first) unlist(slices[-i])))
+      blocks <- in_even_blocks(queries[!queries %in% lists$solved], slice_rows(table))
       specs <- c(specs, lapply(blocks, function(rows) list(members = slices[[i]], rows = rows)))
     }
   }
@@ -136,20 +145,20 @@ visit_cells <- function(run, table, routes, job, lists, first) {
   specs <- specs[order(-pairs)]
   pack <- function(spec) {
     list(
-      members = spec$members, job = job, parcel = pack_rows(table, spec$members, run$call),
+      members = spec$members, job = job, payload = pack_rows(table, spec$members, run$call),
       queries = pack_rows(table, spec$rows, run$call)
     )
   }
-  run_parts(run, "scanning cells", "visit_part", specs, pack, function(found, i) {
+  run_tasks(run, "scanning cells", "probe_task", specs, pack, function(found, i) {
     merge_lists(lists, specs[[i]]$rows, found, run$runtime)
   })
 }
 
-visit_part <- function(args) {
+probe_task <- function(args) {
   job <- args$job
   k <- min(job$k - job$self, length(args$members))
   found <- knn_search(
-    unpack_rows(args$parcel), unpack_rows(args$queries), k,
+    unpack_rows(args$payload), unpack_rows(args$queries), k,
     metric = job$metric, recall = inner_recall(job$recall, inner_loss), progress = FALSE
   )
   renumber(found, args$members)

@@ -1,4 +1,8 @@
 # Builds the index of each shard, removes rows from it, and loads it on a worker.
+#
+# The index of a file is saved as a file, and that of a matrix stays in memory. Either way it
+# becomes an *entry* of the manifest (R/shards-manifest.R). No file is ever replaced by one with
+# other contents, so older manifests stay valid.
 
 # `knn_index()` for a table of shards.
 index_of_shards <- function(table, job, runtime, given, call = caller_env()) {
@@ -39,6 +43,7 @@ add_to_manifest <- function(index, data, args, call = caller_env()) {
   add_shards(index, table, runtime, args, call)
 }
 
+# Builds an index of each shard of `table` that has rows, and appends those to the manifest.
 add_shards <- function(manifest, table, runtime, given, call) {
   rows <- counts_of(table$shards, "rows")
   check_edge_count(max(rows), manifest$degree, call)
@@ -46,7 +51,8 @@ add_shards <- function(manifest, table, runtime, given, call) {
   job <- unclass(manifest)[c("metric", "degree", "intermediate_degree", "precision", "seed")]
   built <- build_shards(run, table, which(rows > 0), job)
 
-  # "auto" changes no value, so the shards need not agree. The manifest reports the widest.
+  # Under "auto" one shard may be stored as float32 and another as double, since neither changes a
+  # value. The manifest reports the wider.
   if (!all(vapply(built, `[[`, logical(1), "single"))) {
     manifest$precision <- "double"
   }
@@ -61,31 +67,33 @@ add_shards <- function(manifest, table, runtime, given, call) {
   seal_manifest(manifest)
 }
 
-# Under a checkpoint, the index of a matrix is saved too, but only to be found again.
+# Runs a task for each of the shards with these `numbers`. With a checkpoint folder, the index of a
+# matrix is saved there too, but that copy is only read by a build that resumes.
 build_shards <- function(run, table, numbers, job) {
   specs <- lapply(numbers, function(i) {
     list(table = 1, shard = i, rows = table$offsets[[i]] + seq_len(table$shards[[i]]$rows))
   })
   folder <- if (!is.null(table$checkpoint)) make_folder(table$checkpoint, run$call)
-  collect_parts(run, "indexing", "index_part", specs, function(spec) {
+  collect_tasks(run, "indexing", "index_task", specs, function(spec) {
     shard <- table$shards[[spec$shard]]
     file <- if (is_vectors(shard$values)) shard$values
     name <- basename(file$path %||% "matrix")
     list(
-      parcel = pack_rows(table, spec$rows, run$call), job = job, file = file,
+      payload = pack_rows(table, spec$rows, run$call), job = job, file = file,
       stem = if (is.null(folder)) file$path else file.path(folder, name),
       device = run$settings$device
     )
   })
 }
 
-# The key of an index is a hash of all that went into it. So a file with that key is used as it is,
-# and no build replaces the file of an index that differs from its own.
-index_part <- function(args) {
+# Returns the shard's `entry`, and whether its rows are stored in `single` precision. The key in the
+# name of an index's file is a hash of all that went into it. So an undamaged file with that key is
+# used as it is, and a different index gets a different file.
+index_task <- function(args) {
   path <- key <- index <- NULL
   if (!is.null(args$stem)) {
     made_by <- list(getNamespaceVersion("warpknn"), manifest_format, args$device)
-    key <- rlang::hash(list(made_by, args$job, hash_values(args$parcel)))
+    key <- rlang::hash(list(made_by, args$job, hash_values(args$payload)))
     path <- index_path(args$stem, key)
     index <- read_stored(path, key)$index
   }
@@ -102,7 +110,7 @@ index_part <- function(args) {
   list(entry = c(list(rows = index$dim[[1]]), entry), single = is_single(index))
 }
 
-# The index is saved too, unless `path` is NULL.
+# Builds the index of the task's rows, and saves it unless `path` is NULL.
 build_shard <- function(args, path, key) {
   if (!is.null(path) && file.access(dirname(path), mode = 2) != 0) {
     stop_warpknn(
@@ -113,8 +121,8 @@ build_shard <- function(args, path, key) {
       NULL, NULL
     )
   }
-  source <- as_source(unpack_rows(args$parcel), FALSE, "data")
-  # The manifest holds the names, and queries arrive with their columns in its order.
+  source <- as_source(unpack_rows(args$payload), FALSE, "data")
+  # The manifest holds the column names, and queries arrive with their columns in its order.
   source["variables"] <- list(NULL)
   index <- knn_release(build_index(source, args$job, runtime_settings(NULL, NULL, FALSE)))
   if (!is.null(path)) {
@@ -124,9 +132,9 @@ build_shard <- function(args, path, key) {
   index
 }
 
-# The entry of a shard without its `rows`, which are all that have ever been removed from it. Other
-# indexes may use the old file, so the new one goes beside it.
-remove_part <- function(args) {
+# Returns a new entry for a shard, without `args$rows`. Those are all the rows that have ever been
+# removed from it. Other indexes may use the old file, so the new one goes beside it.
+remove_task <- function(args) {
   old <- args$entry
   index <- knn_remove(read_entry(old), args$rows)
   entry <- list(rows = old$rows, removed = length(args$rows))
@@ -139,7 +147,8 @@ remove_part <- function(args) {
   c(entry, list(path = path, key = key, checksummed = TRUE))
 }
 
-# The index of a target, on a worker. The last that was read from a file stays loaded.
+# The index of a target, on a worker. The last one that was read from a file stays loaded, until
+# another is asked for or its file changes.
 target_index <- function(target) {
   if (is.null(target$path)) {
     return(read_entry(target))
@@ -171,12 +180,14 @@ read_entry <- function(entry) {
   index
 }
 
-# Format 1 has no checksum. NULL if the file can't be read, or has another key.
+# Reads a file of format 1, which has no checksum. Returns NULL if it can't be read, or has another
+# key.
 read_format_1 <- function(path, key) {
   saved <- if (file.exists(path)) tryCatch(readRDS(path), error = function(cnd) NULL)
   if (is.list(saved) && identical(saved$key, key)) saved$index
 }
 
+# Frees the index that this process keeps loaded. Returns what `on_each_worker()` needs.
 release_shard <- function(args = NULL) {
   if (!is.null(the$shard$index)) cpp_release(the$shard$index)
   the$shard <- NULL

@@ -1,11 +1,18 @@
-# The neighbour lists that the parts of a sharded call fill, and the audit of their recall.
+# The neighbour lists that the tasks of a sharded call fill, and the checks of their recall.
+#
+# `lists` is an environment, so that it can change in place. It has the matrices `idx` and `dist`,
+# with a row for each query; `self`, which says that the first column holds the query itself; and
+# `solved`, the rows that have been given exact answers.
+#
+# The rules for recall are the core's (src/core/knn/recall.h and outliers.h). The functions here
+# only supply them with exact answers, through an argument `solve(rows)`, which returns the exact
+# lists of some ascending rows, without a column for the row itself.
 
-audit_rows <- 2048
+# Solving any rows exactly reads every shard, so this many cost little more than one does. It is
+# the size of the tuning sample, and the least size of a validation sample.
+sample_rows <- 2048
 
-# "auto" is exact up to this many columns, as it is in the core.
-most_exact_cols <- 8
-
-# Neighbour lists that are NA until `merge_lists()` fills them, in place.
+# Neighbour lists that are NA until `merge_lists()` fills them.
 new_lists <- function(rows, k, self = FALSE, names = NULL) {
   lists <- rlang::new_environment(list(self = self))
   dimnames <- if (!is.null(names)) list(names, NULL)
@@ -18,72 +25,71 @@ new_lists <- function(rows, k, self = FALSE, names = NULL) {
   lists
 }
 
-# `found` has an `idx` and a `dist` with a row for each of `places`. It may hold NA anywhere, but no
-# row that the list has. The result does not depend on the order of the calls.
+# Merges row `i` of `found$idx` and `found$dist` into row `places[i]` of `lists`. `found` may hold
+# NA anywhere, but no neighbour that the list has already. Ties go to the lower row number, so the
+# result does not depend on the order of the calls.
 merge_lists <- function(lists, places, found, runtime) {
   runtime["reporter"] <- list(NULL)
   value_or_abort(cpp_merge_lists(lists$idx, lists$dist, lists$self, places, found, runtime))
 }
 
-# Replaces the lists of some ascending `rows` by the exact ones of `solve(rows)`, and marks them as
-# `solved`.
-solve_lists <- function(lists, rows, solve) {
-  if (length(rows) > 0) {
-    truth <- solve(rows)
-    columns <- seq_len(ncol(truth$idx)) + lists$self
-    lists$idx[rows, columns] <- truth$idx
-    lists$dist[rows, columns] <- truth$dist
-    lists$solved <- union(lists$solved, rows)
-  }
+# The recall of each of `rows`, given their exact lists.
+row_recalls <- function(lists, rows, truth) {
+  columns <- seq_len(n_filled(truth))
+  last <- truth$dist[, length(columns)]
+  # Inner products may be negative.
+  limit <- last + (cpp_recall_rules()$hit_factor - 1) * abs(last)
+  hits <- lists$dist[rows, columns + lists$self, drop = FALSE] <= limit
+  rowSums(hits, na.rm = TRUE) / length(columns)
 }
 
-# Makes exact the 0.5% of lists whose last neighbour is farthest. Approximate routes miss most for
-# such outliers, and they are too few to move the mean recall. A distance that was found is never
-# below the true one, so once the farthest that were found are exact, they are the true farthest.
-solve_outliers <- function(lists, solve) {
+# Replaces the lists of some ascending `rows` by exact ones. Returns the recall that each had.
+solve_lists <- function(lists, rows, solve) {
+  if (length(rows) == 0) {
+    return(numeric())
+  }
+  truth <- solve(rows)
+  recalls <- row_recalls(lists, rows, truth)
+  columns <- seq_len(ncol(truth$idx)) + lists$self
+  lists$idx[rows, columns] <- truth$idx
+  lists$dist[rows, columns] <- truth$dist
+  lists$solved <- union(lists$solved, rows)
+  recalls
+}
+
+# Brings the 0.5% of lists whose last neighbour is farthest to within 0.02 of the `target` recall.
+# A batch of under 100 has no such tail, and is left to the checks that each shard's search makes.
+correct_outliers <- function(lists, solve, target) {
   count <- nrow(lists$idx)
   last <- n_filled(lists)
-  if (count < 100 || last == 0) {
-    return(invisible())
-  }
-  size <- count %/% 100
-  repeat {
-    open <- !seq_len(count) %in% lists$solved
-    farthest <- order(-lists$dist[, last], open)
-    if (!any(open[farthest[seq_len(ceiling(count / 200))]])) {
-      return(invisible())
-    }
-    solve_lists(lists, sort(farthest[open[farthest]][seq_len(min(size, sum(open)))]), solve)
-    size <- 2 * size
+  if (count >= 100 && last > 0) {
+    correct <- function(rows) solve_lists(lists, rows, solve)
+    value_or_abort(
+      cpp_correct_outliers(count, target, sample_rows, function() lists$dist[, last], correct)
+    )
   }
 }
 
-# Up to `size` ascending numbers from 1 to `count`. Each `round` of a `seed` has its own.
+# The mean recall of `lists`, from validation samples that grow until it is within the promised
+# tolerance. A call with the same `seed` and `round` draws the same samples.
+validate_recall <- function(lists, solve, seed, round) {
+  if (n_filled(lists) == 0) {
+    return(1)
+  }
+  count <- nrow(lists$idx)
+  value_or_abort(cpp_validate_recall(count, sample_rows, function(size) {
+    rows <- draw_rows(size, count, seed, round)
+    row_recalls(lists, rows, solve(rows))
+  }))
+}
+
+# Up to `size` ascending numbers from 1 to `count`. Each `round` of a `seed` draws other numbers.
 draw_rows <- function(size, count, seed, round) {
   cpp_draw_rows(min(size, count), count, seed, round)
 }
 
-# The recall of `lists`, on fresh samples until four standard errors fit the promised tolerance, as
-# in `audit()` of the core. `solve(rows)` gives exact lists.
-audit_recall <- function(lists, solve, seed, round) {
-  count <- nrow(lists$idx)
-  size <- audit_rows
-  repeat {
-    rows <- draw_rows(size, count, seed, round)
-    truth <- solve(rows)
-    columns <- seq_len(n_filled(truth))
-    last <- truth$dist[, length(columns)]
-    hits <- lists$dist[rows, columns + lists$self, drop = FALSE] <= last + 1e-6 * abs(last)
-    if (length(hits) == 0) {
-      return(1)
-    }
-    recalls <- rowMeans(hits)
-    recall <- mean(recalls)
-    error <- sqrt(mean((recalls - recall)^2) * (1 / length(rows) - 1 / count))
-    excess <- 4 * error / if (recall > 0.98) 0.005 else 0.02
-    if (excess <= 1) {
-      return(recall)
-    }
-    size <- ceiling(1.5 * excess^2 * size)
-  }
+# The target for a step that may cause this `share` of the misses that `recall` allows. For example,
+# a quarter of what 0.96 allows gives 0.99. It is raised no higher than a sample can confirm.
+inner_recall <- function(recall, share) {
+  max(recall, min(1 - share * (1 - recall), cpp_recall_rules()$best_sampled))
 }

@@ -1,4 +1,7 @@
-# The index of shards: a manifest with an entry for each. `?knn_shards` describes its format.
+# The index of shards. It is a *manifest*: a list of the index's settings, with an *entry* for each
+# shard that holds the shard's own index or names its file. `?knn_shards` describes the fields,
+# which are stored, and so must not be renamed. `describe_manifest()` checks them all before a
+# manifest is used.
 
 manifest_format <- 2L
 
@@ -13,11 +16,12 @@ release_manifest <- function(index, call = caller_env()) {
   }
   release_shard()
   given <- list(device = "cpu", threads = 1L)
-  call_roll(new_run(NULL, given, NULL, call), "release_shard")
+  on_each_worker(new_run(NULL, given, NULL, call), "release_shard")
 }
 
-# `knn_remove()` for the index of shards. An entry counts the rows that were `removed` from its own
-# index. In format 1 none were, so any call brings all of its shards up to date.
+# `knn_remove()` for the index of shards. A shard is rewritten if it has more dead rows than its
+# entry says have been `removed` from its own index. Format 1 only marked rows as dead, so any call
+# also takes their values out of its shards.
 remove_from_manifest <- function(index, rows, call = caller_env()) {
   old <- describe_manifest(index, call)
   live <- !as_row_mask(rows, old$rows, "rows", call) & (old$live %||% TRUE)
@@ -28,25 +32,25 @@ remove_from_manifest <- function(index, rows, call = caller_env()) {
   })
   changed <- vapply(specs, function(spec) length(spec$rows) > (spec$entry$removed %||% 0), NA)
   on_disk <- vapply(old$targets, function(target) !is.null(target$path), NA)
-  index$shards[changed & !on_disk] <- lapply(specs[changed & !on_disk], remove_part)
+  index$shards[changed & !on_disk] <- lapply(specs[changed & !on_disk], remove_task)
   if (any(changed & on_disk)) {
     run <- new_run(runtime_settings("cpu", NULL, NULL, call), list(device = "cpu"), NULL, call)
-    entries <- collect_parts(run, "removing", "remove_part", specs[changed & on_disk])
+    entries <- collect_tasks(run, "removing", "remove_task", specs[changed & on_disk])
     index$shards[changed & on_disk] <- entries
     inform_other_files(index)
   }
   seal_manifest(index)
 }
 
-# Every function that changes a manifest ends with this.
+# Sets the format and the checksum. Every function that changes a manifest must end with this.
 seal_manifest <- function(manifest) {
   manifest$format <- manifest_format
   manifest$checksum <- manifest_checksum(unclass(manifest))
   manifest
 }
 
-# The bytes are those of the values, so no version of R and no locale changes them. The index of an
-# entry has a checksum of its own.
+# Hashes the values of the fields and not their serialised form, so that neither the version of R
+# nor the locale changes the result. An entry's index is left out, since it has its own checksum.
 manifest_checksum <- function(fields) {
   entries <- lapply(fields$shards, function(entry) {
     numbers <- c(entry$rows, entry$removed %||% 0, isTRUE(entry$checksummed))
@@ -64,7 +68,8 @@ manifest_checksum <- function(fields) {
   cpp_checksum_bytes(c(unlist(bytes, use.names = FALSE), fields$live))
 }
 
-# As `describe_index()`, with the `targets`, and the `live` rows if any has been removed.
+# As `describe_index()`, and raises the same error for a damaged one. Adds the `targets` of
+# R/shards-search.R, and `live`, which says for each row whether it remains, or is NULL if all do.
 describe_manifest <- function(index, call = caller_env()) {
   fault <- manifest_fault(unclass(index))
   if (!is.null(fault)) {

@@ -1,7 +1,8 @@
-# The parcels in which some rows of a table travel to a worker.
+# Packs some rows of a table as a *payload*, the form in which they travel to a worker, and unpacks
+# them there. A payload is a list with a *piece* from each shard that has any of the rows. The piece
+# of a file only names the rows, and the worker reads them. Sparse rows stay sparse.
 
-# What a worker needs to get some ascending `rows`: a piece from each shard that has any. Files are
-# only named, and read by the worker.
+# The payload of some ascending `rows`.
 pack_rows <- function(table, rows, call) {
   counts <- diff(c(findInterval(table$offsets, rows), length(rows)))
   ends <- cumsum(counts)
@@ -11,12 +12,13 @@ pack_rows <- function(table, rows, call) {
   })
 }
 
-# The `pack` of `run_parts()` that sends a spec with the `parcel` of its rows, and with `...`.
-with_parcel <- function(run, table, ...) {
-  function(spec) c(spec, list(parcel = pack_rows(table, spec$rows, run$call), ...))
+# A `pack` function for `run_tasks()`. It adds to a spec the `payload` of its `rows`, and `...`.
+with_payload <- function(run, table, ...) {
+  function(spec) c(spec, list(payload = pack_rows(table, spec$rows, run$call), ...))
 }
 
-# A container of just those rows, or else the `source` of a file with the `rows` to take from it.
+# Returns a container of just those rows. For a file that can't be cut as one range, returns instead
+# a plain list of its `source` and the `rows` to read.
 pack_piece <- function(source, rows, call) {
   x <- source$values
   as_stored <- !any(source$transposed, !is.null(source$order), source$is_vector)
@@ -32,7 +34,7 @@ pack_piece <- function(source, rows, call) {
   if (whole) x else source_rows(source, rows, call = call)
 }
 
-# As `source_rows()`, as a dgCMatrix.
+# As `source_rows()`, but returns a dgCMatrix.
 sparse_rows <- function(source, rows, call) {
   as_general <- function(x) Reduce(methods::as, c("CsparseMatrix", "generalMatrix", "dMatrix"), x)
   x <- if (source$storage$kind == "blocks") {
@@ -48,20 +50,21 @@ sparse_rows <- function(source, rows, call) {
   if (is.null(source$order)) x else x[, source$order, drop = FALSE]
 }
 
-# The rows of a parcel as one container, which is a file or sparse if it can be.
-unpack_rows <- function(parcel) {
-  if (length(parcel) == 1 && !rlang::is_bare_list(parcel[[1]])) {
-    return(parcel[[1]])
+# The rows of a payload as one container. A single piece is used as it is, so a range of a file is
+# not read into R, and pieces that are all sparse stay sparse.
+unpack_rows <- function(payload) {
+  if (length(payload) == 1 && !rlang::is_bare_list(payload[[1]])) {
+    return(payload[[1]])
   }
-  if (all(vapply(parcel, inherits, logical(1), "dgCMatrix"))) {
-    return(do.call(rbind, parcel))
+  if (all(vapply(payload, inherits, logical(1), "dgCMatrix"))) {
+    return(do.call(rbind, payload))
   }
-  unpack_matrix(parcel)
+  unpack_matrix(payload)
 }
 
-# The same as a double matrix.
-unpack_matrix <- function(parcel, call = caller_env()) {
-  pieces <- lapply(parcel, function(piece) {
+# The rows of a payload as a double matrix.
+unpack_matrix <- function(payload, call = caller_env()) {
+  pieces <- lapply(payload, function(piece) {
     if (rlang::is_bare_list(piece)) {
       check_unchanged(piece$source$values, piece$source$arg, call)
       return(piece)
@@ -89,9 +92,9 @@ table_columns <- function(table, rows, call) {
   t(unpack_matrix(pack_rows(table, rows, call), call))
 }
 
-# A hash of the values in a parcel, whatever holds them.
-hash_values <- function(parcel) {
-  source <- as_source(unpack_rows(parcel), FALSE, "data")
+# A hash of the values in a payload, which does not depend on the containers that hold them.
+hash_values <- function(payload) {
+  source <- as_source(unpack_rows(payload), FALSE, "data")
   blocks <- in_blocks(seq_len(source$rows), block_values %/% source$cols)
   hash_block <- function(rows) rlang::hash(source_rows(source, rows, transposed = TRUE))
   rlang::hash(vapply(blocks, hash_block, character(1)))

@@ -1,3 +1,6 @@
+# `knn_radius()` for shards. The work is divided as in R/shards-search.R. Each task returns its
+# (query, row) pairs, and the caller sorts them into a list for each query.
+
 # `knn_radius()`, where `data` or `queries` is sharded. `args` holds its other arguments.
 radius_of_shards <- function(data, queries, args, call) {
   started <- now()
@@ -30,30 +33,33 @@ radius_of_shards <- function(data, queries, args, call) {
   new_radius(found, job, reference, queries, c(how, run_info(run)))
 }
 
-# The lists `idx` and `dist`.
+# Returns `idx` and `dist`, each a list with a vector for each query. Stops as soon as the pairs
+# that have arrived show that the result will not fit in memory.
 radius_lists <- function(run, search, job, output) {
   count <- search$queries$rows
   search$allowed <- search$reference[["live"]]
-  specs <- pair_up(search$reference, search$queries, seq_len(count), job)
-  # The parts' pairs are held until they have been sorted into lists.
+  specs <- search_specs(search$reference, search$queries, seq_len(count), job)
+  # The tasks' pairs are held until they have been sorted into lists, so an entry needs room in
+  # both forms.
   room <- (available_memory() - output$overhead) / (3 * entry_bytes)
-  parts <- vector("list", length(specs))
+  by_task <- vector("list", length(specs))
   entries <- 0
   pack <- function(spec) pack_search(spec, search, run$call)
-  run_parts(run, "scanning", "radius_part", specs, pack, function(pairs, i) {
-    parts[[i]] <<- pairs
+  run_tasks(run, "scanning", "radius_task", specs, pack, function(pairs, i) {
+    by_task[[i]] <<- pairs
     entries <<- entries + length(pairs$idx)
     if (entries > room) {
       output$overhead <- output$overhead + 2 * entry_bytes * entries
-      stop_oversized(entries / mean(lengths(parts) > 0), TRUE, output, run$call)
+      stop_oversized(entries / mean(lengths(by_task) > 0), TRUE, output, run$call)
     }
   })
 
+  # The tasks of one block of queries share their first row.
   idx <- dist <- vector("list", count)
   for (same in split(seq_along(specs), vapply(specs, function(spec) spec$rows[[1]], integer(1)))) {
     rows <- specs[[same[[1]]]]$rows
-    pairs <- join_fields(parts[same])
-    parts[same] <- list(NULL)
+    pairs <- join_fields(by_task[same])
+    by_task[same] <- list(NULL)
     ranked <- order(pairs$place, pairs$dist, pairs$idx)
     places <- pairs$place[ranked]
     idx[rows] <- split_by_number(pairs$idx[ranked], places, length(rows))
@@ -62,8 +68,9 @@ radius_lists <- function(run, search, job, output) {
   list(idx = idx, dist = dist)
 }
 
-# Each pair's `place` among the queries, `idx` and `dist`.
-radius_part <- function(args) {
+# Returns three vectors with an element for each pair: the query's `place` in the task's block, the
+# row's number `idx` in the whole, and their `dist`.
+radius_task <- function(args) {
   queries <- unpack_rows(args$queries)
   join_fields(lapply(args$targets, function(target) {
     found <- knn_radius(

@@ -1,10 +1,20 @@
-# Runs the parts of a sharded call as futures.
+# Runs the work of a sharded call as futures, under the user's plan.
+#
+# A *run* is the state of one call. Its work goes in steps, and each step is a set of *tasks* that
+# can run in any order. (The user's docs and `info` call them parts.) A task is a function of this
+# package, whose name ends in `_task`, called on a worker with one list of arguments. Those are made
+# just before it starts from its *spec*, a small list that says what it is to do, such as the
+# numbers of its rows. So only the running tasks' rows are ever packed.
+#
+# Nothing here knows what a task computes. R/shards-worker.R is the worker's side,
+# R/shards-checkpoint.R saves finished tasks, and R/shards-failure.R reports failed ones.
 
 # The least work that repays starting a GPU, as `repays_a_gpu()` in the core counts it.
 least_gpu_work <- 2e10
 
-# The state of one call. `given` holds the user's `device` and `threads`. `work` has the `metric`,
-# the `rows` and `cols` that are searched for so many `queries`, and the `tables` that are read.
+# Starts a run. `given` holds the `device` and `threads` as the user gave them, since each worker
+# resolves the defaults for its own machine. `work` comes from `search_work()`, or is NULL if
+# nothing is searched.
 new_run <- function(runtime, given, work, call) {
   if (!requireNamespace("future", quietly = TRUE)) {
     stop_warpknn(
@@ -12,7 +22,8 @@ new_run <- function(runtime, given, work, call) {
       NULL, call
     )
   }
-  # This is settled for all parts at once, so that equal rows get equal distances.
+  # Whether a GPU is worth starting is settled for all tasks at once, and not by the size of each,
+  # so that equal rows get equal distances.
   device <- given$device %||% getOption("warpknn.device", "auto")
   if (device == "auto" && prod(work$rows, work$queries, work$cols + 16) <= least_gpu_work) {
     device <- "cpu"
@@ -28,12 +39,13 @@ new_run <- function(runtime, given, work, call) {
     options = device_options()
   )
   if (device != "cpu" || is.null(run$settings$threads)) {
-    run$roster <- call_roll(run)
+    run$workers <- on_each_worker(run)
   }
   run
 }
 
-# The `work` of a search of `reference` for `queries`, or if those are NULL for its own rows.
+# Describes a search of `reference` for `queries`, or for its own rows if those are NULL: its
+# metric, its size, and the `tables` that it reads. An index is not a table.
 search_work <- function(reference, queries, metric) {
   list(
     metric = metric, rows = reference$rows, cols = reference$cols,
@@ -42,54 +54,62 @@ search_work <- function(reference, queries, metric) {
   )
 }
 
-# The `host` and `pid` of each worker, if the plan keeps its workers. There is a `task` for each,
-# and all are started before any is collected, so no worker gets two.
-call_roll <- function(run, task = "identify_worker") {
+# Calls the function named `fun` once on each worker, and returns the *worker list*: a data frame of
+# their `host` and `pid`, of which `fun` must return one row. All the calls start before any is
+# collected, so no worker gets two. Returns NULL, and calls nothing, unless the plan keeps its
+# workers between futures.
+on_each_worker <- function(run, fun = "identify_worker") {
   if (!inherits(future::plan(), "cluster")) {
     return(NULL)
   }
-  # These are no parts of the work, so a copy of the run counts them.
+  # These calls must not count in `info`, so they are made on a copy of the run.
   specs <- rep(list(list()), future::nbrOfWorkers())
-  unique(do.call(rbind, collect_parts(rlang::env_clone(run), "calling workers", task, specs)))
+  unique(do.call(rbind, collect_tasks(rlang::env_clone(run), "calling workers", fun, specs)))
 }
 
-# As `run_parts()`, and returns the values in the order of `specs`.
-collect_parts <- function(run, phase, task, specs, pack = identity) {
+# As `run_tasks()`, and returns the values in the order of `specs`.
+collect_tasks <- function(run, phase, fun, specs, pack = identity) {
   values <- vector("list", length(specs))
-  run_parts(run, phase, task, specs, pack, function(value, i) values[i] <<- list(value))
+  run_tasks(run, phase, fun, specs, pack, function(value, i) values[i] <<- list(value))
   values
 }
 
-# Lists with the same fields as one list, in which each field is theirs end to end.
+# Concatenates lists field by field: `list(a = 1, b = 2)` and `list(a = 3, b = 4)` give `list(a =
+# c(1, 3), b = c(2, 4))`.
 join_fields <- function(lists) {
   do.call(Map, c(list(c), lists))
 }
 
-# Has a worker call the function named `task` with `pack(spec)`, for each of `specs`. A spec is
-# small, and with the run's checkpoint key it must determine the value. `receive(value, i)` gets
-# the values in no fixed order. After a failure, the parts that are running finish and are saved.
-run_parts <- function(run, phase, task, specs, pack, receive) {
+# Runs one step. For each of `specs`, a worker calls the function named `fun` with `pack(spec)`, and
+# then `receive(value, i)` gets the value of the `i`-th, in no fixed order. `phase` names the step
+# in the progress bar and in `info$phases`.
+#
+# A saved value is used in place of running its task, so the spec and the run's checkpoint key must
+# together determine the value. After a failure no more tasks start, but those that are running
+# finish and are saved before the error is raised.
+run_tasks <- function(run, phase, fun, specs, pack, receive) {
   started <- now()
   # Some plans draw from R's random stream, as those of future.batchtools do.
   stream <- globalenv()$.Random.seed
-  on.exit(restore_stream(stream))
+  on.exit(rlang::env_bind(globalenv(), .Random.seed = stream %||% rlang::zap()))
+  # A slot holds a running task or NULL, and there is one for each worker.
   step <- rlang::new_environment(list(
     phase = phase, receive = receive, done = 0,
     slots = vector("list", min(future::nbrOfWorkers(), length(specs))),
     failures = vector("list", length(specs))
   ))
   for (i in seq_along(specs)) {
-    path <- checkpoint_path(run, task, specs[[i]])
+    path <- checkpoint_path(run, fun, specs[[i]])
     saved <- read_checkpoint(path)
     if (!is.null(saved)) {
       run$resumed <- run$resumed + 1L
-      accept_part(run, step, saved, i)
+      accept_task(run, step, saved, i)
       next
     }
     await_slots(run, step, any)
     if (any(lengths(step$failures) > 0)) break
     slot <- which.min(lengths(step$slots))
-    future <- start_part(run, task, pack(specs[[i]]), slot)
+    future <- start_task(run, fun, pack(specs[[i]]), slot)
     step$slots[[slot]] <- list(number = i, path = path, future = future)
   }
   await_slots(run, step, all)
@@ -97,7 +117,7 @@ run_parts <- function(run, phase, task, specs, pack, receive) {
 
   failed <- match(TRUE, lengths(step$failures) > 0)
   if (!is.na(failed)) {
-    stop_part_failed(run, step$failures[[failed]], specs[[failed]])
+    stop_task_failed(run, step$failures[[failed]], specs[[failed]])
   }
   check_files_unchanged(run)
 }
@@ -111,20 +131,17 @@ check_files_unchanged <- function(run) {
   }
 }
 
-restore_stream <- function(stream) {
-  rlang::env_bind(globalenv(), .Random.seed = stream %||% rlang::zap())
-}
-
-# Accepts the parts that finish, until `any` or `all` of the slots are free.
+# Polls the running tasks and accepts those that finish, until enough slots are free. `enough` is
+# the function `any` or `all`.
 await_slots <- function(run, step, enough) {
   while (!enough(lengths(step$slots) == 0)) {
     busy <- which(lengths(step$slots) > 0)
     for (slot in busy) {
-      part <- step$slots[[slot]]
-      outcome <- poll_part(run, part)
+      task <- step$slots[[slot]]
+      outcome <- poll_task(run, task)
       if (!is.null(outcome)) {
         step$slots[slot] <- list(NULL)
-        accept_part(run, step, outcome, part$number)
+        accept_task(run, step, outcome, task$number)
       }
     }
     if (!is.null(run$runtime$reporter)) {
@@ -134,7 +151,7 @@ await_slots <- function(run, step, enough) {
   }
 }
 
-accept_part <- function(run, step, outcome, i) {
+accept_task <- function(run, step, outcome, i) {
   if (!is.null(outcome$failure)) {
     step$failures[[i]] <- outcome$failure
     return(invisible())
@@ -145,38 +162,39 @@ accept_part <- function(run, step, outcome, i) {
   step$done <- step$done + 1
 }
 
-# A future, or the error that stopped it from starting.
-start_part <- function(run, task, args, slot) {
-  part <- list(task = task, args = args, slot = slot, settings = run$settings, roster = run$roster)
-  # That limit guards against exporting data by accident.
+# Returns a future, or the error that stopped it from starting.
+start_task <- function(run, fun, args, slot) {
+  task <- list(fun = fun, args = args, slot = slot, settings = run$settings, workers = run$workers)
+  # This limit guards against exporting data by accident, but a payload is sent on purpose.
   rlang::local_options(future.globals.maxSize = Inf)
   tryCatch(
     future::future(
-      quote(asNamespace("warpknn")$serve_part(part)),
-      substitute = FALSE, envir = baseenv(), globals = list(part = part), label = task
+      quote(asNamespace("warpknn")$serve_task(task)),
+      substitute = FALSE, envir = baseenv(), globals = list(task = task), label = fun
     ),
     FutureError = identity
   )
 }
 
-# What `serve_part()` returned, or a `failure`, or NULL if the part is still running.
-poll_part <- function(run, part) {
-  if (inherits(part$future, "error")) {
-    return(list(failure = part$future))
+# Returns NULL if the task is still running. Otherwise returns its *outcome*, which is what
+# `serve_task()` returned or else a list with the `failure`, and saves it if it is a success.
+poll_task <- function(run, task) {
+  if (inherits(task$future, "error")) {
+    return(list(failure = task$future))
   }
   outcome <- tryCatch(
-    if (future::resolved(part$future)) future::value(part$future),
+    if (future::resolved(task$future)) future::value(task$future),
     error = function(cnd) list(failure = cnd)
   )
   if (!is.null(outcome$seconds)) {
     run$parts <- run$parts + 1L
     run$worker_seconds <- run$worker_seconds + outcome$seconds
-    outcome$failure <- rlang::catch_cnd(write_checkpoint(run, outcome, part$path), "warpknn_error")
+    outcome$failure <- rlang::catch_cnd(write_checkpoint(run, outcome, task$path), "warpknn_error")
   }
   outcome
 }
 
-# The fields of `info` that say how the parts ran.
+# The fields of `info` that say how the tasks ran.
 run_info <- function(run) {
   mget(c("parts", "resumed", "worker_seconds"), run)
 }

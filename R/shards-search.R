@@ -1,9 +1,9 @@
-# Searches over shards. Blocks of queries meet *targets*: blocks of the data, or the shards of an
-# index. A target has the `offset` and the number of its `rows`, and an `index` or the `path` of one
-# if it is not data.
-
-# kAuditedQueries of the core.
-audited_queries <- 1000
+# `knn_search()` for shards, and the exact searches that the graph of shards is built on.
+#
+# The rows to be searched are divided into *targets*: the blocks of a table, or the shards of an
+# index. Each task searches some targets for one block of queries, and the caller merges the
+# answers. A target has its number of `rows` and their `offset` in the whole. A target of an index
+# also has that `index`, or the `path` of its file.
 
 # How far a reported recall may be from the truth.
 recall_tolerance <- 0.02
@@ -39,7 +39,7 @@ search_shards <- function(index, queries, args, call) {
   new_result(found$idx, found$dist, c(plan$info, info, run_info(run)))
 }
 
-# A table or the description of an index, with its `targets`.
+# Describes what is searched, as a table or as an index, and adds its `targets`.
 describe_targets <- function(x, transposed, arg, call) {
   if (is_sharded_index(x)) {
     return(describe_manifest(x, call))
@@ -51,23 +51,26 @@ describe_targets <- function(x, transposed, arg, call) {
   with_targets(as_table(x, transposed, arg, call))
 }
 
-# The targets are the blocks of `in_parts()`, found without listing their rows.
+# Adds a target for each block of `table_blocks()`, without listing their rows.
 with_targets <- function(table) {
-  size <- as.integer(even_size(table$rows, table$rows / part_count(table)))
+  size <- as.integer(even_size(table$rows, table$rows / block_count(table)))
   table$targets <- lapply(seq.int(0L, as.integer(table$rows) - 1L, by = size), function(offset) {
     list(offset = offset, rows = min(size, as.integer(table$rows) - offset))
   })
   table
 }
 
-# The `idx`, `dist` and `info` of a search. Each target aims above the recall that their merged
-# answers must have, and if those fall short all the same, the search is exact.
+# Returns the `idx`, `dist` and `info` of a search. Each target aims above the recall that the
+# merged answers must have. If those fall short all the same, the search is repeated exactly, unless
+# the user has `fixed` the numbers of the method.
 #
-# A large batch is audited. A small one relies on the targets' own figures, whose losses bound that
-# of the merged answers, and is audited only if that bound is too loose or too low.
+# The recall of a large batch is measured on a validation sample. For a small batch that would be an
+# exact search, so each target's own estimate of its misses is used. The merged answers can't miss
+# more than the sum of those. They are measured only if that bound is under the target, or is too
+# far from 1 to place the truth within `recall_tolerance`.
 search_to_recall <- function(run, search, job, method, fixed) {
   count <- search$queries$rows
-  large <- count >= audited_queries
+  large <- count >= cpp_recall_rules()$validated_queries
   least_trusted <- max(job$recall, 1 - recall_tolerance)
   recall <- if (fixed) {
     job$recall
@@ -76,7 +79,7 @@ search_to_recall <- function(run, search, job, method, fixed) {
   } else {
     inner_recall(least_trusted, share = 1 / length(search$reference$targets))
   }
-  if (identical(method, "auto") && search$queries$cols <= most_exact_cols) {
+  if (identical(method, "auto") && !cpp_is_worth_approximating(search$queries$cols, job$recall)) {
     method <- "exact"
   }
   found <- search_targets(run, c(search, list(method = method, recall = recall)), "searching")
@@ -86,13 +89,14 @@ search_to_recall <- function(run, search, job, method, fixed) {
   }
 
   if (!fixed) {
-    solve_outliers(found, function(rows) solve_exactly(run, search, rows, "scanning"))
+    correct_outliers(found, function(rows) solve_exactly(run, search, rows, "scanning"), job$recall)
     info$exact_rows <- max(info$exact_rows, length(found$solved))
   }
   info[c("recall", "estimated")] <- list(1 - found$loss, TRUE)
   if (large || info$recall < least_trusted) {
     solve <- function(rows) solve_exactly(run, search, rows, "measuring recall")
-    info[c("recall", "estimated")] <- list(audit_recall(found, solve, seed = 0, round = 0), FALSE)
+    info$recall <- validate_recall(found, solve, seed = 0, round = 0)
+    info$estimated <- FALSE
   }
   if (info$recall < job$recall && !fixed) {
     found <- solve_exactly(run, search, NULL, "scanning")
@@ -101,19 +105,19 @@ search_to_recall <- function(run, search, job, method, fixed) {
   list(idx = found$idx, dist = found$dist, info = info)
 }
 
-# The target for a step that may lose this `share` of what the whole may lose.
-inner_recall <- function(recall, share) {
-  max(recall, min(1 - share * (1 - recall), 0.9999))
-}
-
+# The exact lists of the queries numbered `rows`, or of all of them if that is NULL.
 solve_exactly <- function(run, search, rows, phase) {
   search_targets(run, c(search, list(rows = rows, method = "exact", recall = 1)), phase)
 }
 
-# The `k` nearest rows of the `reference` to each of the `queries`, or to those numbered `rows`, by
-# a `method` and to a `recall`. Only rows that are `allowed` count, if that is given. If `self` is
-# given, the queries are the reference, and it says whether each comes first or is left out.
-# The lists' `loss` is the sum of the recall that each target says it lost.
+# Searches every target, and returns the merged lists (see R/shards-lists.R) with their `info`, and
+# their `loss`: the sum of the recall that each target says it lost. `search` has:
+# * `reference`, from `describe_targets()`, and `queries`, a table.
+# * `k`, `method` and `recall`, as in `knn_search()`.
+# * `rows`, the numbers of the queries to answer, or NULL for all.
+# * `allowed`, which says for each row whether it may be returned, or NULL for all.
+# * `self`, which is NULL unless the queries are the reference itself. Then it says whether each
+#   query comes first in its own list, or is left out.
 search_targets <- function(run, search, phase) {
   queries <- search$queries
   rows <- search$rows %||% seq_len(queries$rows)
@@ -123,30 +127,32 @@ search_targets <- function(run, search, phase) {
     k = search$k - isTRUE(search$self), metric = run$work$metric, method = search$method,
     recall = search$recall, without_own = !is.null(search$self)
   )
-  specs <- pair_up(search$reference, queries, rows, job)
+  specs <- search_specs(search$reference, queries, rows, job)
   infos <- vector("list", length(specs))
   pack <- function(spec) pack_search(spec, search, run$call)
-  run_parts(run, phase, "search_part", specs, pack, function(found, i) {
+  run_tasks(run, phase, "search_task", specs, pack, function(found, i) {
     merge_lists(lists, specs[[i]]$places, found, run$runtime)
     infos[i] <<- list(found$infos)
   })
-  lost <- vapply(infos, function(part) sum(1 - counts_of(part, "recall")), numeric(1))
+  lost <- vapply(infos, function(task) sum(1 - counts_of(task, "recall")), numeric(1))
   lists$loss <- sum(lost * lengths(lapply(specs, `[[`, "rows"))) / max(length(rows), 1)
   lists$info <- merge_infos(unlist(infos, recursive = FALSE))
   lists
 }
 
-# A spec for each block of `rows` and each bundle of targets. With many blocks, a part takes many
-# targets in turn, which keeps the parts from growing with the square of the shards. Parts with the
-# same targets are neighbours, so a worker seldom changes its index.
-pair_up <- function(reference, queries, rows, job) {
-  # The rows of a sample are few, and are worth no more parts than the targets give.
+# A spec for each pair of a block of `rows` and a group of targets. `places` are the positions of
+# the block in `rows`. With many blocks, a task takes many targets in turn, which keeps the number
+# of tasks from growing with the square of the shards. Specs with the same targets are consecutive,
+# so a worker seldom has to load another index.
+search_specs <- function(reference, queries, rows, job) {
+  # A sample has few rows, so it stays in one block, and the targets alone divide the work.
   is_sample <- length(rows) < queries$rows && length(rows) * queries$cols < block_values * 16
-  blocks <- if (is_sample) list(seq_along(rows)) else in_parts(queries, seq_along(rows))
+  blocks <- if (is_sample) list(seq_along(rows)) else table_blocks(queries, seq_along(rows))
   count <- length(reference$targets)
   most <- if (is.null(reference$shards)) 1 else length(blocks)
+  # Targets that are in memory travel with the task, which limits how many it can take.
   if (most > 1 && !is_on_disk(reference)) {
-    most <- min(most, part_values * count / reference$rows / reference$cols)
+    most <- min(most, task_values * count / reference$rows / reference$cols)
   }
   specs <- lapply(in_even_blocks(seq_len(count), max(floor(most), 1)), function(targets) {
     lapply(blocks, function(places) {
@@ -156,11 +162,12 @@ pair_up <- function(reference, queries, rows, job) {
   unlist(specs, recursive = FALSE)
 }
 
+# The arguments of a task. `own` has each query's row number, if that row is to be left out.
 pack_search <- function(spec, search, call) {
   targets <- lapply(search$reference$targets[spec$targets], function(target) {
     rows <- target$offset + seq_len(target$rows)
     if (!is.null(search$reference$shards)) {
-      target$parcel <- pack_rows(search$reference, rows, call)
+      target$payload <- pack_rows(search$reference, rows, call)
     }
     target$filter <- search$allowed[rows]
     target
@@ -173,10 +180,10 @@ pack_search <- function(spec, search, call) {
 }
 
 open_target <- function(target) {
-  if (is.null(target$parcel)) target_index(target) else unpack_rows(target$parcel)
+  if (is.null(target$payload)) target_index(target) else unpack_rows(target$payload)
 }
 
-search_part <- function(args) {
+search_task <- function(args) {
   queries <- unpack_rows(args$queries)
   lists <- new_lists(nrow(queries), args$k)
   runtime <- runtime_settings(NULL, NULL, progress = FALSE)
@@ -198,12 +205,12 @@ search_part <- function(args) {
   list(idx = lists$idx, dist = lists$dist, infos = infos)
 }
 
-# The report of the target that did worst stands for all.
+# The `info` of the whole search is that of the target with the lowest recall.
 merge_infos <- function(infos) {
   info <- list(
     method = "exact", recall = 1, estimated = FALSE, itopk = 0L, width = 0L, edges = 0L,
-    max_iterations = 0,
-    blocks = NA_character_, persistent = FALSE, streamed = FALSE, probes = 0L, exact_rows = 0L
+    max_iterations = 0, blocks = NA_character_, persistent = FALSE, streamed = FALSE, probes = 0L,
+    exact_rows = 0L
   )
   approximate <- Filter(function(one) one$method != "exact", infos)
   if (length(approximate) > 0) {

@@ -1,10 +1,13 @@
-# The files that work on shards leaves: checkpoints, and the indexes of shards. Each is an
-# uncompressed RDS of a list with a `key` and what is stored, followed by a checksum of those bytes.
-# `readRDS()` may crash on damaged bytes, so it sees none that have not been checked.
+# Writes and reads the files that work on shards leaves: saved tasks, and the indexes of shards.
+#
+# Each is an uncompressed RDS of a list, followed by a checksum of those bytes. The list has a
+# `key`, a string that says what the file was made from. `readRDS()` may crash on damaged bytes, so
+# a file is checked before it is read.
 
 checksum_bytes <- 16
 
-# `sources` are the files that the `fields` were made from, if any.
+# Writes the whole file or nothing. `sources` are the files that the `fields` were made from, if
+# any, and decide who may read it.
 write_stored <- function(fields, key, path, sources = NULL, call = caller_env()) {
   write <- function(temporary) {
     with_connection(temporary, function(to) serialize(c(list(key = key), fields), to))
@@ -14,7 +17,7 @@ write_stored <- function(fields, key, path, sources = NULL, call = caller_env())
   write_atomically(path, write, call, stored_mode(path, sources))
 }
 
-# The fields, or NULL unless the file is whole and was written under this key.
+# The fields, or NULL unless the file is undamaged and was written under this key.
 read_stored <- function(path, key) {
   if (is_stored_whole(path)) {
     fields <- readRDS(path)

@@ -1,13 +1,16 @@
-# Shards as one table of rows, and the parts that it is cut into.
+# Describes shards as one *table*, whose rows are those of each shard in turn, and cuts it into
+# *blocks* of rows, each of which is about the right size for one task. Blocks need not end where
+# shards do.
 
-# A part of the work takes about this many values, and sharded work has at least this many parts.
-part_values <- 2^28
-least_parts <- 8
-# More shards do not make more parts if that would leave each with fewer rows than this.
-least_part_rows <- 1024
+# A block has at most about this many values, and shards have at least this many blocks.
+task_values <- 2^28
+least_blocks <- 8
+# More shards do not make more blocks if that would leave each with fewer rows than this.
+least_block_rows <- 1024
 
-# As `as_source()`, for shards too. The description also has the source of each of the `shards`, of
-# which a plain container is the only one, and the `offsets` of their rows.
+# As `as_source()`, but takes shards too. The description also has `shards`, the source of each, and
+# `offsets`, the number of rows before each. Any other container is a table of one shard, with
+# `sharded = FALSE`.
 as_table <- function(x, transposed, arg, call = caller_env(), min_rows = 1, vector_is_row = FALSE) {
   if (!is_shards(x)) {
     source <- as_source(x, transposed, arg, call, min_rows, vector_is_row)
@@ -37,7 +40,8 @@ as_table <- function(x, transposed, arg, call = caller_env(), min_rows = 1, vect
   )
 }
 
-# As `match_columns()`. A table whose columns take the order of `reference` is marked as `matched`.
+# As `match_columns()`, for each shard. If the columns are put in the order of `reference`, the
+# table is marked as `matched`, so that an error can say whose order its column numbers follow.
 match_table <- function(table, reference, call, against = "index") {
   order <- match_columns(table, reference, call, against)$order
   if (!is.null(order)) {
@@ -54,16 +58,16 @@ is_on_disk <- function(table) {
   all(vapply(table$shards, function(shard) is_vectors(shard$values), logical(1)))
 }
 
-# The number of parts to cut a table into. It never depends on the plan, so no result does.
-part_count <- function(table) {
-  by_shards <- min(length(table$shards), table$rows %/% least_part_rows)
-  by_size <- ceiling(as.double(table$rows) * table$cols / part_values)
-  max(if (table$sharded) least_parts, by_shards, by_size, 1)
+# The number of blocks to cut a table into. It never depends on the plan, so no result does.
+block_count <- function(table) {
+  by_shards <- min(length(table$shards), table$rows %/% least_block_rows)
+  by_size <- ceiling(as.double(table$rows) * table$cols / task_values)
+  max(if (table$sharded) least_blocks, by_shards, by_size, 1)
 }
 
-# Some row numbers, in pieces no larger than one of those parts.
-in_parts <- function(table, rows = seq_len(table$rows)) {
-  in_even_blocks(rows, table$rows / part_count(table))
+# Cuts some row numbers into even pieces that are no larger than a block.
+table_blocks <- function(table, rows = seq_len(table$rows)) {
+  in_even_blocks(rows, table$rows / block_count(table))
 }
 
 # The shard of each row. An empty shard shares its offset with the next, which wins.
@@ -71,11 +75,12 @@ shard_of <- function(table, rows) {
   findInterval(rows - 1L, table$offsets)
 }
 
+# One numeric field of each element of a list.
 counts_of <- function(sources, field) {
   vapply(sources, function(source) as.double(source[[field]]), numeric(1))
 }
 
-# Gives each source the `order` in which its columns are those of the first one with names.
+# Gives each shard the `order` that lines its columns up with those of the first shard with names.
 match_shards <- function(shards, call) {
   model <- Find(function(shard) !is.null(shard$variables), shards) %||% shards[[1]]
   lapply(shards, match_columns, model, call, against = model$arg)

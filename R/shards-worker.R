@@ -1,26 +1,28 @@
-# What every part does on its worker: takes a GPU and threads, and runs its task.
+# The worker's side of a task (see R/shards-run.R): it chooses a GPU and a number of threads, and
+# calls the task's function. Workers on one machine take its GPUs in turn and divide its cores.
 
-# Returns the task's `value`, and where and for how many `seconds` it ran; or a `failure`.
-serve_part <- function(part) {
-  settings <- part$settings
+# Returns the task's `value`, with the `device`, `threads` and `seconds` that it used. If it raises
+# one of the package's errors, returns that as its `failure`.
+serve_task <- function(task) {
+  settings <- task$settings
   version <- getNamespaceVersion("warpknn")
   if (version != settings$version) {
     stop("It has warpknn ", version, ". Install version ", settings$version, " there.")
   }
   started <- now()
-  seat <- worker_seat(part$roster, part$slot)
-  device <- worker_device(settings$device, seat$number, function() nrow(knn_devices()))
-  threads <- settings$threads %||% worker_threads(seat$peers)
+  rank <- worker_rank(task$workers, task$slot)
+  device <- worker_device(settings$device, rank$number, function() nrow(knn_devices()))
+  threads <- settings$threads %||% worker_threads(rank$peers)
   rlang::local_options(!!!settings$options, warpknn.device = device, warpknn.threads = threads)
   tryCatch(
     {
-      # The caller measures the recall of the whole.
-      task <- get(part$task, mode = "function")
-      value <- suppressWarnings(task(part$args), classes = "warpknn_warning_recall")
+      # One task's recall is no cause for a warning. The caller measures that of the merged answers.
+      fun <- get(task$fun, mode = "function")
+      value <- suppressWarnings(fun(task$args), classes = "warpknn_warning_recall")
       list(value = value, seconds = now() - started, device = device, threads = as.integer(threads))
     },
     warpknn_error = function(cnd) {
-      # These hold the frames, and so the rows.
+      # These refer to the task's frames, so they would send its rows back with the error.
       cnd[c("call", "trace")] <- NULL
       list(failure = cnd)
     }
@@ -31,10 +33,11 @@ identify_worker <- function(args = NULL) {
   data.frame(host = Sys.info()[["nodename"]], pid = Sys.getpid())
 }
 
-# This worker's `number`, from 0, among the `peers` on its machine. A worker that is started for one
-# part is on no roster, and goes by the `slot` that no other running part has.
-worker_seat <- function(roster, slot, me = identify_worker()) {
-  peers <- roster$pid[roster$host == me$host]
+# This worker's `number`, from 0, among the workers on its machine, and how many such `peers` there
+# are. A worker that is started for one task is not in the worker list. It goes by its `slot`, which
+# no other running task has, and its peers are unknown.
+worker_rank <- function(worker_list, slot, me = identify_worker()) {
+  peers <- worker_list$pid[worker_list$host == me$host]
   if (me$pid %in% peers) {
     list(number = match(me$pid, peers) - 1, peers = length(peers))
   } else {
@@ -42,19 +45,20 @@ worker_seat <- function(roster, slot, me = identify_worker()) {
   }
 }
 
-worker_device <- function(device, seat, count_gpus) {
+# The `device` option for the worker of this `rank`. GPUs are only counted if they may be used.
+worker_device <- function(device, rank, count_gpus) {
   if (!device %in% c("auto", "cuda")) {
     return(device)
   }
   gpus <- count_gpus()
-  if (gpus == 0 && device == "auto") "cpu" else sprintf("cuda:%d", seat %% max(gpus, 1))
+  if (gpus == 0 && device == "auto") "cpu" else sprintf("cuda:%d", rank %% max(gpus, 1))
 }
 
 worker_threads <- function(peers) {
   if (is.null(peers)) {
     return(thread_count(NULL))
   }
-  # future sets this to 1 on its workers.
+  # future sets this option to 1 on its workers, which would hide the machine's cores.
   rlang::local_options(mc.cores = NULL)
   min(max(available_cores() %/% peers, 1), max_threads)
 }

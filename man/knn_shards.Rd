@@ -53,7 +53,8 @@ cells that lie near it. \code{"auto"} is exact for fewer than 10,000 rows, for u
 for data with too little structure for cells to save work.
 
 Approximate routes miss most for outliers. So unless you fix the numbers of \code{\link[=nn_descent]{nn_descent()}} or
-\code{\link[=cagra]{cagra()}}, the 1\% of rows or queries that are farthest from their neighbours are solved exactly.
+\code{\link[=cagra]{cagra()}}, the rows or queries that are farthest from their neighbours are checked apart, and are
+solved exactly if their recall is short.
 The recall of a search for under 1,000 queries is estimated from the shards' own figures, or is
 measured if those can't place it within 0.02.
 

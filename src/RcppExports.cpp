@@ -235,6 +235,64 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_find_centres
+Rcpp::RObject cpp_find_centres(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_find_centres(SEXP dataSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_find_centres(data, job, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_validate_recall
+Rcpp::RObject cpp_validate_recall(int queries, int size, SEXP measure);
+RcppExport SEXP _warpknn_cpp_validate_recall(SEXP queriesSEXP, SEXP sizeSEXP, SEXP measureSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type queries(queriesSEXP);
+    Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type measure(measureSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_validate_recall(queries, size, measure));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_correct_outliers
+Rcpp::RObject cpp_correct_outliers(int queries, double target, int free_queries, SEXP last_distances, SEXP correct);
+RcppExport SEXP _warpknn_cpp_correct_outliers(SEXP queriesSEXP, SEXP targetSEXP, SEXP free_queriesSEXP, SEXP last_distancesSEXP, SEXP correctSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type queries(queriesSEXP);
+    Rcpp::traits::input_parameter< double >::type target(targetSEXP);
+    Rcpp::traits::input_parameter< int >::type free_queries(free_queriesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type last_distances(last_distancesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type correct(correctSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_correct_outliers(queries, target, free_queries, last_distances, correct));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_is_worth_approximating
+bool cpp_is_worth_approximating(int cols, double target);
+RcppExport SEXP _warpknn_cpp_is_worth_approximating(SEXP colsSEXP, SEXP targetSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type cols(colsSEXP);
+    Rcpp::traits::input_parameter< double >::type target(targetSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_worth_approximating(cols, target));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_recall_rules
+Rcpp::List cpp_recall_rules();
+RcppExport SEXP _warpknn_cpp_recall_rules() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_recall_rules());
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_snn_graph
 Rcpp::RObject cpp_snn_graph(SEXP idx, const Rcpp::List& job, const Rcpp::List& runtime);
 RcppExport SEXP _warpknn_cpp_snn_graph(SEXP idxSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
@@ -315,6 +373,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpknn_cpp_checksum_file", (DL_FUNC) &_warpknn_cpp_checksum_file, 2},
     {"_warpknn_cpp_merge_lists", (DL_FUNC) &_warpknn_cpp_merge_lists, 6},
     {"_warpknn_cpp_draw_rows", (DL_FUNC) &_warpknn_cpp_draw_rows, 4},
+    {"_warpknn_cpp_find_centres", (DL_FUNC) &_warpknn_cpp_find_centres, 3},
+    {"_warpknn_cpp_validate_recall", (DL_FUNC) &_warpknn_cpp_validate_recall, 3},
+    {"_warpknn_cpp_correct_outliers", (DL_FUNC) &_warpknn_cpp_correct_outliers, 5},
+    {"_warpknn_cpp_is_worth_approximating", (DL_FUNC) &_warpknn_cpp_is_worth_approximating, 2},
+    {"_warpknn_cpp_recall_rules", (DL_FUNC) &_warpknn_cpp_recall_rules, 0},
     {"_warpknn_cpp_snn_graph", (DL_FUNC) &_warpknn_cpp_snn_graph, 3},
     {"_warpknn_cpp_knn_radius", (DL_FUNC) &_warpknn_cpp_knn_radius, 4},
     {"_warpknn_cpp_headroom", (DL_FUNC) &_warpknn_cpp_headroom, 0},

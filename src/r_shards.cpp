@@ -1,4 +1,9 @@
-// The glue of work over shards, which R steers: its samples, and the merging of its answers.
+// The parts of the core that R's code for shards calls: merging neighbour lists, drawing samples,
+// k-means, the validation sample's stopping rule and the outlier step.
+//
+// Row numbers count from 1 on R's side. Only R can solve rows of shards, since that takes its
+// workers, so the last two call back into R. An error or an interrupt in a callback unwinds the C++
+// as an exception, and then goes on in R (see glue/errors.h).
 #include <Rcpp/Lightest>
 
 #include <algorithm>
@@ -6,13 +11,18 @@
 #include <stdexcept>
 #include <vector>
 
+#include "backends.h"
 #include "core/base/loops.h"
 #include "core/base/neighbours.h"
 #include "core/base/random.h"
+#include "core/batched/kmeans.h"
+#include "core/knn/outliers.h"
 #include "core/knn/recall.h"
+#include "core/search/strategies.h"
 #include "glue/errors.h"
 #include "glue/monitor.h"
 #include "glue/settings.h"
+#include "glue/source.h"
 
 namespace warpknn::r {
 namespace {
@@ -39,7 +49,7 @@ class Lists {
     }
   }
 
-  /// Writes as many as fit.
+  /// Overwrites a row from `first_col` on, with as many of the neighbours as fit.
   void assign(const std::vector<Neighbour>& sorted, std::size_t row, std::size_t first_col) const {
     for (std::size_t i = 0; i < std::min(sorted.size(), cols_ - first_col); ++i) {
       const std::size_t entry = (first_col + i) * rows_ + row;
@@ -55,7 +65,8 @@ class Lists {
   std::size_t cols_ = 0;
 };
 
-/// `places` are distinct rows of `lists`, from 1, one for each row of `found`.
+/// Merges row i of `found` into row `places[i]` of `lists`. The places are distinct, and count
+/// from 1. If `self`, the first column of `lists` is left alone.
 void merge(const Lists& lists, bool self, const std::vector<int>& places, const Lists& found,
            Workers& workers) {
   const auto is_row = [&](int place) {
@@ -81,6 +92,37 @@ void merge(const Lists& lists, bool self, const std::vector<int>& places, const 
   });
 }
 
+std::vector<int> counted_from_one(const std::vector<Row>& rows) {
+  std::vector<int> numbers(rows.begin(), rows.end());
+  for (int& number : numbers) ++number;
+  return numbers;
+}
+
+/// Answers that R holds. `last_distances()` gives each query's distance to its last neighbour, and
+/// `correct(rows)` is as `ApproximateAnswers::correct`. R may move its matrices when it corrects
+/// them, so no pointer into them is kept.
+class CallbackAnswers final : public ApproximateAnswers {
+ public:
+  CallbackAnswers(std::size_t queries, SEXP last_distances, SEXP correct)
+      : queries_(queries), last_distances_(last_distances), correct_(correct) {}
+
+  std::size_t queries() const override { return queries_; }
+
+  std::vector<Row> farthest(std::size_t count) override {
+    const Rcpp::NumericVector distances = last_distances_();
+    return farthest_of(count, queries_, [&](Row query) { return distances[query]; });
+  }
+
+  std::vector<double> correct(const std::vector<Row>& queries) override {
+    return Rcpp::as<std::vector<double>>(correct_(counted_from_one(queries)));
+  }
+
+ private:
+  std::size_t queries_;
+  Rcpp::Function last_distances_;
+  Rcpp::Function correct_;
+};
+
 }  // namespace
 }  // namespace warpknn::r
 
@@ -97,11 +139,60 @@ Rcpp::RObject cpp_merge_lists(SEXP idx, SEXP dist, bool self, const std::vector<
 
 // [[Rcpp::export(rng = false)]]
 std::vector<int> cpp_draw_rows(int size, int count, double seed, int round) {
-  using warpknn::mix;
-  std::vector<int> rows;
-  for (const warpknn::Row row :
-       warpknn::draw_sample(size, count, mix(mix(warpknn::r::as_seed(seed), round), size))) {
-    rows.push_back(static_cast<int>(row + 1));
-  }
-  return rows;
+  using namespace warpknn;
+  return r::counted_from_one(draw_sample(size, count, mix(mix(r::as_seed(seed), round), size)));
+}
+
+// The `job$count` centres of the rows of `data` under `job$metric`, one after another.
+// [[Rcpp::export(rng = false)]]
+Rcpp::RObject cpp_find_centres(const Rcpp::List& data, const Rcpp::List& job,
+                               const Rcpp::List& runtime) {
+  using namespace warpknn;
+  return r::value_or_failure([&] {
+    r::Session session(runtime);
+    const auto source = r::open_source(data, session.workers);
+    const auto count = Rcpp::as<std::size_t>(job["count"]);
+    const auto backend =
+        open_backend(r::as_device_request(runtime["device"]), source->shape(), count);
+    return find_centres(*backend, *source, r::metric_field(job), count, session.workers);
+  });
+}
+
+// The mean recall of `queries` answers, from samples of at least `size`. `measure(size)` gives the
+// recall of each query in a fresh sample of up to that size.
+// [[Rcpp::export(rng = false)]]
+Rcpp::RObject cpp_validate_recall(int queries, int size, SEXP measure) {
+  using namespace warpknn;
+  return r::value_or_failure([&] {
+    const auto summary = [&](std::size_t rows) {
+      return summarise(Rcpp::as<std::vector<double>>(Rcpp::Function(measure)(rows)), queries);
+    };
+    return validate_recall(size, summary).mean;
+  });
+}
+
+// `free_queries` is as in `OutlierPlan`, and the callbacks are those of `CallbackAnswers`.
+// [[Rcpp::export(rng = false)]]
+Rcpp::RObject cpp_correct_outliers(int queries, double target, int free_queries,
+                                   SEXP last_distances, SEXP correct) {
+  using namespace warpknn;
+  return r::value_or_failure([&] {
+    r::CallbackAnswers answers(queries, last_distances, correct);
+    OutlierPlan plan;
+    plan.target = target;
+    plan.free_queries = free_queries;
+    return correct_outliers(answers, plan).corrected;
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+bool cpp_is_worth_approximating(int cols, double target) {
+  return warpknn::is_worth_approximating(cols, target);
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_recall_rules() {
+  return Rcpp::List::create(Rcpp::Named("hit_factor") = warpknn::kHitFactor,
+                            Rcpp::Named("best_sampled") = warpknn::kBestSampledRecall,
+                            Rcpp::Named("validated_queries") = warpknn::kValidatedQueries);
 }

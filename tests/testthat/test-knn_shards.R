@@ -65,7 +65,7 @@ test_that("a cell that has most of the rows is solved and visited in slices", {
   seen <- rlang::env(most = 0)
   record <- rlang::expr(assign("most", max(length(args$rows), (!!seen)$most), !!seen))
   namespace <- asNamespace("warpknn")
-  tasks <- c("cell_part", "visit_part")
+  tasks <- c("ivf_graph_task", "probe_task")
   suppressMessages(trace(tasks, record, print = FALSE, where = namespace))
   withr::defer(suppressMessages(untrace(tasks, where = namespace)))
   knn_graph(knn_shards(list(x)), 3, method = "nndescent", recall = 0.9, device = "cpu")
@@ -180,23 +180,23 @@ test_that("a checkpoint serves its own job alone, and survives damage", {
 })
 
 test_that("the workers of a machine take its GPUs in turn", {
-  roster <- data.frame(host = c("a", "b", "a", "b", "a"), pid = c(7, 7, 8, 9, 9))
+  worker_list <- data.frame(host = c("a", "b", "a", "b", "a"), pid = c(7, 7, 8, 9, 9))
   device <- function(i, request, gpus) {
-    worker_device(request, worker_seat(roster, 1, roster[i, ])$number, function() gpus)
+    worker_device(request, worker_rank(worker_list, 1, worker_list[i, ])$number, function() gpus)
   }
   expect_identical(vapply(1:5, device, "", "cuda", 2), paste0("cuda:", c(0, 0, 1, 1, 0)))
   expect_identical(device(5, "auto", 8), "cuda:2")
   expect_identical(device(5, "auto", 0), "cpu")
   expect_identical(device(5, "cuda", 0), "cuda:0")
   expect_identical(device(5, "cuda:1", 8), "cuda:1")
-  expect_identical(worker_seat(NULL, slot = 3)$number, 2)
+  expect_identical(worker_rank(NULL, slot = 3)$number, 2)
 })
 
 test_that("a worker notices a file that was replaced after the work began", {
   path <- local_shard_files(diag(4), 1)
-  parcel <- pack_rows(as_table(knn_shards(path), FALSE, "data"), c(1L, 3L), NULL)
+  payload <- pack_rows(as_table(knn_shards(path), FALSE, "data"), c(1L, 3L), NULL)
   write_vectors(matrix(2, 5, 4), path)
-  expect_error(unpack_rows(parcel), "has been changed", class = "warpknn_error_format")
+  expect_error(unpack_rows(payload), "has been changed", class = "warpknn_error_format")
 })
 
 test_that("an error says whose order the columns are counted in", {

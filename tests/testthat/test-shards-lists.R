@@ -12,9 +12,22 @@ test_that("outliers are solved even when worse misses hide them", {
   lists <- new_lists(1000, 1)
   lists$idx[] <- 2L
   lists$dist[] <- truth$dist + rep(c(2000, 0.5), c(50, 950))
-  solve_outliers(lists, function(rows) lapply(truth, function(x) x[rows, , drop = FALSE]))
+  solve <- function(rows) lapply(truth, function(x) x[rows, , drop = FALSE])
+  correct_outliers(lists, solve, target = 0.99)
   expect_identical(lists$idx[996:1000], rep(1L, 5))
   expect_lt(length(lists$solved), 100)
+})
+
+test_that("a sample never shows full recall, and a condition passes through the core", {
+  lists <- new_lists(5000, 1)
+  lists$idx[] <- 1L
+  lists$dist[] <- 1
+  solve <- function(rows) lapply(mget(c("idx", "dist"), lists), function(x) x[rows, , drop = FALSE])
+  expect_identical(validate_recall(lists, solve, seed = 0, round = 0), 0.9999)
+
+  fail <- function(rows) rlang::abort("A worker died.", class = "warpknn_error_worker")
+  expect_error(validate_recall(lists, fail, seed = 0, round = 0), class = "warpknn_error_worker")
+  expect_error(correct_outliers(lists, fail, target = 0.99), class = "warpknn_error_worker")
 })
 
 test_that("the outliers of a graph or a search of shards reach the target", {

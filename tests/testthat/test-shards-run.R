@@ -6,8 +6,8 @@ paths <- local_shard_files(x, c(1, 70, 9, 20), frame = environment())
 # Makes a worker kill itself in the `visit`-th part that scans a cell.
 doom <- function(worker, visit) {
   arm <- function(left) {
-    scan <- warpknn:::visit_part
-    utils::assignInNamespace("visit_part", ns = "warpknn", function(args) {
+    scan <- warpknn:::probe_task
+    utils::assignInNamespace("probe_task", ns = "warpknn", function(args) {
       if ((left <<- left - 1) == 0) tools::pskill(Sys.getpid(), tools::SIGKILL)
       scan(args)
     })
@@ -67,7 +67,7 @@ test_that("a plan that draws random numbers leaves the stream as it was, or abse
   # A part's arguments are evaluated as its future is started, which is when such a plan draws.
   run <- new_run(NULL, list(device = "cpu", threads = 1L), NULL, NULL)
   draw <- function() {
-    collect_parts(run, "drawing", "sort", list(list()), function(spec) stats::runif(2))
+    collect_tasks(run, "drawing", "sort", list(list()), function(spec) stats::runif(2))
   }
   withr::local_seed(1)
   stream <- .Random.seed

@@ -56,7 +56,7 @@ test_that("a part is not saved if its file changed while it ran", {
   run$checkpoint <- list(folder = shards$checkpoint, key = "key")
   change <- function(spec) write_vectors(x[-1, ], path)
   expect_error(
-    collect_parts(run, "changing", "identity", list(list()), change), "has been changed",
+    collect_tasks(run, "changing", "identity", list(list()), change), "has been changed",
     class = "warpknn_error_format"
   )
   expect_length(knn_files(shards), 0)

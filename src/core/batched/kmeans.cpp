@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <vector>
 
+#include "core/base/loops.h"
 #include "core/index/index.h"
 #include "core/knn/recall.h"
 
@@ -16,7 +18,7 @@ constexpr std::size_t kIterations = 6;
 /// Writes the mean of the ascending `members`, in the source's units. Leaves `centre` as it is if
 /// they have none that can be searched. The rows are read as they are needed, since a sample of
 /// wide rows may not fit in memory either.
-void move_to_mean(const StreamedRows& data, const std::vector<Row>& members, double* centre) {
+void move_to_mean(const BatchedRows& data, const std::vector<Row>& members, double* centre) {
   const std::size_t cols = data.rows.shape().cols;
   std::vector<double> row(cols);
   std::vector<double> sum(cols);
@@ -31,35 +33,54 @@ void move_to_mean(const StreamedRows& data, const std::vector<Row>& members, dou
   std::transform(sum.begin(), sum.end(), centre, RowMap{0, 1 / count / data.scaling.gain});
 }
 
-}  // namespace
-
-Nearest assign_ivf_lists(const StreamedRows& data, const IvfListRequest& request) {
-  data.workers.progress().enter("clustering");
-  const Shape shape = data.rows.shape();
-  const std::size_t ivf_lists = request.ivf_lists;
-  const std::vector<Row> training =
-      draw_sample(ivf_lists * kSampledRowsPerIvfList, shape.rows, request.seed);
-  std::vector<double> centres(ivf_lists * shape.cols);
-  const IndexRows view(centres.data(), {ivf_lists, shape.cols});
+/// The `width` nearest of the row-major `centres`, for each of `rows`.
+Nearest nearest_centres(const BatchedRows& data, const std::vector<double>& centres,
+                        const Queries& rows, std::size_t width) {
+  const std::size_t cols = rows.shape().cols;
+  const IndexRows view(centres.data(), {centres.size() / cols, cols});
   SampleStatistics seen = data.seen;
   seen.fits_float = false;
+  return data.batched_scan.search(view, seen, rows, width);
+}
 
+/// Lloyd's algorithm on the ascending `training` rows, starting from `count` evenly spaced ones.
+std::vector<double> train_centres(const BatchedRows& data, const std::vector<Row>& training,
+                                  std::size_t count) {
+  data.workers.progress().enter("clustering");
+  const std::size_t cols = data.rows.shape().cols;
+  std::vector<double> centres(count * cols);
   // A mean differs from its rows in nearly every column, so Hamming keeps rows as its centres.
   const std::size_t iterations = data.scaling.metric == Metric::hamming ? 0 : kIterations;
-  std::vector<std::vector<Row>> members(ivf_lists);
-  for (std::size_t ivf_list = 0; ivf_list < ivf_lists; ++ivf_list)
-    members[ivf_list] = {training[ivf_list * training.size() / ivf_lists]};
+  std::vector<std::vector<Row>> members(count);
+  for (std::size_t i = 0; i < count; ++i) members[i] = {training[i * training.size() / count]};
   for (std::size_t iteration = 0;; ++iteration) {
-    data.workers.for_each(ivf_lists, [&](std::size_t ivf_list, unsigned /*worker*/) {
-      move_to_mean(data, members[ivf_list], &centres[ivf_list * shape.cols]);
-      members[ivf_list].clear();
+    data.workers.for_each(count, [&](std::size_t centre, unsigned /*worker*/) {
+      move_to_mean(data, members[centre], &centres[centre * cols]);
+      members[centre].clear();
     });
-    if (iteration == iterations)
-      return data.batched_scan.search(view, seen, data.rows, request.probes);
-    const Nearest assignments = data.batched_scan.search(view, seen, data.rows.subset(training), 1);
+    if (iteration == iterations) return centres;
+    const Nearest assignments = nearest_centres(data, centres, data.rows.subset(training), 1);
     for (std::size_t i = 0; i < training.size(); ++i)
       members[assignments[i]->row].push_back(training[i]);
   }
+}
+
+}  // namespace
+
+Nearest assign_ivf_lists(const BatchedRows& data, const IvfListRequest& request) {
+  const std::vector<Row> training =
+      draw_sample(request.ivf_lists * kSampledRowsPerIvfList, data.rows.shape().rows, request.seed);
+  return nearest_centres(data, train_centres(data, training, request.ivf_lists), data.rows,
+                         request.probes);
+}
+
+std::vector<double> find_centres(Backend& backend, const Source& sample, Metric metric,
+                                 std::size_t count, Workers& workers) {
+  SampleStatistics seen = sample_statistics(sample, metric, workers);
+  const Scaling scaling = scan_statistics(sample, seen, workers);
+  BatchedScan scan(backend, {1, sample.shape().cols}, workers);
+  const Queries rows(sample, {scaling, std::nullopt});
+  return train_centres({scan, rows, seen, scaling, workers}, count_up(sample.shape().rows), count);
 }
 
 }  // namespace warpknn
