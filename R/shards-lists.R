@@ -34,7 +34,7 @@ merge_lists <- function(lists, places, found, runtime) {
 }
 
 # The recall of each of `rows`, given their exact lists.
-row_recalls <- function(lists, rows, truth) {
+list_recalls <- function(lists, rows, truth) {
   columns <- seq_len(n_filled(truth))
   last <- truth$dist[, length(columns)]
   # Inner products may be negative.
@@ -49,7 +49,7 @@ solve_lists <- function(lists, rows, solve) {
     return(numeric())
   }
   truth <- solve(rows)
-  recalls <- row_recalls(lists, rows, truth)
+  recalls <- list_recalls(lists, rows, truth)
   columns <- seq_len(ncol(truth$idx)) + lists$self
   lists$idx[rows, columns] <- truth$idx
   lists$dist[rows, columns] <- truth$dist
@@ -79,7 +79,7 @@ validate_recall <- function(lists, solve, seed, round) {
   count <- nrow(lists$idx)
   value_or_abort(cpp_validate_recall(count, sample_rows, function(size) {
     rows <- draw_rows(size, count, seed, round)
-    row_recalls(lists, rows, solve(rows))
+    list_recalls(lists, rows, solve(rows))
   }))
 }
 

@@ -169,7 +169,7 @@ start_task <- function(run, fun, args, slot) {
   rlang::local_options(future.globals.maxSize = Inf)
   tryCatch(
     future::future(
-      quote(asNamespace("warpknn")$serve_task(task)),
+      quote(asNamespace("warpknn")$serve_part(task)),
       substitute = FALSE, envir = baseenv(), globals = list(task = task), label = fun
     ),
     FutureError = identity
@@ -177,7 +177,7 @@ start_task <- function(run, fun, args, slot) {
 }
 
 # Returns NULL if the task is still running. Otherwise returns its *outcome*, which is what
-# `serve_task()` returned or else a list with the `failure`, and saves it if it is a success.
+# `serve_part()` returned or else a list with the `failure`, and saves it if it is a success.
 poll_task <- function(run, task) {
   if (inherits(task$future, "error")) {
     return(list(failure = task$future))

@@ -3,7 +3,9 @@
 
 # Returns the task's `value`, with the `device`, `threads` and `seconds` that it used. If it raises
 # one of the package's errors, returns that as its `failure`.
-serve_task <- function(task) {
+# Its name and `task$settings$version` must not change, so that a worker with another version of the
+# package can still say so.
+serve_part <- function(task) {
   settings <- task$settings
   version <- getNamespaceVersion("warpknn")
   if (version != settings$version) {
