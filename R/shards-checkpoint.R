@@ -53,8 +53,3 @@ write_checkpoint <- function(run, outcome, path) {
     write_stored(list(outcome = outcome), basename(path), path, call = run$call)
   }
 }
-
-# The saved outcome, or NULL unless the file is undamaged and was written under this name.
-read_checkpoint <- function(path) {
-  if (!is.null(path)) read_stored(path, basename(path))$outcome
-}

@@ -50,7 +50,8 @@ stop_bad_rows <- function(run, failure, spec) {
   rows <- spec$rows[as.integer(regmatches(cause, numbers)[[1]])]
   regmatches(cause, numbers) <- list(sprintf("%d", rows))
 
-  number <- shard_of(table, c(rows, spec$rows)[[1]])
+  # An empty shard shares its offset with the next, which wins.
+  number <- findInterval(c(rows, spec$rows)[[1]] - 1L, table$offsets)
   shard <- table$shards[[number]]
   place <- if (table$sharded && length(rows) > 0) {
     file <- if (is_vectors(shard$values)) paste0(", which is in ", shard$values$path) else ""

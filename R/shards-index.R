@@ -6,16 +6,10 @@
 
 # `knn_index()` for a table of shards.
 index_of_shards <- function(table, job, runtime, given, call = caller_env()) {
-  manifest <- c(
-    list(format = manifest_format),
-    job,
-    list(
-      dim = c(0L, as.integer(table$cols)),
-      variables = c(character(), as.character(table$variables)),
-      live = raw(),
-      shards = list()
-    )
-  )
+  manifest <- c(list(format = manifest_format), job, list(
+    dim = c(0L, as.integer(table$cols)), variables = c(character(), as.character(table$variables)),
+    live = raw(), shards = list()
+  ))
   class(manifest) <- c("warpknn_sharded_index", "warpknn_index")
   add_shards(manifest, table, runtime, given, call)
 }

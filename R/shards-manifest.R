@@ -15,8 +15,7 @@ release_manifest <- function(index, call = caller_env()) {
     if (!is.null(target$index)) knn_release(target$index)
   }
   release_shard()
-  given <- list(device = "cpu", threads = 1L)
-  on_each_worker(new_run(NULL, given, NULL, call), "release_shard")
+  on_each_worker(new_run(NULL, list(device = "cpu", threads = 1L), NULL, call), "release_shard")
 }
 
 # `knn_remove()` for the index of shards. A shard is rewritten if it has more dead rows than its

@@ -100,7 +100,7 @@ run_tasks <- function(run, phase, fun, specs, pack, receive) {
   ))
   for (i in seq_along(specs)) {
     path <- checkpoint_path(run, fun, specs[[i]])
-    saved <- read_checkpoint(path)
+    saved <- if (!is.null(path)) read_stored(path, basename(path))$outcome
     if (!is.null(saved)) {
       run$resumed <- run$resumed + 1L
       accept_task(run, step, saved, i)

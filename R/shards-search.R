@@ -85,7 +85,7 @@ search_to_recall <- function(run, search, job, method, fixed) {
   found <- search_targets(run, c(search, list(method = method, recall = recall)), "searching")
   info <- found$info
   if (info$method == "exact") {
-    return(list(idx = found$idx, dist = found$dist, info = info))
+    return(found)
   }
 
   if (!fixed) {
@@ -151,7 +151,7 @@ search_specs <- function(reference, queries, rows, job) {
   count <- length(reference$targets)
   most <- if (is.null(reference$shards)) 1 else length(blocks)
   # Targets that are in memory travel with the task, which limits how many it can take.
-  if (most > 1 && !is_on_disk(reference)) {
+  if (most > 1 && !all(vapply(reference$shards, function(one) is_vectors(one$values), NA))) {
     most <- min(most, task_values * count / reference$rows / reference$cols)
   }
   specs <- lapply(in_even_blocks(seq_len(count), max(floor(most), 1)), function(targets) {

@@ -54,10 +54,6 @@ match_table <- function(table, reference, call, against = "index") {
   table
 }
 
-is_on_disk <- function(table) {
-  all(vapply(table$shards, function(shard) is_vectors(shard$values), logical(1)))
-}
-
 # The number of blocks to cut a table into. It never depends on the plan, so no result does.
 block_count <- function(table) {
   by_shards <- min(length(table$shards), table$rows %/% least_block_rows)
@@ -68,11 +64,6 @@ block_count <- function(table) {
 # Cuts some row numbers into even pieces that are no larger than a block.
 table_blocks <- function(table, rows = seq_len(table$rows)) {
   in_even_blocks(rows, table$rows / block_count(table))
-}
-
-# The shard of each row. An empty shard shares its offset with the next, which wins.
-shard_of <- function(table, rows) {
-  findInterval(rows - 1L, table$offsets)
 }
 
 # One numeric field of each element of a list.
