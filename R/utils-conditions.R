@@ -31,9 +31,30 @@
 #' )
 NULL
 
-# `message` is interpolated by cli in `env`.
+# Every error of the package is raised here, so that it has the classes above. `message` is
+# interpolated by cli in `env`. The condition's field `args` is for `on_behalf()`.
 stop_warpknn <- function(message, class, call, env = caller_env(), ...) {
-  cli::cli_abort(message, class = c(class, "warpknn_error"), ..., call = call, .envir = env)
+  cli::cli_abort(
+    message,
+    class = c(class, "warpknn_error"), args = marked_args(message, env), ...,
+    call = call, .envir = env
+  )
+}
+
+# The arguments that `message` marks with `{.arg }`. cli hands each of them to the theme's
+# `transform`, so the message is formatted once with a theme that only collects them.
+marked_args <- function(message, env) {
+  found <- new.env()
+  collect <- function(x) {
+    found$args <- union(found$args, x)
+    x
+  }
+  cli::cli_fmt({
+    cli::cli_div(theme = list(span.arg = list(transform = collect)), .auto_close = FALSE)
+    cli::cli_bullets(message, .envir = env)
+    cli::cli_end()
+  })
+  found$args
 }
 
 stop_input <- function(message, call = caller_env(), env = caller_env()) {
@@ -67,13 +88,12 @@ warn_recall <- function(recall, target, hint, estimated = FALSE, call = caller_e
 }
 
 # Evaluates `expr`, a call of another verb, so that its errors show the user's own call, or none if
-# `call` is NULL. `terms` says what the verb's arguments are to the user, and an error gains the
-# entry of each that it names.
+# `call` is NULL. `terms` says what the user calls that verb's arguments. With
+# `c(k = "`k.param`")`, an error that names `k` gains the note "Here `k` is `k.param`."
 on_behalf <- function(expr, terms = character(), call = caller_env()) {
   force(call)
   withCallingHandlers(expr, warpknn_error = function(cnd) {
-    text <- cli::ansi_strip(conditionMessage(cnd))
-    named <- Filter(function(arg) grepl(sprintf("`%s`", arg), text, fixed = TRUE), names(terms))
+    named <- intersect(names(terms), cnd[["args"]])
     cnd$body <- c(cnd$body, rlang::set_names(sprintf("Here `%s` is %s.", named, terms[named]), "i"))
     cnd$call <- if (!is.null(call)) rlang::frame_call(call)
     rlang::cnd_signal(cnd)

@@ -1,4 +1,7 @@
 // How C++ exceptions reach R, and how R's long jumps get past C++.
+//
+// An export wraps its work in `value_or_failure`, which returns an exception as an R value. R then
+// raises it as a classed condition that names the user's call and argument (R/utils-glue.R).
 #pragma once
 
 #include <Rcpp/Lightest>
@@ -18,15 +21,26 @@ class QueryError : public InputError {
   using InputError::InputError;
 };
 
-/// A MemoryError of R's, which freeing the GPU would not cure.
+/// R could not allocate memory. Unlike other MemoryErrors, it is not retried after freeing the GPU.
 class HostMemoryError : public MemoryError {
  public:
   using MemoryError::MemoryError;
 };
 
+/// The name by which `failure_text()` in R knows a cause.
+inline const char* name_of(Cause cause) {
+  constexpr const char* kNames[] = {"other",    "beyond_float", "rounded_flat",
+                                    "bad_list", "host_full",    "gpu_full"};
+  return kNames[static_cast<int>(cause)];
+}
+
 /// The value that `value_or_abort()` in R turns into a condition.
-inline Rcpp::RObject failure(const char* kind, const std::string& message) {
-  Rcpp::List out = Rcpp::List::create(Rcpp::Named("kind") = kind, Rcpp::Named("message") = message);
+inline Rcpp::RObject failure(const char* kind, const Error& error) {
+  using Rcpp::Named;
+  Rcpp::List out =
+      Rcpp::List::create(Named("kind") = kind, Named("message") = error.what(),
+                         Named("cause") = name_of(error.fault.cause),
+                         Named("row") = error.fault.row, Named("rows") = error.fault.rows);
   out.attr("class") = "warpknn_failure";
   return Rcpp::RObject(out);
 }
@@ -38,26 +52,26 @@ Rcpp::RObject value_or_failure(const Body& body) {
   try {
     return Rcpp::RObject(Rcpp::wrap(body()));
   } catch (const QueryError& error) {
-    return failure("queries", error.what());
+    return failure("queries", error);
   } catch (const InputError& error) {
-    return failure("input", error.what());
+    return failure("input", error);
   } catch (const DeviceError& error) {
-    return failure("device", error.what());
+    return failure("device", error);
   } catch (const FormatError& error) {
-    return failure("format", error.what());
+    return failure("format", error);
   } catch (const FileError& error) {
-    return failure("file", error.what());
+    return failure("file", error);
   } catch (const HostMemoryError& error) {
-    return failure("memory", error.what());
+    return failure("memory", error);
   } catch (const MemoryError& error) {
-    return failure("gpu_memory", error.what());
+    return failure("gpu_memory", error);
   } catch (const std::bad_alloc&) {
     return failure("memory",
-                   "The host has run out of memory. Remove large objects, or ask for less.");
+                   Error("The host has run out of memory. Remove large objects, or ask for less."));
   } catch (const std::system_error& error) {
-    return failure("system", error.what());
+    return failure("system", Error(error.what()));
   } catch (const std::exception& error) {
-    return failure("internal", error.what());
+    return failure("internal", Error(error.what()));
   }
 }
 

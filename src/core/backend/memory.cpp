@@ -33,14 +33,10 @@ std::size_t MemoryPlan::needed(std::size_t bytes, std::size_t calls) const {
 }
 
 void MemoryPlan::refuse(std::size_t bytes, std::size_t calls) const {
-  const char* cure =
-      is_host() ? "Raise the option warpknn.cpu_memory or the process's limit, remove large "
-                  "objects, or ask for less."
-                : "Raise the option warpknn.gpu_memory if it is set, close other programs on the "
-                  "GPU, or use device = \"cpu\".";
   throw MemoryError(std::string(is_host() ? "The CPU" : "The GPU") + " needs at least " +
-                    with_commas(needed(bytes, calls)) + " bytes for this job, but " +
-                    with_commas(memory_->free) + " bytes are free. " + cure);
+                        with_commas(needed(bytes, calls)) + " bytes for this job, but " +
+                        with_commas(memory_->free) + " bytes are free.",
+                    {is_host() ? Cause::host_full : Cause::gpu_full});
 }
 
 }  // namespace warpknn

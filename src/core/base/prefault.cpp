@@ -6,7 +6,7 @@
 
 namespace warpknn {
 
-Pretouch::Pretouch(GraphOutput output, std::size_t rows, unsigned threads) {
+Prefaulter::Prefaulter(GraphOutput output, std::size_t rows, unsigned threads) {
   // A few threads keep up with a GPU, and more would hold up the driver's own page faults.
   const unsigned shares = std::min((threads - 1) / 2, 2U);
   if (rows * output.k * sizeof(double) < 2 * kHugePage) return;
@@ -15,7 +15,7 @@ Pretouch::Pretouch(GraphOutput output, std::size_t rows, unsigned threads) {
 }
 
 template <typename T>
-void Pretouch::touch(T* values, std::size_t count, unsigned shares) {
+void Prefaulter::touch(T* values, std::size_t count, unsigned shares) {
   constexpr std::size_t kPageValues = 4096 / sizeof(T);
   prefer_huge_pages(values, count * sizeof(T));
   for (unsigned share = 0; share < shares; ++share) {

@@ -10,12 +10,12 @@ namespace warpknn {
 
 /// Writes to each page of an output, in the background, until it is done or destroyed. Nothing else
 /// may use the output meanwhile, and its contents are lost.
-class Pretouch {
+class Prefaulter {
  public:
-  Pretouch(GraphOutput output, std::size_t rows, unsigned threads);
-  Pretouch(const Pretouch&) = delete;
-  Pretouch& operator=(const Pretouch&) = delete;
-  ~Pretouch() { stopped_ = true; }
+  Prefaulter(GraphOutput output, std::size_t rows, unsigned threads);
+  Prefaulter(const Prefaulter&) = delete;
+  Prefaulter& operator=(const Prefaulter&) = delete;
+  ~Prefaulter() { stopped_ = true; }
 
  private:
   template <typename T>

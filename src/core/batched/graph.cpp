@@ -12,6 +12,7 @@
 #include "core/data/subset.h"
 #include "core/knn/outliers.h"
 #include "core/knn/recall.h"
+#include "core/metric/underflow.h"
 
 namespace warpknn {
 namespace {
@@ -199,10 +200,15 @@ class BatchedGraph final : public ApproximateAnswers {
     GraphCall inner{ivf_list, call_.request, found.output(), call_.workers};
     inner.request.recall = 1 - (1 - inner.request.recall) / 4;
     if (!fits_whole(backend_, inner, seen_.fits_float)) return false;
-    const GraphReport within =
-        with_copies_set_aside(inner, [&](const GraphCall& distinct, const SampleStatistics& seen) {
-          return graph_in_memory(backend_, distinct, seen);
-        });
+    GraphReport within;
+    try {
+      within = with_copies_set_aside(inner,
+                                     [&](const GraphCall& distinct, const SampleStatistics& seen) {
+                                       return graph_in_memory(backend_, distinct, seen);
+                                     });
+    } catch (const UnderflowError& error) {
+      throw error.renumbered(members.data());
+    }
     report.degree = within.degree;
     report.intermediate_degree = within.intermediate_degree;
     report.iterations = std::max(report.iterations, within.iterations);
@@ -304,7 +310,7 @@ GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatist
     report.exact_rows = named ? shape.rows : 0;
   }
   graph.write();
-  mend_graph(gathered, scaling);
+  refuse_graph_underflow(gathered, scaling);
   report.streamed = true;
   return report;
 }

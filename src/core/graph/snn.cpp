@@ -14,35 +14,34 @@ constexpr double kLeastRankWeight = 1e-6;
 /// The entries of lists that are checked in one item of work.
 constexpr std::size_t kCheckedEntries = std::size_t{1} << 17;
 
-/// `seen` has a clear flag for each row, and is left so.
-bool is_valid(NeighbourLists lists, Row row, std::vector<bool>& seen) {
+/// `is_listed` has a clear flag for each row, and is left so.
+bool is_valid(NeighbourLists lists, Row row, std::vector<bool>& is_listed) {
   std::uint32_t rank = 0;
   for (; rank < lists.width; ++rank) {
     const Row entry = lists.at(row, rank);
-    if (entry >= lists.rows || seen[entry]) break;
-    seen[entry] = true;
+    if (entry >= lists.rows || is_listed[entry]) break;
+    is_listed[entry] = true;
   }
-  for (std::uint32_t i = 0; i < rank; ++i) seen[lists.at(row, i)] = false;
+  for (std::uint32_t i = 0; i < rank; ++i) is_listed[lists.at(row, i)] = false;
   return rank == lists.width;
 }
 
 void validate(NeighbourLists lists, Workers& workers) {
   const std::size_t step = ceil_div(kCheckedEntries, lists.width);
-  std::vector<std::vector<bool>> seen(workers.size());
+  std::vector<std::vector<bool>> is_listed(workers.size());
   std::vector<Row> first_bad(workers.size(), lists.rows);
   for_each_chunk({lists.rows, step}, workers, [&](Row first, Row end, unsigned worker) {
-    seen[worker].resize(lists.rows);
+    is_listed[worker].resize(lists.rows);
     for (Row row = first; row < std::min(end, first_bad[worker]); ++row) {
-      if (is_valid(lists, row, seen[worker])) continue;
+      if (is_valid(lists, row, is_listed[worker])) continue;
       first_bad[worker] = row;
       return;
     }
   });
   const Row bad = *std::min_element(first_bad.begin(), first_bad.end());
   if (bad == lists.rows) return;
-  throw InputError("Row " + with_commas(bad + 1) +
-                   " of `idx` repeats a row, or holds a number that is not from 1 to " +
-                   with_commas(lists.rows) + ". Use the result of knn_graph() unchanged.");
+  throw InputError("A neighbour list repeats a row, or names one that does not exist.",
+                   {Cause::bad_list, bad + std::size_t{1}, lists.rows});
 }
 
 /// Never falls as the strength rises.

@@ -235,8 +235,8 @@ std::size_t Calibration::bin_of(Flatness flatness) const {
   return std::max(bin_among(figures.data(), flatness.overall), local - (local > 0 ? 1 : 0));
 }
 
-void Calibration::append(const BeamFigures& beam_search) {
-  for (const auto& family : beam_search) {
+void Calibration::append(const BeamFigures& measured) {
+  for (const auto& family : measured) {
     for (const BinFigures& bin : family) {
       figures.push_back(bin.queries);
       figures.insert(figures.end(), bin.missed.begin(), bin.missed.end());

@@ -84,7 +84,7 @@ struct Calibration {
   std::size_t bin_of(Flatness flatness) const;
 
   /// Adds the figures of the next walk.
-  void append(const BeamFigures& beam_search);
+  void append(const BeamFigures& measured);
 
   /// The recall to expect of a walk for `k` neighbours that has ended with this flatness. One that
   /// is stopped before it can expand its list is credited only with the part that it does expand,

@@ -30,7 +30,7 @@ class Relinker {
     }
     if (vacant_.empty()) return;
 
-    seen_.resize(renumbered_.size());
+    is_visited_.resize(renumbered_.size());
     visited_.clear();
     queue_.clear();
     visit(row);
@@ -38,16 +38,16 @@ class Relinker {
     take_best_edges(own, out);
     search_further(out);
     for (const std::uint32_t slot : vacant_) out[slot] = renumbered_[row];
-    for (const Row seen : visited_) seen_[seen] = false;
+    for (const Row other : visited_) is_visited_[other] = false;
   }
 
  private:
-  bool is_new_and_live(Row row) const { return !seen_[row] && renumbered_[row] != kRemoved; }
+  bool is_new_and_live(Row row) const { return !is_visited_[row] && renumbered_[row] != kRemoved; }
 
-  /// Marks a row as seen, and queues it if it has been removed.
+  /// Marks a row as visited, and queues it if it has been removed.
   void visit(Row row) {
-    if (seen_[row]) return;
-    seen_[row] = true;
+    if (is_visited_[row]) return;
+    is_visited_[row] = true;
     visited_.push_back(row);
     if (renumbered_[row] == kRemoved) queue_.push_back(row);
   }
@@ -89,7 +89,7 @@ class Relinker {
 
   ListView<const Row> edges_;
   const std::vector<Row>& renumbered_;
-  std::vector<bool> seen_;
+  std::vector<bool> is_visited_;
   std::vector<Row> visited_;
   std::vector<Row> queue_;
   std::vector<std::uint32_t> vacant_;

@@ -67,15 +67,15 @@ GraphReport graph_in_memory(Backend& backend, const GraphCall& call, const Sampl
     for_each_index(rows, call.workers, [&](Row row) { call.output.set(row, {0, row}); });
     return {};
   }
-  std::optional<Pretouch> pretouch;
-  if (backend.traits().leaves_host_idle) pretouch.emplace(call.output, rows, call.workers.size());
+  std::optional<Prefaulter> prefaulter;
+  if (backend.traits().leaves_host_idle) prefaulter.emplace(call.output, rows, call.workers.size());
   const DeviceGraphResult graph =
       answer_rows(*dataset, call, backend.traits().in_norm(norm_of(seen.metric)));
   // Its threads write to the output, so they must have ended before the answers arrive.
-  pretouch.reset();
+  prefaulter.reset();
   call.workers.progress().enter("writing the result");
   graph.scan.write();
-  mend_graph(call, dataset->scaling());
+  refuse_graph_underflow(call, dataset->scaling());
   return graph.report;
 }
 
@@ -110,13 +110,12 @@ std::vector<Neighbour> without_self(std::vector<Neighbour> answer, Row own) {
   return answer;
 }
 
-void mend_graph(const GraphCall& call, const Scaling& scaling) {
-  mend_underflow({{call.source, call.source, scaling.metric},
-                  nullptr,
-                  call.output.without_self(call.source.shape().rows),
-                  call.workers,
-                  true},
-                 scaling);
+void refuse_graph_underflow(const GraphCall& call, const Scaling& scaling) {
+  refuse_underflow({{call.source, call.source, scaling.metric},
+                    nullptr,
+                    call.output.without_self(call.source.shape().rows),
+                    call.workers},
+                   scaling);
 }
 
 }  // namespace warpknn

@@ -27,7 +27,7 @@ GraphReport with_copies_set_aside(const GraphCall& call, const GraphBuilder& bui
 /// Drops row `own` from an answer that has one neighbour to spare, or else drops the spare one.
 std::vector<Neighbour> without_self(std::vector<Neighbour> answer, Row own);
 
-/// `mend_underflow`, for the filled output of a graph.
-void mend_graph(const GraphCall& call, const Scaling& scaling);
+/// `refuse_underflow`, for the filled output of a graph.
+void refuse_graph_underflow(const GraphCall& call, const Scaling& scaling);
 
 }  // namespace warpknn

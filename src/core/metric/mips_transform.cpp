@@ -120,16 +120,16 @@ void transform_query(double* query, std::size_t cols, double radius) {
   for (std::size_t col = 0; col < cols; ++col) query[col] = std::ldexp(query[col], exponent);
 }
 
-void aim_query(double* query, std::size_t cols, Aim aim) {
+void transform_radius_query(double* query, std::size_t cols, ProductThreshold threshold) {
   std::fill_n(query + cols, kMipsCols, 0.0);
   const double norm = length_of(query, cols);
-  if (norm == 0 || aim.radius == 0) {
+  if (norm == 0 || threshold.radius == 0) {
     std::fill_n(query, cols, 0.0);
     return;
   }
   // At a length L, the wanted rows lie within the root of L^2 + M^2 - 2 L M cosine.
-  const double cosine = std::clamp(aim.least / norm, -1.0, 1.0);
-  const double length = aim.radius * (cosine + std::hypot(cosine, 1.0));
+  const double cosine = std::clamp(threshold.least / norm, -1.0, 1.0);
+  const double length = threshold.radius * (cosine + std::hypot(cosine, 1.0));
   for (std::size_t col = 0; col < cols; ++col) query[col] = query[col] / norm * length;
 }
 

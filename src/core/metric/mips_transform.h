@@ -43,8 +43,9 @@ class MipsRows final : public Source {
   /// The rows without their extra columns.
   const Source& original_rows() const { return source_; }
 
-  /// The lifted distance within which a query from `aim_query` has every row that it wants.
-  double aimed_reach() const { return radius_ * (kRootTwo + 1e-9); }
+  /// The lifted distance within which a query from `transform_radius_query` has every row that it
+  /// wants.
+  double radius_query_reach() const { return radius_ * (kRootTwo + 1e-9); }
 
  private:
   static constexpr double kRootTwo = 1.4142135623730951;
@@ -70,7 +71,7 @@ class Geometry {
   const std::optional<MipsRows>& mips_rows() const { return mips_rows_; }
 
   /// The user's own rows and metric, beside `queries`.
-  Pairs pairs_with(const Source& queries) const {
+  SearchInputs pairs_with(const Source& queries) const {
     return {queries, mips_rows_ ? mips_rows_->original_rows() : source_, metric_};
   }
 
@@ -87,10 +88,10 @@ void transform_query(double* query, std::size_t cols, double radius);
 /// The same for a radius search, which wants the rows whose product with the query is at least
 /// `least * M`. It takes the length that puts them within sqrt(2) M, so one reach serves all
 /// queries.
-struct Aim {
+struct ProductThreshold {
   double radius;
   double least;
 };
-void aim_query(double* query, std::size_t cols, Aim aim);
+void transform_radius_query(double* query, std::size_t cols, ProductThreshold threshold);
 
 }  // namespace warpknn

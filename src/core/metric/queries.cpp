@@ -90,10 +90,12 @@ ValueLimit Queries::limit() const {
 
 void Queries::map(double* row) const {
   const std::size_t cols = source_.shape().cols;
-  const bool plain = maps_values();
-  if (!admit(row, cols, limit().limit, plain ? form_.scaling.gain : 1)) throw Invalid{false};
-  if (plain) return;
-  if (form_.aim) return aim_query(row, cols, {*form_.mips_radius * form_.scaling.gain, *form_.aim});
+  const bool by_value = maps_values();
+  if (!admit(row, cols, limit().limit, by_value ? form_.scaling.gain : 1)) throw Invalid{false};
+  if (by_value) return;
+  if (form_.threshold)
+    return transform_radius_query(row, cols,
+                                  {*form_.mips_radius * form_.scaling.gain, *form_.threshold});
   if (form_.mips_radius) return transform_query(row, cols, *form_.mips_radius * form_.scaling.gain);
   const RowMap map = unit_map(row, cols, form_.scaling.metric);
   if (map.gain == 0) throw Invalid{true};

@@ -15,8 +15,8 @@ struct QueryForm {
   Scaling scaling;
   /// For the inner product: `MipsRows::radius()`.
   std::optional<double> mips_radius;
-  /// And for a radius search under it: `Aim::least`.
-  std::optional<double> aim = std::nullopt;
+  /// And for a radius search under it: `ProductThreshold::least`.
+  std::optional<double> threshold = std::nullopt;
 };
 
 /// All or some rows of a source, which must outlive this. Any thread may read at any time.

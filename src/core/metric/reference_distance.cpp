@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <iterator>
 #include <numeric>
 #include <optional>
@@ -12,7 +11,6 @@
 #include "core/base/errors.h"
 #include "core/base/loops.h"
 #include "core/data/rows.h"
-#include "core/metric/scaling.h"
 
 namespace warpknn {
 namespace {
@@ -34,16 +32,6 @@ double euclidean(const double* x, const double* y, std::size_t cols) {
   double squared = 0;
   for (std::size_t col = 0; col < cols; ++col) squared += std::pow((x[col] - y[col]) / unit, 2);
   return unit * std::sqrt(squared);
-}
-
-double angular(const double* x, const double* y, std::size_t cols, Metric metric) {
-  const RowMap map_x = unit_map(x, cols, metric);
-  const RowMap map_y = unit_map(y, cols, metric);
-  if (map_x.gain == 0 || map_y.gain == 0) return NAN;
-  double squared = 0;
-  for (std::size_t col = 0; col < cols; ++col)
-    squared += std::pow(map_x(x[col]) - map_y(y[col]), 2);
-  return Scaling{metric}.distance(squared);
 }
 
 struct Query {
@@ -118,24 +106,24 @@ class Gathered {
 class Target {
  public:
   /// Reads `gathered` in place of the source, unless that is null.
-  explicit Target(const Pairs& pairs, const Gathered* gathered = nullptr)
-      : pairs_(pairs),
+  explicit Target(const SearchInputs& inputs, const Gathered* gathered = nullptr)
+      : inputs_(inputs),
         gathered_(gathered),
-        cols_(pairs.rows.shape().cols),
-        skips_zeros_(pairs.metric == Metric::inner_product && pairs.rows.is_sparse() &&
-                     pairs.rows.layout() == Layout::by_row),
+        cols_(inputs.rows.shape().cols),
+        skips_zeros_(inputs.metric == Metric::inner_product && inputs.rows.is_sparse() &&
+                     inputs.rows.layout() == Layout::by_row),
         scratch_(skips_zeros_ ? 0 : cols_) {}
 
   void read(Row row) {
     row_ = row;
-    if (skips_zeros_) return pairs_.rows.nonzeros({row, 0, cols_}, stored_);
-    values_ = gathered_ != nullptr ? (*gathered_)[row] : pairs_.rows.row(row, scratch_.data());
+    if (skips_zeros_) return inputs_.rows.nonzeros({row, 0, cols_}, stored_);
+    values_ = gathered_ != nullptr ? (*gathered_)[row] : inputs_.rows.row(row, scratch_.data());
   }
 
-  Neighbour seen_from(const Query& query) const {
+  Neighbour measure_from(const Query& query) const {
     const double distance =
         skips_zeros_ ? 0 - sparse_product(query)
-                     : reference_distance(query.values.data(), values_, cols_, pairs_.metric);
+                     : reference_distance(query.values.data(), values_, cols_, inputs_.metric);
     if (std::isfinite(distance)) return {distance, row_};
     throw InputError("Row " + std::to_string(query.number + 1) +
                      " is too large: its inner products overflow. Rescale the data.");
@@ -148,7 +136,7 @@ class Target {
     return product;
   }
 
-  const Pairs& pairs_;
+  const SearchInputs& inputs_;
   const Gathered* gathered_;
   std::size_t cols_;
   bool skips_zeros_;
@@ -167,7 +155,7 @@ void measure_answers(const ReferenceSearch& job, Range queries, const Gathered* 
       for (std::size_t col = 0; col < job.output.k; ++col) {
         if (col % kCheckedRows == 0) job.workers.checkpoint(worker);
         target.read(job.output.idx[col * stride + query.number] - 1);
-        query.found.push_back(target.seen_from(query));
+        query.found.push_back(target.measure_from(query));
       }
       query.write(job);
     }
@@ -180,20 +168,16 @@ void measure_answers(const ReferenceSearch& job, Range queries, const Gathered* 
 double reference_distance(const double* x, const double* y, std::size_t cols, Metric metric) {
   // Unlike a negation, the subtraction gives a zero no sign.
   if (metric == Metric::inner_product) return 0 - std::inner_product(x, x + cols, y, 0.0);
-  if (metric == Metric::manhattan) {
-    return std::inner_product(x, x + cols, y, 0.0, std::plus<>(),
-                              [](double u, double v) { return std::abs(u - v); });
-  }
-  return is_angular(metric) ? angular(x, y, cols, metric) : euclidean(x, y, cols);
+  return euclidean(x, y, cols);
 }
 
-void measure_by_reference(const Pairs& pairs, std::vector<Match>& matches) {
-  Target target(pairs);
+void measure_by_reference(const SearchInputs& inputs, std::vector<Match>& matches) {
+  Target target(inputs);
   std::optional<Query> query;
   for (Match& match : matches) {
-    if (!query || query->number != match.query) query.emplace(pairs.queries, match.query);
+    if (!query || query->number != match.query) query.emplace(inputs.queries, match.query);
     target.read(match.row);
-    match.distance = target.seen_from(*query).distance;
+    match.distance = target.measure_from(*query).distance;
   }
 }
 
@@ -221,9 +205,7 @@ void search_by_reference(const ReferenceSearch& job, const std::vector<Row>& que
       if (row % kCheckedRows == 0) job.workers.checkpoint(worker);
       if (job.allowed != nullptr && job.allowed[row] == 0) continue;
       target.read(row);
-      for (Query& query : group) {
-        if (!job.is_graph || query.number != row) query.offer(target.seen_from(query));
-      }
+      for (Query& query : group) query.offer(target.measure_from(query));
     }
     for (Query& query : group) query.write(job);
   };
@@ -248,7 +230,7 @@ std::vector<Row> break_ties_by_reference(const ReferenceSearch& job,
       if (std::none_of(group.begin(), group.end(), is_open)) break;
       target.read(offered[i]);
       for (Query& query : group) {
-        if (is_open(query)) query.insert(target.seen_from(query));
+        if (is_open(query)) query.insert(target.measure_from(query));
       }
     }
     for (Query& query : group) query.write(job);

@@ -19,24 +19,22 @@ double reference_distance(const double* x, const double* y, std::size_t cols, Me
 
 /// Queries and the rows that they are searched among. Every call that measures them throws
 /// InputError if an inner product overflows.
-struct Pairs {
+struct SearchInputs {
   const Source& queries;
   const Source& rows;
   Metric metric;
 };
 
 /// Replaces the distances of `matches`.
-void measure_by_reference(const Pairs& pairs, std::vector<Match>& matches);
+void measure_by_reference(const SearchInputs& pairs, std::vector<Match>& matches);
 
 struct ReferenceSearch {
-  Pairs pairs;
+  SearchInputs pairs;
   /// A byte for each row, 0 if it may not be returned. Null for all.
   const std::uint8_t* allowed;
   /// Without self, and filled already.
   GraphOutput output;
   Workers& workers;
-  /// The queries are the rows, and none is its own neighbour.
-  bool is_graph = false;
 };
 
 /// Replaces the distances of the output, and sorts each answer again.
@@ -47,7 +45,7 @@ void search_by_reference(const ReferenceSearch& job, const std::vector<Row>& que
 
 /// For ascending `queries` whose answers are right but for the choice among rows that tie for the
 /// last place. Offers each the first `most` rows that are allowed, and returns those queries for
-/// which a later row could still win the tie. Not for a graph.
+/// which a later row could still win the tie.
 std::vector<Row> break_ties_by_reference(const ReferenceSearch& job,
                                          const std::vector<Row>& queries, std::size_t most);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
-#include <set>
 #include <string>
 
 #include "core/base/errors.h"
@@ -23,39 +22,18 @@ double power_towards(double value, int exponent) {
   return std::ldexp(1.0, std::min(exponent - 1 - std::ilogb(value), 1000));
 }
 
-/// The first few rows that a test picks out, and how many there are.
-struct Offenders {
-  std::set<std::size_t> first;
-  std::size_t count = 0;
-};
-
+/// The rows whose values pass `test`, in no fixed order. An earlier pass has met at least one.
 template <typename Test>
-Offenders find_rows(const Source& source, Workers& workers, Test test) {
-  constexpr std::size_t kNamed = 5;
-  Offenders found;
+std::vector<Row> find_rows(const Source& source, Workers& workers, Test test) {
+  std::vector<Row> found;
   std::mutex mutex;
   for_each_row(source, workers, [&](std::size_t row, const double* values) {
     if (!test(values)) return;
     const std::lock_guard<std::mutex> lock(mutex);
-    ++found.count;
-    found.first.insert(row);
-    if (found.first.size() > kNamed) found.first.erase(std::prev(found.first.end()));
+    found.push_back(static_cast<Row>(row));
   });
-  if (found.count == 0) throw InputError("The data changed while it was being read.");
+  if (found.empty()) throw InputError("The data changed while it was being read.");
   return found;
-}
-
-/// "Row 78 is", "Rows 1 and 77 are" or "Rows 1, 2, 3, 4, 5 and 12 more are".
-std::string rows_are(const Offenders& rows) {
-  std::vector<std::string> names;
-  for (const std::size_t row : rows.first) names.push_back(std::to_string(row + 1));
-  if (rows.count == 1) return "Row " + names[0] + " is";
-  if (rows.count > names.size()) names.push_back(with_commas(rows.count - names.size()) + " more");
-  std::string text = "Rows " + names[0];
-  for (std::size_t i = 1; i < names.size(); ++i) {
-    text += (i + 1 < names.size() ? ", " : " and ") + names[i];
-  }
-  return text + " are";
 }
 
 }  // namespace
@@ -83,7 +61,8 @@ void reject_value(const Source& source, ValueLimit limit, Workers& workers) {
   const auto any_bad = [&](const double* values) {
     return std::any_of(values, values + cols, bad);
   };
-  const std::size_t row = *find_rows(source, workers, any_bad).first.begin();
+  const std::vector<Row> rows = find_rows(source, workers, any_bad);
+  const std::size_t row = *std::min_element(rows.begin(), rows.end());
   std::size_t col = 0;
   while (!bad(source.at(row, col))) ++col;
 
@@ -132,13 +111,11 @@ void reject_directionless(const Source& source, Metric metric, Workers& workers)
   }));
   throw InputError(
       rows +
-      (metric == Metric::cosine ? " all zero, so the cosine distance is undefined."
-                                : " constant, so the correlation is undefined.") +
-      " Remove such rows, or use another metric." +
-      (only_nearly ? " A row within 1e-290 of that counts too: rescale the data." : "") +
-      (source.is_rounded() ? " If rounding to single precision has made them so, "
-                             "build the index with precision = \"double\"."
-                           : ""));
+          (metric == Metric::cosine ? " all zero, so the cosine distance is undefined."
+                                    : " constant, so the correlation is undefined.") +
+          " Remove such rows, or use another metric." +
+          (only_nearly ? " A row within 1e-290 of that counts too: rescale the data." : ""),
+      {source.is_rounded() ? Cause::rounded_flat : Cause::other});
 }
 
 }  // namespace warpknn

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstdio>
+#include <string>
 #include <utility>
 
 #include "core/base/loops.h"
@@ -66,23 +68,41 @@ void visit_near(Answer answer, double least, Visit visit) {
     visit(static_cast<Row>(answer.idx[i * answer.stride] - 1));
 }
 
+std::string underflow_message(const std::vector<Row>& queries, double least) {
+  char text[200];
+  std::snprintf(text, sizeof text,
+                " within %.0e of a row that is not an exact copy, which is too near to measure. "
+                "Set every value whose magnitude is under %.0e to zero.",
+                least, least * kDigits);
+  return rows_are(queries) + text;
+}
+
 }  // namespace
+
+UnderflowError::UnderflowError(std::vector<Row> queries, double least)
+    : InputError(underflow_message(queries, least)), queries_(std::move(queries)), least_(least) {}
+
+UnderflowError UnderflowError::renumbered(const Row* numbers) const {
+  std::vector<Row> queries = queries_;
+  for (Row& query : queries) query = numbers[query];
+  return {std::move(queries), least_};
+}
 
 double least_resolved(const Scaling& scaling) {
   return has_gain(scaling.metric) ? kLeastMapped / scaling.gain : 0;
 }
 
-std::vector<Row> find_underflow(const Pairs& pairs, const Scaling& scaling,
-                                const std::function<Answer(Row)>& answer_of, Workers& workers) {
+void refuse_underflow(const SearchInputs& inputs, const Scaling& scaling,
+                      const std::function<Answer(Row)>& answer_of, Workers& workers) {
   const double least = least_resolved(scaling);
-  if (least == 0) return {};
-  const std::size_t rows = pairs.rows.shape().rows;
+  if (least == 0) return;
+  const std::size_t rows = inputs.rows.shape().rows;
   const std::vector<Row> queries =
-      select_rows({pairs.queries.shape().rows, 1 << 16}, workers, [&](Row query) {
+      select_rows({inputs.queries.shape().rows, 1 << 16}, workers, [&](Row query) {
         const Answer answer = answer_of(query);
         return answer.count > 0 && answer.dist[0] <= least;
       });
-  if (queries.empty()) return {};
+  if (queries.empty()) return;
   std::vector<Row> listed;
   const auto lists_many = [&] { return listed.size() * kSortedShare > rows; };
   for_each_in_turn(queries.size(), workers.progress(), [&](std::size_t i) {
@@ -96,9 +116,9 @@ std::vector<Row> find_underflow(const Pairs& pairs, const Scaling& scaling,
     listed.erase(std::unique(listed.begin(), listed.end()), listed.end());
   }
 
-  const TinyParts of_queries(pairs.queries, queries, least, workers);
-  const TinyParts of_rows(pairs.rows, std::move(listed), least, workers);
-  if (!of_queries.has_any() && !of_rows.has_any()) return {};
+  const TinyParts of_queries(inputs.queries, queries, least, workers);
+  const TinyParts of_rows(inputs.rows, std::move(listed), least, workers);
+  if (!of_queries.has_any() && !of_rows.has_any()) return;
   std::vector<Row> wrong;
   for_each_in_turn(queries.size(), workers.progress(), [&](std::size_t i) {
     const std::uint64_t own = of_queries.of(queries[i]);
@@ -106,17 +126,16 @@ std::vector<Row> find_underflow(const Pairs& pairs, const Scaling& scaling,
     visit_near(answer_of(queries[i]), least, [&](Row row) { differs |= of_rows.of(row) != own; });
     if (differs) wrong.push_back(queries[i]);
   });
-  return wrong;
+  if (!wrong.empty()) throw UnderflowError(std::move(wrong), least);
 }
 
-void mend_underflow(const ReferenceSearch& job, const Scaling& scaling) {
+void refuse_underflow(const ReferenceSearch& job, const Scaling& scaling) {
   const GraphOutput& output = job.output;
   const std::size_t queries = job.pairs.queries.shape().rows;
   const auto answer_of = [&](Row query) {
     return Answer{output.idx + query, output.dist + query, output.k, queries};
   };
-  if (output.k > 0)
-    search_by_reference(job, find_underflow(job.pairs, scaling, answer_of, job.workers));
+  if (output.k > 0) refuse_underflow(job.pairs, scaling, answer_of, job.workers);
 }
 
 }  // namespace warpknn

@@ -1,24 +1,42 @@
-// Rows that differ by too little for a back end to square.
+// Refuses rows that differ by too little for their distance to be computed.
 //
-// Under a gain, that is about 1e-264 of the largest value. A back end finds such rows near, but may
-// give them any distance up to `least_resolved`, zero included, and so any order. An answer is
-// still right if every row that it lists as so near is a copy of the query: no row that was left
-// out can then be nearer. Other answers are found again, plainly.
+// For Euclidean and Manhattan distance, all values are multiplied by one gain
+// (core/metric/scaling.h). A difference below about 1e-264 of the largest value still underflows
+// when it is squared. A back end sees that two such rows are near, but may give them any distance
+// from zero up to `least_resolved`, and so put them in any order.
+//
+// An answer is still right if every row that it lists as so near is an exact copy of the query,
+// because no row that was left out can be nearer than a copy. Any other such answer is refused.
 #pragma once
 
 #include <cstddef>
 #include <functional>
 #include <vector>
 
+#include "core/base/errors.h"
 #include "core/metric/reference_distance.h"
 #include "core/metric/scaling.h"
 
 namespace warpknn {
 
-/// Distances above this have all their digits. 0 for a metric that has no gain.
+/// Distances above this are computed to full precision. It is 0 for a metric that has no gain.
 double least_resolved(const Scaling& scaling);
 
-/// One query's neighbours, nearest first and counted from 1. A view.
+/// Each of some `queries` lies within `least` of a row that is not a copy of it.
+class UnderflowError : public InputError {
+ public:
+  UnderflowError(std::vector<Row> queries, double least);
+
+  /// For a caller that searched a subset of the user's rows: the same error, with each query
+  /// replaced by `numbers[query]`.
+  UnderflowError renumbered(const Row* numbers) const;
+
+ private:
+  std::vector<Row> queries_;
+  double least_;
+};
+
+/// A view of one query's neighbours, nearest first and counted from 1.
 struct Answer {
   const int* idx;
   const double* dist;
@@ -26,12 +44,13 @@ struct Answer {
   std::size_t stride;
 };
 
-/// The ascending queries whose answers may be wrong. Reads only rows that are listed as within
-/// `least_resolved` of a query, of which there are usually none. Any worker may call `answer_of`.
-std::vector<Row> find_underflow(const Pairs& pairs, const Scaling& scaling,
-                                const std::function<Answer(Row)>& answer_of, Workers& workers);
+/// Throws UnderflowError unless the answer of every query is safe from underflow. It reads only the
+/// rows that are listed as within `least_resolved` of a query, of which there are usually none. Any
+/// worker may call `answer_of`.
+void refuse_underflow(const SearchInputs& inputs, const Scaling& scaling,
+                      const std::function<Answer(Row)>& answer_of, Workers& workers);
 
-/// Corrects an output that a back end has filled in `scaling`.
-void mend_underflow(const ReferenceSearch& job, const Scaling& scaling);
+/// The same for an output that a back end has filled.
+void refuse_underflow(const ReferenceSearch& job, const Scaling& scaling);
 
 }  // namespace warpknn

@@ -44,7 +44,7 @@ class Cursors {
 };
 
 /// What the engine is asked for.
-struct RangeCandidates {
+struct MatchRule {
   double radius;
   /// If given, turns the engine's matches into the call's, and drops some.
   std::function<void(std::vector<Match>&)> decide = nullptr;
@@ -59,13 +59,12 @@ class RadiusSearch {
         task_rows_(traits.task_rows),
         call_(call) {}
 
-  void run(RangeCandidates range_candidates) {
-    range_candidates_ = std::move(range_candidates);
+  void run(MatchRule rule) {
+    rule_ = std::move(rule);
     Progress& progress = call_.workers.progress();
     progress.enter("pruning cells");
-    ivf_lists_.unpruned_lists = ivf_lists_.count() > 1
-                                    ? engine_.ivf_lists_within(range_candidates_.radius)
-                                    : std::vector<std::uint8_t>{1};
+    ivf_lists_.unpruned_lists = ivf_lists_.count() > 1 ? engine_.ivf_lists_within(rule_.radius)
+                                                       : std::vector<std::uint8_t>{1};
 
     progress.enter("counting neighbours");
     const double pairs = ivf_lists_.pairs();
@@ -99,20 +98,19 @@ class RadiusSearch {
     const ScanPlan plan = plan_scan(std::move(positions), ivf_lists_, task_rows_);
     const Take take_decided = [&](const Match* matches, std::size_t size) {
       std::vector<Match> decided(matches, matches + size);
-      range_candidates_.decide(decided);
+      rule_.decide(decided);
       take(decided.data(), decided.size());
     };
-    engine_.find_within(
-        {plan, range_candidates_.radius, range_candidates_.decide ? take_decided : take});
+    engine_.find_within({plan, rule_.radius, rule_.decide ? take_decided : take});
   }
 
   /// The matches of every query, with 0 for those not at `positions`. Keeps them while they fit.
   Lengths count(std::vector<Row> positions) const {
     Cursors cursors(queries());
-    std::atomic<std::size_t> seen{0};
+    std::atomic<std::size_t> taken{0};
     scan(std::move(positions), [&](const Match* matches, std::size_t size) {
       cursors.advance(matches, size, [](const Match& /*match*/, std::uint32_t /*place*/) {});
-      const std::size_t first = seen.fetch_add(size);
+      const std::size_t first = taken.fetch_add(size);
       if (first + size <= kept_.size()) std::copy_n(matches, size, kept_.data() + first);
     });
     return cursors.lengths();
@@ -155,16 +153,16 @@ class RadiusSearch {
   IvfMap ivf_lists_;
   std::size_t task_rows_;
   const RadiusCall& call_;
-  RangeCandidates range_candidates_{};
+  MatchRule rule_{};
   Buffer<Match> kept_;
   Lengths lengths_;
   std::vector<RadiusOutput> outputs_;
 };
 
 /// The engine only proposes the matches, as those within `reach`. Their plain distances decide.
-RangeCandidates by_definition(const Pairs& pairs, double reach, const RadiusCall& call) {
+MatchRule by_reference_distance(const SearchInputs& inputs, double reach, const RadiusCall& call) {
   return {reach, [&](std::vector<Match>& matches) {
-            measure_by_reference(pairs, matches);
+            measure_by_reference(inputs, matches);
             const auto unwanted = [&](const Match& match) {
               return match.distance > call.radius ||
                      (call.without_self && match.row == match.query);
@@ -173,14 +171,13 @@ RangeCandidates by_definition(const Pairs& pairs, double reach, const RadiusCall
           }};
 }
 
-/// Takes the engine's own distances, unless some of them turn out to have underflowed.
-void run_with_scaling(RadiusSearch& search, const Pairs& pairs, const Scaling& scaling,
+/// Takes the engine's own distances. It searches at least as far as underflow reaches, so that a
+/// row that is too near to measure is refused and never missed.
+void run_with_scaling(RadiusSearch& search, const SearchInputs& inputs, const Scaling& scaling,
                       const RadiusCall& call) {
-  const double reach = std::max(call.radius, least_resolved(scaling));
-  search.run({reach});
-  const auto answer_of = [&](Row query) { return search.answer(query); };
-  if (!find_underflow(pairs, scaling, answer_of, call.workers).empty())
-    search.run(by_definition(pairs, reach, call));
+  search.run({std::max(call.radius, least_resolved(scaling))});
+  refuse_underflow(
+      inputs, scaling, [&](Row query) { return search.answer(query); }, call.workers);
 }
 
 /// Radius search never streams, so it throws MemoryError for rows that do not fit.
@@ -222,11 +219,12 @@ void radius_graph(Backend& backend, const Source& source, Metric metric, const R
   }
   Progress& progress = call.workers.progress();
   progress.enter("loading");
-  const SampleStatistics seen = sample_statistics(source, metric, call.workers);
-  require_room(backend,
-               {Role::exact_graph, source.shape().cols, seen.fits_float, 0, mean_nonzeros(source)},
-               source.shape().rows);
-  const auto engine = backend.load(GraphJob{source, seen, kNoAnswers, call.workers});
+  const SampleStatistics sample = sample_statistics(source, metric, call.workers);
+  require_room(
+      backend,
+      {Role::exact_graph, source.shape().cols, sample.fits_float, 0, mean_nonzeros(source)},
+      source.shape().rows);
+  const auto engine = backend.load(GraphJob{source, sample, kNoAnswers, call.workers});
 
   progress.enter("clustering");
   KmeansParams kmeans = plan_kmeans(source.shape().rows, 1, backend.traits(), 0);
@@ -251,9 +249,13 @@ void radius_graph(Backend& backend, const Index& index, const RadiusCall& call) 
     std::transform(live.begin(), live.end(), outputs.begin(), [&](Row row) { return all[row]; });
     return outputs;
   };
-  search_renumbered(live, among_live, [&](const RadiusCall& recorded) {
-    radius_graph(backend, index.rows.subset(live), index.metric, recorded);
-  });
+  try {
+    search_renumbered(live, among_live, [&](const RadiusCall& recorded) {
+      radius_graph(backend, index.rows.subset(live), index.metric, recorded);
+    });
+  } catch (const UnderflowError& error) {
+    throw error.renumbered(live.data());
+  }
 }
 
 void Searcher::search_radius(const Source& source, const RadiusCall& call) const {
@@ -272,8 +274,8 @@ void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call
   const SparseByRow by_row(source, call.workers);
   QueryForm form = query_form();
   const std::optional<MipsRows>& mips_rows = geometry_.mips_rows();
-  if (mips_rows) form.aim = -call.radius / mips_rows->radius();
-  const Pairs pairs = geometry_.pairs_with(by_row.source());
+  if (mips_rows) form.threshold = -call.radius / mips_rows->radius();
+  const SearchInputs inputs = geometry_.pairs_with(by_row.source());
   const Queries queries(by_row.source(), form);
   require_room(*backend_, {Role::queries, queries.shape().cols}, queries.shape().rows);
   const QueryJob job{queries, nullptr, kNoAnswers, call.workers};
@@ -287,8 +289,9 @@ void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call
     }
     const auto engine = device_index_->scan(job, prunes ? 1 : 0);
     RadiusSearch search(*engine, traits_, call);
-    if (mips_rows) return search.run(by_definition(pairs, mips_rows->aimed_reach(), call));
-    run_with_scaling(search, pairs, scaling_, call);
+    if (mips_rows)
+      return search.run(by_reference_distance(inputs, mips_rows->radius_query_reach(), call));
+    run_with_scaling(search, inputs, scaling_, call);
   } catch (const Queries::Invalid& invalid) {
     queries.reject(invalid, call.workers);
   }

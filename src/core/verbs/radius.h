@@ -30,8 +30,7 @@ struct RadiusOutput {
 struct RadiusCall {
   double radius;
   std::size_t most_matches;
-  /// Called on the calling thread, with the number of matches of each query. After underflow it is
-  /// called again, and its new arrays replace the first.
+  /// Called once, on the calling thread, with the number of matches of each query.
   std::function<std::vector<RadiusOutput>(const Lengths&)> allocate;
   Workers& workers;
   /// Set by `radius_graph` where it searches for the rows as queries, under the inner product.

@@ -145,7 +145,7 @@ SearchReport Searcher::answer(const Source& source, const QueryJob& job,
   const ReferenceSearch plain{geometry_.pairs_with(source), job.allowed, job.output, job.workers};
   if (!geometry_.mips_rows()) {
     const SearchReport report = route(job, request);
-    mend_underflow(plain, scaling_);
+    refuse_underflow(plain, scaling_);
     return report;
   }
   const auto propose = [&](const Source& some, const SearchRequest& asked, GraphOutput output) {
