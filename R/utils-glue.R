@@ -4,8 +4,8 @@
 # what it returns through `run_core()` or `value_or_abort()`, and the result is never such a list.
 
 # Returns the value of `attempt()`, a call to the glue that may use a GPU. R's garbage collector
-# can't see GPU memory, so if that runs out, the loaded indexes are dropped from the GPU and the call
-# is made once more.
+# can't see GPU memory, so if that runs out, the loaded indexes are dropped from the GPU and the
+# call is made once more.
 run_core <- function(attempt, source = NULL, queries = NULL, call = caller_env()) {
   value <- attempt()
   if (!inherits(value, "warpknn_failure")) {
@@ -50,8 +50,8 @@ value_or_abort <- function(value, source = NULL, queries = NULL, call = caller_e
   stop_warpknn(message, class, call)
 }
 
-# The cause and the cure of a failure, as plain text. The core leaves out any cure that would name an
-# R argument or option, and gives a `cause` instead: see `Cause` in src/core/base/errors.h.
+# The cause and the cure of a failure, as plain text. The core leaves out any cure that would name
+# an R argument or option, and gives a `cause` instead: see `Cause` in src/core/base/errors.h.
 failure_text <- function(failure) {
   if (failure$cause == "bad_list") {
     return(paste0(

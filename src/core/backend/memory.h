@@ -1,4 +1,8 @@
-// How much of a job fits on a device.
+// Decides how much of a job fits in a device's memory, and words the refusal if too little does.
+//
+// Of the free memory, some is set aside for the allocator's waste, and some as scratch for each
+// call into the back end that is in progress at once (see DeviceMemory). The rest is room for rows.
+// On a device that reports no figures for its memory, everything fits.
 #pragma once
 
 #include <cstddef>
@@ -7,8 +11,8 @@
 
 namespace warpknn {
 
-/// Queries are dense while they are searched for. The host holds no more of them at once than this,
-/// if they are sparse or streamed.
+/// Queries are made dense while they are searched for. If they are sparse or batched, the host
+/// holds no more than this many bytes of them at once.
 constexpr std::size_t kHostQueryBytes = std::size_t{1} << 28;
 
 /// A device's memory, read once before the work starts.
@@ -23,7 +27,7 @@ class MemoryPlan {
     return backend_.row_bytes(workload) * rows;
   }
 
-  /// How many such rows fit in `bytes`. Only for a device that streams.
+  /// How many such rows fit in `bytes`. Only for a device that can work in batches.
   std::size_t rows_in(std::size_t bytes, const Workload& workload) const;
 
   /// What is left for rows beside the scratch memory of `calls` calls at once.
@@ -31,8 +35,9 @@ class MemoryPlan {
 
   bool fits(std::size_t bytes) const { return bytes <= room(1); }
 
-  /// Throws MemoryError if loaded indexes hold enough memory to matter, since dropping them is
-  /// better than splitting the work, and only the caller can.
+  /// Call this before a job of `bytes` is split into batches. It throws MemoryError if loaded
+  /// indexes hold enough memory to matter. Dropping them and trying again is better than splitting
+  /// the job, and only the caller can drop them.
   void require_all_memory(std::size_t bytes) const;
 
   /// Throws the MemoryError for rows of `bytes` that do not fit beside `calls` calls.

@@ -1,4 +1,5 @@
-// Large arrays, whose pages are first touched by the threads that fill them.
+// Large uninitialised arrays. Unlike std::vector, a Buffer does not write to its memory when it is
+// made, so the page faults are shared among the threads that fill it.
 #pragma once
 
 #include <cstddef>
@@ -16,8 +17,8 @@ constexpr std::size_t kCacheLine = 64;
 
 constexpr std::size_t kHugePage = std::size_t{1} << 21;
 
-/// Huge pages spare most page faults, and most misses of the TLB while rows are gathered. Asks for
-/// them in memory that has not been touched yet.
+/// Asks for huge pages in memory that has not been touched yet. They spare most page faults, and
+/// most misses of the TLB while rows are gathered.
 inline void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] std::size_t bytes) {
 #ifdef MADV_HUGEPAGE
   if (bytes >= 2 * kHugePage && std::align(kHugePage, kHugePage, data, bytes) != nullptr) {

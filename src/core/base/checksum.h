@@ -13,14 +13,15 @@
 
 namespace warpknn {
 
-/// `count` numbers of `size` bytes each, which is 1, 4 or 8. A view.
+/// A view of `count` numbers of `size` bytes each, where `size` is 1, 4 or 8.
 struct NumberArray {
   const void* data = nullptr;
   std::size_t count = 0;
   std::size_t size = 1;
 };
 
-/// Covers the array's count and size too. To combine checksums, chain them through `mix`.
+/// The checksum covers the array's count and size too. To combine checksums, chain them through
+/// `mix`.
 std::uint64_t checksum(NumberArray array);
 
 /// The same for each of the arrays, from several threads.

@@ -1,4 +1,5 @@
-// Loops over numbers that stay open to an interrupt.
+// Loops over a range of numbers that report progress, so that the user can interrupt them. Each
+// throws what its body or the monitor throws.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +12,8 @@
 
 namespace warpknn {
 
-/// The numbers below `count`, `step` at a time. A step should take well under 0.1 s.
+/// The numbers below `count`, in chunks of `step`. An interrupt is only noticed between chunks, so
+/// one should take well under 0.1 s.
 struct Chunks {
   std::size_t count;
   std::size_t step;
@@ -33,7 +35,7 @@ void for_each_index(std::size_t count, Workers& workers, Visit visit) {
   });
 }
 
-/// The same in order, on the thread that owns `progress`.
+/// Calls `visit(i)` for each i below `count` in order, on the thread that owns `progress`.
 template <typename Visit>
 void for_each_in_turn(std::size_t count, Progress& progress, Visit visit) {
   constexpr std::size_t kStep = 4096;
@@ -43,7 +45,7 @@ void for_each_in_turn(std::size_t count, Progress& progress, Visit visit) {
   }
 }
 
-/// As `std::copy_n`.
+/// Does what `std::copy_n` does, from several threads.
 template <typename From, typename To>
 void copy_in_parallel(const From* from, std::size_t count, To* to, Workers& workers) {
   for_each_chunk({count, 1 << 20}, workers, [&](std::size_t first, std::size_t end, unsigned) {

@@ -5,7 +5,7 @@
 namespace warpknn {
 
 bool narrow(const double* from, float* to, std::size_t count) {
-  // Written out, since -O2 does not vectorise a loop of unknown length.
+  // The vectors are explicit, since -O2 does not vectorise a loop of unknown length.
   using Doubles = double __attribute__((vector_size(16)));
   using Floats = float __attribute__((vector_size(8)));
   auto changed = Doubles{} != Doubles{};

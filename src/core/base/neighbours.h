@@ -1,4 +1,8 @@
-// The entries of candidate lists and of answers, and the result that they end up in.
+// The forms that a neighbour takes on its way to the user.
+//
+// A search ranks Candidates, by approximate scores between reduced rows (core/metric/scaling.h).
+// The best are measured again in double and become Neighbours, which are written to a GraphOutput.
+// Both types break ties by number, so the order in which they are found cannot change a result.
 #pragma once
 
 #include <cstddef>
@@ -9,8 +13,9 @@
 
 namespace warpknn {
 
-/// A possible neighbour as the filter sees it. One integer compare orders candidates by
-/// (score, position). Bit 0 is clear until NN-descent has joined the entry.
+/// An entry of a candidate list: a row's position in IVF order, and its score, which approximates
+/// its squared distance. One integer comparison orders candidates by (score, position). Bit 0 is
+/// clear until NN-descent has used the entry in a local join.
 struct Candidate {
   std::uint64_t bits;
 
@@ -41,7 +46,8 @@ struct Candidate {
   WARPKNN_SHARED constexpr bool operator<(Candidate other) const { return bits < other.bits; }
 };
 
-/// A neighbour as the user sees it: the metric's distance and the source's row, in that order.
+/// A neighbour as the user sees it: its distance in the metric, and its row number in the source.
+/// Neighbours are ordered by (distance, row).
 struct alignas(16) Neighbour {
   double distance;
   Row row;
@@ -63,8 +69,8 @@ struct alignas(16) Match {
   double distance;
 };
 
-/// The caller's result: two column-major matrices of `k` columns, with a row per source row.
-/// Indices count from 1. With `self`, column 1 is the row itself at distance 0.
+/// A view of the caller's result: two column-major matrices of `k` columns, with a row for each
+/// query. Indices count from 1. With `self`, the first column is the row itself at distance 0.
 struct GraphOutput {
   int* idx = nullptr;
   double* dist = nullptr;
@@ -74,12 +80,12 @@ struct GraphOutput {
   /// The neighbours to be found for each row.
   WARPKNN_SHARED constexpr std::size_t others() const { return self ? k - 1 : k; }
 
-  /// The columns that hold those, in a result of `rows` rows.
+  /// The same result without the column for the row itself. `rows` is its number of rows.
   GraphOutput without_self(std::size_t rows) const {
     return self ? GraphOutput{idx + rows, dist + rows, k - 1, false} : *this;
   }
 
-  /// `Neighbour::none()` gives index 0.
+  /// Writes element number `entry` of both matrices. `Neighbour::none()` is written as index 0.
   void set(std::size_t entry, Neighbour neighbour) const {
     idx[entry] = static_cast<int>(neighbour.row + 1);
     dist[entry] = neighbour.distance;

@@ -9,7 +9,8 @@
 namespace warpknn {
 namespace {
 
-/// The first sample's size, each one's growth, and the rows for each member of the last.
+/// The first sample has this many rows, each later one is this many times larger, and none has more
+/// than one row in this many.
 constexpr std::size_t kSampleStep = 32;
 /// An estimate must pass the limit by this many standard errors, and then by this factor.
 constexpr double kErrors = 6;

@@ -1,4 +1,5 @@
-// A result that the core keeps for itself.
+// A table of neighbours that the core allocates for its own use, where a GraphOutput only points to
+// the caller's memory.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +19,8 @@ class OwnedResult {
   Shape shape() const { return shape_; }
   GraphOutput output() { return {idx_.data(), dist_.data(), shape_.cols, false}; }
 
-  /// Its row is `Neighbour::none().row` in the last column of an unusable answer.
+  /// The neighbour's row counts from 0. A search that could not complete an answer leaves
+  /// `Neighbour::none().row` in its last column.
   Neighbour at(std::size_t query, std::size_t col) const {
     const std::size_t entry = col * shape_.rows + query;
     return {dist_[entry], static_cast<Row>(idx_[entry] - 1)};

@@ -1,4 +1,5 @@
-// Takes the page faults of a fresh result while a GPU works on it.
+// The first write to each page of a newly allocated result causes a page fault. The host is idle
+// while a GPU computes that result, so it takes those faults then, and the final copy is faster.
 #pragma once
 
 #include <atomic>

@@ -7,7 +7,8 @@
 
 namespace warpknn {
 
-/// The caller's window on running work. Only ever called on the thread that started the work.
+/// The interface through which the caller shows progress and cancels work. It is only ever called
+/// on the thread that started the work.
 class Monitor {
  public:
   virtual ~Monitor() = default;

@@ -1,4 +1,5 @@
-// Randomness as a pure function of its inputs, so that no schedule can change a result.
+// Random numbers that are pure functions of a seed and a position. There is no generator with a
+// state, so a result does not depend on the number of threads or on their timing.
 #pragma once
 
 #include <cstdint>
@@ -15,8 +16,9 @@ WARPKNN_SHARED constexpr std::uint64_t mix(std::uint64_t seed, std::uint64_t val
   return bits ^ (bits >> 31);
 }
 
-/// `count` distinct numbers below `population`, ascending: one from each of `count` equal strata.
-/// Needs 0 < count <= population.
+/// A stratified sample of `count` distinct numbers below `population`. That range is cut into
+/// `count` equal parts, and `draw[i]` comes from part i, so the sample ascends. Needs 0 < count <=
+/// population.
 struct Draw {
   std::uint64_t seed = 0;
   std::uint64_t count = 0;

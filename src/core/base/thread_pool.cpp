@@ -12,15 +12,16 @@
 namespace warpknn {
 namespace {
 
-/// The library may be about to be unloaded, and a waiting thread would wake in its code.
+/// Ends the idle threads when the library is unloaded. One that woke later would run code that is
+/// no longer there.
 const struct Closer {
   ~Closer() { BorrowedThreads::dismiss_idle(); }
 } closer;
 
 }  // namespace
 
-/// Where threads wait. A forked child has none of them, and perhaps a locked mutex, so it makes a
-/// hall of its own. None is ever destroyed.
+/// Where idle threads wait for jobs. A forked child inherits none of the threads, and perhaps a
+/// locked mutex, so it makes a pool of its own. No pool is ever destroyed.
 struct BorrowedThreads::ThreadPool {
   static constexpr std::chrono::milliseconds kLinger{250};
 
@@ -43,7 +44,8 @@ struct BorrowedThreads::ThreadPool {
       job.run();
       job.run = nullptr;
       std::unique_lock<std::mutex> lock(mutex);
-      // Idle before the job counts as ended, so that its crew's next job finds this thread.
+      // The thread counts as idle before its job counts as ended, so that the borrower's next job
+      // finds it and does not start a new one.
       ++idle;
       if (--job.borrowed->running_ == 0) job.borrowed->ended_.notify_one();
       posted.wait_for(lock, kLinger, [&] { return !jobs.empty() || dismissals > 0; });
@@ -58,7 +60,7 @@ struct BorrowedThreads::ThreadPool {
   std::mutex mutex;
   std::condition_variable posted;
   std::condition_variable emptied;
-  /// Never more than there are idle threads.
+  /// Jobs that no thread has taken yet. There are never more of them than idle threads.
   std::vector<Job> jobs;
   std::size_t idle = 0;
   std::size_t dismissals = 0;
@@ -94,11 +96,11 @@ void BorrowedThreads::dismiss_idle() {
   if (thread_pool.idle == 0) return;
   ++thread_pool.dismissals;
   thread_pool.posted.notify_all();
-  // Bounded, since Windows ends a process's other threads before it runs destructors.
+  // The wait is bounded, since Windows ends a process's other threads before it runs destructors.
   thread_pool.emptied.wait_for(lock, ThreadPool::kLinger, [&] { return thread_pool.idle == 0; });
   --thread_pool.dismissals;
   lock.unlock();
-  // They have a few instructions left.
+  // The threads have left the pool, but still have a few instructions of this library to run.
   std::this_thread::sleep_for(std::chrono::milliseconds(5));
 }
 

@@ -1,5 +1,7 @@
-// The process's threads. Starting 16 takes about a millisecond, which is a fifth of a batch search
-// on a GPU, so a thread that has finished a job waits briefly for another before it ends.
+// The process's thread pool. Most code uses it through Workers (core/base/workers.h).
+//
+// Starting 16 threads takes about a millisecond, which is a fifth of a batch search on a GPU. So a
+// thread that has finished a job waits briefly for another before it ends.
 #pragma once
 
 #include <chrono>
@@ -9,7 +11,8 @@
 
 namespace warpknn {
 
-/// Jobs that each run on a thread of their own. Used by one thread, and not across a fork.
+/// A group of jobs that each run on a thread of their own, borrowed from the pool. Only one thread
+/// may use this object, and not across a fork.
 class BorrowedThreads {
  public:
   BorrowedThreads();
@@ -31,7 +34,7 @@ class BorrowedThreads {
   struct ThreadPool;
 
   ThreadPool& thread_pool_;
-  /// Both under the hall's mutex.
+  /// The pool's mutex guards both of these.
   std::size_t running_ = 0;
   std::condition_variable ended_;
 };

@@ -1,4 +1,5 @@
-// The vocabulary that every layer shares.
+// The small types and limits that every layer shares. A *row* is one observation, and a *column* is
+// one of its variables. Kernels may include this header.
 #pragma once
 
 #include <cstddef>
@@ -13,10 +14,10 @@
 
 namespace warpknn {
 
-/// A 0-based row number, or a row's position in cell order.
+/// A 0-based row number, or a row's position in IVF order, where rows are sorted by IVF list.
 using Row = std::uint32_t;
 
-/// A candidate packs a row and a flag into 31 bits.
+/// A Candidate (core/base/neighbours.h) packs a row and a flag into 31 bits.
 constexpr std::size_t kMaxRows = (std::size_t{1} << 30) - 1;
 
 /// Kernels count columns, padding included, in 32 bits.
@@ -31,9 +32,9 @@ WARPKNN_SHARED constexpr bool is_angular(Metric metric) {
   return metric == Metric::cosine || metric == Metric::correlation;
 }
 
-/// How the differences between two rows make a distance: as the root of the sum of their squares,
-/// the sum of their magnitudes, or the number that are not zero. In every norm, scores and all that
-/// is called *squared* are squares of that distance.
+/// How the differences between two rows make a distance: l2 is the root of the sum of their
+/// squares, l1 the sum of their magnitudes, and l0 the number that are not zero. In every norm, a
+/// score and anything that is called *squared* is the square of that distance.
 enum class Norm { l2, l1, l0 };
 
 WARPKNN_SHARED constexpr Norm norm_of(Metric metric) {
@@ -60,7 +61,7 @@ struct Range {
   WARPKNN_SHARED constexpr std::uint32_t size() const { return end - begin; }
 };
 
-/// Lists of one width, side by side. A view.
+/// A view of lists of equal length that lie one after another. `view[i]` points to list i.
 template <typename Key>
 struct ListView {
   Key* entries = nullptr;

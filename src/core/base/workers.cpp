@@ -9,7 +9,7 @@
 namespace warpknn {
 namespace {
 
-/// Unwinds a worker after another has failed. It never leaves the pool.
+/// Thrown to unwind a worker after another has failed. It never reaches the caller of `for_each`.
 struct Cancelled {};
 
 }  // namespace

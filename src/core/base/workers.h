@@ -1,4 +1,7 @@
-// The threads of one call.
+// The parallel loop of the core, and the threads, progress and cancellation of one call.
+//
+// Which worker takes which item depends on timing. A result must therefore depend only on the item,
+// and the worker's number serves to pick scratch memory.
 #pragma once
 
 #include <atomic>
@@ -10,7 +13,8 @@
 
 namespace warpknn {
 
-/// The thread that made this is worker 0. The others are borrowed for each `for_each`.
+/// The thread that constructs this is worker 0. The others are borrowed from the thread pool for
+/// each `for_each`.
 class Workers {
  public:
   using Body = std::function<void(std::size_t item, unsigned worker)>;

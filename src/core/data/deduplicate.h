@@ -1,7 +1,9 @@
-// Large groups of identical rows, which no filter can tell apart.
+// Keeps large groups of identical rows out of the search for a graph. Their scores all tie, so no
+// candidate list could be shown to be complete, and they would be searched in quadratic time.
 //
-// Ties go to the lowest row, so only the first others() + 1 rows of a group can be anyone's
-// neighbour. The rest are surplus: they are left out of the search and answered afterwards.
+// Ties go to the lowest row, so only the first `GraphOutput::others() + 1` rows of a group can be
+// anyone's neighbour. The rest are *surplus*: they are left out of the search, and answered
+// afterwards from their group.
 #pragma once
 
 #include <cstddef>

@@ -20,16 +20,16 @@ struct Piece {
   std::size_t count = 0;
 };
 
-/// Converts values two at a time, since -O2 does not widen a loop of unknown length.
+/// Converts values two at a time, since -O2 does not vectorise a loop of unknown length.
 class Converter {
  public:
   explicit Converter(double limit) : most_(reinterpret_cast<Bits>(Doubles{limit, limit})) {}
 
-  /// Fetches `next` meanwhile. The processor's own prefetcher stops at every page, and without
-  /// this a copy takes nearly twice as long.
+  /// Prefetches `next` while it converts. The processor's own prefetcher stops at every page, and
+  /// without this a copy takes nearly twice as long.
   template <typename T>
   void convert(Piece piece, Piece next, T* out) {
-    // Copies, which a store through `out` cannot alias.
+    // A local copy can stay in registers, since a store through `out` cannot alias it.
     Converter own = *this;
     std::size_t i = 0;
     for (; i + kLine <= piece.count; i += kLine) {
@@ -56,8 +56,8 @@ class Converter {
   using Floats = float __attribute__((vector_size(8)));
   using Bits = std::int64_t __attribute__((vector_size(16)));
 
-  /// Magnitudes order as their bits, with NaN last, so a subtraction leaves the verdict in the
-  /// sign.
+  /// Loads two values and checks them against the limit. Read as integers, magnitudes keep their
+  /// order and NaN is the largest, so the sign of a subtraction says if one is over the limit.
   Doubles admit(const double* from) {
     Doubles values;
     std::memcpy(&values, from, sizeof values);
@@ -89,9 +89,10 @@ template <typename T>
 Copied copy_patch(const Source& source, Patch patch, double limit, T* out) {
   const std::size_t across = ceil_div(patch.values.size(), kPiece);
   const std::size_t pieces = patch.lines.size() * across;
-  // A piece fetches no more of a later one than its own length, so their lengths are even.
+  // A piece prefetches only as much of a later piece as its own length, so a line is cut into
+  // pieces of about equal length.
   const std::size_t length = round_up(ceil_div(patch.values.size(), across), kLine);
-  // Short pieces are fetched several ahead.
+  // If the pieces are short, the prefetch runs several pieces ahead.
   const std::size_t held = std::min(kPiece / length + 1, kMostHeld);
   std::array<double, 2 * kPiece> scratch;
   std::array<Piece, kMostHeld> ring;

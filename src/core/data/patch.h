@@ -1,4 +1,5 @@
-// Copies rectangles of a source at the speed of memory, in the source's own layout.
+// Copies a rectangle of a source as fast as memory allows, without transposing it, and checks its
+// values on the way. Lines are defined in core/data/source.h.
 #pragma once
 
 #include "core/base/types.h"
@@ -6,7 +7,7 @@
 
 namespace warpknn {
 
-/// The same stretch of values from each of some lines.
+/// A rectangle: the same range of values from each of a range of lines.
 struct Patch {
   Range lines;
   Range values;
@@ -16,7 +17,7 @@ struct Patch {
   }
 };
 
-/// What a copy met.
+/// What was noticed about the values during a copy.
 struct Copied {
   /// The conversion changed a value.
   bool changed = false;

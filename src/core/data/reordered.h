@@ -1,4 +1,5 @@
-// A source with its columns in a new order.
+// A view of a source with its columns in a new order. It serves queries whose named columns are in
+// a different order from those of the rows that are searched.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// Rows that are held in blocks, so that a change to one row copies only its block.
+// The rows of an index. They are held in blocks, so that a new version of the index copies only the
+// blocks in which a row has changed, and shares the rest with the old one.
 #pragma once
 
 #include <algorithm>
@@ -16,10 +17,10 @@ struct BlockLayout {
   Shape shape;
   /// The rows of every block but the last, which may have fewer. At least 1.
   std::size_t block_rows = 1;
-  /// The values are floats, and otherwise doubles.
+  /// True if the values are floats, and false if they are doubles.
   bool single = false;
   bool sparse = false;
-  /// `Source::is_rounded`.
+  /// See `Source::is_rounded`.
   bool rounded = false;
 
   std::size_t blocks() const { return ceil_div(shape.rows, block_rows); }
@@ -36,7 +37,7 @@ struct BlockLayout {
 /// The `block_rows` that makes blocks of about a megabyte, if the rows store `values` in all.
 std::size_t choose_block_rows(const BlockLayout& layout, std::size_t values);
 
-/// The arrays of one block. A view.
+/// A view of the arrays of one block.
 struct RowBlock {
   /// One row after another.
   const void* values = nullptr;
@@ -54,10 +55,10 @@ class IndexRows final : public Source {
   IndexRows(const float* values, Shape shape);
   IndexRows(const double* values, Shape shape);
 
-  /// The counts of sparse blocks are read here. Their other arrays are as long as those say.
+  /// Reads the `counts` of sparse blocks, and trusts their other arrays to be as long as those say.
   IndexRows(const BlockLayout& layout, std::vector<RowBlock> blocks);
 
-  /// The rows with these ascending numbers, still in place. This must not be a subset itself.
+  /// A view of the rows with these ascending numbers. It may not be called on a subset.
   IndexRows subset(std::vector<Row> numbers) const;
 
   Shape shape() const override { return shape_; }
@@ -73,7 +74,7 @@ class IndexRows final : public Source {
 
   bool is_single() const { return layout_.single; }
 
-  /// That of all the rows, even in a subset.
+  /// The layout of all the rows, even if this is a subset of them.
   const BlockLayout& block_layout() const { return layout_; }
 
   /// Whether the columns of each sparse row ascend and are in range, which other calls assume.

@@ -1,4 +1,5 @@
-// A source, row-major, from which any rows are quick to gather.
+// A row-major copy of a source. It serves work that gathers scattered rows many times, which is
+// slow from a source that is stored by column.
 #pragma once
 
 #include <optional>
@@ -9,7 +10,7 @@
 
 namespace warpknn {
 
-/// Sparse if the source is.
+/// The copy is sparse if the source is.
 class RowCopy {
  public:
   /// Uses floats if `try_floats` and they are lossless.

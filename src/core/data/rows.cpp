@@ -13,7 +13,8 @@
 namespace warpknn {
 namespace {
 
-/// Searches each column once for a whole band of rows, which stay sparse until their turn.
+/// For a sparse source that is stored by column. It searches each column once for a whole band of
+/// rows, and makes each row dense only when it is visited.
 void for_each_sparse_row(const Source& source, Workers& workers, const RowVisitor& visit) {
   constexpr std::size_t kBandValues = std::size_t{1} << 18;
   const Shape shape = source.shape();
@@ -65,7 +66,7 @@ void transpose(const Source& source, const Band& band, ListView<double> out) {
 void for_each_row(const Source& source, Workers& workers, const RowVisitor& visit) {
   if (source.is_sparse()) return for_each_sparse_row(source, workers, visit);
   const Shape shape = source.shape();
-  // Long enough runs of each column to repay the jump to it, in a block that stays in cache.
+  // A block has enough rows to repay the jump to each column, and few enough to stay in the cache.
   const std::size_t share = std::max<std::size_t>(shape.rows / workers.size(), 32);
   const std::size_t block =
       std::clamp<std::size_t>(std::min((std::size_t{1} << 17) / shape.cols, share), 8, kBand);
@@ -102,7 +103,7 @@ void gather_rows(const Source& source, const std::vector<Row>& rows, double* out
     });
     return;
   }
-  // A cache line of each row.
+  // This many columns fill a cache line of each row.
   constexpr std::size_t kStrip = 8;
   const std::size_t strips = ceil_div(cols, kStrip);
   workers.for_each(strips * ceil_div(rows.size(), kBand), [&](std::size_t item, unsigned) {

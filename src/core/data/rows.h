@@ -1,4 +1,5 @@
-// Whole rows of a source, for the passes that run on the host whatever the back end.
+// Reads whole rows of a source efficiently, whatever its layout. This serves the passes that run on
+// the host for every back end.
 #pragma once
 
 #include <array>
@@ -11,17 +12,17 @@
 
 namespace warpknn {
 
-/// The most rows that a band spans.
+/// The most rows that a Band spans.
 constexpr Row kBand = 512;
 
-/// Some ascending rows, as offsets from the first.
+/// A few nearby rows that are transposed together: `count` ascending offsets from row `first`.
 struct Band {
   Row first = 0;
   Row count = 0;
   std::array<std::uint16_t, kBand> offsets;
 };
 
-/// Writes the band's rows of a source that lies by column to `out`.
+/// Writes the band's rows of a source that is stored by column to `out`.
 void transpose(const Source& source, const Band& band, ListView<double> out);
 
 using RowVisitor = std::function<void(std::size_t row, const double* values)>;

@@ -1,4 +1,8 @@
-// The one interface through which every input is read.
+// Source is the one interface through which the core reads data, whether that is a matrix, a data
+// frame, a sparse matrix, a file or the rows of an index.
+//
+// A source is cheap to read in one direction, its Layout. A *line* is a column of a source that is
+// stored by column, and a row of one that is stored by row. Reading does not check the values.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +13,7 @@
 
 namespace warpknn {
 
-/// Which way a source is cheap to read. A "line" is a column or a row accordingly.
+/// The direction in which a source is stored, and so is cheap to read.
 enum class Layout { by_column, by_row };
 
 /// `count` consecutive values of one line, starting at its value number `first`.
@@ -67,7 +71,8 @@ class Source {
   /// for such a source alone.
   virtual bool is_sparse() const { return false; }
 
-  /// No fewer than `nonzeros` gives for the whole line. Takes constant time.
+  /// An upper bound on the number of values that `nonzeros` gives for the whole line. Takes
+  /// constant time.
   virtual std::size_t most_nonzeros(std::size_t /*line*/) const { return 0; }
 
   /// Replaces `out` by the stored values of the run, in order. Some of them may be zero.
@@ -78,7 +83,8 @@ class Source {
     return layout() == Layout::by_row ? shape().cols : shape().rows;
   }
 
-  /// One whole row, as `read` would give it. Slow if the layout is by column.
+  /// Returns one whole row, in the source or in `scratch` as `read` does. It is slow if the source
+  /// is stored by column.
   virtual const double* row(std::size_t number, double* scratch) const {
     const std::size_t cols = shape().cols;
     if (layout() == Layout::by_row) return read({number, 0, cols}, scratch);

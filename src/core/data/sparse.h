@@ -1,4 +1,6 @@
-// Tables that store only the values that are not zero.
+// Sparse sources, which store only the values that are not zero, and loops over the non-zero values
+// of any source. A value's *place* is its number along its line: its column in a row, or its row in
+// a column.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +16,8 @@
 
 namespace warpknn {
 
-/// Compressed lines. A view, but for `starts`. Every value is 1 if neither kind is set.
+/// The arrays of a matrix in compressed sparse row or column form. It owns `starts`, and only
+/// points to the others. If neither `floats` nor `doubles` is set, every stored value is 1.
 struct Compressed {
   /// Line i has the entries from `starts[i]` up to `starts[i + 1]`.
   std::vector<std::size_t> starts;
@@ -32,7 +35,7 @@ struct Compressed {
     std::size_t first = starts[line];
     std::size_t count = starts[line + 1] - first;
     if (place == 0 || count == 0) return first;
-    // Without branches, which would be mispredicted at every other step.
+    // This binary search has no branches, which would be mispredicted at every other step.
     for (; count > 1; count -= count / 2)
       first += places[first + count / 2] < place ? count / 2 : 0;
     return first + (places[first] < place ? 1 : 0);
@@ -79,7 +82,8 @@ class SparseSource : public Source {
 /// Whether the places of a sparse line ascend, and lie below `length`.
 bool has_ordered_places(RowView line, std::size_t length);
 
-/// `Workload::nonzeros`.
+/// The mean number of stored values in a row, rounded up, or nothing for a dense source. This is
+/// the figure that `Workload::nonzeros` takes.
 std::optional<std::size_t> mean_nonzeros(const Source& source);
 
 /// Calls `visit(row, col, value)` for each value of `rows` that is not zero, with a row's columns
@@ -110,7 +114,8 @@ void visit_nonzeros(const Source& source, Range rows, Visit visit) {
 /// The same for every row, from several threads. One row's calls all come from one thread.
 template <typename Visit>
 void for_each_nonzero(const Source& source, Workers& workers, Visit visit) {
-  // Enough rows to repay the search for them in each column, unless they are dense and very wide.
+  // A chunk has enough rows to repay the search for them in each column, but fewer if they are
+  // dense and very wide.
   const Shape shape = source.shape();
   const std::size_t most = source.is_sparse() ? SIZE_MAX : ceil_div(1 << 24, shape.cols);
   for_each_chunk({shape.rows, std::min<std::size_t>(1024, most)}, workers,
@@ -119,11 +124,11 @@ void for_each_nonzero(const Source& source, Workers& workers, Visit visit) {
                  });
 }
 
-/// Where the rows of a source would lie if they were compressed.
+/// What must be known about a source before its rows can be compressed.
 struct RowCensus {
-  /// `Compressed::starts`.
+  /// Where each row would start, as in `Compressed::starts`.
   std::vector<std::size_t> starts;
-  /// Every value is a float.
+  /// Every value can be held exactly as a float.
   bool fits_float = true;
 };
 
@@ -140,7 +145,7 @@ void compress_rows(const Source& source, std::vector<std::size_t> starts, std::u
   });
 }
 
-/// Any source as compressed rows, of floats if those are lossless.
+/// A copy of any source as compressed rows. It holds floats if that changes no value.
 class SparseCopy {
  public:
   SparseCopy(const Source& source, Workers& workers);
@@ -154,7 +159,8 @@ class SparseCopy {
   std::optional<SparseSource> rows_;
 };
 
-/// A source of which whole rows are quick to read, if it is sparse: a copy if it lies by column.
+/// Makes the rows of a sparse source quick to read, by copying it if it is stored by column. Any
+/// other source is passed through as it is.
 class SparseByRow {
  public:
   /// `source` must outlive this.

@@ -32,7 +32,7 @@ void RowSubset::nonzeros(Run run, std::vector<Nonzero>& out) const {
   const Row* next = &rows_[run.first];
   const Row* const end = next + run.count;
   const std::size_t span = end[-1] + std::size_t{1} - *next;
-  // Looking a row up costs about as much as passing this many stored values.
+  // Looking a row up in a column costs about as much as stepping over this many stored values.
   constexpr std::size_t kLookUp = 16;
   if (run.count * kLookUp < source_.most_nonzeros(run.line) * span / source_.shape().rows) {
     out.clear();

@@ -1,4 +1,4 @@
-// Some rows of a source.
+// A view of some rows of a source, numbered from 0. It copies no values.
 #pragma once
 
 #include <utility>

@@ -1,7 +1,9 @@
-// How two rows' neighbour lists overlap, in integers, so that every device gets the same graph.
+// How strongly two rows' neighbour lists overlap. This is the arithmetic of the shared-neighbour
+// graph (core/graph/snn.h), and it is all in integers, so that every device gets the same graph.
 //
-// A row's list is the row itself, at rank 0, and then its neighbours. The *holders* of a row are
-// the rows that list it. Two rows overlap if one is among the holders of an entry of the other.
+// A row's list is the row itself, at rank 0, and then its neighbours. The *reverse neighbours* of a
+// row are the rows that list it. So the rows whose lists overlap that of row A are the reverse
+// neighbours of A's entries: if A and B both list C, then B is found among those of C.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +20,7 @@ constexpr unsigned bits_below(std::size_t count) {
   return bits;
 }
 
-/// A view.
+/// A view of the neighbour lists of all rows.
 struct NeighbourLists {
   /// Column-major and counted from 1, without the rows themselves.
   const int* others = nullptr;
@@ -33,11 +35,14 @@ struct NeighbourLists {
   }
 };
 
-/// A row that lists another. Its rank there lies above the row's bits if the Overlap is `ranked`.
+/// A row that lists another, in the low `Overlap::row_bits` bits. If the Overlap is `ranked`, the
+/// bits above hold the rank at which it lists the other.
 using ReverseNeighbour = std::uint32_t;
 
-/// The *strength* of a pair is the number of entries that its lists share or, if `ranked`, more the
-/// lower the sum of the two ranks of its best shared entry. It is 0 if they share none.
+/// The rules for the *strength* of a pair of rows, which is 0 if their lists share no entry.
+/// Otherwise it is the number of entries that they share or, if `ranked`, `strongest()` minus the
+/// least sum of the two ranks of a shared entry. Each shared entry gives a `share`, and `combine`
+/// folds these into the strength.
 struct Overlap {
   bool ranked = false;
   /// Whether a row is paired with itself.
@@ -57,7 +62,8 @@ struct Overlap {
     return reverse_neighbour & ((ReverseNeighbour{1} << row_bits) - 1);
   }
 
-  /// What the entry of some list at `rank` gives the pair of that list and `reverse_neighbour`.
+  /// What one shared entry gives to a pair: a row lists it at `rank`, and `reverse_neighbour` lists
+  /// it too.
   WARPKNN_SHARED std::uint32_t share(std::uint32_t rank, ReverseNeighbour reverse_neighbour) const {
     return ranked ? strongest() - rank - (reverse_neighbour >> row_bits) : 1;
   }
@@ -67,16 +73,18 @@ struct Overlap {
     return strength > share ? strength : share;
   }
 
-  /// Only holders below this can give the entry at `rank` a share that counts.
+  /// Only reverse neighbours below this value can give the entry at `rank` a share of at least
+  /// `least`.
   WARPKNN_SHARED ReverseNeighbour reverse_limit(std::uint32_t rank) const {
     if (!ranked || least + rank <= width) return ~ReverseNeighbour{0};
     return least + rank < 2 * width ? (2 * width - least - rank) << row_bits : 0;
   }
 
-  /// Whether a list's entry at `rank` has far more holders than all but `least - 1` of its entries,
-  /// where `reverse_neighbours(rank)` counts them. Fewer than `least` entries are such hubs, so
-  /// every pair that survives is found through another entry, and need only be looked up among a
-  /// hub's.
+  /// Whether a list's entry at `rank` is a *hub*: one with far more reverse neighbours than all but
+  /// `least - 1` of the list's entries. `reverse_neighbours(rank)` counts them. A list has fewer
+  /// than `least` hubs, so every pair that survives pruning shares some other entry and is found
+  /// through that. A hub's reverse neighbours then need only be searched for those pairs, and not
+  /// all visited.
   template <class Count>
   WARPKNN_SHARED bool is_hub(std::uint32_t rank, Count reverse_neighbours) const {
     if (ranked) return false;

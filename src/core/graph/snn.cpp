@@ -9,12 +9,14 @@
 namespace warpknn {
 namespace {
 
-/// Keeps the weakest pairs in a graph of ranks, as bluster does.
+/// The least weight of a pair under rank weights. It keeps the weakest pairs in the graph, as
+/// bluster does.
 constexpr double kLeastRankWeight = 1e-6;
 /// The entries of lists that are checked in one item of work.
 constexpr std::size_t kCheckedEntries = std::size_t{1} << 17;
 
-/// `is_listed` has a clear flag for each row, and is left so.
+/// Whether a row's list names only rows that exist, each once. `is_listed` is scratch: it has a
+/// clear flag for each row, and is left so.
 bool is_valid(NeighbourLists lists, Row row, std::vector<bool>& is_listed) {
   std::uint32_t rank = 0;
   for (; rank < lists.width; ++rank) {
@@ -44,7 +46,7 @@ void validate(NeighbourLists lists, Workers& workers) {
                    {Cause::bad_list, bad + std::size_t{1}, lists.rows});
 }
 
-/// Never falls as the strength rises.
+/// The weight of a pair. It never falls as the strength rises.
 double weigh(SnnWeight weight, const Overlap& overlap, std::uint32_t strength) {
   if (weight == SnnWeight::number) return strength;
   if (weight == SnnWeight::jaccard) return strength / (2.0 * overlap.width - strength);

@@ -1,4 +1,8 @@
-// The shared-neighbour graph, on any back end.
+// Builds the shared-neighbour (SNN) graph, which joins two rows with a weight that grows with the
+// overlap of their neighbour lists (core/graph/overlap.h).
+//
+// Callers use `build_snn`, and each back end implements SnnEngine. The edges are counted before any
+// is stored, so the result is allocated once, and one that is too large is refused.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +15,7 @@
 
 namespace warpknn {
 
-/// The entries of a symmetric sparse matrix, row after row. A view.
+/// A view of the entries of a symmetric sparse matrix, row after row.
 struct SparseEntries {
   int* columns = nullptr;  ///< counted from 0, and ascending within a row
   double* values = nullptr;
@@ -21,27 +25,28 @@ struct SnnOutput {
   /// Where each row's entries begin, and then their number.
   const int* starts;
   SparseEntries entries;
-  /// By strength.
+  /// The weight of a pair, indexed by its strength.
   const double* weights;
 };
 
-/// The lists are valid. They and the workers outlive the engine.
+/// What an SnnEngine is made from. The lists have been checked. They and the workers must outlive
+/// the engine.
 struct SnnJob {
   NeighbourLists lists;
   Overlap overlap;
   Workers& workers;
 };
 
-/// The holders of every row, on one device. Neither call holds the unpruned pairs of more than a
-/// batch of rows.
+/// Holds the reverse neighbours of every row on one device, and finds the overlapping pairs from
+/// them. Neither call holds the unpruned pairs of more than one batch of rows at a time.
 class SnnEngine {
  public:
   virtual ~SnnEngine() = default;
 
-  /// The pairs that survive for each of ascending `rows`.
+  /// The number of pairs that survive pruning, for each of the ascending `rows`.
   virtual Lengths count(const std::vector<Row>& rows) = 0;
 
-  /// Writes all rows, which the latest `count` was given.
+  /// Writes the whole graph. The latest call of `count` must have been for all rows.
   virtual void fill(const SnnOutput& output) = 0;
 };
 
@@ -57,7 +62,8 @@ struct SnnRequest {
 };
 
 struct SnnCall {
-  /// At least one row, and under 2^31 entries, since holders are counted in 31 bits.
+  /// Needs at least one row, and under 2^31 entries, since reverse neighbours are counted in 31
+  /// bits.
   NeighbourLists lists;
   SnnRequest request;
   /// Receives `SnnOutput::starts`.

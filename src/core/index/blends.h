@@ -1,4 +1,5 @@
-// Queries that lie between two rows, with which an index is calibrated.
+// Synthetic queries that lie between two rows of an index. Calibration (core/index/calibration.h)
+// uses them, since real queries can be harder than the index's own rows.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +18,7 @@ class Blends final : public Source {
   struct Sample {
     std::size_t count = 0;
     std::uint64_t seed = 0;
-    /// Of the second row, from -1 to 1. The first has the rest of a total magnitude of 1.
+    /// The weight of the second row, from -1 to 1. The first has the weight 1 - |weight|.
     double weight = 0.5;
   };
 

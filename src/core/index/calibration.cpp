@@ -11,14 +11,16 @@ constexpr std::size_t kEdges = 2 * kLastBin;
 constexpr std::size_t kBinSize = 1 + kCalibratedKs.size();
 constexpr std::size_t kBeamSize = kFamilies.size() * kFlatnessBins * kBinSize;
 
-/// A walk is chosen if it misses at most this share of what the target allows. The margin covers
+/// A rung is chosen if it misses at most this share of what the target allows. The margin covers
 /// the noise of the measurement. A schedule needs less of one, since its hardest family decides.
 constexpr double kMargin = 0.6;
 constexpr double kScheduleMargin = 0.75;
-/// Most bins miss well under their part of that, since the rungs are far apart. So a schedule first
-/// tries parts that add up to these multiples of what the target allows.
+/// A schedule gives each bin a budget of misses. Most bins stay well under theirs, since the rungs
+/// are far apart. So it tries budgets that add up to each of these multiples of what the target
+/// allows, and takes the first whose total misses are few enough.
 constexpr std::array<double, 3> kOversubscriptions = {2, 1.4, 0.95};
-/// The thin walk is so much cheaper than the next that a failed audit is worth more risk.
+/// The half-degree search is so much cheaper than the next rung that it is worth a greater risk of
+/// failing validation.
 constexpr double kHalfDegreeMargin = 0.85;
 
 /// Queries miss anything from nothing to what a schedule allows, and are reported as missing half
@@ -26,22 +28,23 @@ constexpr double kHalfDegreeMargin = 0.85;
 constexpr double kMostMissed = 0.038;
 
 /// A bin's misses are spread over at least this share of a family, so that one unlucky query in a
-/// nearly empty bin does not lengthen every walk.
+/// nearly empty bin does not lengthen every search.
 constexpr double kLeastBinShare = 1.0 / 12;
-/// What the target lets a family miss is dealt among the bins: this part by their share of the own
-/// rows, and the rest by their share of that family. Longer walks then go to the bins in which they
-/// slow the fewest ordinary queries.
+/// The misses that the target allows a family are divided among the bins: this fraction in
+/// proportion to each bin's share of the own rows, and the rest to its share of that family. Longer
+/// searches then go to the bins in which they slow the fewest ordinary queries.
 constexpr double kOwnRowsPart = 0.5;
-/// No bin's part is less than this. The rare bins may hold all of a small, hard cluster.
+/// No bin's share of the budget is less than this. The rare bins may hold all of a small, hard
+/// cluster.
 constexpr double kLeastPart = 1.0 / 48;
 /// Every figure is taken to hide this many misses, which are too rare for the sample to show.
 constexpr double kUnseenMisses = 2e-4;
 /// The bins from this one on hold the outliers, and too few sampled rows to show what those miss.
-/// Each needs a longer list than the last, whatever was measured.
+/// Each needs a longer queue than the last, whatever was measured.
 constexpr std::size_t kFirstRareBin = 7;
 
 /// Reads the figures for one number of neighbours. A `k` between two that were measured misses as
-/// much as the worse of them, and one above them all needs a list that is longer in proportion.
+/// much as the worse of them, and one above them all needs a queue that is longer in proportion.
 class FiguresAtK {
  public:
   FiguresAtK(const Calibration& calibration, std::size_t k)
@@ -52,12 +55,13 @@ class FiguresAtK {
     below_ = kCalibratedKs[above_] == scaled ? above_ : above_ - 1;
   }
 
-  /// The thin walk stands before the rungs.
+  /// The half-degree search counts as the rung before the first.
   static constexpr int kHalfDegree = -1;
 
   std::uint32_t itopk(int rung) const { return kItopkLadder[rung] * scale_; }
 
-  /// The rungs whose lists can hold the neighbours, and are not too long for a walk.
+  /// The range of rungs whose queues can hold the neighbours, and are not too long for a beam
+  /// search.
   int first_rung() const {
     return static_cast<int>(
         std::lower_bound(kItopkLadder.begin(), kItopkLadder.end(), kCalibratedKs[above_]) -
@@ -94,7 +98,8 @@ class FiguresAtK {
     return worst + kUnseenMisses;
   }
 
-  /// Whether a rung keeps a bin within its part of the misses that are `allowed` each family.
+  /// Whether a rung keeps a bin within its budget, if each family is `allowed` this share of
+  /// misses.
   bool suffices(int rung, std::size_t bin, double allowed) const {
     const auto is_within = [&](Family family) {
       const double part = kOwnRowsPart * queries(rung, Family::own_rows, bin) +
@@ -116,8 +121,8 @@ class FiguresAtK {
     return misses / std::max(share, kLeastBinShare) + kUnseenMisses;
   }
 
-  /// The recall of a list of any length, from `miss_rate(rung)` at the highest rung that it
-  /// reaches. A list below every rung is taken to miss more in proportion.
+  /// The recall of a queue of any length, from `miss_rate(rung)` at the highest rung that it
+  /// reaches. A queue below every rung is taken to miss more in proportion.
   template <typename MissRate>
   double recall(std::size_t length, MissRate miss_rate) const {
     int rung = first_rung();
@@ -135,13 +140,13 @@ class FiguresAtK {
 
   const std::vector<double>& figures_;
   std::size_t scale_;
-  /// Entries of kCalibratedKs.
+  /// The positions in kCalibratedKs of the measured numbers on either side of `k`.
   std::size_t below_;
   std::size_t above_;
 };
 
 /// The highest `miss_rate` up to the bin `last`. A bin that few sampled queries reached is no
-/// easier than the steeper ones.
+/// easier than the less flat ones.
 template <typename MissRate>
 double most_up_to(std::size_t last, MissRate miss_rate) {
   double most = 0;
@@ -203,7 +208,7 @@ BeamSchedule schedule_from(const FiguresAtK& figures, const std::vector<Trust>& 
   return schedule;
 }
 
-/// The sum of the lengths of the lists that a query like the rows can expect.
+/// The expected total `itopk` of the searches that a query like the index's rows takes.
 double mean_itopk(const BeamSchedule& schedule) {
   double sum = 0;
   for (const BeamStage& stage : schedule.stages) sum += stage.share * stage.itopk;
@@ -277,7 +282,7 @@ BeamSchedule Calibration::schedule(std::size_t k, double target) const {
   }
   if (trusted.empty()) return {};
 
-  // A short first walk is wasted if most queries go on to a longer one.
+  // A short first search is wasted if most queries go on to a longer one.
   BeamSchedule best = schedule_from(at_k, trusted, 0);
   for (std::size_t i = 1; i < trusted.size() && at_k.itopk(trusted[i].rung) < mean_itopk(best);
        ++i) {

@@ -1,4 +1,6 @@
-// An index as plain arrays. The caller owns them, and may save them.
+// An index: the rows, a graph on them for beam search, and that graph's calibration. It is a view
+// of arrays that the caller owns and may save. Nothing in it belongs to a device, so any back end
+// can load it. An index that comes from outside must pass `validate` before it is used.
 #pragma once
 
 #include <cstddef>
@@ -21,13 +23,13 @@ enum class Precision { automatic, single, full };
 /// A view of the rows and the edges, with its own copy of the smaller fields.
 struct Index {
   Metric metric = Metric::euclidean;
-  /// As the user asked, which also holds for rows that are added.
+  /// The precision that the user asked for, which also applies to rows that are added later.
   Precision precision = Precision::automatic;
   /// The user's values, never centred or normalised.
   IndexRows rows;
   SearchGraph graph;
-  /// Ascending. These rows keep their numbers, and may still have a place in the graph, but their
-  /// values must not be used: see core/index/live_index.h.
+  /// The ascending numbers of the removed rows. They keep their numbers, and may still have a place
+  /// in the graph, but their values must not be used: see core/index/live_index.h.
   std::vector<Row> removed;
   /// If it is empty, a Searcher measures it.
   Calibration calibration;

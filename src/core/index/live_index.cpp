@@ -52,8 +52,8 @@ class Relinker {
     if (renumbered_[row] == kRemoved) queue_.push_back(row);
   }
 
-  /// Gives each vacant slot the first new edge of the row that it led to, which keeps the edge's
-  /// direction.
+  /// A slot is vacant if its edge led to a removed row. This gives it that row's first edge to a
+  /// live row that is not listed yet, so the new edge points in about the same direction.
   void take_best_edges(const Row* own, Row* out) {
     const auto fill = [&](std::uint32_t slot) {
       const Row* theirs = edges_[own[slot]];

@@ -1,7 +1,8 @@
-// An index without its removed rows, which is what is searched, extended and exported.
+// An index without its removed rows, which is what is searched, extended and exported. The rows
+// that remain are called *live*.
 //
-// A removed row has no values, so a search cannot pass through it. Its edges still say what lay
-// near it, and so an edge that leads to it is replaced by one of those.
+// A removed row has no values, so a search cannot pass through it. Its edges still say which rows
+// lay near it, so an edge that leads to it is replaced by an edge to one of those.
 #pragma once
 
 #include <cstddef>
@@ -14,8 +15,9 @@
 namespace warpknn {
 
 struct LiveIndex {
-  /// The rows that have not been removed, of which there may be none, numbered afresh in their
-  /// order. Each can be reached. It points into the whole index's arrays, and into `edges`.
+  /// An index of the live rows, of which there may be none, numbered afresh in their order. Each
+  /// can be reached from the entry points. It points into the whole index's arrays, and into
+  /// `edges`.
   Index index;
   /// The number that each of those rows has in the whole index. Empty if none was removed.
   std::vector<Row> numbers;
@@ -27,7 +29,8 @@ struct LiveIndex {
   void restore_answers(int* idx, std::size_t count, Workers& workers) const;
 };
 
-/// `whole` is valid. The result depends on nothing else, and is a mere view if no row was removed.
+/// `whole` must be valid. The result depends on nothing else, such as the number of threads. If no
+/// row was removed, nothing is copied.
 LiveIndex live_index(const Index& whole, Workers& workers);
 
 /// Writes a graph among the live rows of `whole` to `out`, under their numbers in `whole`. Removed

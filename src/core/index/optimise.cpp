@@ -53,8 +53,9 @@ class Pruner {
 
 /// For each row, the first rows that have an edge to it, by the rank of that edge.
 ///
-/// A finished row hears only of edges in the first half of a row, which are about those that a
-/// fresh build would have room to reverse. Weaker ones would push out better edges.
+/// A row that was finished earlier is only offered edges from the first half of another row's list,
+/// which are about those that a fresh build would have room to reverse. Weaker ones would push out
+/// better edges.
 class ReverseEdges {
  public:
   ReverseEdges(Graph graph, Row first_new, Workers& workers)

@@ -19,7 +19,8 @@
 
 namespace warpknn {
 
-/// Every walk scores all the entries. There are more only where no spare edge is found.
+/// Every beam search scores all the entry points. There are more than this only where no spare edge
+/// is found.
 constexpr std::size_t kMaxEntries = 1024;
 constexpr std::size_t kMaxIntermediateDegree = 1024;
 

@@ -24,7 +24,7 @@ constexpr double kLeastFloatRow = 1e-30;
 /// rows.
 using Starts = std::vector<std::size_t>;
 
-/// Those of an index whose removed rows are blank.
+/// The starts of an index's rows, counting its removed rows as blank.
 Starts starts_of(const Index& index) {
   if (!index.rows.is_sparse()) return {};
   Starts starts(index.rows.shape().rows + 1);
@@ -33,7 +33,7 @@ Starts starts_of(const Index& index) {
   return starts;
 }
 
-/// New blocks, whose values are of type T.
+/// Allocates and fills new blocks, whose values are of type T.
 template <typename T>
 class BlockWriter {
  public:
@@ -152,8 +152,8 @@ void require_float_range(const Source& data, Workers& workers) {
       {Cause::beyond_float});
 }
 
-/// The rows of `old`, which may have none, and then the call's. Returns nothing if T would change
-/// a value under automatic precision.
+/// Stores the rows of `old`, which may have none, and then the call's. Returns nothing if T would
+/// change a value under automatic precision.
 template <typename T>
 std::optional<IndexRows> write_as(const Index& old, const Starts& starts, const IndexCall& call) {
   BlockLayout layout;
@@ -192,7 +192,7 @@ IndexRows write_rows(const Index& old, Starts starts, const IndexCall& call) {
   return write_as<double>(old, starts, call).value();
 }
 
-/// Throws what loading would, but with the rows' own numbers.
+/// Throws the InputError that loading would throw for a bad row, but numbers it among `rows` alone.
 void check_rows(const IndexRows& rows, Metric metric, Workers& workers) {
   const std::size_t cols = rows.shape().cols;
   std::atomic<bool> bad_value{false};

@@ -9,12 +9,13 @@
 
 namespace warpknn {
 
-/// The call's data. Throws InputError if single precision was asked for and lacks the range. Other
-/// bad values are copied, for loading to report.
+/// Stores the call's data. Throws InputError if single precision was asked for and a row is outside
+/// its range. Other bad values are copied, for loading to report.
 IndexRows store_rows(Precision precision, const IndexCall& call);
 
-/// The old rows and then the call's, which are sparse if the old ones are. Under automatic
-/// precision all become doubles if a new value needs that. Throws InputError for a bad new row.
+/// Stores the old rows and then the call's, which become sparse if the old ones are. Under
+/// automatic precision all become doubles if a new value needs that. Throws InputError for a bad
+/// new row.
 IndexRows append_rows(const Index& old, const IndexCall& call);
 
 /// Writes copies of the blocks with these numbers, in the index's own layout.

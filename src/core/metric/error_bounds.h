@@ -1,11 +1,13 @@
-// What a filter score proves about a true distance. Everything here is in filter units.
+// What an approximate score proves about a true distance. Exact search ranks rows by fast scores
+// between reduced rows (core/metric/scaling.h), and these bounds show when that cannot have lost a
+// neighbour. Every length and distance here is in the units of reduced rows.
 //
-// A score approximates the squared distance between two rounded rows x' and y', as
-// |x'|^2 + |y'|^2 - 2 x'.y' in float. Two errors separate it from the true distance |x - y|:
-// rounding moves each row by its residual, and accumulation moves the score.
+// A score approximates the squared distance between two rounded rows x' and y', as |x'|^2 + |y'|^2
+// - 2 x'.y' in float. Two errors separate it from the true distance |x - y|. *Rounding* moves each
+// row by its *residual* |x - x'|, and *accumulation* in float moves the score.
 //
-// In the other norms a score is the square of a sum of direct differences. Lengths and residuals
-// stay Euclidean, and so do the scores of cells' centres.
+// In the other norms a score is the square of a sum over the differences themselves. Lengths and
+// residuals stay Euclidean, and so do the scores of the centres of IVF lists.
 // - l1: no vector is shorter than in l2, or over sqrt(cols) times as long.
 // - l0: rounding keeps equal values equal but may merge others, so a score is only a lower bound.
 #pragma once
@@ -18,13 +20,13 @@
 
 namespace warpknn {
 
-/// What rounding left of one row.
+/// The size of one rounded row x', and how far rounding has moved it from x.
 struct RowNorm {
   float squared = 0;   ///< |x'|^2
   float residual = 0;  ///< at least |x - x'|
 };
 
-/// A back end's arithmetic on one data set.
+/// Bounds on the errors that one back end's arithmetic makes on one data set.
 struct ErrorModel {
   /// Every residual is at most relative * |x| + absolute, and at most `largest_residual`.
   double relative = 0;
@@ -32,8 +34,9 @@ struct ErrorModel {
   double largest_residual = 0;
   /// A score is within accumulation * (|x'|^2 + |y'|^2) of |x' - y'|^2.
   double accumulation = 0;
-  /// At least |y'|^2 of every row that is searched. Where rows are far apart beside their lengths,
-  /// as wide ones are, this is well below what the triangle inequality gives.
+  /// At least |y'|^2 for every row that is searched. Where the distances between rows are large
+  /// compared with their lengths, as with many columns, this is well below the bound that the
+  /// triangle inequality gives.
   double largest_squared = HUGE_VAL;
   /// Under l1, a score is within a relative 3 * accumulation of the truth.
   Norm norm = Norm::l2;
@@ -52,7 +55,7 @@ struct ErrorModel {
     return errors;
   }
 
-  /// Whether a distance also bounds the Euclidean one, by which cells are ruled out.
+  /// Whether IVF lists can be pruned. That needs a distance which also bounds the Euclidean one.
   bool prunes() const { return norm != Norm::l0; }
 
   /// The largest residual of a row whose length, before or after rounding, is at most `length`.
@@ -91,14 +94,16 @@ struct ErrorModel {
     return (apart + query.residual + residual(sqrt(double{query.squared}) + apart)) * kSlack;
   }
 
-  /// The certificate. A list holds the lowest scores of a scan, `last` is its last slot, and its
-  /// re-ranked entries reach `distance`. True if no row left out can be as near as that.
+  /// The certificate of exact search. A candidate list holds the lowest scores of a scan, `last` is
+  /// its last slot, and the furthest neighbour that was taken from it lies at the true `distance`.
+  /// Returns true if no row that was left out of the list can be as near as that.
   WARPKNN_SHARED bool certifies(RowNorm query, Candidate last, double distance) const {
     return !last.exists() || last.score() > ceiling(query, distance);
   }
 
-  /// True if the filter is too coarse to rank such a list: its error covers the whole list and is
-  /// large beside the distances, as when neighbours are far closer than the data is wide.
+  /// True if reduced rows are too coarse to rank such a list: the error of a score spans the whole
+  /// list, and is large compared with the distances. That happens when neighbours are far closer
+  /// than the data is wide.
   WARPKNN_SHARED bool blurs(RowNorm query, Candidate last, double distance) const {
     if (norm == Norm::l0) return last.exists() && 1.1 * last.score() < distance * distance;
     return distance > 0 && !certifies(query, last, distance) &&
@@ -106,12 +111,13 @@ struct ErrorModel {
   }
 };
 
-/// How far a cell extends from its centre, rounded outward.
+/// How far an IVF list extends from its centre, rounded outward.
 struct IvfExtent {
-  float radius = 0;  ///< holds the cell's rows
-  float reach = 0;   ///< holds their nearest neighbours too
+  float radius = 0;  ///< every row of the IVF list lies within this
+  float reach = 0;   ///< and so do their nearest neighbours within this
 
-  /// False only if `other`, whose centre is at least `apart` away, has none of those neighbours.
+  /// False only if the IVF list `other`, whose centre is at least `apart` away, cannot hold a
+  /// nearest neighbour of any row of this one.
   WARPKNN_SHARED bool may_need(IvfExtent other, double apart) const {
     return apart <= (double{reach} + other.radius) * ErrorModel::kSlack;
   }

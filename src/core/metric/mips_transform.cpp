@@ -11,10 +11,11 @@
 namespace warpknn {
 namespace {
 
-/// With the longest row this many times the median, the lift can hardly rank any query.
+/// If the longest row is this many times the median, distances after the transform are too alike to
+/// rank the rows for almost any query.
 constexpr double kGreatestRatio = 1e8;
 
-/// 0 for a row that is zero or cannot be searched.
+/// The Euclidean length, without overflow. It is 0 for a row that is zero or cannot be searched.
 double length_of(const double* row, std::size_t cols) {
   double gain = unit_map(row, cols, Metric::cosine).gain;
   double unit = 1;
@@ -42,7 +43,7 @@ void check_ratio(const std::vector<double>& norms) {
                    "the median row. Remove or rescale such rows.");
 }
 
-/// Floats whose squares sum to radius^2 - norm^2.
+/// The extra columns of a row of length `norm`: floats whose squares sum to radius^2 - norm^2.
 std::array<double, kMipsCols> missing_length(double norm, double radius) {
   std::array<double, kMipsCols> extras{};
   if (norm == radius) return extras;

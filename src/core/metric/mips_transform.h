@@ -1,7 +1,8 @@
-// The inner product as a Euclidean distance.
+// The MIPS transform, which turns maximum inner product search into Euclidean search.
 //
 // Extra columns put every row y on a sphere of radius M. A query x has zeros there, so its squared
-// distance is |x|^2 + M^2 - 2 x.y, and the nearest row has the largest product.
+// distance is |x|^2 + M^2 - 2 x.y, and the nearest row has the largest product. Back ends see only
+// the transformed rows. The products themselves come from core/metric/reference_distance.h.
 #pragma once
 
 #include <array>
@@ -14,7 +15,8 @@
 
 namespace warpknn {
 
-/// Three floats carry the missing length to double precision, so rows of floats stay floats.
+/// The number of extra columns. One would do in theory, but three floats carry the missing length
+/// to double precision, so rows of floats can stay floats.
 constexpr std::size_t kMipsCols = 3;
 
 /// Whether to refuse rows whose norms differ so much that M^2 would swamp the products. They are
@@ -24,7 +26,8 @@ enum class UnevenNorms { refuse, allow };
 /// The Euclidean length of each row, or 0 for one with a value that is not finite.
 std::vector<double> row_lengths(const Source& source, Workers& workers);
 
-/// Lies by row if it is sparse.
+/// A view of a source with the extra columns appended. A sparse source that is stored by column is
+/// copied first, so a sparse MipsRows is always stored by row.
 class MipsRows final : public Source {
  public:
   /// `source` must outlive this. A refusal is an InputError. Values that are not finite are left
@@ -38,13 +41,14 @@ class MipsRows final : public Source {
   std::size_t most_nonzeros(std::size_t line) const override;
   void nonzeros(Run run, std::vector<Nonzero>& out) const override;
 
+  /// M, the radius of the sphere.
   double radius() const { return radius_; }
 
   /// The rows without their extra columns.
   const Source& original_rows() const { return source_; }
 
-  /// The lifted distance within which a query from `transform_radius_query` has every row that it
-  /// wants.
+  /// A query from `transform_radius_query` has every row that it wants within this Euclidean
+  /// distance.
   double radius_query_reach() const { return radius_ * (kRootTwo + 1e-9); }
 
  private:
@@ -56,7 +60,8 @@ class MipsRows final : public Source {
   std::vector<std::array<double, kMipsCols>> extras_;
 };
 
-/// A source as back ends see it: lifted for the inner product, and otherwise as it is.
+/// A source and a metric as back ends see them. For the inner product these are the transformed
+/// rows and the Euclidean metric. Any other metric passes through unchanged.
 class Geometry {
  public:
   /// `source` must outlive this.
@@ -70,7 +75,7 @@ class Geometry {
   Metric metric() const { return mips_rows_ ? Metric::euclidean : metric_; }
   const std::optional<MipsRows>& mips_rows() const { return mips_rows_; }
 
-  /// The user's own rows and metric, beside `queries`.
+  /// Pairs `queries` with the user's own rows and metric, without the transform.
   SearchInputs pairs_with(const Source& queries) const {
     return {queries, mips_rows_ ? mips_rows_->original_rows() : source_, metric_};
   }
@@ -81,17 +86,19 @@ class Geometry {
   std::optional<MipsRows> mips_rows_;
 };
 
-/// Scales a finite query to a length near `radius`, by a power of two, and appends its zeros. Its
-/// length does not change its neighbours, and this one loses the fewest digits.
+/// Scales a finite query of `cols` values to a length near `radius`, by a power of two, and appends
+/// kMipsCols zeros. A query's length does not change its neighbours, and this length loses the
+/// fewest digits.
 void transform_query(double* query, std::size_t cols, double radius);
 
-/// The same for a radius search, which wants the rows whose product with the query is at least
-/// `least * M`. It takes the length that puts them within sqrt(2) M, so one reach serves all
-/// queries.
+/// A radius search wants the rows whose product with the query is at least `least * radius`, where
+/// `radius` is M.
 struct ProductThreshold {
   double radius;
   double least;
 };
+/// As `transform_query`, for a radius search. It gives the query the length that puts the wanted
+/// rows within sqrt(2) M of it, so that one Euclidean radius serves all queries.
 void transform_radius_query(double* query, std::size_t cols, ProductThreshold threshold);
 
 }  // namespace warpknn

@@ -11,12 +11,13 @@ namespace warpknn {
 namespace {
 
 /// Multiplies a row by `gain`. Returns false if a value was missing or above `limit`. Written with
-/// vectors, since -O2 does not widen a loop of unknown length.
+/// vectors, since -O2 does not vectorise a loop of unknown length.
 bool admit(double* row, std::size_t cols, double limit, double gain) {
   using Doubles = double __attribute__((vector_size(16)));
   using Bits = std::int64_t __attribute__((vector_size(16)));
-  // Magnitudes order as their bits, with NaN last. A subtraction then leaves the verdict in the
-  // sign, which keeps this in vector registers where combined comparisons do not stay.
+  // Read as integers, magnitudes keep their order and NaN is the largest, so the sign of a
+  // subtraction says if one is over the limit. That stays in vector registers, which combined
+  // comparisons do not.
   const auto most = reinterpret_cast<Bits>(Doubles{limit, limit});
   Bits margins{};
   const auto admit_pair = [&](Doubles values) {

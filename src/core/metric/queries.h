@@ -1,4 +1,5 @@
-// Queries, read in the form that back ends compare with their rows.
+// Reads queries as mapped rows (core/metric/scaling.h), in the same way as the rows that they will
+// be compared with. Their values are checked as they are read, which spares a separate pass.
 #pragma once
 
 #include <cstddef>
@@ -15,14 +16,15 @@ struct QueryForm {
   Scaling scaling;
   /// For the inner product: `MipsRows::radius()`.
   std::optional<double> mips_radius;
-  /// And for a radius search under it: `ProductThreshold::least`.
+  /// For a radius search by inner product: `ProductThreshold::least`.
   std::optional<double> threshold = std::nullopt;
 };
 
 /// All or some rows of a source, which must outlive this. Any thread may read at any time.
 class Queries {
  public:
-  /// A query cannot be searched. Back ends let this pass, and the route calls `reject`.
+  /// Thrown by `read` for a query that cannot be searched. Back ends let it pass. The caller of the
+  /// back end catches it and calls `reject`, which finds the query and words the error.
   struct Invalid {
     bool directionless;
   };
@@ -32,7 +34,8 @@ class Queries {
   /// The queries with these ascending numbers, of which there is at least one.
   Queries subset(const std::vector<Row>& numbers) const;
 
-  /// The columns are those of the rows that will be searched.
+  /// The number of columns is that of the rows that will be searched, so it counts those that the
+  /// MIPS transform adds.
   Shape shape() const;
 
   bool is_sparse() const { return source_.is_sparse(); }
@@ -41,8 +44,8 @@ class Queries {
   /// kGreatestMapped.
   void read(Range queries, double* out) const;
 
-  /// Queries that a back end may read straight from their source. A mapped value is then `gain`
-  /// times the source's.
+  /// What a back end needs to read the queries straight from their source, and to map and check
+  /// them itself. A mapped value is `gain` times the source's.
   struct Plain {
     const Source& source;
     double gain;
@@ -50,10 +53,10 @@ class Queries {
     double limit;
   };
 
-  /// Nothing for a subset, or where mapping a value takes its whole row.
+  /// Returns nothing for a subset, or where the mapping of a value depends on the rest of its row.
   std::optional<Plain> plain() const;
 
-  /// Throws the InputError that names the first such query of the whole source.
+  /// Throws the InputError that names the first invalid query of the whole source.
   [[noreturn]] void reject(Invalid invalid, Workers& workers) const;
 
  private:

@@ -40,7 +40,7 @@ struct Query {
     if (read != values.data()) std::copy_n(read, values.size(), values.data());
   }
 
-  /// Keeps the best of `found`, which is a heap, and one more.
+  /// Replaces the worst of `found`, which is a heap, if `neighbour` is better.
   void offer(Neighbour neighbour) {
     if (!(neighbour < found.front())) return;
     std::pop_heap(found.begin(), found.end());
@@ -77,8 +77,9 @@ struct Query {
   std::vector<Neighbour> found;
 };
 
-/// The rows in the answers of some queries. A source that lies by column is slow to give one row,
-/// and under the inner product many queries find the same long rows, so each is gathered once.
+/// A copy of the rows in the answers of some queries. A source that is stored by column is slow to
+/// give one row, and under the inner product many queries find the same long rows, so each is
+/// gathered once.
 class Gathered {
  public:
   Gathered(const ReferenceSearch& job, Range queries) : cols_(job.pairs.rows.shape().cols) {
@@ -102,7 +103,7 @@ class Gathered {
   Buffer<double> values_;
 };
 
-/// One of the rows at a time.
+/// Reads one of the searched rows at a time, and measures its distance from queries.
 class Target {
  public:
   /// Reads `gathered` in place of the source, unless that is null.

@@ -1,6 +1,8 @@
-// Distances by their definitions, on the host and from the user's values. This is far slower than
-// a back end, and serves what none can rank: inner products (core/metric/mips_transform.h) and
-// underflow (core/metric/underflow.h).
+// Reference distances, which are computed by their definitions, on the host and from the user's own
+// values. This is far slower than a back end. It gives the final inner products, since a back end
+// only knows distances after the MIPS transform (core/metric/mips_transform.h).
+//
+// Under the inner product the "distance" is minus the product, so that smaller is still nearer.
 #pragma once
 
 #include <cstddef>
@@ -13,39 +15,39 @@
 
 namespace warpknn {
 
-/// For finite rows, under any metric but Hamming's, which is always exact on a back end. NaN if the
-/// metric needs a direction and a row has none.
+/// The distance between two finite rows. `metric` must be Euclidean or the inner product.
 double reference_distance(const double* x, const double* y, std::size_t cols, Metric metric);
 
-/// Queries and the rows that they are searched among. Every call that measures them throws
-/// InputError if an inner product overflows.
+/// Queries and the rows that they are searched among, as the user gave them. Every function below
+/// throws InputError if an inner product overflows.
 struct SearchInputs {
   const Source& queries;
   const Source& rows;
   Metric metric;
 };
 
-/// Replaces the distances of `matches`.
+/// Replaces the distances of `matches` by reference distances.
 void measure_by_reference(const SearchInputs& pairs, std::vector<Match>& matches);
 
+/// A search whose output a back end has filled, and which the functions below correct.
 struct ReferenceSearch {
   SearchInputs pairs;
   /// A byte for each row, 0 if it may not be returned. Null for all.
   const std::uint8_t* allowed;
-  /// Without self, and filled already.
+  /// Has no column for the row itself.
   GraphOutput output;
   Workers& workers;
 };
 
-/// Replaces the distances of the output, and sorts each answer again.
+/// Replaces the distances of the output by reference distances, and sorts each answer again.
 void measure_by_reference(const ReferenceSearch& job);
 
-/// Replaces the answers of `queries` by the nearest of all the rows.
+/// Answers `queries` afresh, by comparing each with every row that is allowed.
 void search_by_reference(const ReferenceSearch& job, const std::vector<Row>& queries);
 
-/// For ascending `queries` whose answers are right but for the choice among rows that tie for the
-/// last place. Offers each the first `most` rows that are allowed, and returns those queries for
-/// which a later row could still win the tie.
+/// Gives ties for the last place to the lowest row number, for ascending `queries` whose answers
+/// are otherwise right. It compares each with the first `most` rows that are allowed, and returns
+/// those queries for which a later row could still win the tie.
 std::vector<Row> break_ties_by_reference(const ReferenceSearch& job,
                                          const std::vector<Row>& queries, std::size_t most);
 

@@ -14,7 +14,7 @@ namespace {
 
 /// The centre is the median of this many means, so that an outlier in the sample cannot move it.
 constexpr std::size_t kGroups = 5;
-/// Rows are sampled this many together, since neighbours in a column share their misses.
+/// Rows are sampled in runs of this many, since adjacent values of a column share a cache line.
 constexpr std::size_t kAdjacent = 4;
 /// Columns per work item.
 constexpr std::size_t kStrip = 32;

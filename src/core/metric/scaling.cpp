@@ -13,7 +13,7 @@ namespace {
 
 /// A data set is mapped to below 2^this, which leaves its queries room up to kGreatestMapped.
 constexpr int kMappedExponent = 400;
-/// Filter values stay below 2^this, inside the range of half precision.
+/// Reduced values stay below 2^this, inside the range of half precision.
 constexpr int kReducedExponent = 15;
 
 /// The power of two that takes `value` to just under 2^exponent.

@@ -1,10 +1,14 @@
-// The three forms of a row, and the checks that make them safe to compute.
+// How the user's values are scaled for computing, and the checks that make that safe. A row has
+// three forms:
 //
-// stored:  the user's values, as float where that is lossless.
-// mapped:  RowMap applied to those, in double. Every metric is a function of the distance
-//          between mapped rows in its Norm, which is what answers are computed from.
-// filter:  mapped, centred, scaled to at most 2^15 and rounded to the back end's fast type.
-//          Filter rows only ever choose which pairs are worth computing in double.
+// - *stored*: the user's values, as float where that is lossless.
+// - *mapped*: a RowMap applied to those, in double. Every metric is a function of the distance
+//   between mapped rows in its Norm, and the distances in an answer are computed from these.
+// - *reduced*: mapped, centred, scaled to at most 2^15, and rounded to the back end's fast type.
+//   Reduced rows only ever choose which pairs are worth computing in double.
+//
+// To load a source, call `sample_statistics`, gather DataStatistics while reading every value, and
+// give both to `make_scaling`.
 #pragma once
 
 #include <cmath>
@@ -18,7 +22,8 @@
 
 namespace warpknn {
 
-/// Cosine and correlation: gives the row unit length. Otherwise no shift, and `Scaling::gain`.
+/// Takes a stored value to a mapped one. For cosine and correlation each row has its own map, which
+/// gives it unit length. Otherwise all rows share one, with no shift and `Scaling::gain`.
 struct RowMap {
   double shift = 0;
   double gain = 1;
@@ -68,20 +73,23 @@ struct SampleStatistics {
   Metric metric = Metric::euclidean;
   /// Near the middle of the rows: in mapped units for angular metrics, otherwise in stored units.
   std::vector<double> centre;
-  /// Every sampled value is a float. A back end must check the rest as it loads them.
+  /// Every sampled value can be held exactly as a float. A back end must check the rest as it loads
+  /// them.
   bool fits_float = true;
   /// The largest magnitude within the smallest sampled row that is not zero.
   double smallest_row = std::numeric_limits<double>::infinity();
   /// Some row is repeated several times in the sample.
   bool has_copies = false;
-  /// If the source is one block of a larger one, the survey of that, so that they share a frame.
+  /// If the source is one block of a larger one, these are the statistics of the larger, so that
+  /// all its blocks get the same Scaling.
   DataStatistics whole;
 };
 
-/// Tolerates values that are not finite, which loading then reports.
+/// Reads a sample of the rows. It tolerates values that are not finite, which loading then reports.
 SampleStatistics sample_statistics(const Source& source, Metric metric, Workers& workers);
 
-/// Hamming distance has no gain, under which different values could underflow to the same.
+/// Whether mapping multiplies all values by one `Scaling::gain`. For Hamming distance it must not,
+/// since different values could underflow to the same one.
 constexpr bool has_gain(Metric metric) { return !is_angular(metric) && metric != Metric::hamming; }
 
 /// Whether a sparse row is still sparse once it is mapped.
@@ -93,12 +101,12 @@ struct Scaling {
   std::uint32_t cols = 1;
   /// Euclidean and Manhattan: keeps squared distances clear of overflow and underflow. Otherwise 1.
   double gain = 1;
-  /// Filter units per mapped unit.
+  /// A mapped length times this is the length between reduced rows.
   double scale = 1;
 
   WARPKNN_SHARED Norm norm() const { return norm_of(metric); }
 
-  /// One value of a filter row, before rounding. `centre` is its column's
+  /// One value of a reduced row, before rounding. `centre` is its column's entry in
   /// `SampleStatistics::centre`.
   WARPKNN_SHARED double to_reduced(double mapped, double centre) const {
     return (mapped - centre * gain) * scale;
@@ -115,7 +123,8 @@ struct Scaling {
     return is_angular(metric) ? sqrt(2 * distance) : distance * unit();
   }
 
-  /// The same in filter units. No scale changes a count of columns.
+  /// The same between reduced rows. Hamming distance counts columns, so the scale does not change
+  /// it.
   WARPKNN_SHARED double reduced_distance(double distance) const {
     return mapped_distance(distance) * (metric == Metric::hamming ? 1 : scale);
   }
@@ -124,7 +133,8 @@ struct Scaling {
   WARPKNN_SHARED double unit() const { return metric == Metric::hamming ? cols : gain; }
 };
 
-/// Throws InputError, naming the first such value, if one is not finite or is too large.
+/// Chooses the scaling of a source from its statistics. Throws InputError, naming the first such
+/// value, if one is not finite or is too large.
 Scaling make_scaling(const Source& source, const SampleStatistics& sample_statistics,
                      DataStatistics statistics, Workers& workers);
 
@@ -137,10 +147,12 @@ struct ValueLimit {
   const char* reason;
 };
 
-/// Throws InputError naming the first value, of at least one, that is missing or over the limit.
+/// Throws InputError naming the first value that is missing or over the limit. Call it only once
+/// such a value has been met.
 [[noreturn]] void reject_value(const Source& source, ValueLimit limit, Workers& workers);
 
-/// Throws InputError naming the rows, of which there is at least one, that have no direction.
+/// Throws InputError naming the rows that have no direction: those that are zero under cosine, or
+/// constant under correlation. Call it only once such a row has been met.
 [[noreturn]] void reject_directionless(const Source& source, Metric metric, Workers& workers);
 
 }  // namespace warpknn

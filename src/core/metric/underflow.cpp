@@ -15,15 +15,15 @@
 namespace warpknn {
 namespace {
 
-/// A mapped distance whose square is 2^62 times the least normal double.
+/// The least mapped distance that is trusted. Its square is 2^62 times the least normal double.
 constexpr double kLeastMapped = 0x1p-480;
 /// Two doubles that differ by at most x, and are not equal, both lie under x times this.
 constexpr double kDigits = 0x1p55;
 /// Where more than one row in this many is listed, reading them all costs less than sorting them.
 constexpr std::size_t kSortedShare = 16;
 
-/// Some rows, each with a hash of its tiny values. Rows that lie within `least_resolved` of each
-/// other agree in all their other values, so they are copies if they agree in this.
+/// Some rows, each with a hash of its tiny values. Two rows that lie within `least_resolved` of
+/// each other must agree in all their larger values, so they are copies if their hashes agree too.
 class TinyParts {
  public:
   TinyParts(const Source& source, std::vector<Row> rows, double least, Workers& workers)

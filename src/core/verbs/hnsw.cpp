@@ -18,8 +18,9 @@
 namespace warpknn {
 namespace {
 
-/// hnswlib has one entry where the index has one for each island. So on level 0 a node of the upper
-/// levels also gets up to this many of its longest edges there, which lead off its island.
+/// hnswlib has one entry point, where the index has one for each island, or part of the graph that
+/// can't be reached from the rest. So on level 0, a node of the upper levels also gets up to this
+/// many of its longest edges from those levels, which lead off its island.
 constexpr std::size_t kBridges = 8;
 /// Only used if rows are added in hnswlib, whose default this is.
 constexpr std::uint64_t kEfConstruction = 200;
@@ -115,7 +116,8 @@ class HnswFile {
     put<std::uint64_t>(out, label);
   }
 
-  /// One row in `degree_`, and the index's entries, in random order.
+  /// Chooses the nodes of the upper levels: one row in every `degree_`, and the index's entry
+  /// points, in random order.
   void choose_nodes() {
     nodes_ = index_.graph.entries;
     for (Row row = 0; row < shape_.rows; ++row) {
@@ -158,7 +160,7 @@ class HnswFile {
     return edges;
   }
 
-  /// Their size in bytes, and then each from the lowest level.
+  /// Writes the size in bytes of a node's upper lists, and then each list from the lowest level up.
   void write_upper_lists(std::ostream& out, Row node) const {
     std::size_t height = 0;
     while (height < levels_.size() && node < levels_[height].size()) ++height;

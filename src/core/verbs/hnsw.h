@@ -1,4 +1,4 @@
-// An index in the file format of hnswlib (Malkov and Yashunin, arXiv 1603.09320).
+// Exports an index in the file format of hnswlib (Malkov and Yashunin, arXiv 1603.09320).
 #pragma once
 
 #include <ostream>

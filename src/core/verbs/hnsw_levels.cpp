@@ -52,9 +52,9 @@ class GrowingGraph {
     return std::accumulate(sums.begin(), sums.end(), 0.0);
   }
 
-  /// Orders the edges of `from`. If they must `spread`, or are too many, it drops each whose end is
-  /// nearer to that of a kept edge than to `from`: algorithm 4 of the paper. Copies of a kept end
-  /// go too, or they could take every slot.
+  /// Sorts the edges of `from`. If `spread` is set or they are too many, it drops each edge whose
+  /// end is nearer to the end of a kept edge than to `from`: algorithm 4 of the paper. Edges to
+  /// copies of a kept end are dropped too, or they could take every slot.
   void select(Row from, bool spread) {
     std::vector<Row>& edges = edges_[from];
     std::vector<Neighbour> ends;

@@ -43,10 +43,11 @@ class Cursors {
   std::vector<std::atomic<std::uint32_t>> cursors_;
 };
 
-/// What the engine is asked for.
+/// Which pairs count as matches: those that the engine finds within `radius`, and `decide` keeps.
 struct MatchRule {
   double radius;
-  /// If given, turns the engine's matches into the call's, and drops some.
+  /// If set, it corrects the distances of the engine's matches, and drops those that are not
+  /// wanted.
   std::function<void(std::vector<Match>&)> decide = nullptr;
 };
 
@@ -104,7 +105,8 @@ class RadiusSearch {
     engine_.find_within({plan, rule_.radius, rule_.decide ? take_decided : take});
   }
 
-  /// The matches of every query, with 0 for those not at `positions`. Keeps them while they fit.
+  /// Counts the matches of the queries at `positions`, and gives 0 for the others. It also keeps
+  /// the matches, for as long as they fit.
   Lengths count(std::vector<Row> positions) const {
     Cursors cursors(queries());
     std::atomic<std::size_t> taken{0};
@@ -159,7 +161,8 @@ class RadiusSearch {
   std::vector<RadiusOutput> outputs_;
 };
 
-/// The engine only proposes the matches, as those within `reach`. Their plain distances decide.
+/// For the inner product. The engine only proposes matches, as the rows within `reach` after the
+/// MIPS transform, and their reference distances decide.
 MatchRule by_reference_distance(const SearchInputs& inputs, double reach, const RadiusCall& call) {
   return {reach, [&](std::vector<Match>& matches) {
             measure_by_reference(inputs, matches);
@@ -180,7 +183,7 @@ void run_with_scaling(RadiusSearch& search, const SearchInputs& inputs, const Sc
       inputs, scaling, [&](Row query) { return search.answer(query); }, call.workers);
 }
 
-/// Radius search never streams, so it throws MemoryError for rows that do not fit.
+/// Radius search cannot work in batches, so this throws MemoryError for rows that do not fit.
 void require_room(const Backend& backend, const Workload& workload, std::size_t rows) {
   const MemoryPlan memory(backend);
   const std::size_t bytes = memory.bytes(workload, rows);
