@@ -53,13 +53,14 @@ value_or_abort <- function(value, source = NULL, queries = NULL, call = caller_e
 # The cause and the cure of a failure, as plain text. The core leaves out any cure that would name
 # an R argument or option, and gives a `cause` instead: see `Cause` in src/core/base/errors.h.
 failure_text <- function(failure) {
-  if (failure$cause == "bad_list") {
+  cause <- failure$cause %||% "other"
+  if (cause == "bad_list") {
     return(paste0(
       "Row ", format_count(failure$row), " of `idx` repeats a row, or holds a number that is not ",
       "from 1 to ", format_count(failure$rows), ". Use the result of knn_graph() unchanged."
     ))
   }
-  cure <- switch(failure$cause,
+  cure <- switch(cause,
     beyond_float = 'Build the index with precision = "double".',
     rounded_flat = c(
       'If rounding to single precision has made them so, build the index with precision = "double".'

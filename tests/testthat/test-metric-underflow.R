@@ -9,6 +9,11 @@ expect_scaled <- function(found, wanted, unit) {
   testthat::expect_equal(unlist(found$dist) / unit, unlist(wanted$dist), tolerance = 1e-12)
 }
 
+# Rows that are all zero are not scaled, and resolve distances down to 3e-145.
+least_resolved <- function(x) {
+  if (max(x) == 0) 1e-145 else max(x) * 1e-264
+}
+
 expect_underflow <- function(object, rows) {
   pattern <- paste(rows, "within \\de-\\d+ of a row that is not an exact copy.*to zero")
   expect_input_error(object, gsub(" ", "\\s+", pattern, fixed = TRUE))
@@ -21,8 +26,7 @@ test_that("a query too near to a row of zeros is refused, and any other keeps it
         for (x in list(c(0, 0), c(0, 1), c(0, 1e100))) {
           nearest <- function() knn_search(matrix(x), query, 1, metric = metric)
           within <- function(radius) knn_radius(matrix(x), radius, queries = query, metric = metric)
-          # Rows that are all zero are not scaled, and resolve distances down to 3e-145.
-          if (query < if (max(x) == 0) 1e-145 else max(x) * 1e-264) {
+          if (query < least_resolved(x)) {
             expect_underflow(nearest(), "Row 1 is")
             expect_underflow(within(query), "Row 1 is")
             expect_underflow(within(0), "Row 1 is")
