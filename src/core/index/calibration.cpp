@@ -19,6 +19,9 @@ constexpr double kScheduleMargin = 0.75;
 /// are far apart. So it tries budgets that add up to each of these multiples of what the target
 /// allows, and takes the first whose total misses are few enough.
 constexpr std::array<double, 3> kOversubscriptions = {2, 1.4, 0.95};
+/// The own rows get much less. Their misses may all lie in one hard cluster that is a small part of
+/// each bin, and a batch may ask about that cluster alone.
+constexpr double kOwnRowsMargin = 0.3;
 /// The half-degree search is so much cheaper than the next rung that it is worth a greater risk of
 /// failing validation.
 constexpr double kHalfDegreeMargin = 0.85;
@@ -42,6 +45,12 @@ constexpr double kUnseenMisses = 2e-4;
 /// The bins from this one on hold the outliers, and too few sampled rows to show what those miss.
 /// Each needs a longer queue than the last, whatever was measured.
 constexpr std::size_t kFirstRareBin = 7;
+
+/// The share of their neighbours that each family may miss.
+struct Allowance {
+  double own_rows;
+  double blends;
+};
 
 /// Reads the figures for one number of neighbours. A `k` between two that were measured misses as
 /// much as the worse of them, and one above them all needs a queue that is longer in proportion.
@@ -98,12 +107,12 @@ class FiguresAtK {
     return worst + kUnseenMisses;
   }
 
-  /// Whether a rung keeps a bin within its budget, if each family is `allowed` this share of
-  /// misses.
-  bool suffices(int rung, std::size_t bin, double allowed) const {
+  /// Whether a rung keeps a bin within its part of each family's allowance.
+  bool suffices(int rung, std::size_t bin, Allowance allowance) const {
     const auto is_within = [&](Family family) {
       const double part = kOwnRowsPart * queries(rung, Family::own_rows, bin) +
                           (1 - kOwnRowsPart) * queries(rung, family, bin);
+      const double allowed = family == Family::own_rows ? allowance.own_rows : allowance.blends;
       return missed(rung, family, bin) <= allowed * std::max(part, kLeastPart);
     };
     return std::all_of(kFamilies.begin(), kFamilies.end(), is_within) &&
@@ -161,14 +170,14 @@ struct Trust {
 };
 
 /// The rungs that are each trusted with more bins than the one before.
-std::vector<Trust> trusted_rungs(const FiguresAtK& figures, double allowed) {
+std::vector<Trust> trusted_rungs(const FiguresAtK& figures, Allowance allowance) {
   std::vector<Trust> trusted;
   for (int rung = figures.first_rung(); rung < figures.end_rung(); ++rung) {
     std::size_t most = kLastBin;
     if (rung + 1 < figures.end_rung())
       most = std::min(most, kFirstRareBin + (trusted.empty() ? 0 : rung - trusted[0].rung));
     std::size_t bins = 0;
-    while (bins < most && figures.suffices(rung, bins, allowed)) ++bins;
+    while (bins < most && figures.suffices(rung, bins, allowance)) ++bins;
     if (bins > (trusted.empty() ? 0 : trusted.back().bins)) trusted.push_back({rung, bins});
     if (bins == kLastBin) break;
   }
@@ -235,9 +244,8 @@ std::size_t Calibration::bin_of(Flatness flatness) const {
   const auto bin_among = [](const double* edges, double value) -> std::size_t {
     return std::lower_bound(edges, edges + kLastBin, value) - edges;
   };
-  // The local figure is the noisier, so it counts as one bin less.
-  const std::size_t local = bin_among(&figures[kLastBin], flatness.local);
-  return std::max(bin_among(figures.data(), flatness.overall), local - (local > 0 ? 1 : 0));
+  return std::max(bin_among(figures.data(), flatness.overall),
+                  bin_among(&figures[kLastBin], flatness.local));
 }
 
 void Calibration::append(const BeamFigures& measured) {
@@ -275,9 +283,10 @@ double Calibration::estimate_scheduled(const BeamSearch& beam_search, std::size_
 BeamSchedule Calibration::schedule(std::size_t k, double target) const {
   const FiguresAtK at_k(*this, k);
   if (kScheduleMargin * (1 - target) <= kUnseenMisses) return {};
+  const double allowed = 1 - target - kUnseenMisses;
   std::vector<Trust> trusted;
   for (const double times : kOversubscriptions) {
-    trusted = trusted_rungs(at_k, times * (1 - target - kUnseenMisses));
+    trusted = trusted_rungs(at_k, {kOwnRowsMargin * allowed, times * allowed});
     if (worst_total_miss(at_k, trusted) <= kScheduleMargin * (1 - target)) break;
   }
   if (trusted.empty()) return {};

@@ -1,15 +1,13 @@
 // The strategies that search the graph: one for batches that are large enough to measure their own
 // recall, and one for those that must rely on the index's calibration.
 #include <algorithm>
-#include <functional>
-#include <numeric>
+#include <cmath>
 #include <utility>
 
 #include "core/base/owned_result.h"
 #include "core/base/random.h"
 #include "core/knn/outliers.h"
 #include "core/knn/recall.h"
-#include "core/metric/reference_distance.h"
 #include "core/search/cost.h"
 #include "core/search/strategies.h"
 
@@ -126,7 +124,7 @@ class BeamAnswers final : public ApproximateAnswers {
 /// Whether a query's nearest row has several others far nearer to it than the query is. Such near
 /// copies fill the candidate list and one another's edges, so the search stops at the first group
 /// that it meets. Flatness may not show that, and calibration may have sampled none of them.
-bool is_among_near_copies(const Index& index, Neighbour nearest) {
+bool is_among_near_copies(const Index& index, const Scaling& scaling, Neighbour nearest) {
   constexpr double kTimesFarther = 3;
   constexpr std::uint32_t kEdge = 2;
   const Row other = index.graph.edges[nearest.row][std::min(kEdge, index.graph.edges.width - 1)];
@@ -136,13 +134,19 @@ bool is_among_near_copies(const Index& index, Neighbour nearest) {
   const Buffer<double> scratch(2 * cols);
   const double* x = index.rows.row(nearest.row, scratch.data());
   const double* y = index.rows.row(other, scratch.data() + cols);
-  const double apart =
-      index.metric == Metric::hamming
-          ? std::inner_product(x, x + cols, y, 0.0, std::plus<>(), std::not_equal_to<>()) /
-                static_cast<double>(cols)
-          : reference_distance(x, y, cols, index.metric);
-  // An angular distance is half the square of the distance between two directions.
-  return nearest.distance > kTimesFarther * (is_angular(index.metric) ? kTimesFarther : 1) * apart;
+  const auto map_of = [&](const double* row) {
+    return is_angular(index.metric) ? unit_map(row, cols, index.metric) : RowMap{0, scaling.gain};
+  };
+  const RowMap map_x = map_of(x);
+  const RowMap map_y = map_of(y);
+  const Norm norm = scaling.norm();
+  double sum = 0;
+  for (std::size_t col = 0; col < cols; ++col) {
+    const double gap = std::abs(map_x(x[col]) - map_y(y[col]));
+    sum += norm == Norm::l2 ? gap * gap : norm == Norm::l1 ? gap : static_cast<double>(gap > 0);
+  }
+  const double apart = norm == Norm::l2 ? std::sqrt(sum) : sum;
+  return scaling.mapped_distance(nearest.distance) > kTimesFarther * apart;
 }
 
 /// Takes the queries of a small batch through the stages of a schedule.
@@ -189,7 +193,8 @@ class StagedSearch {
   void judge(Row query, const BeamSearch& beam_search, std::size_t stage, Flatness flatness) {
     if (!is_usable(job_, query)) return waiting_.back().push_back(query);
     const Neighbour nearest{job_.output.dist[query], static_cast<Row>(job_.output.idx[query] - 1)};
-    if (!plan_.stages.empty() && is_among_near_copies(plan_.index, nearest))
+    if (!plan_.stages.empty() &&
+        is_among_near_copies(plan_.index, targets_.device_index.scaling(), nearest))
       return waiting_.back().push_back(query);
     std::size_t next = stage;
     const std::size_t bin = plan_.index.calibration.bin_of(flatness);
