@@ -11,6 +11,48 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// cpp_sparse_slots
+Rcpp::RObject cpp_sparse_slots(SEXP idx, SEXP dist, int columns);
+RcppExport SEXP _warpknn_cpp_sparse_slots(SEXP idxSEXP, SEXP distSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type idx(idxSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dist(distSEXP);
+    Rcpp::traits::input_parameter< int >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sparse_slots(idx, dist, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_inventory
+Rcpp::RObject cpp_inventory();
+RcppExport SEXP _warpknn_cpp_inventory() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_inventory());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_simd_levels
+std::vector<std::string> cpp_simd_levels();
+RcppExport SEXP _warpknn_cpp_simd_levels() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_simd_levels());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_knn_graph
+Rcpp::RObject cpp_knn_graph(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_knn_graph(SEXP dataSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_knn_graph(data, job, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_knn_index
 Rcpp::RObject cpp_knn_index(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime);
 RcppExport SEXP _warpknn_cpp_knn_index(SEXP dataSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
@@ -96,67 +138,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_inventory
-Rcpp::RObject cpp_inventory();
-RcppExport SEXP _warpknn_cpp_inventory() {
+// cpp_knn_radius
+Rcpp::RObject cpp_knn_radius(SEXP data, SEXP queries, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_knn_radius(SEXP dataSEXP, SEXP queriesSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(cpp_inventory());
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_simd_levels
-std::vector<std::string> cpp_simd_levels();
-RcppExport SEXP _warpknn_cpp_simd_levels() {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(cpp_simd_levels());
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_is_special_file
-bool cpp_is_special_file(const std::string& path);
-RcppExport SEXP _warpknn_cpp_is_special_file(SEXP pathSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_is_special_file(path));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_knn_graph
-Rcpp::RObject cpp_knn_graph(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime);
-RcppExport SEXP _warpknn_cpp_knn_graph(SEXP dataSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type queries(queriesSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_knn_graph(data, job, runtime));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_live_rows
-Rcpp::RObject cpp_live_rows(SEXP index, const std::vector<int>& rows, const Rcpp::List& runtime);
-RcppExport SEXP _warpknn_cpp_live_rows(SEXP indexSEXP, SEXP rowsSEXP, SEXP runtimeSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
-    Rcpp::traits::input_parameter< const std::vector<int>& >::type rows(rowsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_live_rows(index, rows, runtime));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_write_hnsw
-Rcpp::RObject cpp_write_hnsw(SEXP index, const std::string& path, const Rcpp::List& runtime);
-RcppExport SEXP _warpknn_cpp_write_hnsw(SEXP indexSEXP, SEXP pathSEXP, SEXP runtimeSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_write_hnsw(index, path, runtime));
+    rcpp_result_gen = Rcpp::wrap(cpp_knn_radius(data, queries, job, runtime));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -305,25 +296,12 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_knn_radius
-Rcpp::RObject cpp_knn_radius(SEXP data, SEXP queries, const Rcpp::List& job, const Rcpp::List& runtime);
-RcppExport SEXP _warpknn_cpp_knn_radius(SEXP dataSEXP, SEXP queriesSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+// cpp_limits
+Rcpp::List cpp_limits();
+RcppExport SEXP _warpknn_cpp_limits() {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type data(dataSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type queries(queriesSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_knn_radius(data, queries, job, runtime));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_headroom
-double cpp_headroom();
-RcppExport SEXP _warpknn_cpp_headroom() {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(cpp_headroom());
+    rcpp_result_gen = Rcpp::wrap(cpp_limits());
     return rcpp_result_gen;
 END_RCPP
 }
@@ -339,20 +317,55 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_sparse_slots
-Rcpp::RObject cpp_sparse_slots(SEXP idx, SEXP dist, int columns);
-RcppExport SEXP _warpknn_cpp_sparse_slots(SEXP idxSEXP, SEXP distSEXP, SEXP columnsSEXP) {
+// cpp_headroom
+double cpp_headroom();
+RcppExport SEXP _warpknn_cpp_headroom() {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type idx(idxSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type dist(distSEXP);
-    Rcpp::traits::input_parameter< int >::type columns(columnsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_sparse_slots(idx, dist, columns));
+    rcpp_result_gen = Rcpp::wrap(cpp_headroom());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_is_special_file
+bool cpp_is_special_file(const std::string& path);
+RcppExport SEXP _warpknn_cpp_is_special_file(SEXP pathSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_special_file(path));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_live_rows
+Rcpp::RObject cpp_live_rows(SEXP index, const std::vector<int>& rows, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_live_rows(SEXP indexSEXP, SEXP rowsSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_live_rows(index, rows, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_write_hnsw
+Rcpp::RObject cpp_write_hnsw(SEXP index, const std::string& path, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_write_hnsw(SEXP indexSEXP, SEXP pathSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_write_hnsw(index, path, runtime));
     return rcpp_result_gen;
 END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_warpknn_cpp_sparse_slots", (DL_FUNC) &_warpknn_cpp_sparse_slots, 3},
+    {"_warpknn_cpp_inventory", (DL_FUNC) &_warpknn_cpp_inventory, 0},
+    {"_warpknn_cpp_simd_levels", (DL_FUNC) &_warpknn_cpp_simd_levels, 0},
+    {"_warpknn_cpp_knn_graph", (DL_FUNC) &_warpknn_cpp_knn_graph, 3},
     {"_warpknn_cpp_knn_index", (DL_FUNC) &_warpknn_cpp_knn_index, 3},
     {"_warpknn_cpp_knn_add", (DL_FUNC) &_warpknn_cpp_knn_add, 3},
     {"_warpknn_cpp_knn_remove", (DL_FUNC) &_warpknn_cpp_knn_remove, 3},
@@ -361,12 +374,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpknn_cpp_release", (DL_FUNC) &_warpknn_cpp_release, 1},
     {"_warpknn_cpp_release_gpus", (DL_FUNC) &_warpknn_cpp_release_gpus, 0},
     {"_warpknn_cpp_loaded_on", (DL_FUNC) &_warpknn_cpp_loaded_on, 1},
-    {"_warpknn_cpp_inventory", (DL_FUNC) &_warpknn_cpp_inventory, 0},
-    {"_warpknn_cpp_simd_levels", (DL_FUNC) &_warpknn_cpp_simd_levels, 0},
-    {"_warpknn_cpp_is_special_file", (DL_FUNC) &_warpknn_cpp_is_special_file, 1},
-    {"_warpknn_cpp_knn_graph", (DL_FUNC) &_warpknn_cpp_knn_graph, 3},
-    {"_warpknn_cpp_live_rows", (DL_FUNC) &_warpknn_cpp_live_rows, 3},
-    {"_warpknn_cpp_write_hnsw", (DL_FUNC) &_warpknn_cpp_write_hnsw, 3},
+    {"_warpknn_cpp_knn_radius", (DL_FUNC) &_warpknn_cpp_knn_radius, 4},
     {"_warpknn_cpp_search_index", (DL_FUNC) &_warpknn_cpp_search_index, 4},
     {"_warpknn_cpp_search_data", (DL_FUNC) &_warpknn_cpp_search_data, 4},
     {"_warpknn_cpp_checksum_bytes", (DL_FUNC) &_warpknn_cpp_checksum_bytes, 1},
@@ -379,10 +387,12 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpknn_cpp_is_worth_approximating", (DL_FUNC) &_warpknn_cpp_is_worth_approximating, 2},
     {"_warpknn_cpp_recall_rules", (DL_FUNC) &_warpknn_cpp_recall_rules, 0},
     {"_warpknn_cpp_snn_graph", (DL_FUNC) &_warpknn_cpp_snn_graph, 3},
-    {"_warpknn_cpp_knn_radius", (DL_FUNC) &_warpknn_cpp_knn_radius, 4},
-    {"_warpknn_cpp_headroom", (DL_FUNC) &_warpknn_cpp_headroom, 0},
+    {"_warpknn_cpp_limits", (DL_FUNC) &_warpknn_cpp_limits, 0},
     {"_warpknn_cpp_source_rows", (DL_FUNC) &_warpknn_cpp_source_rows, 3},
-    {"_warpknn_cpp_sparse_slots", (DL_FUNC) &_warpknn_cpp_sparse_slots, 3},
+    {"_warpknn_cpp_headroom", (DL_FUNC) &_warpknn_cpp_headroom, 0},
+    {"_warpknn_cpp_is_special_file", (DL_FUNC) &_warpknn_cpp_is_special_file, 1},
+    {"_warpknn_cpp_live_rows", (DL_FUNC) &_warpknn_cpp_live_rows, 3},
+    {"_warpknn_cpp_write_hnsw", (DL_FUNC) &_warpknn_cpp_write_hnsw, 3},
     {NULL, NULL, 0}
 };
 

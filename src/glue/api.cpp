@@ -16,7 +16,8 @@
 #include "glue/errors.h"
 #include "glue/index.h"
 
-/// Apart from the cache, so that nothing which R does to the index can disturb a running search.
+/// An index that C code has opened. It has its own loaded copy, outside the cache, so that nothing
+/// which R does to the index can disturb a running search.
 struct warpknn_index {
   /// What the searcher points into. Declared first, so that it is destroyed last.
   Rcpp::List fields;

@@ -25,7 +25,7 @@ struct Slots {
 struct Registry {
   std::unordered_map<SEXP, Slots> slots;
   std::size_t kept = 0;
-  /// The values loaded since R was last made to collect.
+  /// How many values have been loaded since the cache last forced a garbage collection.
   std::size_t uncollected = 0;
 };
 
@@ -37,7 +37,7 @@ Registry& registry() {
 
 void forget(SEXP token) { registry().slots.erase(token); }
 
-/// The reference lasts as long as the token.
+/// The reference that is returned stays valid for as long as the token lives.
 Slots& slots_of(SEXP token) {
   if (registry().slots.count(token) == 0) {
     Rcpp::unwindProtect([&] {
@@ -48,7 +48,8 @@ Slots& slots_of(SEXP token) {
   return registry().slots[token];
 }
 
-/// R cannot see a loaded copy, so it may leave many of them behind tokens that are long dead.
+/// R does not count the memory of loaded copies, so it may put off collecting unreachable tokens
+/// while their copies pile up. This forces a collection once enough has been loaded.
 void collect_if_due() {
   constexpr std::size_t kMostUncollected = std::size_t{1} << 25;
   if (registry().uncollected < kMostUncollected) return;
@@ -60,7 +61,7 @@ void collect_if_due() {
 }
 
 bool serves(const Loaded& loaded, const std::string& device, const DeviceRequest& request) {
-  // One that did not fit may do so by now.
+  // An index that did not fit its device when it was last loaded may fit by now.
   if (loaded.searcher->device() != device || !loaded.searcher->is_loaded()) return false;
   if (is_cpu(device)) {
     return loaded.request.simd_level == request.simd_level &&

@@ -1,5 +1,8 @@
-// The loaded copies of indexes: for each token, at most one on the CPU and one on a GPU. They last
-// until R collects the token or exits. Only for R's own thread.
+// Keeps indexes loaded on their devices between calls, so that only the first search pays for it.
+//
+// The key is the index's token: the external pointer in its field `cache`. A token has at most one
+// loaded copy on the CPU and one on a GPU. They last until R collects the token or exits. Only R's
+// own thread may call these functions.
 #pragma once
 
 #include <Rcpp/Lightest>
@@ -15,7 +18,7 @@
 
 namespace warpknn::r::cache {
 
-/// The index on the device that `request` leads to, validated and loaded if need be. The result is
+/// The index on the device that `request` selects, validated and loaded if need be. The result is
 /// shared because R code that runs during a search, such as a handler, may empty the cache.
 std::shared_ptr<const Searcher> load(const IndexList& index, const DeviceRequest& request,
                                      Workers& workers);
@@ -23,7 +26,8 @@ std::shared_ptr<const Searcher> load(const IndexList& index, const DeviceRequest
 /// Adopts a searcher that points into `index` and was loaded under `request`.
 void keep(const IndexList& index, const DeviceRequest& request, std::unique_ptr<Searcher> searcher);
 
-/// The devices on which these very fields are loaded, which proves them valid.
+/// The devices that hold a copy which was loaded from the same R objects as the fields of `index`.
+/// Loading validates, so if there is one, the index is valid.
 std::vector<std::string> devices(const IndexList& index);
 
 /// Drops what is held for the index's token.

@@ -1,4 +1,8 @@
-// Dense containers in memory, as sources. All are views.
+// Sources for R's dense containers: matrices, data frames and the Matrix package's triangles. All
+// are views, so the container must outlive its source.
+//
+// A line is a run of values that lie together in memory: one observation if the layout is `by_row`,
+// and otherwise one variable.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +19,7 @@ struct Arrangement {
   Shape shape;
   Layout layout;
 
-  /// For a container that lies the other way round from R's matrices.
+  /// The same shape in the other layout, for a container that is stored row by row, unlike R's.
   Arrangement turned() const {
     return {shape, layout == Layout::by_row ? Layout::by_column : Layout::by_row};
   }
@@ -37,7 +41,7 @@ class ColumnMajorSource : public Source {
 
 class MatrixSource final : public ColumnMajorSource {
  public:
-  /// A single query lies in one piece either way, and is then read in one step.
+  /// A single row is contiguous in either layout. Calling it `by_row` lets it be read in one step.
   MatrixSource(Arrangement table, Values values)
       : ColumnMajorSource({table.shape, table.shape.rows == 1 ? Layout::by_row : table.layout}),
         values_(values),

@@ -1,4 +1,6 @@
-// Rows that stay in a file.
+// A source that reads its rows from a file as they are needed. Any thread may read it.
+//
+// A line is one record of the file: an observation, or a variable if the data is transposed.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +14,8 @@
 
 namespace warpknn::r {
 
-/// Where the rows lie. `offset` and `stride` count bytes, and the stride is of whole values.
+/// Where the values lie. `offset` is the byte of the first value. `stride` is the bytes from one
+/// line to the next, and is a multiple of the size of a value.
 struct FileLayout {
   std::string path;
   Encoding encoding = Encoding::float32;
@@ -38,7 +41,7 @@ class FileSource : public Source {
     void operator()(std::FILE* stream) const { static_cast<void>(std::fclose(stream)); }
   };
 
-  /// Valid until this thread's next call.
+  /// The `bytes` at `offset`, in a buffer that is valid until this thread's next call.
   const void* fetch(std::uint64_t offset, std::size_t bytes) const;
 
   /// As `fetch`, for the start of a `line` that follows its length.

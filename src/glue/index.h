@@ -42,20 +42,21 @@ class IndexList {
   /// Checks everything but the blocks and the edges, which takes very little time.
   ValueSummary summary() const;
 
-  /// The same, and the lengths of the blocks. Only for a list that has been validated before.
+  /// An index that points into the list. This checks what `summary` does and the lengths of the
+  /// blocks, but not their contents, so it is only for a list that has been validated before.
   Index view() const;
 
-  /// Reads the whole index, which a kernel can then trust.
+  /// As `view`, but reads and checks all of the contents, so that a kernel can trust them.
   Index validated(Workers& workers) const;
 
   /// Compares some blocks with their checksums. Needs a successful `view`.
   void verify_blocks(const std::vector<std::size_t>& numbers, Workers& workers) const;
 
-  /// Keeps the fields alive and makes R copy any of them before a change. Leaves out the token,
-  /// which could otherwise never be collected.
+  /// A list that refers to the fields. While it lives R cannot collect them, and must copy any of
+  /// them before a change. It leaves out the token, which could otherwise never be collected.
   Rcpp::List pin() const;
 
-  /// Whether the fields, and their names, are the very objects in `pinned`.
+  /// Whether the fields, and their names, are the same R objects as in `pinned`, from `pin`.
   bool has_fields(SEXP pinned) const;
 
  private:

@@ -18,7 +18,7 @@ constexpr std::size_t kChecksumBytes = 8;
 std::uint64_t stored_checksum(SEXP raw, std::size_t number = 0);
 void store_checksum(std::uint64_t sum, SEXP raw, std::size_t number = 0);
 
-/// These take lists whose fields have the right types and lengths.
+/// These compute checksums. The fields of their lists must have the right types and lengths.
 std::uint64_t header_checksum(SEXP index);
 std::uint64_t edges_checksum(SEXP segment, Workers& workers);
 std::vector<std::uint64_t> block_checksums(SEXP segment, const std::vector<std::size_t>& numbers,

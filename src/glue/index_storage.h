@@ -11,7 +11,7 @@
 
 namespace warpknn::r {
 
-/// Gives a new index R vectors for its arrays. Its calls throw HostMemoryError.
+/// Allocates the arrays of a new index as R vectors. Its calls throw HostMemoryError.
 class VectorStorage final : public IndexStorage {
  public:
   VectorStorage() = default;

@@ -18,7 +18,8 @@ BlockLayout layout(SEXP list, Shape shape);
 /// Sets the index's rows, entries and removed rows.
 void read_contents(SEXP list, const BlockLayout& layout, Index& index);
 
-/// Throws FormatError for a value that is not finite, so that no checksum comes to vouch for it.
+/// Throws FormatError for a value that is not finite, so that a conversion to format 2 never
+/// gives damaged values a valid checksum.
 void check_values(const IndexRows& rows, Workers& workers);
 
 }  // namespace warpknn::r::format1

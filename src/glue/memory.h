@@ -1,4 +1,5 @@
-// R's vectors, made and read without a long jump across C++.
+// Allocates and reads R's vectors safely from C++. R reports a failed allocation by a long jump,
+// which would skip destructors, so these functions catch it and throw instead.
 #pragma once
 
 #include <Rcpp/Lightest>
@@ -28,13 +29,13 @@ bool try_allocating(Body body) {
 
 /// An uninitialised integer, double or raw vector. Throws HostMemoryError with `refusal`.
 inline Rcpp::RObject allocate_vector(SEXPTYPE type, std::size_t count, const std::string& refusal) {
-  const Rcpp::List reverse_neighbour(1);
+  const Rcpp::List holder(1);
   const auto length = static_cast<R_xlen_t>(count);
-  if (!try_allocating([&] { SET_VECTOR_ELT(reverse_neighbour, 0, Rf_allocVector(type, length)); }))
+  if (!try_allocating([&] { SET_VECTOR_ELT(holder, 0, Rf_allocVector(type, length)); }))
     throw HostMemoryError(refusal);
-  Rcpp::RObject vector(VECTOR_ELT(reverse_neighbour, 0));
+  Rcpp::RObject vector(VECTOR_ELT(holder, 0));
   // R would otherwise count the holder as a second owner for good.
-  SET_VECTOR_ELT(reverse_neighbour, 0, R_NilValue);
+  SET_VECTOR_ELT(holder, 0, R_NilValue);
   const std::size_t size = type == REALSXP ? sizeof(double) : type == INTSXP ? sizeof(int) : 1;
   prefer_huge_pages(const_cast<void*>(DATAPTR_RO(vector)), count * size);
   return vector;

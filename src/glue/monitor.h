@@ -1,4 +1,5 @@
-// Ctrl-C, progress bars and the threads of a call.
+// Connects the core to the R session for one call: its interrupts, its progress bar and its
+// threads.
 #pragma once
 
 #include <Rcpp/Lightest>

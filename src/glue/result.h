@@ -1,4 +1,4 @@
-// The parts of a result, in R's memory.
+// Allocates the parts of a result in R's memory, so that the core writes them in place.
 #pragma once
 
 #include <Rcpp/Lightest>

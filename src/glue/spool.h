@@ -1,5 +1,6 @@
-// Containers that only R can read. They are read once, a block of rows at a time and on the calling
-// thread, into a form that any thread can read.
+// Some containers, such as a DelayedMatrix, can only be read by calling R, which worker threads may
+// not do. A spool takes their rows once, a block at a time on the calling thread, and then becomes
+// a source that any thread can read.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +15,8 @@
 
 namespace warpknn::r {
 
-/// A file that only its owner can read. It lasts as long as this, or as the source that it becomes.
+/// Spools dense rows to a temporary file that only its owner can read. The file is removed with the
+/// spool, or after `finish` with the source.
 class FileSpool {
  public:
   FileSpool(const std::string& path, std::size_t cols);
@@ -33,7 +35,7 @@ class FileSpool {
   Encoding encoding_ = Encoding::float64;
 };
 
-/// Compressed rows in memory.
+/// Spools sparse rows in memory, in compressed form.
 class SparseSpool {
  public:
   explicit SparseSpool(std::size_t cols) : cols_(cols) {}

@@ -1,4 +1,4 @@
-// Arrays of the kinds of number that containers and files hold.
+// Reads an array as doubles, whichever type of number its container or file stores.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,7 @@ enum class Encoding : std::uint8_t { float64, float32, int32, int8, uint8 };
 
 std::size_t size_of(Encoding encoding);
 
-/// A view of memory.
+/// An array in memory that someone else owns.
 struct Values {
   const void* data;
   Encoding encoding;

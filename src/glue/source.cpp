@@ -8,13 +8,11 @@
 
 #include "core/base/errors.h"
 #include "core/data/reordered.h"
-#include "core/data/rows.h"
 #include "core/data/sparse.h"
 #include "glue/dense.h"
 #include "glue/errors.h"
 #include "glue/file.h"
 #include "glue/memory.h"
-#include "glue/monitor.h"
 #include "glue/settings.h"
 #include "glue/spool.h"
 
@@ -49,10 +47,10 @@ std::unique_ptr<Source> open_matrix(Arrangement arrangement, SEXP matrix, Values
   return std::make_unique<MatrixSource>(arrangement, values);
 }
 
-std::unique_ptr<Source> open_columns(Arrangement arrangement, SEXP scaling) {
+std::unique_ptr<Source> open_columns(Arrangement arrangement, SEXP data_frame) {
   std::vector<Values> columns;
-  for (R_xlen_t i = 0; i < Rf_xlength(scaling); ++i) {
-    const SEXP column = VECTOR_ELT(scaling, i);
+  for (R_xlen_t i = 0; i < Rf_xlength(data_frame); ++i) {
+    const SEXP column = VECTOR_ELT(data_frame, i);
     if (length_of(column) != arrangement.line_length()) {
       throw InputError("Column " + std::to_string(i + 1) + " stores " +
                        with_commas(length_of(column)) + " values, but the data frame has " +
@@ -160,21 +158,6 @@ std::unique_ptr<Source> open_container(const Rcpp::List& description, Workers& w
   return open_matrix(arrangement, vector, values);
 }
 
-/// One observation a column.
-Rcpp::RObject read_rows(const Rcpp::List& description, const std::vector<int>& numbers,
-                        const Rcpp::List& runtime) {
-  Session session(runtime);
-  const auto source = open_source(description, session.workers);
-  std::vector<Row> rows(numbers.size());
-  std::transform(numbers.begin(), numbers.end(), rows.begin(), [](int row) { return row - 1; });
-  const Rcpp::RObject out(Rcpp::unwindProtect([&] {
-    return Rf_allocMatrix(REALSXP, static_cast<int>(source->shape().cols),
-                          static_cast<int>(rows.size()));
-  }));
-  gather_rows(*source, rows, REAL(out), session.workers);
-  return out;
-}
-
 }  // namespace
 
 std::unique_ptr<Source> open_source(const Rcpp::List& description, Workers& workers) {
@@ -185,9 +168,3 @@ std::unique_ptr<Source> open_source(const Rcpp::List& description, Workers& work
 }
 
 }  // namespace warpknn::r
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::RObject cpp_source_rows(const Rcpp::List& source, const std::vector<int>& rows,
-                              const Rcpp::List& runtime) {
-  return warpknn::r::value_or_failure([&] { return warpknn::r::read_rows(source, rows, runtime); });
-}

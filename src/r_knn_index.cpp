@@ -1,10 +1,10 @@
-// The glue of the verbs that make, change and release an index.
+// The exports behind knn_index(), knn_add(), knn_remove() and knn_release(), and those that tell R
+// about an index. None changes the index that it is given.
 #include <Rcpp/Lightest>
 
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -16,25 +16,16 @@
 #include "glue/index.h"
 #include "glue/index_storage.h"
 #include "glue/monitor.h"
+#include "glue/requests.h"
 #include "glue/settings.h"
 #include "glue/source.h"
 
 namespace warpknn::r {
 namespace {
 
-IndexRequest as_index_request(const Rcpp::List& job) {
-  IndexRequest request;
-  request.metric = metric_field(job);
-  request.degree = Rcpp::as<std::size_t>(job["degree"]);
-  request.intermediate_degree = Rcpp::as<std::size_t>(job["intermediate_degree"]);
-  request.precision = find_precision(Rcpp::as<std::string>(job["precision"])).value();
-  request.seed = as_seed(Rcpp::as<double>(job["seed"]));
-  return request;
-}
-
 /// The R form of a new index. If its build left it loaded, that copy enters the cache.
-Rcpp::List deliver(BuiltIndex built, const VectorStorage& storage, SEXP variables,
-                   const DeviceRequest& device, Workers& workers) {
+Rcpp::List wrap_built(BuiltIndex built, const VectorStorage& storage, SEXP variables,
+                      const DeviceRequest& device, Workers& workers) {
   const Rcpp::List list = storage.wrap(built.index, variables, workers);
   if (built.searcher) cache::keep(IndexList(list), device, std::move(built.searcher));
   return list;
@@ -46,9 +37,9 @@ Rcpp::List build(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List
   const DeviceRequest device = as_device_request(runtime["device"]);
   const auto backend = open_backend(device, source->shape(), source->shape().rows);
   VectorStorage storage;
-  return deliver(build_index(*backend, as_index_request(job),
-                             {*source, storage, *cpu::open(device.simd_level), session.workers}),
-                 storage, job["variables"], device, session.workers);
+  return wrap_built(build_index(*backend, as_index_request(job),
+                                {*source, storage, *cpu::open(device.simd_level), session.workers}),
+                    storage, job["variables"], device, session.workers);
 }
 
 Rcpp::List extend(const IndexList& list, const Rcpp::List& data, const Rcpp::List& runtime) {
@@ -60,9 +51,10 @@ Rcpp::List extend(const IndexList& list, const Rcpp::List& data, const Rcpp::Lis
   const auto backend = open_backend(device, shape, shape.rows);
   VectorStorage storage;
   try {
-    return deliver(extend_index(*backend, old,
-                                {*source, storage, *cpu::open(device.simd_level), session.workers}),
-                   storage, list.variables(), device, session.workers);
+    return wrap_built(
+        extend_index(*backend, old,
+                     {*source, storage, *cpu::open(device.simd_level), session.workers}),
+        storage, list.variables(), device, session.workers);
   } catch (const InputError&) {
     // The bad value may be among the old rows, and then loading them throws FormatError.
     if (cache::devices(list).empty()) static_cast<void>(Searcher(*backend, old, session.workers));
@@ -70,12 +62,13 @@ Rcpp::List extend(const IndexList& list, const Rcpp::List& data, const Rcpp::Lis
   }
 }
 
-/// A loaded copy shows that these very fields have been validated.
+/// A view of the index. Validation reads all of it, so that is skipped if the cache holds a copy
+/// which was loaded from the same R objects.
 Index checked_index(const IndexList& list, Workers& workers) {
   return cache::devices(list).empty() ? list.validated(workers) : list.view();
 }
 
-/// The ascending blocks that hold some ascending rows.
+/// The numbers of the blocks that hold `rows`. Both are in ascending order.
 std::vector<std::size_t> blocks_holding(const std::vector<Row>& rows, const BlockLayout& layout) {
   std::vector<std::size_t> blocks;
   for (const Row row : rows) {
@@ -85,7 +78,8 @@ std::vector<std::size_t> blocks_holding(const std::vector<Row>& rows, const Bloc
   return blocks;
 }
 
-/// `rows` ascend, and may have been removed before.
+/// A new index without `rows`, which ascend and may have been removed before. Only the blocks that
+/// hold them are rewritten, unless the index is in format 1, which is converted whole.
 Rcpp::List remove_rows(const IndexList& list, const std::vector<Row>& rows,
                        const Rcpp::List& runtime) {
   Session session(runtime);

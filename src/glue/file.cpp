@@ -1,6 +1,5 @@
 #include "glue/file.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,10 +17,12 @@ namespace {
 
 constexpr std::size_t kWindowBytes = 32768;
 constexpr std::size_t kLengthBytes = sizeof(std::uint32_t);
-/// A read that starts this close after the last is taken for part of a sweep, and reads ahead.
+/// A read that starts within this many bytes after the last is taken as sequential, and reads
+/// ahead.
 constexpr std::size_t kSweepGap = 512;
 
-/// What a thread read last, which spares narrow rows a system call each.
+/// The bytes that a thread read last, from the source with this `serial`. Short rows are served
+/// from it, and so do not cost a system call each.
 struct Window {
   std::uint64_t serial;
   std::uint64_t begin;
@@ -62,7 +63,7 @@ FileSource::FileSource(FileLayout file, Shape shape, Layout layout)
     throw FileError("\"" + file_.path +
                     "\" cannot be opened. Check that it exists and may be read.");
   }
-  // Meet a short file before any work is done.
+  // Reading the last value finds a truncated file before any work is done.
   if (shape.rows > 0 && shape.cols > 0) at(shape.rows - 1, shape.cols - 1);
 }
 
@@ -114,10 +115,3 @@ const void* FileSource::fetch(std::uint64_t offset, std::size_t bytes) const {
 }
 
 }  // namespace warpknn::r
-
-// Whether `path` leads to a device, a pipe or a socket, which R can't tell from an ordinary file.
-// [[Rcpp::export(rng = false)]]
-bool cpp_is_special_file(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
-}

@@ -1,4 +1,4 @@
-// The glue of write_hnsw().
+// The exports behind write_hnsw().
 #include <Rcpp/Lightest>
 
 #include <fstream>

@@ -1,4 +1,5 @@
-// The glue of snn_graph() and knn_radius(), whose results are sized by the core.
+// The export behind knn_radius(). The core counts the neighbours of each query, and then calls back
+// for R vectors of those lengths.
 #include <Rcpp/Lightest>
 
 #include <algorithm>
@@ -7,7 +8,6 @@
 #include <vector>
 
 #include "backends.h"
-#include "core/graph/snn.h"
 #include "core/verbs/radius.h"
 #include "core/verbs/searcher.h"
 #include "glue/cache.h"
@@ -15,6 +15,7 @@
 #include "glue/index.h"
 #include "glue/memory.h"
 #include "glue/monitor.h"
+#include "glue/output_size.h"
 #include "glue/result.h"
 #include "glue/settings.h"
 #include "glue/source.h"
@@ -24,63 +25,13 @@ namespace {
 
 using Rcpp::Named;
 
-/// A holder that the CPU visits costs it about as much as a scanned pair of this many columns.
-constexpr std::size_t kHolderCols = 200;
-/// The most queries, and about the most entries, whose vectors are allocated between checks for an
-/// interrupt. R may collect several times meanwhile.
+/// The result's vectors are allocated in batches, with a check for an interrupt after each, since R
+/// may collect garbage several times meanwhile. A batch ends at this many queries or entries.
 constexpr std::size_t kAllocatedQueries = std::size_t{1} << 16;
 constexpr std::size_t kAllocatedEntries = std::size_t{1} << 20;
 
-/// As `value_or_failure`, but an oversized result is described, for `run_sized()` in R to refuse.
-template <class Body>
-Rcpp::RObject value_or_size(const Body& body) {
-  return value_or_failure([&]() -> Rcpp::List {
-    try {
-      return body();
-    } catch (const Oversized& size) {
-      return Rcpp::List::create(Named("oversized") = size.entries,
-                                Named("estimated") = size.estimated);
-    }
-  });
-}
-
-/// The message for a result of `entries` entries that R has no room for.
-std::string refusal(std::size_t entries, const char* cure) {
-  return "The result needs " + with_commas(entries * (sizeof(int) + sizeof(double))) +
-         " bytes, which R cannot allocate. " + cure + ", or remove large objects.";
-}
-
-Rcpp::List snn(SEXP idx, const Rcpp::List& job, const Rcpp::List& runtime) {
-  Session session(runtime);
-  const std::size_t rows = Rf_nrows(idx);
-  const std::size_t self = Rcpp::as<bool>(job["self"]) ? 1 : 0;
-  const std::size_t width = Rf_ncols(idx) + 1 - self;
-  const NeighbourLists lists{static_cast<const int*>(read_only_data(idx)) + self * rows,
-                             static_cast<Row>(rows), static_cast<std::uint32_t>(width)};
-  const SnnRequest request{choice_field<SnnWeight>(job, "weight",
-                                                   {{"jaccard", SnnWeight::jaccard},
-                                                    {"rank", SnnWeight::rank},
-                                                    {"number", SnnWeight::number}}),
-                           Rcpp::as<double>(job["prune"]), Rcpp::as<bool>(job["loops"]),
-                           Rcpp::as<std::size_t>(job["most"])};
-  const auto backend =
-      open_backend(as_device_request(runtime["device"]), {rows, kHolderCols}, width * width);
-
-  const Rcpp::RObject starts = allocate_vector(INTSXP, rows + 1, refusal(rows, "Use fewer rows"));
-  Rcpp::RObject columns;
-  Rcpp::RObject values;
-  const auto allocate = [&](std::size_t entries) {
-    const std::string message = refusal(entries, "Raise `prune`");
-    values = allocate_vector(REALSXP, entries, message);
-    columns = allocate_vector(INTSXP, entries, message);
-    return SparseEntries{INTEGER(columns), REAL(values)};
-  };
-  build_snn(*backend, {lists, request, INTEGER(starts), allocate, session.workers});
-  return Rcpp::List::create(Named("p") = starts, Named("i") = columns, Named("x") = values,
-                            Named("phases") = wrap_phases(session.workers.progress().times()));
-}
-
-/// One call of knn_radius(), and the lists of its result.
+/// Runs one call of knn_radius(), and owns its lists `idx` and `dist`. `graph` takes the rows
+/// themselves as the queries, and `search` takes separate queries.
 class RadiusLists {
  public:
   RadiusLists(const Rcpp::List& job, const Rcpp::List& runtime)
@@ -129,7 +80,8 @@ class RadiusLists {
     const std::size_t queries = lengths.size();
     const std::size_t entries = total_within(lengths, SIZE_MAX);
     const auto allocate_part = [&](auto body) {
-      if (!try_allocating(body)) throw HostMemoryError(refusal(entries, "Use a smaller `radius`"));
+      if (!try_allocating(body))
+        throw HostMemoryError(too_large(entries, "Use a smaller `radius`"));
     };
     allocate_part([&] {
       for (const R_xlen_t slot : {0, 1}) {
@@ -174,11 +126,6 @@ Rcpp::List radius(const Data& data, SEXP queries, RadiusLists&& lists) {
 }  // namespace warpknn::r
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::RObject cpp_snn_graph(SEXP idx, const Rcpp::List& job, const Rcpp::List& runtime) {
-  return warpknn::r::value_or_size([&] { return warpknn::r::snn(idx, job, runtime); });
-}
-
-// [[Rcpp::export(rng = false)]]
 Rcpp::RObject cpp_knn_radius(SEXP data, SEXP queries, const Rcpp::List& job,
                              const Rcpp::List& runtime) {
   using namespace warpknn::r;
@@ -186,13 +133,4 @@ Rcpp::RObject cpp_knn_radius(SEXP data, SEXP queries, const Rcpp::List& job,
     return Rcpp::as<bool>(job["indexed"]) ? radius(IndexList(data), queries, {job, runtime})
                                           : radius(Rcpp::List(data), queries, {job, runtime});
   });
-}
-
-// The bytes left under the limits of this process, such as a scheduler's.
-// [[Rcpp::export(rng = false)]]
-double cpp_headroom() {
-  warpknn::DeviceRequest request;
-  request.kind = warpknn::DeviceKind::cpu;
-  const auto memory = warpknn::open_backend(request, {}, 0)->memory();
-  return memory ? static_cast<double>(memory->free) : R_PosInf;
 }

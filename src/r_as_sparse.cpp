@@ -1,4 +1,5 @@
-// The glue of as_sparse(): a counting sort of a result's entries by neighbour.
+// The export behind as_sparse(). A dgCMatrix lies by column, and a neighbour is a column, so this
+// is a counting sort of a result's entries by neighbour.
 #include <Rcpp/Lightest>
 
 #include <algorithm>
@@ -16,7 +17,7 @@
 namespace warpknn::r {
 namespace {
 
-/// Writes the slot `p`: where each column's entries start, and their number.
+/// Writes the slot `p`: where each column's entries start, followed by the total of entries.
 void find_starts(SEXP idx, int columns, int* starts, Progress& progress) {
   const auto* neighbours = static_cast<const int*>(read_only_data(idx));
   std::fill_n(starts, columns + 1, 0);
@@ -48,7 +49,7 @@ Rcpp::List sparse_slots(SEXP idx, SEXP dist, int columns) {
   find_starts(idx, columns, INTEGER(p), progress);
   const Rcpp::RObject i = allocate_vector(INTSXP, INTEGER(p)[columns], refusal);
   const Rcpp::RObject x = allocate_vector(REALSXP, INTEGER(p)[columns], refusal);
-  int* const listers = INTEGER(i);
+  int* const entry_rows = INTEGER(i);
   double* const values = REAL(x);
 
   // Taking the rows in order leaves each column ascending.
@@ -57,7 +58,7 @@ Rcpp::List sparse_slots(SEXP idx, SEXP dist, int columns) {
     for (std::size_t at = row; at < size; at += rows) {
       if (neighbours[at] == NA_INTEGER) continue;
       const int place = next[neighbours[at] - 1]++;
-      listers[place] = static_cast<int>(row);
+      entry_rows[place] = static_cast<int>(row);
       values[place] = distances != nullptr ? distances[at] : 1;
     }
   });

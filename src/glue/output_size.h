@@ -1,0 +1,35 @@
+// For results whose size depends on the data, which the core counts before R allocates them.
+#pragma once
+
+#include <Rcpp/Lightest>
+
+#include <cstddef>
+#include <string>
+
+#include "core/base/errors.h"
+#include "core/base/output_size.h"
+#include "glue/errors.h"
+
+namespace warpknn::r {
+
+/// As `value_or_failure`. But if the result has more entries than the job allows, this returns
+/// their number as `oversized` and whether it is `estimated`, for `run_sized()` in R to act on.
+template <class Body>
+Rcpp::RObject value_or_size(const Body& body) {
+  return value_or_failure([&]() -> Rcpp::List {
+    try {
+      return body();
+    } catch (const Oversized& size) {
+      return Rcpp::List::create(Rcpp::Named("oversized") = size.entries,
+                                Rcpp::Named("estimated") = size.estimated);
+    }
+  });
+}
+
+/// The message for a result of `entries` entries that R has no room for.
+inline std::string too_large(std::size_t entries, const char* cure) {
+  return "The result needs " + with_commas(entries * (sizeof(int) + sizeof(double))) +
+         " bytes, which R cannot allocate. " + cure + ", or remove large objects.";
+}
+
+}  // namespace warpknn::r
