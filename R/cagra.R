@@ -1,7 +1,3 @@
-# kMaxItopk and kMaxWalkWidth of the core.
-max_itopk <- 2048L
-max_walk_width <- 64L
-
 #' Settings for the search of an index's graph
 #'
 #' @description
@@ -73,7 +69,7 @@ check_cagra <- function(settings, call = caller_env()) {
   blocks <- settings[["blocks"]]
   list(
     itopk = check_setting(settings, "itopk", max_itopk, call),
-    width = check_setting(settings, "width", max_walk_width, call),
+    width = check_setting(settings, "width", max_beam_width, call),
     max_iterations = check_setting(settings, "max_iterations", call = call),
     blocks = check_default_choice(blocks, c("auto", "single", "multi"), call = call),
     persistent = check_flag(settings[["persistent"]], "persistent", call)

@@ -72,12 +72,13 @@ NULL
 #' @export
 knn_release <- function(index) {
   check_index(index)
-  if (is_sharded_index(index)) {
-    release_manifest(index)
-  } else {
-    check_whole_index(index)
-    value_or_abort(cpp_release(index))
-  }
+  switch(data_kind(index),
+    index = {
+      check_whole_index(index)
+      value_or_abort(cpp_release(index))
+    },
+    sharded_index = release_manifest(index)
+  )
   invisible(index)
 }
 
@@ -129,8 +130,9 @@ check_index <- function(index, call = caller_env()) {
   }
 }
 
-# What a verb needs to know of an index, in the terms of a source. All but its blocks and its edges
-# is checked. Those are checked by whatever reads them.
+# Describes an index with the fields that a source has (see `as_source()`), and with its
+# `live_rows`, `metric` and `is_sparse`. This checks all of the index but its values and edges,
+# which take long to read. Whatever reads those checks them.
 describe_index <- function(index, call = caller_env()) {
   stored <- value_or_abort(cpp_index_summary(index), call = call)
   fields <- unclass(index)
@@ -144,19 +146,14 @@ describe_index <- function(index, call = caller_env()) {
   )
 }
 
-# The fields that a description is made from, unchecked.
-index_traits <- function(index) {
-  if (is.list(index)) .subset(index, c("dim", "variables", "live_rows", "metric"))
-}
-
-# A description, with the contents checked too, for verbs that do not load the index.
+# As `describe_index()`, but checks the values and edges too. For verbs that do not load the index.
 check_whole_index <- function(index, call = caller_env()) {
   description <- describe_index(index, call)
   value_or_abort(cpp_check_contents(index, host_runtime(call)), call = call)
   description
 }
 
-# The runtime of work on an index that needs no device.
+# Stands in for `runtime_settings()` where the glue needs threads, but no device or progress bar.
 host_runtime <- function(call = caller_env()) {
   list(threads = thread_count(NULL, call), reporter = NULL)
 }

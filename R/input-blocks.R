@@ -10,7 +10,7 @@ in_blocks <- function(x, size) {
   lapply(firsts, function(first) x[first:min(first + size - 1, length(x))])
 }
 
-# The same in as few pieces, of about one size.
+# `x` in as few pieces as `in_blocks(x, most)` gives, but of about equal size.
 in_even_blocks <- function(x, most) {
   in_blocks(x, even_size(length(x), most))
 }

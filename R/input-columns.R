@@ -1,4 +1,5 @@
-# Fits arguments to the table that is searched, which is a source or the description of an index.
+# Checks the columns, row numbers and metric that a user gives against the *reference*: the rows
+# that are searched, as described by `as_source()` or `describe_index()`.
 
 # Returns `source`, with the `order` in which to read its columns if that is not their own.
 # `against` is the argument that `reference` describes.
@@ -61,7 +62,7 @@ name_differences <- function(given, wanted, against) {
   )
 }
 
-# A logical vector of length `n`, from one such or from row numbers.
+# A logical vector of length `n`. `x` is either such a vector, or the row numbers that are TRUE.
 as_row_mask <- function(x, n, arg, call = caller_env()) {
   if (!is_numeric_storage(x)) {
     stop_must_be(x, "a logical vector or row numbers", arg, call)
@@ -80,7 +81,7 @@ as_row_mask <- function(x, n, arg, call = caller_env()) {
     return(as.vector(x))
   }
   x <- check_row_numbers(as.vector(x), n, arg, call)
-  # Callers make up to one more logical vector and one raw vector of it.
+  # Each row takes 4 bytes here, and callers may make another logical vector and a raw one.
   cure <- "Remove large objects, or use a smaller data set."
   check_room((4 + 4 + 1) * n, paste0("A mask for `", arg, "`"), cure, call)
   mask <- logical(n)
@@ -104,7 +105,8 @@ check_row_numbers <- function(x, n, arg, call) {
   x
 }
 
-# `own` is the metric of an index, or NULL for plain data.
+# The metric of a search, for which the user asked with `metric` or left it NULL. `own` is the
+# metric of the index, or NULL for plain data.
 search_metric <- function(metric, own, call = caller_env(), against = "index") {
   if (is.null(metric)) {
     return(own %||% "euclidean")

@@ -1,4 +1,5 @@
-# The containers of other packages, described as `object_table()` asks.
+# The `*_table()` functions for the containers of other packages: float, Matrix, DelayedArray and
+# bigmemory. `object_table()` in input-source.R chooses among them, and says what they return.
 
 # The slot `Data` holds the bits of each float in an integer.
 float_table <- function(x, arg, call) {
@@ -18,7 +19,7 @@ matrix_package_table <- function(x, arg, call) {
 
 dense_storage <- function(x) {
   values <- x@x
-  # A pattern has no missing values: NA stands for TRUE there.
+  # A pattern matrix (class nMatrix) has no missing values: NA stands for TRUE there.
   if (inherits(x, "nMatrix") && anyNA(values)) {
     values[is.na(values)] <- TRUE
   }
@@ -36,7 +37,8 @@ dense_storage <- function(x) {
   )
 }
 
-# A general compressed matrix is read where it lies. Any other is first made into one.
+# A compressed matrix with no special structure is read in place. Any other sparse matrix, such as a
+# symmetric one or one of triplets, is first copied into that form.
 sparse_storage <- function(x) {
   by_row <- inherits(x, "RsparseMatrix")
   if (!by_row) {
@@ -75,8 +77,9 @@ big_table <- function(x, arg, call) {
   block_table(x, typeof(x[1, 1]), sparse = FALSE, block_values = 2^22, call)
 }
 
-# For a container that only R can read. The glue calls `read` for each block of observations, and
-# wants them one after another. It writes dense ones to `path`.
+# For a container that only R can read. The glue calls the storage's `read` for each block of
+# observations, and expects the values of one observation after another. It copies dense blocks to
+# the temporary file `path`.
 block_table <- function(x, type, sparse, block_values, call) {
   read <- function(source, first, last) {
     block <- take_block(source, first:last, call)
@@ -110,7 +113,8 @@ read_sparse_block <- function(x) {
   methods::as(DelayedArray::read_block(x, whole, as.sparse = TRUE), "CsparseMatrix")
 }
 
-# Gives an error of another package, such as that for a missing file, the class of this one's.
+# Evaluates `code`, and raises any error from another package, such as that for a missing file, as
+# one of warpknn's.
 guard_reading <- function(arg, call, code) {
   withCallingHandlers(code, error = function(cnd) {
     stop_warpknn("Can't read {.arg {arg}}.", "warpknn_error_input", call, parent = cnd)

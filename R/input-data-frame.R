@@ -1,4 +1,5 @@
-# Data frames, with the mistakes that come of loading them from text files.
+# Describes a data frame for `as_source()`, and explains the mistakes that come of loading one from
+# a text file: columns of text, and row numbers that were read as a variable.
 
 data_frame_table <- function(x, arg, call) {
   usable <- vapply(unclass(x), is_usable_column, logical(1), USE.NAMES = FALSE)
@@ -71,7 +72,8 @@ stop_unusable_columns <- function(x, positions, arg, call) {
   )
 }
 
-# Code that works on a data frame, a tibble and a data.table alike.
+# R code, for an error message, that drops some columns. It works on a data frame, a tibble and a
+# data.table alike.
 code_to_drop <- function(names, positions, arg) {
   dropped <- names[positions]
   by_name <- length(dropped) <= 5 && all(nzchar(dropped)) && !any(dropped %in% names[-positions])

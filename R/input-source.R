@@ -52,13 +52,15 @@
 #' knn_search(index, rev(mtcars[1:2, ]), k = 3, threads = 2)$idx
 NULL
 
-# kMaxRows and kMaxCols of the core.
-max_observations <- 2^30 - 1
-max_variables <- 2^30
-
-# Describes a container for `open_source()` in the glue, from its attributes alone: the core is the
-# first to read the values. `rows`, `cols`, `names` and `variables` are those of the table of
-# observations, so they are swapped if `transposed`. `order` is for `match_columns()`.
+# Turns a container into a *source*: the list from which `open_source()` in src/glue/source.h reads
+# it. Only attributes are looked at, so the core is the first to read the values. Its fields are:
+# * `values`: `x` itself, and `storage`: how its numbers are stored (see `object_table()`);
+# * `rows`, `cols`, `names`, `variables`: the numbers and the names of the observations and of the
+#   variables. If `transposed`, the observations are the columns of `x`;
+# * `order`: NULL, or the order in which to read the variables, which `match_columns()` sets;
+# * `is_vector`, `transposed`, `arg`: what was given, and as which argument.
+#
+# A plain vector is one variable, or with `vector_is_row` one observation.
 as_source <- function(x,
                       transposed,
                       arg = caller_arg(x),

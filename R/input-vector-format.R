@@ -27,8 +27,8 @@ vector_format <- function(path, arg, call = caller_env()) {
   c(vector_types[[type]], list(type = type, prefixed = endsWith(endings[chosen], "vecs")))
 }
 
-# The lazy form of a whole file. `offset` is the byte of its first value, and `stride` the bytes
-# from one row to the next.
+# Reads a file's header, and returns what `read_vectors(lazy = TRUE)` does for all its rows. In
+# that, `offset` is the byte of the first value, and `stride` the bytes from one row to the next.
 open_vectors <- function(path, arg, call = caller_env()) {
   format <- vector_format(path, arg, call)
   if (dir.exists(path) || file.access(path, mode = 4) != 0) {
@@ -85,7 +85,7 @@ check_file_size <- function(path, format, dim, bytes, call) {
   stop_damaged(path, cause, call)
 }
 
-# `bytes` holds the length that precedes each of `rows`.
+# In the formats *vecs, each row is preceded by its length. `bytes` holds those of `rows`.
 check_lengths <- function(bytes, vectors, rows, call) {
   lengths <- uint32_values(bytes)
   wrong <- match(TRUE, lengths != vectors$dim[[2]])
@@ -215,7 +215,8 @@ check_storable <- function(values, format, rows, call) {
   )
 }
 
-# Marks the values that rounding would change, in vectors that have no normal float32 at all.
+# Marks the values that rounding to float32 would change, but only in vectors so small that none of
+# their values is in float32's normal range.
 underflows <- function(values) {
   tiny <- abs(values) < 2^-126
   if (!any(values[tiny] != 0, na.rm = TRUE)) {

@@ -27,7 +27,7 @@ print.warpknn_vectors <- function(x, ...) {
   invisible(x)
 }
 
-# The lazy form of some consecutive `rows`.
+# Narrows lazy `vectors` to some consecutive `rows`, without reading them.
 vectors_range <- function(vectors, rows) {
   skipped <- if (length(rows) > 0) rows[[1]] - 1 else 0
   vectors$offset <- vectors$offset + skipped * vectors$stride

@@ -1,15 +1,12 @@
-# The classes and methods through which BiocNeighbors reaches the searches of bioc_search.R.
+# The S4 classes and methods through which BiocNeighbors reaches interop-bioc-search.R.
 
 # The classes extend those of BiocNeighbors, so they are defined when it is loaded, which may be
 # never. By then this namespace can be locked, so they have an environment of their own.
 bioc_definitions <- new.env()
 
-.onLoad <- function(libname, pkgname) {
-  rlang::on_package_load("BiocNeighbors", define_bioc_classes())
-}
-
-# Reading a namespace back loads it, so the slot `namespaces` has the classes defined in whatever
-# process the object reaches.
+# Makes an object of one of those classes. It may be saved or sent to another process, where the
+# classes do not exist yet. Unserialising a namespace loads it, so the slot `namespaces` makes that
+# process load both packages, which defines the classes.
 bioc_new <- function(class, ...) {
   namespaces <- list(asNamespace("BiocNeighbors"), topenv())
   methods::new(methods::getClass(class, where = bioc_definitions), ..., namespaces = namespaces)
@@ -19,7 +16,8 @@ bioc_version <- function() {
   package_version(getNamespaceVersion("BiocNeighbors"))
 }
 
-# BiocNeighbors has had three plug-in interfaces: 1, 2.0 to 2.4, and later.
+# BiocNeighbors has had three plug-in interfaces, which are called *generations* here: that of
+# version 1, that of 2.0 to 2.4, and that of later versions.
 bioc_generation <- function() {
   if (bioc_version() < "1.99") {
     1
@@ -64,7 +62,7 @@ bioc_searches <- alist(
   findDistance = bioc_distance, queryDistance = bioc_distance
 )
 
-# The searches dispatch on an index, a parameter or both.
+# In the first generation, the searches dispatch on an index, a parameter object or both.
 define_first_methods <- function() {
   set_bioc_method("buildIndex", "WarpknnParam", quote(first_bioc_index(X, BNPARAM)))
   set_bioc_method("bnorder", "WarpknnIndex", quote(bioc_order()))
@@ -83,7 +81,7 @@ define_first_methods <- function() {
   }
 }
 
-# The searches of a matrix call `buildIndex()`, and then dispatch on the index.
+# In the second, the searches of a matrix call `buildIndex()`, and then dispatch on the index.
 define_second_methods <- function() {
   set_bioc_method("buildIndex", c("matrix", "WarpknnParam"), quote(bioc_index(X, BNPARAM)))
   for (name in names(bioc_searches)) {
@@ -91,7 +89,8 @@ define_second_methods <- function() {
   }
 }
 
-# Likewise, but the searches of an index are generics of their own, and an index can be saved.
+# The third is like the second, but the searches of an index are generics of their own, and an index
+# can be saved.
 define_third_methods <- function() {
   set_bioc_method("buildIndex", "WarpknnParam", quote(bioc_index(X, BNPARAM)))
   for (name in names(bioc_searches)) {
@@ -108,7 +107,8 @@ bioc_index <- function(data, param, ...) {
   bioc_new("WarpknnIndex", reference = bioc_reference(data, param, ...))
 }
 
-# Its parent class wants the observations as the columns of a matrix, which the reference shares.
+# An index for the first generation. Its parent class wants the observations as the columns of a
+# matrix. `bioc_reference()` is given the same matrix, so that there is only one copy.
 first_bioc_index <- function(data, param, transposed = FALSE, ...) {
   check_bioc_dots(...)
   data <- if (transposed) as.matrix(data) else t(as.matrix(data))

@@ -4,7 +4,8 @@
 
 # nolint start: object_name_linter.
 
-# What is searched, and how. `index` is NULL unless the method walks one.
+# The *reference*: the rows that are searched, and the settings of the search. Its `index` is NULL
+# unless the method needs one.
 bioc_reference <- function(data, param, ..., transposed = FALSE) {
   source <- as_source(data, check_flag(transposed, call = NULL), "X", NULL, min_rows = 0)
   metric <- tolower(param@distance)
@@ -42,7 +43,7 @@ bioc_knn <- function(reference, k, get.index = TRUE, get.distance = TRUE, ..., l
   }
   found <- bioc_nearest(reference, queries, max(k, 0), bioc_threads(...))
   shape <- function(m, how, arg) {
-    if (!is_flag(how)) {
+    if (!is_bool(how)) {
       check_choice(how, c("normal", "transposed"), arg, NULL)
     }
     if (isFALSE(how)) {
@@ -87,8 +88,12 @@ bioc_radius <- function(reference, threshold, get.index = TRUE, get.distance = T
 
 # nolint end
 
-# The queries: their `count`; their `data`, laid out as the reference's; their `own` numbers if they
-# are rows of the reference; whether they are the `whole` of it; and the `terms` for `on_behalf()`.
+# Describes the queries, as a list of:
+# * `count`: how many there are;
+# * `data`: their values, transposed if and only if the reference is;
+# * `own`: their row numbers, if they are rows of the reference;
+# * `whole`: whether they are all of its rows;
+# * `terms`: the argument of `on_behalf()`, which words errors in the terms of BiocNeighbors.
 bioc_queries <- function(reference, ..., query = rlang::zap(), subset = NULL, transposed = FALSE) {
   check_bioc_dots(...)
   searched <- reference$source
@@ -127,7 +132,7 @@ bioc_subset <- function(subset, source) {
   rows
 }
 
-# Unlike the verbs, BiocNeighbors caps `k`.
+# BiocNeighbors lowers a `k` that is too large, where warpknn's own verbs would refuse it.
 bioc_k <- function(k, ragged, queries, reference) {
   usable <- is.numeric(k) && !anyNA(k) && all(k >= 0)
   if (!usable || ragged && length(k) != queries$count) {
@@ -167,20 +172,10 @@ bioc_nearest <- function(reference, queries, k, threads) {
       method = if (inherits(method, "warpknn_nn_descent")) "auto" else method
     )
     if (!is.null(queries$own)) {
-      found <- drop_own(found, queries$own)
+      found <- drop_self(found[c("idx", "dist")], queries$own)
     }
   }
   list(idx = unname(found$idx), dist = bioc_scale(unname(found$dist), reference$metric))
-}
-
-# Takes each query's own row from its neighbours, or the last of them if copies crowded it out.
-drop_own <- function(found, own) {
-  dropped <- max.col(found$idx == own, ties.method = "last")
-  width <- ncol(found$idx)
-  shifted <- outer(dropped, seq_len(width - 1), "<=")
-  lapply(found[c("idx", "dist")], function(m) {
-    ifelse(shifted, m[, -1, drop = FALSE], m[, -width, drop = FALSE])
-  })
 }
 
 # A threshold is often a distance from an earlier search, so the search reaches past it by more

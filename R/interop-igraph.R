@@ -59,7 +59,7 @@ as.igraph.warpknn_radius <- as.igraph.warpknn_result
 one_way <- function(from, to, mutual) {
   low <- pmin(from, to)
   high <- pmax(from, to)
-  # Ctrl-C waits for a sort to end, so each takes only a band of rows.
+  # R can't be interrupted during a sort, so the edges are sorted a band of rows at a time.
   band <- low %/% band_rows + 1L
   kept <- lapply(split_by_number(seq_along(low), band, max(band, 1L)), function(at) {
     by_pair <- at[order(low[at], high[at])]

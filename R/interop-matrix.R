@@ -31,7 +31,7 @@ as_sparse <- function(nn, values = c("distance", "adjacency")) {
   sparse_matrix(nn, values)
 }
 
-# The `container` of `run_sized()`.
+# Tells `run_sized()` how many entries a sparse matrix can hold.
 sparse_container <- list(name = "dgCMatrix", most = .Machine$integer.max)
 
 check_sparse_size <- function(nn, arg = caller_arg(nn), call = caller_env()) {
@@ -55,7 +55,7 @@ check_sparse_size <- function(nn, arg = caller_arg(nn), call = caller_env()) {
   }
 }
 
-# For checked arguments.
+# The work of `as_sparse()`, once its arguments have been checked.
 sparse_matrix <- function(nn, values, arg = caller_arg(nn), call = caller_env()) {
   dim <- c(NROW(nn$idx), nn$info$n_reference)
   dimnames <- list(row_names(nn), if (!is_search(nn)) row_names(nn))

@@ -98,7 +98,8 @@ seurat_neighbor <- function(matrices, info) {
   )
 }
 
-# Shares the slots of a valid dgCMatrix whose names are valid too, and so checks neither again.
+# A Seurat `Graph` that shares the slots of `sparse`. That dgCMatrix and its names must be valid
+# already, because neither is checked again.
 seurat_graph <- function(sparse, assay) {
   graph <- methods::new(seurat_class("Graph"))
   for (name in c("Dim", "Dimnames", "p", "i", "x")) {

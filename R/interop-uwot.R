@@ -67,9 +67,9 @@ check_for_uwot <- function(nn, is_layout) {
   }
 }
 
-# Whether column 1 holds each row or the first of its copies, which in turn lists itself. A search
-# of the data for its own rows does too, and so is as good as a graph, though an approximate one
-# may miss a few.
+# Whether column 1 holds each row itself, or else the first of its copies, which in turn lists
+# itself. That is true of a graph with self, and of a search of the data for its own rows, which
+# therefore serves as a graph. An approximate search may miss a few rows, which is allowed for.
 starts_with_self <- function(idx) {
   first <- idx[, 1]
   sum(first[first] == first, na.rm = TRUE) >= 0.9 * length(first)

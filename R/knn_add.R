@@ -42,25 +42,35 @@ knn_add <- function(index,
   check_no_dots()
   check_index(index)
   check_supplied(data)
-  if (is_sharded_index(index) || is_shards(data)) {
-    return(add_to_manifest(index, data, mget(shared_arguments)))
-  }
-  old <- describe_index(index)
-  transposed <- check_flag(transposed)
-  source <- as_source(data, transposed, "data", min_rows = 0, vector_is_row = old$cols > 1)
+  args <- list(
+    transposed = check_flag(transposed), device = device, threads = threads, progress = progress
+  )
+  switch(data_kind(index, data),
+    index = add_to_index(index, data, args),
+    shards = ,
+    sharded_index = add_to_manifest(index, data, args)
+  )
+}
+
+# `args` holds the other arguments of `knn_add()`.
+add_to_index <- function(index, data, args, call = caller_env()) {
+  old <- describe_index(index, call)
+  source <- as_source(data, args$transposed, "data", call, 0, vector_is_row = old$cols > 1)
+  # For an index of one column, each entry of a vector is an observation, transposed or not.
   if (source$is_vector && source$transposed) {
-    source <- as_source(data, FALSE, "data", min_rows = 0)
+    source <- as_source(data, FALSE, "data", call, min_rows = 0)
   }
-  source <- match_columns(source, old)
-  runtime <- runtime_settings(device, threads, progress)
+  source <- match_columns(source, old, call)
+  runtime <- runtime_settings(args$device, args$threads, args$progress, call)
   if (source$rows == 0) {
-    check_whole_index(index)
-    return(if (index$format == 1) knn_remove(index, integer()) else index)
+    check_whole_index(index, call)
+    # A changed index is always in the current format, and removing no rows converts one.
+    return(if (index$format == 1) remove_from_index(index, integer(), call) else index)
   }
   grown <- list(rows = as.double(old$rows) + source$rows, cols = old$cols)
-  check_edge_count(grown$rows, index$degree)
-  check_index_room(grown, index$degree, sparse = old$is_sparse)
-  run_core(function() cpp_knn_add(index, source, runtime), source)
+  check_edge_count(grown$rows, index$degree, call)
+  check_index_room(grown, index$degree, sparse = old$is_sparse, call)
+  run_core(function() cpp_knn_add(index, source, runtime), source, call = call)
 }
 
 #' @rdname knn_add
@@ -68,10 +78,14 @@ knn_add <- function(index,
 knn_remove <- function(index, rows) {
   check_index(index)
   check_supplied(rows)
-  if (is_sharded_index(index)) {
-    return(remove_from_manifest(index, rows))
-  }
-  old <- describe_index(index)
-  rows <- which(as_row_mask(rows, old$rows, "rows"))
-  value_or_abort(cpp_knn_remove(index, rows - 1L, host_runtime()))
+  switch(data_kind(index),
+    index = remove_from_index(index, rows),
+    sharded_index = remove_from_manifest(index, rows)
+  )
+}
+
+remove_from_index <- function(index, rows, call = caller_env()) {
+  old <- describe_index(index, call)
+  rows <- which(as_row_mask(rows, old$rows, "rows", call))
+  value_or_abort(cpp_knn_remove(index, rows - 1L, host_runtime(call)), call = call)
 }

@@ -119,11 +119,10 @@ knn_graph <- function(data,
   runtime <- runtime_settings(device, threads, progress)
   check_result_room(source$rows, k)
 
-  graph <- if (source$sharded) {
-    graph_of_shards(source, job, runtime, list(device = device, threads = threads))
-  } else {
-    run_core(function() cpp_knn_graph(source, job, runtime), source)
-  }
+  graph <- switch(data_kind(data),
+    plain = run_core(function() cpp_knn_graph(source, job, runtime), source),
+    shards = graph_of_shards(source, job, runtime, list(device = device, threads = threads))
+  )
 
   fixed <- fixes_numbers(job$descent)
   if (graph$recall < job$recall && (!fixed || !missing(recall))) {

@@ -1,8 +1,3 @@
-# kMaxDegree, kMaxIntermediateDegree and kMaxEdges of the core.
-max_degree <- 512L
-max_intermediate_degree <- 1024L
-max_edges <- 2^31 - 1
-
 #' Build an index for repeated searches
 #'
 #' @description
@@ -75,10 +70,10 @@ knn_index <- function(data,
     seed = check_seed(seed)
   )
   runtime <- runtime_settings(device, threads, progress)
-  if (source$sharded) {
-    return(index_of_shards(source, job, runtime, list(device = device, threads = threads)))
-  }
-  build_index(source, job, runtime)
+  switch(data_kind(data),
+    plain = build_index(source, job, runtime),
+    shards = index_of_shards(source, job, runtime, list(device = device, threads = threads))
+  )
 }
 
 build_index <- function(source, job, runtime, call = caller_env()) {

@@ -58,27 +58,35 @@ knn_radius <- function(data,
   check_no_dots()
   check_supplied(data)
   check_supplied(radius)
-  transposed <- check_flag(transposed)
-  if (inherits(data, sharded_classes) || is_shards(queries)) {
-    args <- c(mget(c("radius", shared_arguments)), list(metric = if (!missing(metric)) metric))
-    return(radius_of_shards(data, queries, args, environment()))
-  }
-  indexed <- is_index(data)
-  reference <- if (indexed) describe_index(data) else as_source(data, transposed, "data")
-  metric <- search_metric(if (!missing(metric)) metric, reference$metric, against = "data")
-  radius <- check_radius(radius, metric)
-  if (!is.null(queries)) {
-    queries <- as_source(queries, transposed, "queries", min_rows = 0, vector_is_row = TRUE)
-    queries <- match_columns(queries, reference, against = "data")
-  }
-  runtime <- runtime_settings(device, threads, progress)
+  args <- list(
+    radius = radius, metric = if (!missing(metric)) metric, transposed = check_flag(transposed),
+    device = device, threads = threads, progress = progress
+  )
+  call <- environment()
+  switch(data_kind(data, queries),
+    plain = run_radius(as_source(data, args$transposed, "data", call), NULL, queries, args, call),
+    index = run_radius(describe_index(data, call), data, queries, args, call),
+    shards = ,
+    sharded_index = radius_of_shards(data, queries, args, call)
+  )
+}
 
-  output <- radius_output((queries %||% reference)$rows)
-  job <- list(radius = radius, metric = metric, indexed = indexed)
-  attempt <- function(most) {
-    cpp_knn_radius(if (indexed) data else reference, queries, c(job, most = most), runtime)
+# `reference` describes the rows that are searched, and `index` is NULL if they are plain data.
+# `args` holds the other arguments of `knn_radius()`, and `call` is its frame.
+run_radius <- function(reference, index, queries, args, call) {
+  force(reference)
+  metric <- search_metric(args$metric, reference$metric, call, against = "data")
+  radius <- check_radius(args$radius, metric, call)
+  if (!is.null(queries)) {
+    queries <- as_source(queries, args$transposed, "queries", call, 0, vector_is_row = TRUE)
+    queries <- match_columns(queries, reference, call, against = "data")
   }
-  result <- run_sized(attempt, output, reference, queries)
+  runtime <- runtime_settings(args$device, args$threads, args$progress, call)
+
+  output <- radius_output((queries %||% reference)$rows, call)
+  job <- list(radius = radius, metric = metric, indexed = !is.null(index))
+  attempt <- function(n) cpp_knn_radius(index %||% reference, queries, c(job, most = n), runtime)
+  result <- run_sized(attempt, output, reference, queries, call)
   how <- list(
     device = result$device, threads = runtime$threads, seconds = sum(result$phases),
     phases = result$phases
@@ -99,10 +107,12 @@ new_radius <- function(found, job, reference, queries, how) {
   structure(result, class = "warpknn_radius")
 }
 
-# What R takes for two vectors and their places in lists, besides the entries.
+# The bytes that a query takes in the result even with no neighbours: the headers of its two
+# vectors, and their slots in the lists.
 query_bytes <- 128
 
-# The `output` of `run_sized()` for so many queries, unless even empty lists would not fit.
+# The argument `output` of `run_sized()` for this number of `queries`. It is an error if even a
+# result with no neighbours would not fit in memory.
 radius_output <- function(queries, call = caller_env()) {
   fewer <- "Pass fewer rows at a time as {.arg queries}."
   check_room(query_bytes * queries, "The result", fewer, call)

@@ -83,8 +83,10 @@ truth_from_matrix <- function(truth, x, call = caller_env()) {
   if (!isFALSE(any(wrong, na.rm = is_search(x)))) {
     stop_input("{.arg truth} must hold whole row numbers from 1 to {format_count(n)}.", call)
   }
-  if (!is_search(x)) {
-    truth <- drop_self(truth)
+  # A graph from other software may include each row itself or not.
+  own <- seq_len(nrow(truth))
+  if (!is_search(x) && any(truth == own)) {
+    truth <- drop_self(list(idx = truth), own)$idx
   }
   if (ncol(truth) < n_others(x)) {
     stop_input(
@@ -109,23 +111,9 @@ check_same_rows <- function(truth, x, call) {
   }
 }
 
-# Other software may put a row anywhere among its copies, or let them push it out of its own list.
-# If any row lists itself, each row loses itself or else its last entry.
-drop_self <- function(idx) {
-  is_self <- idx == seq_len(nrow(idx))
-  if (!any(is_self)) {
-    return(idx)
-  }
-  is_self[, ncol(idx)] <- TRUE
-  position <- max.col(is_self, ties.method = "first")
-  kept <- idx[, -ncol(idx), drop = FALSE]
-  moved <- col(kept) >= position
-  kept[moved] <- idx[, -1, drop = FALSE][moved]
-  kept
-}
-
-# For each entry of `found`, the position in `truth` of the same number in the same row, or `NA`.
-# Blocks of rows keep the hash table small and its keys exact.
+# For each entry of `found`, the position in `truth` of the same number in the same row, or `NA`. A
+# different offset is added to each row, so that one `match()` serves many rows. Taking a block of
+# rows at a time keeps its hash table small, and the sums exact in double.
 match_in_row <- function(found, truth) {
   places <- matrix(NA_real_, nrow(found), ncol(found))
   block <- ceiling(1e5 / ncol(found))

@@ -86,59 +86,86 @@ knn_search <- function(index,
                        device = NULL,
                        threads = NULL,
                        progress = NULL) {
-  # A single query takes as long as a few dozen calls of R functions, so this path makes few.
+  # A single query takes only as long as a few dozen calls of R functions, so the path through
+  # `search_index()` makes as few as it can.
   if (any(...length() > 0, missing(index), missing(queries))) {
     check_no_dots()
     check_supplied(index)
     check_supplied(queries)
   }
-  frame <- environment()
-  if (any(inherits(index, sharded_classes), inherits(queries, "warpknn_shards"))) {
-    transposed <- check_flag(transposed)
-    args <- mget(c("k", "metric", "filter", "method", "recall", shared_arguments))
-    return(search_shards(index, queries, c(args, recall_given = !missing(recall)), frame))
+  args <- list(
+    k = k, metric = metric, filter = filter, method = method, recall = recall,
+    recall_given = !missing(recall), transposed = check_flag(transposed), device = device,
+    threads = threads, progress = progress
+  )
+  call <- environment()
+  switch(data_kind(index, queries),
+    plain = search_data(index, queries, args, call),
+    index = search_index(index, queries, args, call),
+    shards = ,
+    sharded_index = search_shards(index, queries, args, call)
+  )
+}
+
+# In these functions `args` holds the other arguments of `knn_search()`, and `call` is its frame.
+search_data <- function(data, queries, args, call) {
+  reference <- as_source(data, args$transposed, "index", call)
+  plan <- search_plan(
+    reference, args$k, args$metric, args$method, args$recall, args$device, args$threads, call
+  )
+  run_search(plan, NULL, queries, args, call)
+}
+
+# A loop of searches repeats its arguments, and comparing them is much faster than checking them
+# again. So the last plan is kept, under a key of everything that it was made from.
+search_index <- function(index, queries, args, call) {
+  key <- list(
+    if (is.list(index)) .subset(index, c("dim", "variables", "live_rows", "metric")),
+    args[c("k", "metric", "method", "recall", "device", "threads")],
+    runtime_state()
+  )
+  if (!identical(key, the$search$key)) {
+    reference <- describe_index(index, call)
+    plan <- search_plan(
+      reference, args$k, args$metric, args$method, args$recall, args$device, args$threads, call
+    )
+    the$search <- list(key = key, plan = plan)
   }
-  indexed <- is_index(index)
-  if (indexed) {
-    # A loop repeats its arguments, and comparing them is much faster than checking them again.
-    key <- list(index_traits(index), k, metric, method, recall, device, threads, runtime_state())
-    if (!identical(key, the$search$key)) {
-      reference <- describe_index(index)
-      plan <- search_plan(reference, k, metric, method, recall, device, threads, frame)
-      the$search <- list(key = key, plan = plan)
-    }
-    plan <- the$search$plan
-  } else {
-    reference <- as_source(index, check_flag(transposed), "index")
-    plan <- search_plan(reference, k, metric, method, recall, device, threads, frame)
-  }
-  queries <- describe_queries(queries, transposed, plan$reference, frame)
+  run_search(the$search$plan, index, queries, args, call)
+}
+
+# Carries out a `plan` from `search_plan()`. `index` is NULL if the plan is for plain data.
+run_search <- function(plan, index, queries, args, call) {
   job <- plan$job
+  queries <- describe_queries(queries, args$transposed, plan$reference, call)
   if (entry_bytes * queries$rows * job$k > unchecked_bytes) {
-    check_result_room(queries$rows, job$k, frame)
+    check_result_room(queries$rows, job$k, call)
   }
-  if (!is.null(filter)) {
-    job$filter <- as.raw(as_row_mask(filter, plan$reference$rows, "filter"))
+  if (!is.null(args$filter)) {
+    job$filter <- as.raw(as_row_mask(args$filter, plan$reference$rows, "filter", call))
   }
   runtime <- plan$runtime
-  runtime["reporter"] <- list(progress_reporter(progress, frame))
+  runtime["reporter"] <- list(progress_reporter(args$progress, call))
 
-  result <- if (indexed) {
-    run_core(function() cpp_search_index(index, queries, job, runtime), queries = queries)
+  result <- if (is.null(index)) {
+    search_once(plan$reference, queries, job, runtime, call)
   } else {
-    search_once(plan$reference, queries, job, runtime)
+    run_core(function() cpp_search_index(index, queries, job, runtime), NULL, queries, call)
   }
   info <- c(plan$info, result$info)
-  if (info$recall < job$recall && (!plan$fixed || !missing(recall))) {
+  if (info$recall < job$recall && (!plan$fixed || args$recall_given)) {
     cure <- if (plan$fixed) "Raise or drop the numbers in {.fn cagra}" else "Raise {.arg degree}"
     hint <- paste0(cure, ', or use {.code method = "exact"}.')
-    warn_recall(info$recall, job$recall, hint, info$estimated)
+    warn_recall(info$recall, job$recall, hint, info$estimated, call)
   }
   new_result(result$idx, result$dist, info)
 }
 
-# The checked `job` and `runtime` of a search of `reference`, whether the user has `fixed` numbers
-# of the walk, and the part of `info` that is known already.
+# Checks the arguments of a search that do not concern its queries. Returns a list of:
+# * `reference`: the description of the rows that are searched;
+# * `job` and `runtime`: what the glue takes, as yet without a filter or a progress bar;
+# * `fixed`: whether the user has fixed any number in `cagra()`;
+# * `info`: the fields of the result's `info` that are known already.
 search_plan <- function(reference, k, metric, method, recall, device, threads, call) {
   job <- list(
     k = check_search_k(k, reference$live_rows %||% reference$rows, call),
@@ -161,8 +188,9 @@ search_plan <- function(reference, k, metric, method, recall, device, threads, c
   list(reference = reference, job = job, runtime = runtime, fixed = fixed, info = info)
 }
 
-# A loop passes plain doubles of one form again and again, so the description of the last
-# single query is kept.
+# The queries as a source whose columns match those of `reference`. A loop of single queries passes
+# plain doubles with the same attributes each time, so the last such source is kept, and only its
+# values are replaced.
 describe_queries <- function(x, transposed, reference, call) {
   form <- if (is.double(x) && !is.object(x) && length(x) == reference$cols) {
     list(attributes(x), transposed, reference$cols, reference$variables)
@@ -172,9 +200,7 @@ describe_queries <- function(x, transposed, reference, call) {
     source$values <- source$storage$values <- x
     return(source)
   }
-  source <- as_source(x, check_flag(transposed, call = call), "queries", call,
-    min_rows = 0, vector_is_row = TRUE
-  )
+  source <- as_source(x, transposed, "queries", call, min_rows = 0, vector_is_row = TRUE)
   source <- match_columns(source, reference, call)
   if (!is.null(form)) {
     the$query <- list(form = form, source = source)
@@ -182,7 +208,8 @@ describe_queries <- function(x, transposed, reference, call) {
   source
 }
 
-search_once <- function(data, queries, job, runtime, call = caller_env()) {
+# Searches plain data. CAGRA needs an index, so for that method one is built and then dropped.
+search_once <- function(data, queries, job, runtime, call) {
   if (job$method != "cagra") {
     return(run_core(function() cpp_search_data(data, queries, job, runtime), data, queries, call))
   }

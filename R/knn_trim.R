@@ -29,12 +29,5 @@ knn_trim <- function(x, k, ..., self = NULL) {
     stop_product_self()
   }
   check_width(x, k - self)
-
-  if (self && !x$info$self) {
-    return(with_self(x, k - 1))
-  }
-  info <- x$info
-  info$self <- self
-  columns <- seq_len(k) + (x$info$self && !self)
-  new_result(x$idx[, columns, drop = FALSE], x$dist[, columns, drop = FALSE], info)
+  trim_result(x, k, self)
 }

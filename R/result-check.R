@@ -1,5 +1,6 @@
-# Checks of a result that is passed back in. Nothing trusts one to be as it was returned: parts that
-# no longer match would be paired wrongly, and a consumer indexes memory with them unchecked.
+# Checks of a result that a user passes back in. It is a plain list, so it may have been edited or
+# subsetted. Fields that no longer match would be paired wrongly, and other packages use its row
+# numbers to index memory without checking them.
 
 check_result <- function(x, arg = caller_arg(x), call = caller_env()) {
   check_supplied(x, arg, call)
@@ -9,7 +10,7 @@ check_result <- function(x, arg = caller_arg(x), call = caller_env()) {
   check_intact(x, arg, call)
 }
 
-# For a result of `knn_graph()` or `knn_search()`, or if `radius` of `knn_radius()` too.
+# Checks a result and every row number in it. With `radius`, one of `knn_radius()` is allowed too.
 check_neighbours <- function(x, radius = FALSE, arg = caller_arg(x), call = caller_env()) {
   check_supplied(x, arg, call)
   if (!radius) {
@@ -22,13 +23,13 @@ check_neighbours <- function(x, radius = FALSE, arg = caller_arg(x), call = call
   check_listed_rows(x, arg, call)
 }
 
-# For the neighbours of the data's own rows.
+# As `check_neighbours()`, but allows only a result of `knn_graph()`.
 check_graph <- function(x, arg = caller_arg(x), call = caller_env()) {
   check_graph_shape(x, arg, call)
   check_listed_rows(x, arg, call)
 }
 
-# The part of that which does not read every neighbour.
+# The part of `check_graph()` that does not read every neighbour.
 check_graph_shape <- function(x, arg = caller_arg(x), call = caller_env()) {
   check_supplied(x, arg, call)
   if (!is_result(x)) {

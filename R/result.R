@@ -92,35 +92,15 @@ is_search <- function(x) {
   x$info$kind == "search"
 }
 
-# The number of neighbours in each row, not counting the row itself.
-n_others <- function(x) {
-  ncol(x$idx) - x$info$self
-}
-
-# The nearest `k` of those neighbours, as a list of `idx` and `dist`.
-nearest_others <- function(x, k = n_others(x)) {
-  columns <- seq_len(k) + x$info$self
-  list(idx = x$idx[, columns, drop = FALSE], dist = x$dist[, columns, drop = FALSE])
-}
-
-# The columns before the padding that a filter leaves, which is the same in every row.
+# The number of columns that hold neighbours. If fewer than `k` rows passed a filter, the other
+# columns are NA in every row.
 n_filled <- function(x) {
   if (nrow(x$idx) == 0) 0L else sum(!is.na(x$idx[1, ]))
 }
 
-# The names of the rows that have neighbours.
+# The names of the observations or queries whose neighbours `x` lists.
 row_names <- function(x) {
   if (is_radius(x)) names(x$idx) else rownames(x$idx)
-}
-
-# A graph with the row itself in column 1.
-with_self <- function(x, others = n_others(x)) {
-  if (x$info$self) {
-    return(x)
-  }
-  kept <- nearest_others(x, others)
-  x$info$self <- TRUE
-  new_result(cbind(seq_len(nrow(x$idx)), kept$idx), cbind(0, kept$dist), x$info)
 }
 
 #' @rdname warpknn_result

@@ -73,7 +73,7 @@ snn_graph <- function(nn,
   new_sparse(slots, rep(nrow(nn$idx), 2), rep(list(rownames(nn$idx)), 2))
 }
 
-# The core checks the neighbours themselves.
+# Checks the shape and the size of `nn`. The core checks the row numbers in it.
 check_lists <- function(nn, call = caller_env()) {
   check_graph_shape(nn, "nn", call)
   entries <- nrow(nn$idx) * (n_others(nn) + 1)
@@ -101,7 +101,8 @@ check_prune <- function(prune, weight, arg = "prune", call = caller_env()) {
 
 warned_copies <- 1000
 
-# Ties go to the lowest row, so every copy but that one has it as its nearest neighbour.
+# Warns of a large group of identical rows. Ties go to the lowest row number, so all of a group but
+# its lowest row have that row as their nearest neighbour, and counting them gives its size.
 warn_copies <- function(nn, call = caller_env()) {
   if (n_others(nn) == 0 || nn$info$metric == "inner_product") {
     return(invisible())

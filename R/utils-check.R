@@ -1,5 +1,7 @@
 # Argument checks. Each returns the argument in its plain form, or raises an input error against
 # the user's call. None formats anything unless it fails, since calls can be very short.
+#
+# rlang has checks like some of these, but its errors lack the class `warpknn_error_input`.
 
 is_number <- function(x) {
   is.numeric(x) && length(x) == 1 && (!is.object(x) || is_numeric_storage(x)) && !is.na(x)
@@ -7,10 +9,6 @@ is_number <- function(x) {
 
 is_whole_number <- function(x, min, max) {
   is_number(x) && x >= min && x <= max && x == trunc(x)
-}
-
-is_flag <- function(x) {
-  is.logical(x) && length(x) == 1 && !is.na(x)
 }
 
 is_choice <- function(x, choices) {
@@ -27,7 +25,8 @@ check_supplied <- function(x, arg = caller_arg(x), call = caller_env()) {
   }
 }
 
-# Takes the frame that owns the dots, so that no stray argument can be mistaken for one of its own.
+# Refuses any argument in the `...` of the calling function. The dots are read from its frame and
+# not passed on, so that a stray `call = ` among them can't be taken for this function's own.
 check_no_dots <- function(call = caller_env()) {
   if (eval(quote(...length()), call) == 0) {
     return(invisible())
@@ -46,7 +45,7 @@ check_no_dots <- function(call = caller_env()) {
 }
 
 check_flag <- function(x, arg = caller_arg(x), call = caller_env()) {
-  if (!is_flag(x)) {
+  if (!is_bool(x)) {
     stop_must_be(x, "TRUE or FALSE", arg, call)
   }
   x[[1]]
@@ -64,6 +63,8 @@ check_setting <- function(settings, name, max = .Machine$integer.max, call = cal
   if (!is.null(settings[[name]])) check_count(settings[[name]], max, name, call)
 }
 
+# Whether the user has given any number in `nn_descent()` or `cagra()`. If so, the method runs once
+# as it was told, and does not adapt to reach the recall target.
 fixes_numbers <- function(settings) {
   any(vapply(settings, is.numeric, logical(1)))
 }
@@ -85,10 +86,6 @@ or_list <- function(words) {
   paste(paste(words[-last], collapse = ", "), "or", words[[last]])
 }
 
-# Under these a row is at distance 0 from itself, and no other is nearer.
-distance_metrics <- c("euclidean", "cosine", "correlation", "manhattan", "hamming")
-metric_names <- c(distance_metrics, "inner_product")
-
 check_metric <- function(metric, metrics, call = caller_env()) {
   if (rlang::is_string(metric) && tolower(metric) %in% metrics) {
     metric <- tolower(metric)
@@ -103,7 +100,7 @@ check_recall <- function(recall, call = caller_env()) {
   as.double(recall)
 }
 
-# For a method that is approximate.
+# Refuses a `recall` of 1, which an approximate method can't promise.
 check_approximate <- function(recall, call) {
   if (recall == 1) {
     stop_input(
@@ -129,7 +126,7 @@ stop_bad_k <- function(k, most, reasons, call) {
   stop_input(c(problem, rlang::set_names(reasons, "i")), call)
 }
 
-# Either may be NULL.
+# Either degree may be NULL, which leaves nothing to compare.
 check_degree_order <- function(degree, intermediate_degree, call = caller_env()) {
   if (isTRUE(intermediate_degree < degree)) {
     stop_input(

@@ -4,7 +4,8 @@
 # The share of a column's spread that rounding may cost.
 float32_tolerance <- 1e-3
 
-# So few rows may agree in a column by chance, so their spread is that of the widest column.
+# Up to this many rows may nearly agree in a column by chance. So for them, every column is taken to
+# have the spread of the widest.
 chance_rows <- 4
 
 # Raises the error for the first column that float32 would cost too much. `read(rows)` gives some
@@ -46,7 +47,8 @@ column_bulk <- function(sample) {
   }
   trimmed <- length(values) %/% 20
   ends <- values[c(1 + trimmed, length(values) - trimmed)]
-  # A column of probabilities may be nearly all underflow. Its few larger values are what it says.
+  # In a column of probabilities, nearly all values may be too small for float32. The few larger
+  # ones then carry the information, and so are not outliers.
   limits <- if (trimmed > 0 && max(abs(ends)) >= 2^-126) ends else c(-1, 1) * .Machine$double.xmax
   c(
     centre = values[[(length(values) + 1) %/% 2]], width = ends[[2]] - ends[[1]],

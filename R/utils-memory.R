@@ -1,14 +1,15 @@
 # Refuses, before any work, what the host has no room for. R's allocator is no guard: Linux grants
 # more than a control group may use, and then kills the process that uses it.
 
-# An entry is an integer and a double.
+# An entry of a result is one neighbour: an integer and a double.
 entry_bytes <- 12
 
 available_memory <- function() {
   min(ps::ps_system_memory()$avail, cpp_headroom())
 }
 
-# Asking what is available takes longer than a small search.
+# Up to this size nothing is checked, since asking what is available takes longer than a small
+# search.
 unchecked_bytes <- 2^26
 
 # `what` needs at least `bytes`, and `cure` is cli markup that says how to make it smaller.

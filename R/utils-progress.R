@@ -1,12 +1,12 @@
 # Seconds of work before a bar that was not asked for appears.
 progress_delay <- 2
 
-# The `function(phase, fraction)` that the core reports to, or NULL for no bar. The first report
-# comes after 50 ms of work, and everything waits for it, so a short call pays nothing. The bar
-# closes when `frame` exits.
+# The `function(phase, fraction)` that the core reports to, or NULL for no bar. The core first
+# reports after 50 ms of work, and nothing is set up until then, so a short call pays nothing. The
+# bar closes when `frame` exits.
 progress_reporter <- function(progress, frame = caller_env()) {
   if (!is.null(progress)) {
-    if (!is_flag(progress)) {
+    if (!is_bool(progress)) {
       stop_must_be(progress, "TRUE, FALSE or NULL", "progress", frame)
     }
     if (!progress) {

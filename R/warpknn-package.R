@@ -32,8 +32,13 @@
 #' @useDynLib warpknn, .registration = TRUE
 #' @importFrom parallelly availableCores
 #' @importFrom Rcpp evalCpp
-#' @importFrom rlang %||% caller_arg caller_env
+#' @importFrom rlang %||% caller_arg caller_env is_bool
 "_PACKAGE"
 
 # What the package remembers between calls.
 the <- new.env(parent = emptyenv())
+
+.onLoad <- function(libname, pkgname) {
+  load_limits(asNamespace(pkgname))
+  rlang::on_package_load("BiocNeighbors", define_bioc_classes())
+}

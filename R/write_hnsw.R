@@ -48,7 +48,7 @@
 write_hnsw <- function(index, path) {
   check_index(index)
   path <- check_path(path)
-  if (is_sharded_index(index)) {
+  if (data_kind(index) == "sharded_index") {
     stop_input(c(
       "{.arg index} can't be an index of shards, since a file of hnswlib holds one graph.",
       i = "Build an index of each shard, and write each."
@@ -77,7 +77,8 @@ write_hnsw <- function(index, path) {
   })
 }
 
-# `about` describes the valid `index`.
+# Refuses an index that would lose too much in hnswlib's float32. `about` is its description from
+# `check_whole_index()`.
 check_hnsw_columns <- function(index, about, call) {
   read <- function(rows) value_or_abort(cpp_live_rows(index, rows, host_runtime(call)), call = call)
   # Under the cosine, rows are scaled before they are rounded, so even floats lose digits. One scale

@@ -1,0 +1,17 @@
+# What the core accepts. The core defines these values, and `cpp_limits()` in src/r_utils.cpp lists
+# them. They are filled in as the package is loaded, so use them only inside functions.
+
+max_observations <- max_variables <- NULL
+max_edges <- max_degree <- max_intermediate_degree <- NULL
+max_itopk <- max_beam_width <- NULL
+
+# The `distance_metrics` are those under which a row is at distance 0 from itself, and no other row
+# is nearer. They come first in `metric_names`, which is the order in which messages list them.
+metric_names <- distance_metrics <- NULL
+
+load_limits <- function(namespace) {
+  limits <- cpp_limits()
+  limits$distance_metrics <- setdiff(limits$metric_names, "inner_product")
+  limits$metric_names <- union(limits$distance_metrics, limits$metric_names)
+  list2env(limits, namespace)
+}
