@@ -88,7 +88,7 @@ knn_search <- function(index,
                        progress = NULL) {
   # A single query takes only as long as a few dozen calls of R functions, so the path through
   # `search_index()` makes as few as it can.
-  if (any(...length() > 0, missing(index), missing(queries))) {
+  if (...length() > 0 || missing(index) || missing(queries)) {
     check_no_dots()
     check_supplied(index)
     check_supplied(queries)
@@ -117,11 +117,12 @@ search_data <- function(data, queries, args, call) {
 }
 
 # A loop of searches repeats its arguments, and comparing them is much faster than checking them
-# again. So the last plan is kept, under a key of everything that it was made from.
+# again. So the last plan is kept, under a key of everything that it was made from. A filter is no
+# part of a plan, and may be large, so it stays out of the key.
 search_index <- function(index, queries, args, call) {
   key <- list(
     if (is.list(index)) .subset(index, c("dim", "variables", "live_rows", "metric")),
-    args[c("k", "metric", "method", "recall", "device", "threads")],
+    if (is.null(args$filter)) args else replace(args, "filter", TRUE),
     runtime_state()
   )
   if (!identical(key, the$search$key)) {
@@ -145,7 +146,10 @@ run_search <- function(plan, index, queries, args, call) {
     job$filter <- as.raw(as_row_mask(args$filter, plan$reference$rows, "filter", call))
   }
   runtime <- plan$runtime
-  runtime["reporter"] <- list(progress_reporter(args$progress, call))
+  reporter <- progress_reporter(args$progress, call)
+  if (!is.null(reporter)) {
+    runtime$reporter <- reporter
+  }
 
   result <- if (is.null(index)) {
     search_once(plan$reference, queries, job, runtime, call)
@@ -158,7 +162,10 @@ run_search <- function(plan, index, queries, args, call) {
     hint <- paste0(cure, ', or use {.code method = "exact"}.')
     warn_recall(info$recall, job$recall, hint, info$estimated, call)
   }
-  new_result(result$idx, result$dist, info)
+  # `result` has the fields of `new_result()` already, and reusing it is faster.
+  result$info <- info
+  class(result) <- "warpknn_result"
+  result
 }
 
 # Checks the arguments of a search that do not concern its queries. Returns a list of:
@@ -192,17 +199,21 @@ search_plan <- function(reference, k, metric, method, recall, device, threads, c
 # plain doubles with the same attributes each time, so the last such source is kept, and only its
 # values are replaced.
 describe_queries <- function(x, transposed, reference, call) {
-  form <- if (is.double(x) && !is.object(x) && length(x) == reference$cols) {
-    list(attributes(x), transposed, reference$cols, reference$variables)
+  cols <- reference$cols
+  form <- if (is.double(x) && !is.object(x) && length(x) == cols) {
+    list(attributes(x), transposed, cols, reference$variables)
   }
-  if (!is.null(form) && identical(form, the$query$form)) {
-    source <- the$query$source
-    source$values <- source$storage$values <- x
+  last <- the$query
+  if (!is.null(form) && identical(form, last$form)) {
+    source <- last$source
+    source$storage$values <- x
     return(source)
   }
   source <- as_source(x, transposed, "queries", call, min_rows = 0, vector_is_row = TRUE)
   source <- match_columns(source, reference, call)
   if (!is.null(form)) {
+    # The glue reads only the storage, so that is the one copy of the values to keep up to date.
+    source$values <- NULL
     the$query <- list(form = form, source = source)
   }
   source

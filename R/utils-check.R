@@ -45,7 +45,8 @@ check_no_dots <- function(call = caller_env()) {
 }
 
 check_flag <- function(x, arg = caller_arg(x), call = caller_env()) {
-  if (!is_bool(x)) {
+  # `is_bool()` would add a microsecond to every single query.
+  if (!is.logical(x) || length(x) != 1 || is.na(x)) {
     stop_must_be(x, "TRUE or FALSE", arg, call)
   }
   x[[1]]
