@@ -148,7 +148,7 @@ matrix_table <- function(x, arg, call) {
         "{.arg {arg}} can't be {describe(x)}.",
         i = "Use a double, integer or logical matrix or vector, a data frame of such columns, or
              another container that {.code ?warpknn_data} lists.",
-        i = if (rlang::is_string(x)) {
+        i = if (is_string(x)) {
           "Open a file first: with {.fn read_vectors} if it holds vectors, or with {.fn readRDS}."
         }
       ),

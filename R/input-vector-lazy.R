@@ -67,7 +67,7 @@ check_unchanged <- function(file, arg, call) {
 
 is_file_layout <- function(file) {
   counts <- c(file$offset, file$stride, file$dim)
-  rlang::is_string(file$path) && rlang::is_string(file$type, names(vector_types)) &&
+  is_string(file$path) && rlang::is_string(file$type, names(vector_types)) &&
     length(file$dim) == 2 && rlang::is_integerish(counts, 4, finite = TRUE) &&
     all(counts >= 0, file$stride %% vector_types[[file$type]]$size == 0)
 }

@@ -1,7 +1,7 @@
 # The rows of a Seurat object that `find_neighbors()` searches.
 
 check_component <- function(name, present, kind, call) {
-  if (!is_choice(name, present)) {
+  if (!is_string(name) || !name %in% present) {
     stop_input(
       c(
         "{.arg {kind}} must name one of the {kind}s of {.arg object}, not {describe(name)}.",

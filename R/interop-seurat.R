@@ -64,7 +64,7 @@ as.Graph.warpknn_result <- function(x, ..., assay = NULL) {
 # nolint end
 
 is_name <- function(x) {
-  rlang::is_string(x) && nzchar(x)
+  is_string(x) && nzchar(x)
 }
 
 check_cell_names <- function(x, call = caller_env()) {

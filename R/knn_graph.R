@@ -171,10 +171,10 @@ stop_product_self <- function(call = caller_env()) {
 
 # The fields `method` and `descent` of a job.
 graph_method <- function(method, job, call = caller_env()) {
-  if (rlang::is_string(method, c("auto", "exact"))) {
+  if (is_string(method, c("auto", "exact"))) {
     return(list(method = if (job$recall == 1) "exact" else method, descent = NULL))
   }
-  if (rlang::is_string(method, "nndescent")) {
+  if (is_string(method, "nndescent")) {
     method <- nn_descent()
   }
   if (!inherits(method, "warpknn_nn_descent")) {

@@ -248,12 +248,12 @@ check_search_k <- function(k, rows, call = caller_env()) {
 
 # The fields `method` and `cagra` of a job.
 search_method <- function(method, job, call = caller_env()) {
-  if (is_choice(method, c("auto", "exact"))) {
+  if (is_string(method, c("auto", "exact"))) {
     return(list(method = method, cagra = NULL))
   }
   if (inherits(method, "warpknn_cagra") && is.list(method)) {
     settings <- check_cagra(unclass(method), call)
-  } else if (is_choice(method, "cagra")) {
+  } else if (is_string(method, "cagra")) {
     settings <- unclass(cagra())
   } else {
     stop_must_be(method, '"auto", "exact", "cagra" or a call to `cagra()`', "method", call)

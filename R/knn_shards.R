@@ -148,11 +148,6 @@ print.warpknn_shards <- function(x, ...) {
   invisible(x)
 }
 
-sharded_classes <- c("warpknn_shards", "warpknn_sharded_index")
-
-# The arguments of every searching verb.
-shared_arguments <- c("transposed", "device", "threads", "progress")
-
 is_shards <- function(x) {
   inherits(x, "warpknn_shards")
 }

@@ -101,10 +101,10 @@ manifest_fault <- function(fields) {
   dim <- fields[["dim"]]
   rules <- list(
     format = function(x) rlang::is_integer(x, 1) && x %in% seq_len(manifest_format),
-    metric = function(x) is_choice(x, metric_names),
+    metric = function(x) is_string(x, metric_names),
     degree = function(x) is_whole_number(x, 1, max_degree),
     intermediate_degree = function(x) is_whole_number(x, 1, max_intermediate_degree),
-    precision = function(x) is_choice(x, c("auto", "single", "double")),
+    precision = function(x) is_string(x, c("auto", "single", "double")),
     seed = function(x) is_whole_number(x, -2^53, 2^53),
     dim = function(x) rlang::is_integer(x, 2) && all(x >= 1),
     variables = function(x) is.character(x) && length(x) %in% c(0, dim[[2]]),

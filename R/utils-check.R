@@ -11,10 +11,6 @@ is_whole_number <- function(x, min, max) {
   is_number(x) && x >= min && x <= max && x == trunc(x)
 }
 
-is_choice <- function(x, choices) {
-  is.character(x) && length(x) == 1 && !is.na(x) && any(x == choices)
-}
-
 stop_must_be <- function(x, what, arg, call) {
   stop_input("{.arg {arg}} must be {what}, not {describe(x)}.", call)
 }
@@ -71,7 +67,7 @@ fixes_numbers <- function(settings) {
 }
 
 check_choice <- function(x, choices, arg = caller_arg(x), call = caller_env()) {
-  if (!is_choice(x, choices)) {
+  if (!is_string(x, choices)) {
     stop_must_be(x, or_list(encodeString(choices, quote = "\"")), arg, call)
   }
   as.character(x)
@@ -88,7 +84,7 @@ or_list <- function(words) {
 }
 
 check_metric <- function(metric, metrics, call = caller_env()) {
-  if (rlang::is_string(metric) && tolower(metric) %in% metrics) {
+  if (is_string(metric) && tolower(metric) %in% metrics) {
     metric <- tolower(metric)
   }
   check_choice(metric, metrics, "metric", call)

@@ -5,7 +5,7 @@ most_links <- 40
 
 check_path <- function(path, arg = caller_arg(path), call = caller_env()) {
   check_supplied(path, arg, call)
-  if (!rlang::is_string(path) || !nzchar(path)) {
+  if (!is_string(path) || !nzchar(path)) {
     stop_must_be(path, "one path", arg, call)
   }
   path.expand(as.character(path))

@@ -74,7 +74,7 @@ as_float32 <- function(x) {
 # `column` is a number, and `name` its name if it has one.
 stop_float32_loss <- function(column, call = caller_env(), name = NULL) {
   column <- format_count(column)
-  if (rlang::is_string(name) && nzchar(name)) {
+  if (is_string(name) && nzchar(name)) {
     column <- sprintf("%s (`%s`)", column, name)
   }
   stop_input(

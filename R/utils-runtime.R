@@ -30,8 +30,8 @@ device_request <- function(device, call = caller_env()) {
   arg <- if (is.null(device)) "options(warpknn.device)" else "device"
   device <- device %||% getOption("warpknn.device", "auto")
   number <- 0L
-  if (!is_choice(device, c("auto", "cpu", "cuda"))) {
-    if (!rlang::is_string(device) || !grepl("^cuda:[0-9]{1,9}$", device)) {
+  if (!is_string(device, c("auto", "cpu", "cuda"))) {
+    if (!is_string(device) || !grepl("^cuda:[0-9]{1,9}$", device)) {
       stop_must_be(device, '"auto", "cpu", "cuda" or a numbered GPU such as "cuda:1"', arg, call)
     }
     number <- as.integer(substring(device, 6))

@@ -32,7 +32,7 @@
 #' @useDynLib warpknn, .registration = TRUE
 #' @importFrom parallelly availableCores
 #' @importFrom Rcpp evalCpp
-#' @importFrom rlang %||% caller_arg caller_env is_bool
+#' @importFrom rlang %||% caller_arg caller_env is_bool is_string
 "_PACKAGE"
 
 # What the package remembers between calls.
