@@ -125,14 +125,15 @@ search_index <- function(index, queries, args, call) {
     if (is.null(args$filter)) args else replace(args, "filter", TRUE),
     runtime_state()
   )
-  if (!identical(key, the$search$key)) {
+  last <- the$search
+  if (!identical(key, last$key)) {
     reference <- describe_index(index, call)
     plan <- search_plan(
       reference, args$k, args$metric, args$method, args$recall, args$device, args$threads, call
     )
-    the$search <- list(key = key, plan = plan)
+    last <- the$search <- list(key = key, plan = plan)
   }
-  run_search(the$search$plan, index, queries, args, call)
+  run_search(last$plan, index, queries, args, call)
 }
 
 # Carries out a `plan` from `search_plan()`. `index` is NULL if the plan is for plain data.
@@ -156,14 +157,14 @@ run_search <- function(plan, index, queries, args, call) {
   } else {
     run_core(function() cpp_search_index(index, queries, job, runtime), NULL, queries, call)
   }
-  info <- c(plan$info, result$info)
+  info <- result$info
   if (info$recall < job$recall && (!plan$fixed || args$recall_given)) {
     cure <- if (plan$fixed) "Raise or drop the numbers in {.fn cagra}" else "Raise {.arg degree}"
     hint <- paste0(cure, ', or use {.code method = "exact"}.')
     warn_recall(info$recall, job$recall, hint, info$estimated, call)
   }
   # `result` has the fields of `new_result()` already, and reusing it is faster.
-  result$info <- info
+  result$info <- c(plan$info, info)
   class(result) <- "warpknn_result"
   result
 }

@@ -1,5 +1,5 @@
-# Adding and dropping *self*: a row's entry in its own list of neighbours. If `info$self` of a result
-# is TRUE, that entry is column 1. The *others* are the neighbours besides it.
+# Adding and dropping *self*: a row's entry in its own list of neighbours. If `info$self` of a
+# result is TRUE, that entry is column 1. The *others* are the neighbours besides it.
 
 n_others <- function(x) {
   ncol(x$idx) - x$info$self

@@ -14,9 +14,7 @@ progress_reporter <- function(progress, frame = caller_env()) {
     }
   }
   force(frame)
-  due <- NULL
-  bar <- NULL
-  shown_phase <- NULL
+  due <- bar <- shown_phase <- NULL
 
   function(phase, fraction) {
     if (is.null(bar)) {
