@@ -34,6 +34,10 @@ add_to_manifest <- function(index, data, args, call = caller_env()) {
     stop_extent(as.double(old$rows) + table$rows, max_observations, "observation", "index", call)
   }
   runtime <- runtime_settings(args$device, args$threads, args$progress, call)
+  if (index$format == 1) {
+    # Its shards still hold the values of removed rows, which no newer index may.
+    index <- remove_from_manifest(index, integer(), call)
+  }
   add_shards(index, table, runtime, args, call)
 }
 

@@ -45,7 +45,8 @@ column_bulk <- function(sample) {
   if (length(values) == 0) {
     values <- 0
   }
-  trimmed <- length(values) %/% 20
+  # Even among a few values, one may be a code for "missing" that lies far from the others.
+  trimmed <- max(length(values) %/% 20, length(values) >= 5)
   ends <- values[c(1 + trimmed, length(values) - trimmed)]
   # In a column of probabilities, nearly all values may be too small for float32. The few larger
   # ones then carry the information, and so are not outliers.

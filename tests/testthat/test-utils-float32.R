@@ -49,3 +49,9 @@ test_that("ordinary columns are written", {
   expect_no_error(write_floats(x[1, , drop = FALSE]))
   for (rows in 2:6) expect_no_error(write_floats(10 + gaussian_rows(rows, 1000)))
 })
+
+test_that("a code for a missing value does not hide what rounding costs the other values", {
+  withr::local_seed(1)
+  x <- cbind(c(rep(0, 50), 1.7e9 + 4 * sample(15, 950, replace = TRUE)), stats::rnorm(1000))
+  expect_input_error(write_vectors(x, withr::local_tempfile(fileext = ".fbin")), "column 1")
+})

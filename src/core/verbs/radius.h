@@ -15,7 +15,7 @@
 
 namespace warpknn {
 
-/// The argument of `ScanEngine::find_within`.
+/// The argument of `RangeScan::find_within`.
 struct RadiusScan {
   const ScanPlan& plan;
   /// In the metric's distance. May be infinite.

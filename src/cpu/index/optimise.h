@@ -8,7 +8,7 @@
 
 namespace warpknn::cpu {
 
-/// See `GraphEngine::optimise_graph`. It works in IVF order, where a row's neighbours are near it
+/// See `DescentScan::optimise_graph`. It works in IVF order, where a row's neighbours are near it
 /// in memory, and renumbers by the source's rows at the end.
 std::vector<Row> optimise_graph(const ScanState& state, ListView<Row> edges);
 

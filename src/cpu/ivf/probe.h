@@ -8,7 +8,7 @@
 
 namespace warpknn::cpu {
 
-/// See `ScanEngine::probe`. In a graph each pair is offered to the candidate lists of both its
+/// See `KnnScan::probe`. In a graph each pair is offered to the candidate lists of both its
 /// rows. That costs no further product, and finds most of the neighbours that lie just across the
 /// border between two IVF lists.
 void probe(ScanState& state, std::size_t rank);

@@ -12,7 +12,7 @@
 
 namespace warpknn::cpu {
 
-/// See `ScanEngine::prune_by_triangles`.
+/// See `KnnScan::prune_by_triangles`.
 std::vector<std::uint8_t> prune_by_triangles(ScanState& state);
 
 }  // namespace warpknn::cpu

@@ -7,7 +7,7 @@
 
 namespace warpknn::cpu {
 
-/// See `ScanEngine::answer_by_brute_force`.
+/// See `KnnScan::answer_by_brute_force`.
 void answer_by_brute_force(ScanState& state, const ScanPlan& plan);
 
 }  // namespace warpknn::cpu

@@ -24,10 +24,10 @@ using Offer = std::function<void(std::size_t number, Span<float> scores, const R
 /// score against itself is infinite.
 void score_share(ScanState& state, const ScanShare& share, Worker worker, const Offer& offer);
 
-/// See `ScanEngine::unpruned_pairs`.
+/// See `KnnScan::unpruned_pairs`.
 double unpruned_pairs(ScanState& state, Rows queries);
 
-/// See `ScanEngine::answer_by_scan`.
+/// See `KnnScan::answer_by_scan`.
 std::vector<Row> answer_by_scan(ScanState& state, const ScanPlan& plan, std::size_t width);
 
 }  // namespace warpknn::cpu

@@ -12,10 +12,10 @@
 
 namespace warpknn::cpu {
 
-/// See `GraphEngine::fill_randomly`.
+/// See `DescentScan::fill_randomly`.
 void fill_randomly(ScanState& state, std::uint64_t seed);
 
-/// See `GraphEngine::descend`.
+/// See `DescentScan::descend`.
 std::size_t descend(ScanState& state, std::uint64_t seed);
 
 }  // namespace warpknn::cpu

@@ -9,10 +9,10 @@
 
 namespace warpknn::cpu {
 
-/// See `ScanEngine::ivf_lists_within`.
+/// See `RangeScan::ivf_lists_within`.
 std::vector<std::uint8_t> ivf_lists_within(ScanState& state, double radius);
 
-/// See `ScanEngine::find_within`.
+/// See `RangeScan::find_within`.
 void find_within(ScanState& state, const RadiusScan& scan);
 
 }  // namespace warpknn::cpu

@@ -54,16 +54,16 @@ struct ScanState : Scoring {
   PerWorker<Buffer<double>> mapped;  ///< scratch for `RowSet::mapped`
 };
 
-/// See `ScanEngine::reset_lists`.
+/// See `KnnScan::reset_lists`.
 void reset_lists(ScanState& state, std::size_t width);
 
-/// See `ScanEngine::answer_from_lists`.
+/// See `KnnScan::answer_from_lists`.
 std::vector<Row> answer_from_lists(ScanState& state, Rows queries, std::size_t depth);
 
-/// See `ScanEngine::distances`.
+/// See `KnnScan::distances`.
 std::vector<double> answered_distances(const ScanState& state, Rows queries);
 
-/// See `ScanEngine::farthest`.
+/// See `KnnScan::farthest`.
 std::vector<Row> farthest(const ScanState& state, std::size_t count);
 
 }  // namespace warpknn::cpu
