@@ -7,7 +7,7 @@ data_frame_table <- function(x, arg, call) {
     stop_unusable_columns(x, which(!usable), arg, call)
   }
   if (starts_with_row_numbers(x)) {
-    stop_row_numbers(x, arg, call)
+    warn_row_numbers(x, arg, call)
   }
   has_row_names <- .row_names_info(x) > 0
   list(
@@ -35,13 +35,14 @@ starts_with_row_numbers <- function(x) {
   made_up && length(first) > 2 && rlang::is_integerish(first) && !anyDuplicated(first)
 }
 
-stop_row_numbers <- function(x, arg, call) {
-  stop_input(
+warn_row_numbers <- function(x, arg, call) {
+  warn_warpknn(
     c(
-      "Column {.var {names(x)[[1]]}} of {.arg {arg}} looks like row numbers from a file.",
+      "Column {.var {names(x)[[1]]}} of {.arg {arg}} looks like row numbers from a file, but counts
+       as a variable.",
       i = "Drop it with {.code {arg}[, -1]}. If it is a variable, give it another name."
     ),
-    call
+    "warpknn_warning_input", call
   )
 }
 

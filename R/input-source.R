@@ -38,8 +38,8 @@
 #'
 #' @section Tables from files:
 #' A column of text, factors, dates or 64-bit integers is an error that names it and shows how to
-#' drop it. So is a first column of distinct whole numbers, if it has a name that readers make up
-#' for an empty heading, such as `X`: [utils::write.csv()] puts row numbers there.
+#' drop it. A first column of distinct whole numbers gets a warning if it has a name that readers
+#' make up for an empty heading, such as `X`: [utils::write.csv()] puts row numbers there.
 #'
 #' @name warpknn_data
 #' @examples

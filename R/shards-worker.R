@@ -20,7 +20,9 @@ serve_part <- function(task) {
     {
       # One task's recall is no cause for a warning. The caller measures that of the merged answers.
       fun <- get(task$fun, mode = "function")
-      value <- suppressWarnings(fun(task$args), classes = "warpknn_warning_recall")
+      # The caller has checked the shards' columns too.
+      settled <- c("warpknn_warning_recall", "warpknn_warning_input")
+      value <- suppressWarnings(fun(task$args), classes = settled)
       list(value = value, seconds = now() - started, device = device, threads = as.integer(threads))
     },
     warpknn_error = function(cnd) {

@@ -17,6 +17,7 @@
 #'
 #' * `warpknn_warning_recall`: the measured or estimated recall is below the target. The fields
 #'   `recall` and `target` hold the two numbers.
+#' * `warpknn_warning_input`: a data frame seems to have row numbers as its first column.
 #' * `warpknn_warning_copies`: [snn_graph()] met a large group of identical rows.
 #'
 #' An error or an interrupt releases the threads and the GPU memory of the call, and the next call

@@ -41,10 +41,10 @@ test_that("the code that an error gives for dropping columns works", {
   }
 })
 
-test_that("row numbers that came from a file are refused", {
+test_that("row numbers that came from a file get a warning", {
   path <- local_csv(iris[c(9, 3, 70:90), 1:4])
   for (read in csv_readers()) {
-    expect_input_error(knn_graph(read(path)), "row numbers")
+    expect_warning(knn_graph(read(path)), "row numbers", class = "warpknn_warning_input")
     expect_silent(knn_graph(read(path)[, -1]))
   }
   expect_silent(knn_graph(data.frame(X = c(1, 1, 2), Y = 1:3), 2))
