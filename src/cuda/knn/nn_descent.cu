@@ -111,7 +111,7 @@ std::size_t descend(Context& context, ReducedRows rows, Lists<Candidate> lists,
   const Join round{rows, lists, {members.data(), kJoinRows}, proposals.view(), seed};
 
   choose_members(context.queue(), round);
-  const double row_cost = tuning::traits().round_pairs * tuning::pair_cost(rows.stride);
+  const double row_cost = tuning::traits().costs.round_pairs * tuning::pair_cost(rows.stride);
   context.in_slices(rows.rows,
                     context.queue().budget(tuning::scan_launch_cost(rows.norm)) / row_cost,
                     [&](Range slice) { join(context.queue(), round, slice); });
