@@ -21,6 +21,7 @@ These are the classes of warnings:
 \itemize{
 \item \code{warpknn_warning_recall}: the measured or estimated recall is below the target. The fields
 \code{recall} and \code{target} hold the two numbers.
+\item \code{warpknn_warning_input}: a data frame seems to have row numbers as its first column.
 \item \code{warpknn_warning_copies}: \code{\link[=snn_graph]{snn_graph()}} met a large group of identical rows.
 }
 

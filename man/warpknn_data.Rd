@@ -46,8 +46,8 @@ they are matched in any order, and different names are an error. Otherwise posit
 \section{Tables from files}{
 
 A column of text, factors, dates or 64-bit integers is an error that names it and shows how to
-drop it. So is a first column of distinct whole numbers, if it has a name that readers make up
-for an empty heading, such as \code{X}: \code{\link[utils:write.table]{utils::write.csv()}} puts row numbers there.
+drop it. A first column of distinct whole numbers gets a warning if it has a name that readers
+make up for an empty heading, such as \code{X}: \code{\link[utils:write.table]{utils::write.csv()}} puts row numbers there.
 }
 
 \examples{
