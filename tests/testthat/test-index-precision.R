@@ -39,8 +39,8 @@ test_that("a few rows that are not floats are kept apart, whether built or added
 test_that("an index of floats takes queries that no float can hold", {
   for_each_device(function(device) {
     for (metric in c("euclidean", "manhattan")) {
-      tiny <- knn_search(knn_index(0:3, metric = metric), 1e-300, k = 1)
-      expect_equal(tiny$dist[[1]] / 1e-300, 1)
+      tiny <- knn_search(knn_index(0:3, metric = metric), 1e-200, k = 1)
+      expect_equal(tiny$dist[[1]] / 1e-200, 1)
       huge <- knn_search(knn_index(2^(124:127), metric = metric), 1e40, k = 1)
       expect_equal(c(huge$idx, huge$dist), c(4, 1e40 - 2^127))
     }

@@ -197,8 +197,7 @@ class Descent {
     report_.rescanned_rows = fallbacks.rescanned;
     report_.brute_force_rows = fallbacks.brute_force;
     if (!from_lists || fixed()) return;
-    const OutlierReport outliers = correct_outliers(
-        problem_, {request_.recall, report_.recall, problem_.traits.reading_queries});
+    const OutlierReport outliers = correct_outliers(problem_, {request_.recall, report_.recall});
     report_.recall = outliers.recall;
     report_.exact_rows = std::min(report_.exact_rows + outliers.corrected, problem_.queries());
   }

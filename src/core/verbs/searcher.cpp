@@ -16,17 +16,36 @@
 namespace warpknn {
 namespace {
 
-/// The rows farthest from `centre`. They have the largest inner product with most queries, but few
-/// paths lead to them, so every beam search starts from them too.
+/// Rows that are far from `centre` and from one another. Such rows have the largest inner product
+/// with most queries, but few paths lead to them, so every beam search starts from them too.
 std::vector<Row> extreme_rows(const Source& rows, const std::vector<double>& centre,
                               Workers& workers) {
   constexpr std::size_t kCount = 64;
   const Shape shape = rows.shape();
+  const auto distance = [&](const double* x, const double* y) {
+    return reference_distance(x, y, shape.cols, Metric::euclidean);
+  };
   std::vector<double> distances(shape.rows);
   for_each_row(rows, workers, [&](std::size_t row, const double* values) {
-    distances[row] = reference_distance(values, centre.data(), shape.cols, Metric::euclidean);
+    distances[row] = distance(values, centre.data());
   });
-  return farthest_of(kCount, shape.rows, [&](Row row) { return distances[row]; });
+  const std::size_t wanted = std::clamp<std::size_t>((1 << 18) / shape.cols, kCount, 32 * kCount);
+  std::vector<Row> far = farthest_of(wanted, shape.rows, [&](Row row) { return distances[row]; });
+  if (far.size() <= kCount) return far;
+
+  // One tight cluster could take every place, so each next row is the farthest from those chosen.
+  std::vector<double> values(far.size() * shape.cols);
+  gather_rows(rows, far, values.data(), workers);
+  std::vector<double> gaps(far.size());
+  std::transform(far.begin(), far.end(), gaps.begin(), [&](Row row) { return distances[row]; });
+  std::vector<Row> chosen;
+  while (chosen.size() < kCount) {
+    const std::size_t next = std::max_element(gaps.begin(), gaps.end()) - gaps.begin();
+    chosen.push_back(far[next]);
+    for (std::size_t i = 0; i < far.size(); ++i)
+      gaps[i] = std::min(gaps[i], distance(&values[i * shape.cols], &values[next * shape.cols]));
+  }
+  return chosen;
 }
 
 }  // namespace
