@@ -132,7 +132,7 @@ Rcpp::RObject cpp_knn_remove(SEXP index, const std::vector<int>& rows, const Rcp
 Rcpp::RObject cpp_index_summary(SEXP index) {
   return value_or_failure([&] {
     const warpknn::r::ValueSummary summary = IndexList(index).summary();
-    return Rcpp::List::create(Rcpp::Named("single") = summary.single,
+    return Rcpp::List::create(Rcpp::Named("single") = summary.type == warpknn::ValueType::float32,
                               Rcpp::Named("sparse") = summary.sparse,
                               Rcpp::Named("stored_values") = static_cast<double>(summary.count));
   });

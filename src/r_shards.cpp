@@ -181,7 +181,9 @@ Rcpp::RObject cpp_correct_outliers(int queries, double target, int free_queries,
     OutlierPlan plan;
     plan.target = target;
     plan.free_queries = free_queries;
-    return correct_outliers(answers, plan).corrected;
+    Accuracy accuracy;
+    correct_outliers(answers, plan, accuracy);
+    return accuracy.exact_rows;
   });
 }
 

@@ -6,8 +6,8 @@
 #include "cpu/base/footprint.h"
 #include "cpu/graph/snn.h"
 #include "cpu/index/optimise.h"
-#include "cpu/knn/engine.h"
 #include "cpu/knn/nn_descent.h"
+#include "cpu/knn/scan_stages.h"
 #include "cpu/search/device_index.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/tuning.h"
@@ -67,7 +67,7 @@ class CpuBackend final : public Backend {
     return load_index(job, kernels_);
   }
 
-  std::unique_ptr<SnnEngine> load(const SnnJob& job) override {
+  std::unique_ptr<SnnCounter> load(const SnnJob& job) override {
     const MemoryPlan memory(*this);
     if (!memory.fits(snn_bytes(job))) memory.refuse(snn_bytes(job), 1);
     return load_snn(job);

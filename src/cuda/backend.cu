@@ -70,7 +70,7 @@ class CudaBackend final : public Backend {
     return load_index(settings_, job);
   }
 
-  std::unique_ptr<SnnEngine> load(const SnnJob& job) override { return load_snn(settings_, job); }
+  std::unique_ptr<SnnCounter> load(const SnnJob& job) override { return load_snn(settings_, job); }
 
  private:
   Settings settings_;

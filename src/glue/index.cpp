@@ -44,7 +44,7 @@ SEXP block_of(SEXP segment, const char* name, std::size_t number, int type) {
 
 RowBlock read_block(SEXP segment, const BlockLayout& layout, std::size_t number) {
   const std::size_t rows = layout.rows_of(number).size();
-  const SEXP values = block_of(segment, "values", number, layout.single ? INTSXP : REALSXP);
+  const SEXP values = block_of(segment, "values", number, r_type_of(layout.type));
   RowBlock block{elements<void>(values)};
   std::size_t count = rows * layout.shape.cols;
   if (layout.sparse) {
@@ -103,7 +103,7 @@ BlockLayout IndexList::checked_layout() const {
   require_field(count_field(segment_, "rows", 1, kMaxRows) == shape_.rows, "rows");
   BlockLayout layout{shape_, count_field(segment_, "block_rows", 1, kMaxRows)};
   const SEXP values = sized_field(segment_, "values", VECSXP, layout.blocks());
-  layout.single = TYPEOF(VECTOR_ELT(values, 0)) == INTSXP;
+  layout.type = value_type_of(VECTOR_ELT(values, 0));
   const SEXP counts = optional_vector(segment_, "counts", VECSXP, layout.blocks());
   sized_field(segment_, "columns", VECSXP, length_of(counts));
   layout.sparse = length_of(counts) > 0;
@@ -120,14 +120,13 @@ BlockLayout IndexList::checked_layout() const {
 
 ValueSummary IndexList::summary() const {
   const BlockLayout layout = checked_layout();
-  ValueSummary summary{layout.single, layout.sparse, 0};
+  ValueSummary summary{layout.type, layout.sparse, 0};
   if (Rf_isNull(segment_)) {
     summary.count = length_of(find_field(list_, "values"));
     return summary;
   }
   for (std::size_t number = 0; number < layout.blocks(); ++number) {
-    summary.count +=
-        length_of(block_of(segment_, "values", number, layout.single ? INTSXP : REALSXP));
+    summary.count += length_of(block_of(segment_, "values", number, r_type_of(layout.type)));
   }
   return summary;
 }

@@ -13,9 +13,17 @@ namespace warpknn::r {
 /// The format that is written. Format 1 is read too.
 constexpr int kIndexFormat = 2;
 
+/// R has no floats, so their bits are stored in integer vectors.
+constexpr SEXPTYPE r_type_of(ValueType type) {
+  return type == ValueType::float32 ? INTSXP : REALSXP;
+}
+inline ValueType value_type_of(SEXP values) {
+  return TYPEOF(values) == INTSXP ? ValueType::float32 : ValueType::float64;
+}
+
 /// How an index's values are stored.
 struct ValueSummary {
-  bool single = false;
+  ValueType type = ValueType::float64;
   bool sparse = false;
   std::size_t count = 0;
 };

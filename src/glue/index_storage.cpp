@@ -64,8 +64,7 @@ std::vector<NewBlock> VectorStorage::blocks(const BlockLayout& layout,
     written_.clear();
   }
   static_assert(sizeof(float) == sizeof(int));
-  const std::size_t value_bytes =
-      (layout.single ? sizeof(float) : sizeof(double)) + (layout.sparse ? sizeof(int) : 0);
+  const std::size_t value_bytes = size_of(layout.type) + (layout.sparse ? sizeof(int) : 0);
   std::size_t bytes = 0;
   for (const BlockSize size : sizes) {
     bytes += size.values * value_bytes;
@@ -84,7 +83,7 @@ std::vector<NewBlock> VectorStorage::blocks(const BlockLayout& layout,
     Rf_allocVector(RAWSXP, static_cast<R_xlen_t>(bytes));
     for (std::size_t i = 0; i < sizes.size(); ++i) {
       const auto [number, values] = sizes[i];
-      allocated[i].values = allocate(values_, number, layout.single ? INTSXP : REALSXP, values);
+      allocated[i].values = allocate(values_, number, r_type_of(layout.type), values);
       if (!layout.sparse) continue;
       const std::size_t rows = layout.rows_of(number).size();
       allocated[i].counts = static_cast<std::uint32_t*>(allocate(counts_, number, INTSXP, rows));

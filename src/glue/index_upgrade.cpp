@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "glue/fields.h"
+#include "glue/index.h"
 
 namespace warpknn::r::format1 {
 namespace {
@@ -15,7 +16,7 @@ IndexRows read_rows(SEXP list, const BlockLayout& layout) {
   const SEXP values = find_field(list, "values");
   const auto* counts = elements<std::uint32_t>(find_field(list, "counts"));
   const auto* columns = elements<std::uint32_t>(find_field(list, "columns"));
-  const std::size_t size = layout.single ? sizeof(float) : sizeof(double);
+  const std::size_t size = size_of(layout.type);
   const auto values_in = [&](Range rows) {
     if (!layout.sparse) return rows.size() * layout.shape.cols;
     return std::accumulate(counts + rows.begin, counts + rows.end, std::size_t{0});
@@ -40,12 +41,12 @@ IndexRows read_rows(SEXP list, const BlockLayout& layout) {
 
 BlockLayout layout(SEXP list, Shape shape) {
   BlockLayout result{shape};
-  result.single = TYPEOF(find_field(list, "values")) == INTSXP;
+  result.type = value_type_of(find_field(list, "values"));
   result.sparse = length_of(optional_vector(list, "counts", INTSXP, shape.rows)) > 0;
   const std::size_t columns = length_of(typed_field(list, "columns", INTSXP));
   require_field(result.sparse || columns == 0, "counts");
   const std::size_t values = result.sparse ? columns : shape.rows * shape.cols;
-  sized_field(list, "values", result.single ? INTSXP : REALSXP, values);
+  sized_field(list, "values", r_type_of(result.type), values);
   typed_field(list, "entries", INTSXP);
   optional_vector(list, "live", RAWSXP, shape.rows);
   result.block_rows = choose_block_rows(result, values);

@@ -15,7 +15,7 @@
 #include "core/backend/traits.h"
 #include "core/base/neighbours.h"
 #include "core/base/workers.h"
-#include "core/data/source.h"
+#include "core/data/sparse.h"
 
 namespace warpknn {
 
@@ -34,11 +34,21 @@ enum class Role { exact_graph, descent, index_build, index, block, queries };
 struct Workload {
   Role role = Role::block;
   std::size_t cols = 0;
-  bool single = false;  ///< stored as float
+  ValueType type = ValueType::float64;
   /// The longest list, or the degree of an index.
   std::size_t width = 0;
   /// The mean number of values that a row stores, if the source is sparse.
   std::optional<std::size_t> nonzeros = std::nullopt;
+
+  /// The rows of `source`, stored as `type`.
+  static Workload of(Role role, const Source& source, ValueType type, std::size_t width = 0) {
+    return {role, source.shape().cols, type, width, mean_nonzeros(source)};
+  }
+
+  /// Queries like these, with `k` neighbours each. They are always dense, and held as doubles.
+  static Workload queries(Shape shape, std::size_t k) {
+    return {Role::queries, shape.cols, ValueType::float64, k};
+  }
 };
 
 /// The state of a device's memory, in bytes.
@@ -52,7 +62,7 @@ struct DeviceMemory {
 
 class DeviceIndex;
 struct DeviceIndexJob;
-class SnnEngine;
+class SnnCounter;
 struct SnnJob;
 
 class Backend {
@@ -79,7 +89,7 @@ class Backend {
   virtual std::unique_ptr<DeviceIndex> load(const DeviceIndexJob& job) = 0;
 
   /// Loads a graph and finds its reverse neighbours, ready to count shared neighbours.
-  virtual std::unique_ptr<SnnEngine> load(const SnnJob& job) = 0;
+  virtual std::unique_ptr<SnnCounter> load(const SnnJob& job) = 0;
 };
 
 }  // namespace warpknn

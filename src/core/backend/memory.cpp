@@ -12,7 +12,7 @@ std::size_t MemoryPlan::rows_in(std::size_t bytes, const Workload& workload) con
   return bytes / std::max<std::size_t>(backend_.row_bytes(workload), 1);
 }
 
-std::size_t MemoryPlan::room(std::size_t calls) const {
+std::size_t MemoryPlan::usable(std::size_t calls) const {
   if (!memory_) return SIZE_MAX;
   const std::size_t kept = memory_->slack + calls * memory_->scratch;
   return memory_->free - std::min(kept, memory_->free);
@@ -20,7 +20,7 @@ std::size_t MemoryPlan::room(std::size_t calls) const {
 
 void MemoryPlan::require_all_memory(std::size_t bytes) const {
   const std::size_t held = memory_->held;
-  if (held > 0 && (held >= memory_->free / 2 || bytes <= room(1) + held)) refuse(bytes, 1);
+  if (held > 0 && (held >= memory_->free / 2 || bytes <= usable(1) + held)) refuse(bytes, 1);
 }
 
 std::size_t MemoryPlan::needed(std::size_t bytes, std::size_t calls) const {
@@ -28,8 +28,8 @@ std::size_t MemoryPlan::needed(std::size_t bytes, std::size_t calls) const {
   // The host keeps shares of whatever is free, each of which has been rounded down.
   const std::size_t shares = kept + 1 + calls;
   if (!is_host() || shares >= memory_->free) return bytes + kept;
-  const double usable = 1 - static_cast<double>(shares) / static_cast<double>(memory_->free);
-  return static_cast<std::size_t>(std::ceil(static_cast<double>(bytes) / usable));
+  const double share = 1 - static_cast<double>(shares) / static_cast<double>(memory_->free);
+  return static_cast<std::size_t>(std::ceil(static_cast<double>(bytes) / share));
 }
 
 void MemoryPlan::refuse(std::size_t bytes, std::size_t calls) const {

@@ -31,9 +31,9 @@ class MemoryPlan {
   std::size_t rows_in(std::size_t bytes, const Workload& workload) const;
 
   /// What is left for rows beside the scratch memory of `calls` calls at once.
-  std::size_t room(std::size_t calls) const;
+  std::size_t usable(std::size_t calls) const;
 
-  bool fits(std::size_t bytes) const { return bytes <= room(1); }
+  bool fits(std::size_t bytes) const { return bytes <= usable(1); }
 
   /// Call this before a job of `bytes` is split into batches. It throws MemoryError if loaded
   /// indexes hold enough memory to matter. Dropping them and trying again is better than splitting

@@ -69,6 +69,14 @@ struct alignas(16) Match {
   double distance;
 };
 
+/// How near a result is to the exact one.
+struct Accuracy {
+  /// The mean share of the true neighbours that it holds.
+  double recall = 1;
+  /// The queries that an approximate strategy left to exact search.
+  std::size_t exact_rows = 0;
+};
+
 /// A view of the caller's result: two column-major matrices of `k` columns, with a row for each
 /// query. Indices count from 1. With `self`, the first column is the row itself at distance 0.
 struct GraphOutput {
@@ -84,6 +92,9 @@ struct GraphOutput {
   GraphOutput without_self(std::size_t rows) const {
     return self ? GraphOutput{idx + rows, dist + rows, k - 1, false} : *this;
   }
+
+  /// Reads element number `entry` of both matrices. Index 0 gives the row of `Neighbour::none()`.
+  Neighbour get(std::size_t entry) const { return {dist[entry], static_cast<Row>(idx[entry] - 1)}; }
 
   /// Writes element number `entry` of both matrices. `Neighbour::none()` is written as index 0.
   void set(std::size_t entry, Neighbour neighbour) const {

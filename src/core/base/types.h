@@ -48,6 +48,11 @@ WARPKNN_SHARED constexpr T squared_from_sum(Norm norm, T sum) {
   return norm == Norm::l2 ? sum : sum * sum;
 }
 
+/// The type in which the user's values are stored.
+enum class ValueType { float32, float64 };
+
+constexpr std::size_t size_of(ValueType type) { return type == ValueType::float32 ? 4 : 8; }
+
 struct Shape {
   std::size_t rows = 0;
   std::size_t cols = 0;

@@ -51,12 +51,12 @@ bool admits(double factor, const Neighbour* ivf_lists, std::size_t rank) {
 /// Each row is searched for as a query, so its neighbours include the row itself.
 class BatchedGraph final : public ApproximateAnswers {
  public:
-  BatchedGraph(Backend& backend, const GraphCall& call, const SampleStatistics& seen,
+  BatchedGraph(Backend& backend, const GraphCall& call, const SampleStatistics& stats,
                Scaling scaling, BatchedScan& batched_scan)
       : backend_(backend),
         sizes_(sizes_for(MemoryPlan(backend))),
         call_(call),
-        seen_(seen),
+        stats_(stats),
         scaling_(scaling),
         batched_scan_(batched_scan),
         queries_(call.source, {scaling, std::nullopt}),
@@ -66,14 +66,17 @@ class BatchedGraph final : public ApproximateAnswers {
   void solve_exactly() {
     progress().enter("scanning");
     for_each_index(everyone_.size(), call_.workers, [&](std::size_t row) { nearest_.clear(row); });
-    batched_scan_.scan(call_.source, seen_, everyone_, {queries_, everyone_, nearest_});
+    batched_scan_.scan(call_.source, stats_, everyone_, {queries_, everyone_, nearest_});
   }
 
   /// Returns false if the target would take about as much work as exact search.
   bool solve_by_ivf_lists(std::size_t ivf_lists, GraphReport& report) {
+    KmeansParams kmeans;
+    kmeans.ivf_lists = ivf_lists;
+    kmeans.probes = std::min(ivf_lists, kMostProbes);
+    kmeans.seed = call_.request.seed;
     const Nearest near_ivf_lists =
-        assign_ivf_lists({batched_scan_, queries_, seen_, scaling_, call_.workers},
-                         {ivf_lists, std::min(ivf_lists, kMostProbes), call_.request.seed});
+        assign_ivf_lists({batched_scan_, queries_, stats_, scaling_, call_.workers}, kmeans);
     const bool named = call_.request.method == Method::descent;
     std::vector<std::vector<Row>> members(ivf_lists);
     for_each_in_turn(everyone_.size(), progress(),
@@ -102,13 +105,14 @@ class BatchedGraph final : public ApproximateAnswers {
       progress().enter("scanning cells");
       for (std::size_t ivf_list = 0; ivf_list < ivf_lists; ++ivf_list) {
         if (!probing_queries[ivf_list].empty())
-          batched_scan_.scan(call_.source, seen_, members[ivf_list],
+          batched_scan_.scan(call_.source, stats_, members[ivf_list],
                              {queries_, probing_queries[ivf_list], nearest_});
       }
       report.recall = validate_nearest(mix(call_.request.seed, step + 1)).mean;
       if (report.recall >= call_.request.recall || call_.request.descent.is_fixed()) {
         report.exact_rows = complete();
-        if (!call_.request.descent.is_fixed()) correct_outliers_of(report);
+        if (!call_.request.descent.is_fixed())
+          correct_outliers(*this, {call_.request.recall, sizes_.sample_rows}, report);
         return true;
       }
     }
@@ -148,13 +152,6 @@ class BatchedGraph final : public ApproximateAnswers {
   }
 
  private:
-  void correct_outliers_of(GraphReport& report) {
-    const OutlierReport outliers =
-        correct_outliers(*this, {call_.request.recall, report.recall, sizes_.sample_rows});
-    report.recall = outliers.recall;
-    report.exact_rows = std::min(report.exact_rows + outliers.corrected, queries());
-  }
-
   Progress& progress() const { return call_.workers.progress(); }
 
   std::vector<Neighbour> others(const Neighbour* found, std::size_t row) const {
@@ -163,7 +160,7 @@ class BatchedGraph final : public ApproximateAnswers {
 
   /// The exact neighbours of ascending `rows`, in turn.
   Nearest solve(const std::vector<Row>& rows) {
-    return batched_scan_.search(call_.source, seen_, queries_.subset(rows), nearest_.width());
+    return batched_scan_.search(call_.source, stats_, queries_.subset(rows), nearest_.width());
   }
 
   /// The first step whose factor reaches the target, judging by which IVF lists hold the true
@@ -199,12 +196,12 @@ class BatchedGraph final : public ApproximateAnswers {
     OwnedResult found({members.size(), call_.output.others()});
     GraphCall inner{ivf_list, call_.request, found.output(), call_.workers};
     inner.request.recall = 1 - (1 - inner.request.recall) / 4;
-    if (!fits_whole(backend_, inner, seen_.fits_float)) return false;
+    if (!fits_whole(backend_, inner, stats_.type)) return false;
     GraphReport within;
     try {
       within = with_copies_set_aside(inner,
-                                     [&](const GraphCall& distinct, const SampleStatistics& seen) {
-                                       return graph_in_memory(backend_, distinct, seen);
+                                     [&](const GraphCall& distinct, const SampleStatistics& stats) {
+                                       return graph_in_memory(backend_, distinct, stats);
                                      });
     } catch (const UnderflowError& error) {
       throw error.renumbered(members.data());
@@ -250,14 +247,14 @@ class BatchedGraph final : public ApproximateAnswers {
       nearest_.clear(row);
     });
     if (!left.empty())
-      batched_scan_.scan(call_.source, seen_, everyone_, {queries_, left, nearest_});
+      batched_scan_.scan(call_.source, stats_, everyone_, {queries_, left, nearest_});
     return left.size();
   }
 
   Backend& backend_;
   Sizes sizes_;
   const GraphCall& call_;
-  const SampleStatistics& seen_;
+  const SampleStatistics& stats_;
   Scaling scaling_;
   BatchedScan& batched_scan_;
   Queries queries_;
@@ -267,7 +264,7 @@ class BatchedGraph final : public ApproximateAnswers {
 
 }  // namespace
 
-GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatistics seen) {
+GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatistics stats) {
   const Shape shape = call.source.shape();
   const MemoryPlan memory(backend);
   const std::size_t usual_rows = sizes_for(memory).ivf_list_rows;
@@ -281,21 +278,22 @@ GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatist
   // queries.
   const std::size_t own_bytes = width * sizeof(Neighbour) +
                                 (approximate ? kMostProbes * (sizeof(Neighbour) + sizeof(Row)) : 0);
-  BatchedScan batched_scan(backend, {std::max(width, kMostProbes), shape.cols}, call.workers,
-                           shape.rows * own_bytes);
+  BatchedScan batched_scan(backend, Workload::queries(shape, std::max(width, kMostProbes)),
+                           call.workers, shape.rows * own_bytes);
 
   std::optional<RowCopy> copy;
   if (approximate && call.source.layout() == Layout::by_column && !memory.is_host())
-    copy.emplace(call.source, seen.fits_float, call.workers);
+    copy.emplace(call.source, stats.type, call.workers);
   const GraphCall gathered{copy ? copy->rows() : call.source, call.request, call.output,
                            call.workers};
-  const Scaling scaling = scan_statistics(gathered.source, seen, call.workers);
-  BatchedGraph graph(backend, gathered, seen, scaling, batched_scan);
+
+  const Scaling scaling = scan_statistics(gathered.source, stats, call.workers);
+  BatchedGraph graph(backend, gathered, stats, scaling, batched_scan);
 
   GraphReport report;
   // NN-descent takes an IVF list whole, so its IVF lists must be well below what fits.
   const std::size_t fitting =
-      memory.rows_in(memory.room(1) / 3, graph_workload(call, seen.fits_float));
+      memory.rows_in(memory.usable(1) / 3, graph_workload(call, stats.type));
   const std::size_t ivf_list_rows =
       named ? std::clamp<std::size_t>(fitting, 256, usual_rows) : usual_rows;
   const std::size_t ivf_lists =

@@ -12,6 +12,6 @@ namespace warpknn {
 /// Fills the output as `build_graph` does. An exact graph is the one that would be built in memory,
 /// for cosine and correlation up to double rounding. On a GPU, the approximate one holds a
 /// row-major copy of a column-major source on the host.
-GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatistics seen);
+GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatistics stats);
 
 }  // namespace warpknn

@@ -7,6 +7,7 @@
 
 #include "core/base/loops.h"
 #include "core/index/index.h"
+#include "core/ivf/kmeans.h"
 #include "core/knn/recall.h"
 
 namespace warpknn {
@@ -14,6 +15,9 @@ namespace {
 
 constexpr std::size_t kSampledRowsPerIvfList = 128;
 constexpr std::size_t kIterations = 6;
+
+/// The rows of each IVF list.
+using Members = std::vector<std::vector<Row>>;
 
 /// Writes the mean of the ascending `members`, in the source's units. Leaves `centre` as it is if
 /// they have none that can be searched. The rows are read as they are needed, since a sample of
@@ -38,12 +42,12 @@ Nearest nearest_centres(const BatchedRows& data, const std::vector<double>& cent
                         const Queries& rows, std::size_t width) {
   const std::size_t cols = rows.shape().cols;
   const IndexRows view(centres.data(), {centres.size() / cols, cols});
-  SampleStatistics seen = data.seen;
-  seen.fits_float = false;
-  return data.batched_scan.search(view, seen, rows, width);
+  SampleStatistics stats = data.stats;
+  stats.type = ValueType::float64;
+  return data.batched_scan.search(view, stats, rows, width);
 }
 
-/// Lloyd's algorithm on the ascending `training` rows, starting from `count` evenly spaced ones.
+/// Runs k-means on the ascending `training` rows, starting from `count` evenly spaced ones.
 std::vector<double> train_centres(const BatchedRows& data, const std::vector<Row>& training,
                                   std::size_t count) {
   data.workers.progress().enter("clustering");
@@ -51,36 +55,39 @@ std::vector<double> train_centres(const BatchedRows& data, const std::vector<Row
   std::vector<double> centres(count * cols);
   // A mean differs from its rows in nearly every column, so Hamming keeps rows as its centres.
   const std::size_t iterations = data.scaling.metric == Metric::hamming ? 0 : kIterations;
-  std::vector<std::vector<Row>> members(count);
-  for (std::size_t i = 0; i < count; ++i) members[i] = {training[i * training.size() / count]};
-  for (std::size_t iteration = 0;; ++iteration) {
+  Members starting(count);
+  for (std::size_t i = 0; i < count; ++i) starting[i] = {training[i * training.size() / count]};
+  const auto assign = [&] {
+    const Nearest nearest = nearest_centres(data, centres, data.rows.subset(training), 1);
+    Members members(count);
+    for (std::size_t i = 0; i < training.size(); ++i)
+      members[nearest[i]->row].push_back(training[i]);
+    return members;
+  };
+  train_kmeans(starting, iterations, assign, [&](const Members& members) {
     data.workers.for_each(count, [&](std::size_t centre, unsigned /*worker*/) {
       move_to_mean(data, members[centre], &centres[centre * cols]);
-      members[centre].clear();
     });
-    if (iteration == iterations) return centres;
-    const Nearest assignments = nearest_centres(data, centres, data.rows.subset(training), 1);
-    for (std::size_t i = 0; i < training.size(); ++i)
-      members[assignments[i]->row].push_back(training[i]);
-  }
+  });
+  return centres;
 }
 
 }  // namespace
 
-Nearest assign_ivf_lists(const BatchedRows& data, const IvfListRequest& request) {
+Nearest assign_ivf_lists(const BatchedRows& data, const KmeansParams& kmeans) {
   const std::vector<Row> training =
-      draw_sample(request.ivf_lists * kSampledRowsPerIvfList, data.rows.shape().rows, request.seed);
-  return nearest_centres(data, train_centres(data, training, request.ivf_lists), data.rows,
-                         request.probes);
+      draw_sample(kmeans.ivf_lists * kSampledRowsPerIvfList, data.rows.shape().rows, kmeans.seed);
+  return nearest_centres(data, train_centres(data, training, kmeans.ivf_lists), data.rows,
+                         kmeans.probes);
 }
 
 std::vector<double> find_centres(Backend& backend, const Source& sample, Metric metric,
                                  std::size_t count, Workers& workers) {
-  SampleStatistics seen = sample_statistics(sample, metric, workers);
-  const Scaling scaling = scan_statistics(sample, seen, workers);
-  BatchedScan scan(backend, {1, sample.shape().cols}, workers);
+  SampleStatistics stats = sample_statistics(sample, metric, workers);
+  const Scaling scaling = scan_statistics(sample, stats, workers);
+  BatchedScan scan(backend, Workload::queries(sample.shape(), 1), workers);
   const Queries rows(sample, {scaling, std::nullopt});
-  return train_centres({scan, rows, seen, scaling, workers}, count_up(sample.shape().rows), count);
+  return train_centres({scan, rows, stats, scaling, workers}, count_up(sample.shape().rows), count);
 }
 
 }  // namespace warpknn

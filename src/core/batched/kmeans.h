@@ -12,24 +12,19 @@
 
 namespace warpknn {
 
-/// The rows to cluster: a whole source, as queries. `seen` and `scaling` come from
+/// The rows to cluster: a whole source, as queries. `stats` and `scaling` come from
 /// `scan_statistics`.
 struct BatchedRows {
   BatchedScan& batched_scan;
   const Queries& rows;
-  const SampleStatistics& seen;
+  const SampleStatistics& stats;
   Scaling scaling;
   Workers& workers;
 };
 
-struct IvfListRequest {
-  std::size_t ivf_lists = 1;  ///< at most the rows
-  std::size_t probes = 1;     ///< at most `ivf_lists`, and the width that the scan has planned for
-  std::uint64_t seed = 0;
-};
-
-/// Runs k-means on a sample, and gives each row its `probes` nearest IVF lists.
-Nearest assign_ivf_lists(const BatchedRows& data, const IvfListRequest& request);
+/// Runs k-means on a sample of its own size, and gives each row its `kmeans.probes` nearest IVF
+/// lists. The scan must have planned for that many neighbours.
+Nearest assign_ivf_lists(const BatchedRows& data, const KmeansParams& kmeans);
 
 /// Runs k-means on every row of `sample`, which has at least `count`. Returns `count` centres,
 /// row-major, which can be searched under `metric` as the rows can. Throws InputError if a row

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 
 #include "core/base/loops.h"
 #include "core/base/owned_result.h"
-#include "core/data/rows.h"
+
 #include "core/data/subset.h"
 
 namespace warpknn {
@@ -22,54 +21,7 @@ constexpr std::size_t kMostQueries = std::size_t{1} << 16;
 constexpr std::size_t kLeastRows = 256;
 constexpr std::size_t kLeastHostRows = 16;
 
-struct Facts {
-  double largest = 0;
-  double spread = 0;
-  bool fits_float = true;
-  bool directionless = false;
-};
-
-Facts examine(const double* values, const SampleStatistics& seen) {
-  Facts facts;
-  bool missing = false;
-  for (std::size_t col = 0; col < seen.centre.size(); ++col) {
-    missing |= std::isnan(values[col]);
-    facts.largest = std::max(facts.largest, std::abs(values[col]));
-    facts.spread = std::max(facts.spread, std::abs(values[col] - seen.centre[col]));
-    facts.fits_float &= static_cast<float>(values[col]) == values[col];
-  }
-  if (missing) facts.largest = HUGE_VAL;
-  facts.directionless =
-      is_angular(seen.metric) && unit_map(values, seen.centre.size(), seen.metric).gain == 0;
-  return facts;
-}
-
-template <typename T>
-void raise(std::atomic<T>& target, T value) {
-  for (T seen = target; seen < value && !target.compare_exchange_weak(seen, value);) {
-  }
-}
-
 }  // namespace
-
-Scaling scan_statistics(const Source& source, SampleStatistics& seen, Workers& workers) {
-  std::atomic<double> largest{0};
-  std::atomic<double> spread{0};
-  std::atomic<bool> lossy{false};
-  std::atomic<bool> directionless{false};
-  for_each_row(source, workers, [&](std::size_t /*row*/, const double* values) {
-    const Facts facts = examine(values, seen);
-    raise(largest, facts.largest);
-    raise(spread, facts.spread);
-    raise(lossy, !facts.fits_float);
-    raise(directionless, facts.directionless);
-  });
-  seen.fits_float = !lossy;
-  seen.whole = {largest, spread};
-  const Scaling scaling = make_scaling(source, seen, seen.whole, workers);
-  if (directionless) reject_directionless(source, seen.metric, workers);
-  return scaling;
-}
 
 Nearest::Nearest(Shape shape, Workers& workers)
     : width_(shape.cols), entries_(shape.rows * shape.cols) {
@@ -118,30 +70,29 @@ struct BatchedScan::Block {
   std::size_t k;
 };
 
-BatchedScan::BatchedScan(Backend& backend, Shape shape, Workers& workers, std::size_t host_bytes)
+BatchedScan::BatchedScan(Backend& backend, const Workload& queries, Workers& workers,
+                         std::size_t host_bytes)
     : backend_(backend), workers_(workers), memory_(backend) {
-  const Workload queries{Role::queries, shape.cols, false, shape.rows};
   const std::size_t taken = memory_.is_host() ? host_bytes : 0;
-  const std::size_t room = memory_.room(kLanes) - std::min(taken, memory_.room(kLanes));
+  const std::size_t usable = memory_.usable(kLanes) - std::min(taken, memory_.usable(kLanes));
   const std::size_t least = memory_.is_host() ? kLeastHostRows : kLeastRows;
-  chunk_queries_ = std::min(memory_.rows_in(room / kQueryShare / kLanes, queries), kMostQueries);
+  chunk_queries_ = std::min(memory_.rows_in(usable / kQueryShare / kLanes, queries), kMostQueries);
   if (chunk_queries_ < least)
     memory_.refuse(taken + memory_.bytes(queries, kQueryShare * kLanes * least), kLanes);
   if (memory_.is_host()) {
     const std::size_t enough = memory_.rows_in(kHostQueryBytes / kLanes, queries);
     chunk_queries_ = std::min(chunk_queries_, std::max(enough, least));
   }
-  block_bytes_ = room - memory_.bytes(queries, kLanes * chunk_queries_);
+  block_bytes_ = usable - memory_.bytes(queries, kLanes * chunk_queries_);
   for (unsigned lane = 0; lane < kLanes; ++lane) lanes_.push_back(std::make_unique<Lane>(workers));
 }
 
 BatchedScan::~BatchedScan() = default;
 
-void BatchedScan::scan(const Source& source, const SampleStatistics& seen,
+void BatchedScan::scan(const Source& source, const SampleStatistics& stats,
                        const std::vector<Row>& rows, const Pass& pass) {
-  const std::size_t cols = source.shape().cols;
   const std::size_t most =
-      memory_.rows_in(block_bytes_, {Role::block, cols, seen.fits_float, 0, mean_nonzeros(source)});
+      memory_.rows_in(block_bytes_, Workload::of(Role::block, source, stats.type));
   const std::size_t count = ceil_div(rows.size(), most);
   for (std::size_t i = 0; i < count; ++i) {
     const RowSubset block(source, {rows.data() + i * rows.size() / count,
@@ -153,10 +104,9 @@ void BatchedScan::scan(const Source& source, const SampleStatistics& seen,
       passing = std::count(allowed.begin(), allowed.end(), 1);
     }
     if (passing == 0) continue;
-    const auto loaded = backend_.load(DeviceIndexJob{block, seen, {}, {}, workers_});
-    pass_by({{*loaded, backend_.traits(), block.shape(), {}, 1},
-             block.rows().data(),
-             allowed.empty() ? nullptr : allowed.data(),
+    const auto loaded = backend_.load(DeviceIndexJob{block, stats, {}, {}, workers_});
+    const Targets targets{*loaded, backend_.traits(), block.shape()};
+    pass_by({targets, block.rows().data(), allowed.empty() ? nullptr : allowed.data(),
              std::min(pass.nearest.width(), passing)},
             pass);
   }
@@ -166,11 +116,11 @@ void BatchedScan::scan(const Targets& targets, const Pass& pass) {
   pass_by({targets, nullptr, pass.allowed, pass.nearest.width()}, pass);
 }
 
-Nearest BatchedScan::search(const Source& source, const SampleStatistics& seen,
+Nearest BatchedScan::search(const Source& source, const SampleStatistics& stats,
                             const Queries& queries, std::size_t width) {
   const std::size_t count = queries.shape().rows;
   Nearest found({count, width}, workers_);
-  scan(source, seen, count_up(source.shape().rows), {queries, count_up(count), found});
+  scan(source, stats, count_up(source.shape().rows), {queries, count_up(count), found});
   return found;
 }
 

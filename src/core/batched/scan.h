@@ -18,10 +18,6 @@
 
 namespace warpknn {
 
-/// Reads the whole source on the host, and completes `seen` with what loading would have found, so
-/// that every block of it gets the same scaling. Throws InputError as loading would.
-Scaling scan_statistics(const Source& source, SampleStatistics& seen, Workers& workers);
-
 /// The nearest rows found so far for each query, on the host.
 class Nearest {
  public:
@@ -60,21 +56,22 @@ struct Pass {
 /// take chunks in turn, so that one reads, copies and merges while the other's kernels run.
 class BatchedScan {
  public:
-  /// Plans for queries of `shape.cols` columns and `shape.rows` neighbours, beside `host_bytes`
-  /// that the caller is about to take. Throws MemoryError if not even a few of them fit.
-  BatchedScan(Backend& backend, Shape shape, Workers& workers, std::size_t host_bytes = 0);
+  /// Plans for these `queries`, beside `host_bytes` that the caller is about to take. Throws
+  /// MemoryError if not even a few of them fit.
+  BatchedScan(Backend& backend, const Workload& queries, Workers& workers,
+              std::size_t host_bytes = 0);
   ~BatchedScan();
 
-  /// Offers the ascending `rows` of `source` to the pass. `seen` has been through
+  /// Offers the ascending `rows` of `source` to the pass. `stats` has been through
   /// `scan_statistics`.
-  void scan(const Source& source, const SampleStatistics& seen, const std::vector<Row>& rows,
+  void scan(const Source& source, const SampleStatistics& stats, const std::vector<Row>& rows,
             const Pass& pass);
 
   /// Offers rows that are loaded already. `pass.allowed` is as `QueryJob::allowed`.
   void scan(const Targets& targets, const Pass& pass);
 
   /// The `width` nearest of all the rows of `source`, for every query.
-  Nearest search(const Source& source, const SampleStatistics& seen, const Queries& queries,
+  Nearest search(const Source& source, const SampleStatistics& stats, const Queries& queries,
                  std::size_t width);
 
  private:

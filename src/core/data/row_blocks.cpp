@@ -14,8 +14,8 @@ constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
 /// block has at least this many rows, however wide they are.
 constexpr std::size_t kLeastBlockRows = 16;
 
-BlockLayout one_block(Shape shape, bool single) {
-  return {shape, std::max<std::size_t>(shape.rows, 1), single};
+BlockLayout one_block(Shape shape, ValueType type) {
+  return {shape, std::max<std::size_t>(shape.rows, 1), type};
 }
 
 SparseSource as_sparse(const BlockLayout& layout, std::size_t number, RowBlock block) {
@@ -23,7 +23,7 @@ SparseSource as_sparse(const BlockLayout& layout, std::size_t number, RowBlock b
   Compressed lines{std::vector<std::size_t>(rows + 1), block.columns};
   for (std::size_t row = 0; row < rows; ++row)
     lines.starts[row + 1] = lines.starts[row] + block.counts[row];
-  if (layout.single) {
+  if (layout.type == ValueType::float32) {
     lines.floats = static_cast<const float*>(block.values);
   } else {
     lines.doubles = static_cast<const double*>(block.values);
@@ -40,18 +40,17 @@ std::vector<std::size_t> BlockLayout::all_blocks() const {
 }
 
 std::size_t choose_block_rows(const BlockLayout& layout, std::size_t values) {
-  const std::size_t value_bytes = layout.single ? sizeof(float) : sizeof(double);
   const std::size_t index_bytes = layout.sparse ? sizeof(std::uint32_t) : 0;
   const std::size_t row_bytes =
-      ceil_div(values * (value_bytes + index_bytes), layout.shape.rows) + index_bytes;
+      ceil_div(values * (size_of(layout.type) + index_bytes), layout.shape.rows) + index_bytes;
   return std::max(kBlockBytes / row_bytes, kLeastBlockRows);
 }
 
 IndexRows::IndexRows(const float* values, Shape shape)
-    : IndexRows(one_block(shape, true), {RowBlock{values}}) {}
+    : IndexRows(one_block(shape, ValueType::float32), {RowBlock{values}}) {}
 
 IndexRows::IndexRows(const double* values, Shape shape)
-    : IndexRows(one_block(shape, false), {RowBlock{values}}) {}
+    : IndexRows(one_block(shape, ValueType::float64), {RowBlock{values}}) {}
 
 IndexRows::IndexRows(const BlockLayout& layout, std::vector<RowBlock> blocks)
     : layout_(layout), shape_(layout.shape) {
@@ -79,7 +78,7 @@ RowView IndexRows::row_view(std::size_t row) const {
   if (layout_.sparse) return blocks_->sparse[place.block].row_view(place.row);
   const void* values = blocks_->arrays[place.block].values;
   RowView view;
-  if (layout_.single) {
+  if (type() == ValueType::float32) {
     view.floats = static_cast<const float*>(values) + place.row * shape_.cols;
   } else {
     view.doubles = static_cast<const double*>(values) + place.row * shape_.cols;
@@ -95,7 +94,7 @@ const double* IndexRows::read(Run run, double* scratch) const {
     return blocks_->sparse[place.block].read({place.row, run.first, run.count}, scratch);
   }
   const RowView view = row_view(run.line);
-  if (!layout_.single) return view.doubles + run.first;
+  if (type() == ValueType::float64) return view.doubles + run.first;
   widen(view.floats + run.first, scratch, run.count);
   return scratch;
 }

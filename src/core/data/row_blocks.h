@@ -17,8 +17,7 @@ struct BlockLayout {
   Shape shape;
   /// The rows of every block but the last, which may have fewer. At least 1.
   std::size_t block_rows = 1;
-  /// True if the values are floats, and false if they are doubles.
-  bool single = false;
+  ValueType type = ValueType::float64;
   bool sparse = false;
   /// See `Source::is_rounded`.
   bool rounded = false;
@@ -72,7 +71,7 @@ class IndexRows final : public Source {
   std::size_t most_nonzeros(std::size_t line) const override { return row_view(line).count; }
   void nonzeros(Run run, std::vector<Nonzero>& out) const override;
 
-  bool is_single() const { return layout_.single; }
+  ValueType type() const { return layout_.type; }
 
   /// The layout of all the rows, even if this is a subset of them.
   const BlockLayout& block_layout() const { return layout_; }

@@ -13,8 +13,8 @@ namespace warpknn {
 /// The copy is sparse if the source is.
 class RowCopy {
  public:
-  /// Uses floats if `try_floats` and they are lossless.
-  RowCopy(const Source& source, bool try_floats, Workers& workers);
+  /// Stores the values as `type`, or as doubles if that would change one.
+  RowCopy(const Source& source, ValueType type, Workers& workers);
 
   const Source& rows() const {
     if (sparse_) return sparse_->rows();

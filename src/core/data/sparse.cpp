@@ -67,14 +67,14 @@ RowCensus count_nonzeros(const Source& source, Workers& workers) {
     if (static_cast<float>(value) != value && !lossy.load(std::memory_order_relaxed)) lossy = true;
   });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  return {std::move(starts), !lossy};
+  return {std::move(starts), lossy ? ValueType::float64 : ValueType::float32};
 }
 
 SparseCopy::SparseCopy(const Source& source, Workers& workers) {
   RowCensus census = count_nonzeros(source, workers);
   const std::size_t count = census.starts.back();
   Compressed lines{std::move(census.starts), places_.reserve(count)};
-  if (census.fits_float) {
+  if (census.type == ValueType::float32) {
     lines.floats = floats_.reserve(count);
     compress_rows(source, lines.starts, places_.data(), floats_.data(), workers);
   } else {

@@ -128,8 +128,8 @@ void for_each_nonzero(const Source& source, Workers& workers, Visit visit) {
 struct RowCensus {
   /// Where each row would start, as in `Compressed::starts`.
   std::vector<std::size_t> starts;
-  /// Every value can be held exactly as a float.
-  bool fits_float = true;
+  /// The narrowest type that holds every value exactly.
+  ValueType type = ValueType::float32;
 };
 
 RowCensus count_nonzeros(const Source& source, Workers& workers);

@@ -63,17 +63,20 @@ void build_snn(Backend& backend, const SnnCall& call) {
   progress.enter("reading lists");
   validate(lists, call.workers);
 
-  Overlap overlap{request.weight == SnnWeight::rank, request.loops, lists.width,
-                  bits_below(lists.rows)};
+  Overlap overlap;
+  overlap.ranked = request.weight == SnnWeight::rank;
+  overlap.loops = request.loops;
+  overlap.width = lists.width;
+  overlap.row_bits = bits_below(lists.rows);
   std::vector<double> weights(overlap.strongest() + 1);
   for (std::uint32_t strength = 1; strength < weights.size(); ++strength) {
     weights[strength] = weigh(request.weight, overlap, strength);
     if (weights[strength] < request.prune) overlap.least = strength + 1;
   }
-  const auto engine = backend.load(SnnJob{lists, overlap, call.workers});
+  const auto counter = backend.load(SnnJob{lists, overlap, call.workers});
 
   progress.enter("counting shared neighbours");
-  const Measure count = [&](const std::vector<Row>& rows) { return engine->count(rows); };
+  const Measure count = [&](const std::vector<Row>& rows) { return counter->count(rows); };
   refuse_by_sample(lists.rows, count, request.most_entries);
   const Lengths lengths = count(count_up(lists.rows));
   const std::size_t entries = total_within(lengths, request.most_entries);
@@ -81,9 +84,9 @@ void build_snn(Backend& backend, const SnnCall& call) {
   std::partial_sum(lengths.begin(), lengths.end(), call.starts + 1);
 
   progress.enter("allocating");
-  const SparseEntries room = call.allocate(entries);
+  const SparseEntries allocated = call.allocate(entries);
   progress.enter("writing the result");
-  engine->fill({call.starts, room, weights.data()});
+  counter->fill({call.starts, allocated, weights.data()});
 }
 
 }  // namespace warpknn

@@ -1,8 +1,8 @@
 // Builds the shared-neighbour (SNN) graph, which joins two rows with a weight that grows with the
 // overlap of their neighbour lists (core/graph/overlap.h).
 //
-// Callers use `build_snn`, and each back end implements SnnEngine. The edges are counted before any
-// is stored, so the result is allocated once, and one that is too large is refused.
+// Callers use `build_snn`, and each back end implements SnnCounter. The edges are counted before
+// any is stored, so the result is allocated once, and one that is too large is refused.
 #pragma once
 
 #include <cstddef>
@@ -29,8 +29,8 @@ struct SnnOutput {
   const double* weights;
 };
 
-/// What an SnnEngine is made from. The lists have been checked. They and the workers must outlive
-/// the engine.
+/// What an SnnCounter is made from. The lists have been checked. They and the workers must outlive
+/// the counter.
 struct SnnJob {
   NeighbourLists lists;
   Overlap overlap;
@@ -39,9 +39,9 @@ struct SnnJob {
 
 /// Holds the reverse neighbours of every row on one device, and finds the overlapping pairs from
 /// them. Neither call holds the unpruned pairs of more than one batch of rows at a time.
-class SnnEngine {
+class SnnCounter {
  public:
-  virtual ~SnnEngine() = default;
+  virtual ~SnnCounter() = default;
 
   /// The number of pairs that survive pruning, for each of the ascending `rows`.
   virtual Lengths count(const std::vector<Row>& rows) = 0;

@@ -158,14 +158,14 @@ template <typename T>
 std::optional<IndexRows> write_as(const Index& old, const Starts& starts, const IndexCall& call) {
   BlockLayout layout;
   layout.shape = {old.rows.shape().rows + call.data.shape().rows, call.data.shape().cols};
-  layout.single = std::is_same_v<T, float>;
+  layout.type = std::is_same_v<T, float> ? ValueType::float32 : ValueType::float64;
   layout.sparse = !starts.empty();
   layout.rounded = old.precision == Precision::single;
   layout.block_rows = choose_block_rows(
       layout, layout.sparse ? starts.back() : layout.shape.rows * layout.shape.cols);
 
   const BlockWriter<T> writer(layout, starts, layout.all_blocks(), call.storage);
-  if (!writer.write(call.data, call.workers) && layout.single) {
+  if (!writer.write(call.data, call.workers) && layout.type == ValueType::float32) {
     if (!layout.rounded) return std::nullopt;
     require_float_range(call.data, call.workers);
   }
@@ -182,31 +182,14 @@ IndexRows write_rows(const Index& old, Starts starts, const IndexCall& call) {
   }
   // A sample rules out floats for most data that needs doubles, before any block is written.
   const auto may_fit_floats = [&] {
-    return (old.rows.shape().rows == 0 || old.rows.is_single()) &&
-           sample_statistics(call.data, Metric::euclidean, call.workers).fits_float;
+    return (old.rows.shape().rows == 0 || old.rows.type() == ValueType::float32) &&
+           sample_statistics(call.data, Metric::euclidean, call.workers).type == ValueType::float32;
   };
   if (old.precision == Precision::single ||
       (old.precision == Precision::automatic && may_fit_floats())) {
     if (const auto rows = write_as<float>(old, starts, call)) return *rows;
   }
   return write_as<double>(old, starts, call).value();
-}
-
-/// Throws the InputError that loading would throw for a bad row, but numbers it among `rows` alone.
-void check_rows(const IndexRows& rows, Metric metric, Workers& workers) {
-  const std::size_t cols = rows.shape().cols;
-  std::atomic<bool> bad_value{false};
-  std::atomic<bool> directionless{false};
-  for_each_row(rows, workers, [&](std::size_t /*row*/, const double* values) {
-    if (!std::all_of(values, values + cols,
-                     [](double x) { return std::abs(x) <= kGreatestValue; })) {
-      bad_value = true;
-    } else if (is_angular(metric) && unit_map(values, cols, metric).gain == 0) {
-      directionless = true;
-    }
-  });
-  if (bad_value) reject_value(rows, {kGreatestValue, ""}, workers);
-  if (directionless) reject_directionless(rows, metric, workers);
 }
 
 }  // namespace
@@ -221,7 +204,10 @@ IndexRows append_rows(const Index& old, const IndexCall& call) {
   IndexRows rows = write_rows(old, starts_of(old), call);
   std::vector<Row> added(call.data.shape().rows);
   std::iota(added.begin(), added.end(), old.rows.shape().rows);
-  check_rows(rows.subset(std::move(added)), old.metric, call.workers);
+  // This throws for a bad row as loading would, but numbers it among the added rows alone.
+  const IndexRows checked = rows.subset(std::move(added));
+  SampleStatistics stats = sample_statistics(checked, old.metric, call.workers);
+  scan_statistics(checked, stats, call.workers);
   return rows;
 }
 
@@ -229,7 +215,7 @@ void rewrite_blocks(const Index& index, const std::vector<std::size_t>& numbers,
                     IndexStorage& storage, Workers& workers) {
   const BlockLayout& layout = index.rows.block_layout();
   const Starts starts = starts_of(index);
-  if (layout.single) {
+  if (layout.type == ValueType::float32) {
     BlockWriter<float>(layout, starts, numbers, storage).copy(index, workers);
   } else {
     BlockWriter<double>(layout, starts, numbers, storage).copy(index, workers);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
+
 #include <vector>
 
 #include "core/backend/backend.h"
@@ -25,21 +25,22 @@ constexpr double kExactPremium = 1.5;
 /// so much that exact search is about as fast. And no sample can confirm the highest targets.
 bool is_worth_approximating(std::size_t cols, double target);
 
-/// One search for nearest neighbours on a device, with all that the strategies need to know of it.
-struct Problem {
-  /// `map` is the `IvfScan::ivf_lists` of the stage that `lists` came from.
-  Problem(KnnScan& lists, IvfMap map, Progress& reports)
-      : scan(lists), ivf_lists(std::move(map)), progress(reports) {}
-
-  KnnScan& scan;
-  IvfMap ivf_lists;
-  Progress& progress;
+/// What the strategies need to know of one search for nearest neighbours.
+struct ScanSetup {
   DeviceTraits traits;
   Shape shape;             ///< of the targets
   std::size_t others = 1;  ///< the neighbours to find for each query, not counting itself
   std::size_t probes = 0;  ///< how many of each query's nearest IVF lists are known
   double hit_factor = kHitFactor;
   Norm norm = Norm::l2;
+};
+
+/// Such a search, once it has candidate lists on a device.
+struct Problem : ScanSetup {
+  KnnScan& scan;
+  /// The `IvfScan::ivf_lists` of the stage that `scan` came from.
+  IvfMap ivf_lists;
+  Progress& progress;
 
   /// Rules out the IVF lists that are too far away to improve on the candidates found so far.
   void prune() {

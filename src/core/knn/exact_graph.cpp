@@ -2,27 +2,15 @@
 
 namespace warpknn {
 
-SortedRows::SortedRows(DeviceDataset& dataset, Shape size, const KmeansParams& kmeans,
-                       Progress& reports)
-    : scan(dataset.partition(kmeans)),
-      shape(size),
-      probes(kmeans.probes),
-      norm(dataset.scaling().norm()),
-      progress(reports) {}
+SortedRows::SortedRows(DeviceDataset& dataset, const KmeansParams& kmeans, Progress& reports)
+    : scan(dataset.partition(kmeans)), progress(reports) {
+  probes = kmeans.probes;
+  norm = dataset.scaling().norm();
+}
 
 DescentScan& SortedRows::start_lists(std::size_t width) const {
   progress.enter("starting lists");
   return scan.start_lists(width);
-}
-
-Problem SortedRows::problem(KnnScan& lists) const {
-  Problem problem(lists, scan.ivf_lists(), progress);
-  problem.traits = traits;
-  problem.shape = shape;
-  problem.others = others;
-  problem.probes = probes;
-  problem.norm = norm;
-  return problem;
 }
 
 DeviceGraphResult exact_graph(const SortedRows& sorted) {

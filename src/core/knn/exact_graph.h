@@ -9,21 +9,15 @@
 namespace warpknn {
 
 /// Rows that are sorted into IVF lists, of which a graph is wanted.
-struct SortedRows {
-  /// Sorts the rows of `dataset`, which has this shape.
-  SortedRows(DeviceDataset& dataset, Shape size, const KmeansParams& kmeans, Progress& reports);
+struct SortedRows : ScanSetup {
+  /// Sorts the rows of `dataset`. The caller then sets `traits`, `shape` and `others`.
+  SortedRows(DeviceDataset& dataset, const KmeansParams& kmeans, Progress& reports);
 
   DescentScan& start_lists(std::size_t width) const;
-  Problem problem(KnnScan& lists) const;
+  Problem problem(KnnScan& lists) const { return {*this, lists, scan.ivf_lists(), progress}; }
 
   GraphScan& scan;
-  Shape shape;
-  std::size_t probes;
-  Norm norm;
   Progress& progress;
-  /// The caller sets these. `others` is the number of neighbours of a row, not counting itself.
-  DeviceTraits traits;
-  std::size_t others = 1;
 };
 
 /// A graph whose every row has an answer. It stays on the device until `scan.write()`.

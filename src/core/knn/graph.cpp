@@ -8,7 +8,7 @@
 #include "core/base/loops.h"
 #include "core/base/prefault.h"
 #include "core/data/deduplicate.h"
-#include "core/data/sparse.h"
+
 #include "core/ivf/kmeans.h"
 #include "core/knn/nn_descent.h"
 #include "core/knn/recall.h"
@@ -34,7 +34,8 @@ DeviceGraphResult answer_rows(DeviceDataset& dataset, const GraphCall& call,
   if (exact) kmeans.probes = std::min(kSeedProbes, kmeans.ivf_lists);
 
   call.workers.progress().enter("clustering");
-  SortedRows sorted(dataset, shape, kmeans, call.workers.progress());
+  SortedRows sorted(dataset, kmeans, call.workers.progress());
+  sorted.shape = shape;
   sorted.traits = traits;
   sorted.others = call.output.others();
   DeviceGraphResult graph = exact ? exact_graph(sorted) : graph_by_descent(sorted, call.request);
@@ -44,24 +45,23 @@ DeviceGraphResult answer_rows(DeviceDataset& dataset, const GraphCall& call,
 
 }  // namespace
 
-Workload graph_workload(const GraphCall& call, bool single) {
-  const std::size_t cols = call.source.shape().cols;
-  const auto nonzeros = mean_nonzeros(call.source);
+Workload graph_workload(const GraphCall& call, ValueType type) {
   if (call.request.method == Method::exact)
-    return {Role::exact_graph, cols, single, call.output.k, nonzeros};
-  return {Role::descent, cols, single, longest_list(call.request.descent, call.output.others()),
-          nonzeros};
+    return Workload::of(Role::exact_graph, call.source, type, call.output.k);
+  return Workload::of(Role::descent, call.source, type,
+                      longest_list(call.request.descent, call.output.others()));
 }
 
-bool fits_whole(const Backend& backend, const GraphCall& call, bool single) {
+bool fits_whole(const Backend& backend, const GraphCall& call, ValueType type) {
   const MemoryPlan memory(backend);
-  return memory.fits(memory.bytes(graph_workload(call, single), call.source.shape().rows));
+  return memory.fits(memory.bytes(graph_workload(call, type), call.source.shape().rows));
 }
 
-GraphReport graph_in_memory(Backend& backend, const GraphCall& call, const SampleStatistics& seen) {
+GraphReport graph_in_memory(Backend& backend, const GraphCall& call,
+                            const SampleStatistics& stats) {
   const std::size_t rows = call.source.shape().rows;
   // Loading checks the values, even where there is no neighbour to find.
-  const auto dataset = backend.load(GraphJob{call.source, seen, call.output, call.workers});
+  const auto dataset = backend.load(GraphJob{call.source, stats, call.output, call.workers});
   if (call.output.others() == 0) {
     call.workers.progress().enter("writing the result");
     for_each_index(rows, call.workers, [&](Row row) { call.output.set(row, {0, row}); });
@@ -70,7 +70,7 @@ GraphReport graph_in_memory(Backend& backend, const GraphCall& call, const Sampl
   std::optional<Prefaulter> prefaulter;
   if (backend.traits().leaves_host_idle) prefaulter.emplace(call.output, rows, call.workers.size());
   const DeviceGraphResult graph =
-      answer_rows(*dataset, call, backend.traits().in_norm(norm_of(seen.metric)));
+      answer_rows(*dataset, call, backend.traits().in_norm(norm_of(stats.metric)));
   // Its threads write to the output, so they must have ended before the answers arrive.
   prefaulter.reset();
   call.workers.progress().enter("writing the result");
@@ -81,11 +81,11 @@ GraphReport graph_in_memory(Backend& backend, const GraphCall& call, const Sampl
 
 GraphReport with_copies_set_aside(const GraphCall& call, const GraphBuilder& build) {
   call.workers.progress().enter("loading");
-  const SampleStatistics seen = sample_statistics(call.source, call.request.metric, call.workers);
-  if (!seen.has_copies) return build(call, seen);
+  const SampleStatistics stats = sample_statistics(call.source, call.request.metric, call.workers);
+  if (!stats.has_copies) return build(call, stats);
   const WithoutCopies copies(call.source, call.output, call.workers);
   const Source& distinct = copies.source();
-  if (distinct.shape().rows == call.source.shape().rows) return build(call, seen);
+  if (distinct.shape().rows == call.source.shape().rows) return build(call, stats);
   GraphReport report;
   try {
     // The rows are sampled again, since copies would have pulled the first sample's centre to them.
@@ -94,7 +94,7 @@ GraphReport with_copies_set_aside(const GraphCall& call, const GraphBuilder& bui
   } catch (const InputError&) {
     // The error has numbered the distinct rows. Fail again on the whole source, so that it names
     // the row that the user knows.
-    return build(call, seen);
+    return build(call, stats);
   }
   copies.expand(call.workers.progress());
   const double searched =
@@ -111,7 +111,7 @@ std::vector<Neighbour> without_self(std::vector<Neighbour> answer, Row own) {
 }
 
 void refuse_graph_underflow(const GraphCall& call, const Scaling& scaling) {
-  refuse_underflow({{call.source, call.source, scaling.metric},
+  refuse_underflow({{call.source, call.source},
                     nullptr,
                     call.output.without_self(call.source.shape().rows),
                     call.workers},

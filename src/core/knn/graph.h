@@ -13,12 +13,12 @@ namespace warpknn {
 /// Builds the graph of a call whose rows have the given statistics.
 using GraphBuilder = std::function<GraphReport(const GraphCall&, const SampleStatistics&)>;
 
-/// What the call's rows need of a device if they are stored as float (`single`), or as double.
-Workload graph_workload(const GraphCall& call, bool single);
-bool fits_whole(const Backend& backend, const GraphCall& call, bool single);
+/// What the call's rows need of a device if they are stored as `type`.
+Workload graph_workload(const GraphCall& call, ValueType type);
+bool fits_whole(const Backend& backend, const GraphCall& call, ValueType type);
 
 /// Loads the rows, and fills the output by exact search or by NN-descent.
-GraphReport graph_in_memory(Backend& backend, const GraphCall& call, const SampleStatistics& seen);
+GraphReport graph_in_memory(Backend& backend, const GraphCall& call, const SampleStatistics& stats);
 
 /// Samples the rows and calls `build`. If some row has many copies, `build` gets only as many of
 /// them as an answer can hold, and the other copies take their answers from those.

@@ -39,10 +39,9 @@ struct GraphRequest {
 };
 
 /// What ran. The fields from `degree` on are 0 after an exact strategy.
-struct GraphReport {
+struct GraphReport : Accuracy {
   Method method = Method::exact;  ///< never `automatic`
-  double recall = 1;
-  bool streamed = false;  ///< the rows did not fit on the device together
+  bool streamed = false;          ///< the rows did not fit on the device together
   std::size_t ivf_lists = 0;
   std::size_t rescanned_rows = 0;    ///< failed their first certificate
   std::size_t brute_force_rows = 0;  ///< needed a scan in double
@@ -50,7 +49,6 @@ struct GraphReport {
   std::size_t intermediate_degree = 0;
   std::size_t probes = 0;      ///< IVF lists scanned for each row's start
   std::size_t iterations = 0;  ///< rounds of the last attempt
-  std::size_t exact_rows = 0;  ///< rows that NN-descent left to exact search
 };
 
 /// The caller's side of a graph build.

@@ -52,15 +52,18 @@ struct Attempt {
   double start_recall = 0;  ///< IVF lists are scanned until the lists reach this
 };
 
-/// `answers` has the rows, and the neighbours of each. A join samples only a few dozen candidates,
-/// so it finds the near neighbours, and the more there are to find the more is left to the start. A
-/// later attempt doubles the lists and leaves everything to the start.
-Attempt plan_attempt(const GraphRequest& request, Shape answers, std::size_t number) {
+/// A join samples only a few dozen candidates, so it finds the near neighbours, and the more there
+/// are to find the more is left to the start. A later attempt doubles the lists and leaves
+/// everything to the start.
+Attempt plan_attempt(const GraphRequest& request, const ScanSetup& setup, std::size_t number) {
   const DescentSettings& user = request.descent;
-  const std::size_t others = answers.cols;
-  const std::size_t width = std::min(list_width(user, others, number), answers.rows - 1);
-  const double gain = number > 0 ? 1 : std::clamp(150 / static_cast<double>(others), 1.0, 4.0);
-  return {width, std::min(user.degree.value_or(width), width), 1 - gain * (1 - request.recall)};
+  const auto others = static_cast<double>(setup.others);
+  Attempt attempt;
+  attempt.width = std::min(list_width(user, setup.others, number), setup.shape.rows - 1);
+  attempt.depth = std::min(user.degree.value_or(attempt.width), attempt.width);
+  const double gain = number > 0 ? 1 : std::clamp(150 / others, 1.0, 4.0);
+  attempt.start_recall = 1 - gain * (1 - request.recall);
+  return attempt;
 }
 
 class Descent {
@@ -68,7 +71,7 @@ class Descent {
   Descent(const SortedRows& sorted, const GraphRequest& request)
       : request_(request),
         rows_(static_cast<double>(sorted.shape.rows)),
-        attempt_(plan_attempt(request, {sorted.shape.rows, sorted.others}, 0)),
+        attempt_(plan_attempt(request, sorted, 0)),
         scan_(sorted.start_lists(attempt_.width)),
         problem_(sorted.problem(scan_)),
         tuning_(problem_) {}
@@ -106,7 +109,7 @@ class Descent {
   std::uint64_t next_seed() { return mix(mix(request_.seed, 1), draws_++); }
 
   void restart(std::size_t number) {
-    attempt_ = plan_attempt(request_, {problem_.shape.rows, problem_.others}, number);
+    attempt_ = plan_attempt(request_, problem_, number);
     problem_.progress.enter("starting lists");
     scan_.reset_lists(attempt_.width);
   }
@@ -196,10 +199,7 @@ class Descent {
     const Fallbacks fallbacks = solve_rest(problem_, std::move(left));
     report_.rescanned_rows = fallbacks.rescanned;
     report_.brute_force_rows = fallbacks.brute_force;
-    if (!from_lists || fixed()) return;
-    const OutlierReport outliers = correct_outliers(problem_, {request_.recall, report_.recall});
-    report_.recall = outliers.recall;
-    report_.exact_rows = std::min(report_.exact_rows + outliers.corrected, problem_.queries());
+    if (from_lists && !fixed()) correct_outliers(problem_, {request_.recall}, report_);
   }
 
   const GraphRequest& request_;

@@ -50,9 +50,10 @@ class Corrector {
     return false;
   }
 
-  OutlierReport report() const {
-    const double recall = plan_.recall + gain_ / static_cast<double>(answers_.queries());
-    return {std::min(recall, std::max(plan_.recall, kBestSampledRecall)), corrected_.size()};
+  void update(Accuracy& accuracy) const {
+    const double recall = accuracy.recall + gain_ / static_cast<double>(answers_.queries());
+    accuracy.recall = std::min(recall, std::max(accuracy.recall, kBestSampledRecall));
+    accuracy.exact_rows = std::min(accuracy.exact_rows + corrected_.size(), answers_.queries());
   }
 
  private:
@@ -72,9 +73,9 @@ class Corrector {
   double gain_ = 0;             ///< the sum of what their recalls have risen by
 };
 
-class EngineAnswers final : public ApproximateAnswers {
+class ScanAnswers final : public ApproximateAnswers {
  public:
-  explicit EngineAnswers(Problem& problem) : problem_(problem) {}
+  explicit ScanAnswers(Problem& problem) : problem_(problem) {}
 
   std::size_t queries() const override { return problem_.queries(); }
 
@@ -94,7 +95,7 @@ class EngineAnswers final : public ApproximateAnswers {
 
 }  // namespace
 
-OutlierReport correct_outliers(ApproximateAnswers& answers, OutlierPlan plan) {
+void correct_outliers(ApproximateAnswers& answers, OutlierPlan plan, Accuracy& accuracy) {
   Corrector corrector(answers, plan);
   for (const std::size_t one_in : kOneIn) {
     const std::size_t count = ceil_div(answers.queries(), one_in);
@@ -104,12 +105,12 @@ OutlierReport correct_outliers(ApproximateAnswers& answers, OutlierPlan plan) {
     while (!corrector.check(count)) {
     }
   }
-  return corrector.report();
+  corrector.update(accuracy);
 }
 
-OutlierReport correct_outliers(Problem& problem, OutlierPlan plan) {
-  EngineAnswers answers(problem);
-  return correct_outliers(answers, plan);
+void correct_outliers(Problem& problem, OutlierPlan plan, Accuracy& accuracy) {
+  ScanAnswers answers(problem);
+  correct_outliers(answers, plan, accuracy);
 }
 
 std::vector<Row> farthest_of(std::size_t count, std::size_t queries,

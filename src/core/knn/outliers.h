@@ -30,22 +30,17 @@ class ApproximateAnswers {
 
 struct OutlierPlan {
   double target = 0;
-  /// The mean recall of the answers as they are.
-  double recall = 0;
+
   /// Solving this many queries exactly costs little more than solving one.
   std::size_t free_queries = 0;
 };
 
-struct OutlierReport {
-  double recall = 0;  ///< the mean, with the corrections
-  std::size_t corrected = 0;
-};
-
 /// Afterwards, the recall of the farthest 0.5% of the queries is within 0.02 of the target.
-OutlierReport correct_outliers(ApproximateAnswers& answers, OutlierPlan plan);
+/// `accuracy` describes the answers, and is brought up to date.
+void correct_outliers(ApproximateAnswers& answers, OutlierPlan plan, Accuracy& accuracy);
 
 /// The same for the answers that a scan holds, of which every query has one.
-OutlierReport correct_outliers(Problem& problem, OutlierPlan plan);
+void correct_outliers(Problem& problem, OutlierPlan plan, Accuracy& accuracy);
 
 /// `ApproximateAnswers::farthest`, on the host, from each query's last distance.
 std::vector<Row> farthest_of(std::size_t count, std::size_t queries,

@@ -62,11 +62,11 @@ class MipsRows final : public Source {
 
 /// A source and a metric as back ends see them. For the inner product these are the transformed
 /// rows and the Euclidean metric. Any other metric passes through unchanged.
-class Geometry {
+class SearchSpace {
  public:
   /// `source` must outlive this.
-  Geometry(const Source& source, Metric metric, Workers& workers,
-           UnevenNorms uneven = UnevenNorms::refuse)
+  SearchSpace(const Source& source, Metric metric, Workers& workers,
+              UnevenNorms uneven = UnevenNorms::refuse)
       : source_(source), metric_(metric) {
     if (metric == Metric::inner_product) mips_rows_.emplace(source, workers, uneven);
   }
@@ -75,9 +75,9 @@ class Geometry {
   Metric metric() const { return mips_rows_ ? Metric::euclidean : metric_; }
   const std::optional<MipsRows>& mips_rows() const { return mips_rows_; }
 
-  /// Pairs `queries` with the user's own rows and metric, without the transform.
+  /// Pairs `queries` with the user's own rows, without the transform.
   SearchInputs pairs_with(const Source& queries) const {
-    return {queries, mips_rows_ ? mips_rows_->original_rows() : source_, metric_};
+    return {queries, mips_rows_ ? mips_rows_->original_rows() : source_};
   }
 
  private:

@@ -71,9 +71,9 @@ void Queries::read(Range queries, double* out) const {
   }
 }
 
-std::optional<Queries::Plain> Queries::plain() const {
+std::optional<Queries::Unmapped> Queries::unmapped() const {
   if (!maps_values() || !rows_.empty()) return std::nullopt;
-  return Plain{source_, form_.scaling.gain, limit().limit};
+  return Unmapped{source_, form_.scaling.gain, limit().limit};
 }
 
 void Queries::reject(Invalid invalid, Workers& workers) const {

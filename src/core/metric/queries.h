@@ -46,7 +46,7 @@ class Queries {
 
   /// What a back end needs to read the queries straight from their source, and to map and check
   /// them itself. A mapped value is `gain` times the source's.
-  struct Plain {
+  struct Unmapped {
     const Source& source;
     double gain;
     /// A value above this makes its query Invalid.
@@ -54,7 +54,7 @@ class Queries {
   };
 
   /// Returns nothing for a subset, or where the mapping of a value depends on the rest of its row.
-  std::optional<Plain> plain() const;
+  std::optional<Unmapped> unmapped() const;
 
   /// Throws the InputError that names the first invalid query of the whole source.
   [[noreturn]] void reject(Invalid invalid, Workers& workers) const;

@@ -24,31 +24,13 @@ constexpr std::size_t kMeasuredQueries = 8;
 /// The most values that are gathered at once, unless one query's answer has more.
 constexpr std::size_t kGatheredValues = std::size_t{1} << 23;
 
-/// Squares are taken in units of the largest difference, and so stay in range.
-double euclidean(const double* x, const double* y, std::size_t cols) {
-  double unit = 0;
-  for (std::size_t col = 0; col < cols; ++col) unit = std::max(unit, std::abs(x[col] - y[col]));
-  if (unit == 0) return 0;
-  double squared = 0;
-  for (std::size_t col = 0; col < cols; ++col) squared += std::pow((x[col] - y[col]) / unit, 2);
-  return unit * std::sqrt(squared);
-}
-
 struct Query {
   Query(const Source& queries, Row row) : number(row), values(queries.shape().cols) {
     const double* read = queries.row(row, values.data());
     if (read != values.data()) std::copy_n(read, values.size(), values.data());
   }
 
-  /// Replaces the worst of `found`, which is a heap, if `neighbour` is better.
-  void offer(Neighbour neighbour) {
-    if (!(neighbour < found.front())) return;
-    std::pop_heap(found.begin(), found.end());
-    found.back() = neighbour;
-    std::push_heap(found.begin(), found.end());
-  }
-
-  /// The same where `found` is sorted, and may hold the neighbour already.
+  /// Adds a neighbour to `found`, which is sorted, unless it is too far or is there already.
   void insert(Neighbour neighbour) {
     if (!(neighbour < found.back())) return;
     const auto place = std::lower_bound(found.begin(), found.end(), neighbour);
@@ -59,10 +41,8 @@ struct Query {
 
   void read(const ReferenceSearch& job) {
     const std::size_t queries = job.pairs.queries.shape().rows;
-    for (std::size_t col = 0; col < job.output.k; ++col) {
-      const std::size_t entry = col * queries + number;
-      found.push_back({job.output.dist[entry], static_cast<Row>(job.output.idx[entry] - 1)});
-    }
+    for (std::size_t col = 0; col < job.output.k; ++col)
+      found.push_back(job.output.get(col * queries + number));
   }
 
   void write(const ReferenceSearch& job) {
@@ -111,8 +91,7 @@ class Target {
       : inputs_(inputs),
         gathered_(gathered),
         cols_(inputs.rows.shape().cols),
-        skips_zeros_(inputs.metric == Metric::inner_product && inputs.rows.is_sparse() &&
-                     inputs.rows.layout() == Layout::by_row),
+        skips_zeros_(inputs.rows.is_sparse() && inputs.rows.layout() == Layout::by_row),
         scratch_(skips_zeros_ ? 0 : cols_) {}
 
   void read(Row row) {
@@ -122,19 +101,20 @@ class Target {
   }
 
   Neighbour measure_from(const Query& query) const {
-    const double distance =
-        skips_zeros_ ? 0 - sparse_product(query)
-                     : reference_distance(query.values.data(), values_, cols_, inputs_.metric);
+    // Unlike a negation, the subtraction gives a zero no sign.
+    const double distance = 0 - product(query);
     if (std::isfinite(distance)) return {distance, row_};
     throw InputError("Row " + std::to_string(query.number + 1) +
                      " is too large: its inner products overflow. Rescale the data.");
   }
 
  private:
-  double sparse_product(const Query& query) const {
-    double product = 0;
-    for (const Nonzero& one : stored_) product += query.values[one.place] * one.value;
-    return product;
+  double product(const Query& query) const {
+    if (!skips_zeros_)
+      return std::inner_product(values_, values_ + cols_, query.values.data(), 0.0);
+    double sum = 0;
+    for (const Nonzero& one : stored_) sum += query.values[one.place] * one.value;
+    return sum;
   }
 
   const SearchInputs& inputs_;
@@ -164,13 +144,39 @@ void measure_answers(const ReferenceSearch& job, Range queries, const Gathered* 
   for_each_chunk({queries.size(), kMeasuredQueries}, job.workers, measure);
 }
 
-}  // namespace
-
-double reference_distance(const double* x, const double* y, std::size_t cols, Metric metric) {
-  // Unlike a negation, the subtraction gives a zero no sign.
-  if (metric == Metric::inner_product) return 0 - std::inner_product(x, x + cols, y, 0.0);
-  return euclidean(x, y, cols);
+/// The first `most` rows that may be returned.
+std::vector<Row> allowed_rows(const ReferenceSearch& job, std::size_t most) {
+  std::vector<Row> rows;
+  for (Row row = 0; row < job.pairs.rows.shape().rows && rows.size() < most; ++row) {
+    if (job.allowed == nullptr || job.allowed[row] != 0) rows.push_back(row);
+  }
+  return rows;
 }
+
+/// Offers ascending `rows` to the answers of `queries`, each for as long as `is_open(query, row)`.
+template <typename IsOpen>
+void offer_rows(const ReferenceSearch& job, const std::vector<Row>& queries, IsOpen is_open,
+                const std::vector<Row>& rows) {
+  const auto search = [&](std::size_t first, std::size_t last, unsigned worker) {
+    std::vector<Query> group;
+    for (std::size_t i = first; i < last; ++i)
+      group.emplace_back(job.pairs.queries, queries[i]).read(job);
+    Target target(job.pairs);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (i % kCheckedRows == 0) job.workers.checkpoint(worker);
+      const auto wants = [&](const Query& query) { return is_open(query, rows[i]); };
+      if (std::none_of(group.begin(), group.end(), wants)) break;
+      target.read(rows[i]);
+      for (Query& query : group) {
+        if (wants(query)) query.insert(target.measure_from(query));
+      }
+    }
+    for (Query& query : group) query.write(job);
+  };
+  for_each_chunk({queries.size(), kGroupQueries}, job.workers, search);
+}
+
+}  // namespace
 
 void measure_by_reference(const SearchInputs& inputs, std::vector<Match>& matches) {
   Target target(inputs);
@@ -195,53 +201,22 @@ void measure_by_reference(const ReferenceSearch& job) {
 }
 
 void search_by_reference(const ReferenceSearch& job, const std::vector<Row>& queries) {
-  const std::size_t rows = job.pairs.rows.shape().rows;
-  const auto search = [&](std::size_t first, std::size_t end, unsigned worker) {
-    std::vector<Query> group;
-    for (std::size_t i = first; i < end; ++i)
-      group.emplace_back(job.pairs.queries, queries[i])
-          .found.assign(job.output.k, Neighbour::none());
-    Target target(job.pairs);
-    for (Row row = 0; row < rows; ++row) {
-      if (row % kCheckedRows == 0) job.workers.checkpoint(worker);
-      if (job.allowed != nullptr && job.allowed[row] == 0) continue;
-      target.read(row);
-      for (Query& query : group) query.offer(target.measure_from(query));
-    }
-    for (Query& query : group) query.write(job);
-  };
-  for_each_chunk({queries.size(), kGroupQueries}, job.workers, search);
+  if (queries.empty()) return;
+  offer_rows(
+      job, queries, [](const Query& /*query*/, Row /*row*/) { return true; },
+      allowed_rows(job, SIZE_MAX));
 }
 
 std::vector<Row> break_ties_by_reference(const ReferenceSearch& job,
                                          const std::vector<Row>& queries, std::size_t most) {
-  std::vector<Row> offered;
-  Row end = 0;
-  for (; end < job.pairs.rows.shape().rows && offered.size() < most; ++end) {
-    if (job.allowed == nullptr || job.allowed[end] != 0) offered.push_back(end);
-  }
-  const auto search = [&](std::size_t first, std::size_t last, unsigned worker) {
-    std::vector<Query> group;
-    for (std::size_t i = first; i < last; ++i)
-      group.emplace_back(job.pairs.queries, queries[i]).read(job);
-    Target target(job.pairs);
-    for (std::size_t i = 0; i < offered.size(); ++i) {
-      if (i % kCheckedRows == 0) job.workers.checkpoint(worker);
-      const auto is_open = [&](const Query& query) { return offered[i] < query.found.back().row; };
-      if (std::none_of(group.begin(), group.end(), is_open)) break;
-      target.read(offered[i]);
-      for (Query& query : group) {
-        if (is_open(query)) query.insert(target.measure_from(query));
-      }
-    }
-    for (Query& query : group) query.write(job);
-  };
-  for_each_chunk({queries.size(), kGroupQueries}, job.workers, search);
-
+  const std::vector<Row> offered = allowed_rows(job, most);
+  offer_rows(
+      job, queries, [](const Query& query, Row row) { return row < query.found.back().row; },
+      offered);
   const int* const last = job.output.idx + (job.output.k - 1) * job.pairs.queries.shape().rows;
   std::vector<Row> open;
   std::copy_if(queries.begin(), queries.end(), std::back_inserter(open),
-               [&](Row query) { return static_cast<Row>(last[query] - 1) > end; });
+               [&](Row query) { return static_cast<Row>(last[query] - 1) > offered.back() + 1; });
   return open;
 }
 

@@ -1,8 +1,8 @@
-// Reference distances, which are computed by their definitions, on the host and from the user's own
-// values. This is far slower than a back end. It gives the final inner products, since a back end
-// only knows distances after the MIPS transform (core/metric/mips_transform.h).
+// Reference distances for the inner product: minus the product, so that smaller is still nearer.
 //
-// Under the inner product the "distance" is minus the product, so that smaller is still nearer.
+// They are computed by the definition, on the host and from the user's own values. That is far
+// slower than a back end, but a back end only knows distances after the MIPS transform
+// (core/metric/mips_transform.h).
 #pragma once
 
 #include <cstddef>
@@ -15,15 +15,11 @@
 
 namespace warpknn {
 
-/// The distance between two finite rows. `metric` must be Euclidean or the inner product.
-double reference_distance(const double* x, const double* y, std::size_t cols, Metric metric);
-
 /// Queries and the rows that they are searched among, as the user gave them. Every function below
 /// throws InputError if an inner product overflows.
 struct SearchInputs {
   const Source& queries;
   const Source& rows;
-  Metric metric;
 };
 
 /// Replaces the distances of `matches` by reference distances.
@@ -42,7 +38,8 @@ struct ReferenceSearch {
 /// Replaces the distances of the output by reference distances, and sorts each answer again.
 void measure_by_reference(const ReferenceSearch& job);
 
-/// Answers `queries` afresh, by comparing each with every row that is allowed.
+/// Makes the answers of `queries` exact, by comparing each with every row that is allowed. They
+/// must hold reference distances already.
 void search_by_reference(const ReferenceSearch& job, const std::vector<Row>& queries);
 
 /// Gives ties for the last place to the lowest row number, for ascending `queries` whose answers

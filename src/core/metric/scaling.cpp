@@ -39,15 +39,16 @@ std::vector<Row> find_rows(const Source& source, Workers& workers, Test test) {
 }  // namespace
 
 RowMap unit_map(const double* row, std::size_t cols, Metric metric) {
-  double low = row[0];
-  double high = row[0];
+  RowSummary summary;
+  summary.low = summary.high = row[0];
   double sum = 0;
   for (std::size_t col = 0; col < cols; ++col) {
-    low = std::min(low, row[col]);
-    high = std::max(high, row[col]);
+    summary.low = std::min(summary.low, row[col]);
+    summary.high = std::max(summary.high, row[col]);
     sum += row[col] - row[0];
   }
-  RowMap map = rough_unit_map({row[0] + sum / static_cast<double>(cols), low, high}, metric);
+  summary.mean = row[0] + sum / static_cast<double>(cols);
+  RowMap map = rough_unit_map(summary, metric);
   if (map.gain == 0) return map;
   double squared = 0;
   for (std::size_t col = 0; col < cols; ++col) squared += map(row[col]) * map(row[col]);
@@ -93,11 +94,12 @@ Scaling make_scaling(const Source& source, const SampleStatistics& sample_statis
          "it is over 1e250 times the size of other rows, so their distances would underflow"},
         workers);
   }
-  const auto cols = static_cast<std::uint32_t>(source.shape().cols);
+  Scaling scaling{metric, static_cast<std::uint32_t>(source.shape().cols)};
+  if (gains) scaling.gain = power_towards(statistics.largest, kMappedExponent);
   // Unit rows, and so their centre, have values within [-1, 1].
-  if (is_angular(metric)) return {metric, cols, 1, power_towards(2, kReducedExponent)};
-  const double gain = gains ? power_towards(statistics.largest, kMappedExponent) : 1;
-  return {metric, cols, gain, power_towards(statistics.spread * gain, kReducedExponent)};
+  const double spread = is_angular(metric) ? 2 : statistics.spread * scaling.gain;
+  scaling.scale = power_towards(spread, kReducedExponent);
+  return scaling;
 }
 
 void reject_directionless(const Source& source, Metric metric, Workers& workers) {

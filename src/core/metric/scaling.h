@@ -73,9 +73,9 @@ struct SampleStatistics {
   Metric metric = Metric::euclidean;
   /// Near the middle of the rows: in mapped units for angular metrics, otherwise in stored units.
   std::vector<double> centre;
-  /// Every sampled value can be held exactly as a float. A back end must check the rest as it loads
-  /// them.
-  bool fits_float = true;
+  /// The narrowest type that holds every sampled value exactly. A back end must check the rest as
+  /// it loads them.
+  ValueType type = ValueType::float32;
   /// The largest magnitude within the smallest sampled row that is not zero.
   double smallest_row = std::numeric_limits<double>::infinity();
   /// Some row is repeated several times in the sample.
@@ -137,6 +137,10 @@ struct Scaling {
 /// value, if one is not finite or is too large.
 Scaling make_scaling(const Source& source, const SampleStatistics& sample_statistics,
                      DataStatistics statistics, Workers& workers);
+
+/// Reads the whole source on the host, and completes `stats` with what loading would have found, so
+/// that every block of it gets the same scaling. Throws InputError as loading would.
+Scaling scan_statistics(const Source& source, SampleStatistics& stats, Workers& workers);
 
 /// Values with a gain must stay below this, so that no squared distance in 2^30 columns overflows.
 constexpr double kGreatestMapped = 0x1p480;

@@ -8,7 +8,7 @@ namespace warpknn {
 
 Problem make_problem(const Targets& targets, const QueryJob& job, KnnScan& lists,
                      IvfMap ivf_lists) {
-  Problem problem(lists, std::move(ivf_lists), job.workers.progress());
+  Problem problem{{}, lists, std::move(ivf_lists), job.workers.progress()};
   problem.traits = targets.traits;
   problem.shape = targets.shape;
   problem.others = job.output.k;

@@ -192,9 +192,9 @@ class StagedSearch {
   /// one.
   void judge(Row query, const BeamSearch& beam_search, std::size_t stage, Flatness flatness) {
     if (!is_usable(job_, query)) return waiting_.back().push_back(query);
-    const Neighbour nearest{job_.output.dist[query], static_cast<Row>(job_.output.idx[query] - 1)};
+
     if (!plan_.stages.empty() &&
-        is_among_near_copies(plan_.index, targets_.device_index.scaling(), nearest))
+        is_among_near_copies(plan_.index, targets_.device_index.scaling(), job_.output.get(query)))
       return waiting_.back().push_back(query);
     std::size_t next = stage;
     const std::size_t bin = plan_.index.calibration.bin_of(flatness);
@@ -271,10 +271,7 @@ SearchReport search_with_validation(const Targets& targets, const QueryJob& job,
     if (plan.fixed) return report;
     if (report.recall >= plan.target) {
       BeamAnswers answers(targets, job);
-      const OutlierReport outliers =
-          correct_outliers(answers, {plan.target, report.recall, targets.traits.reading_queries});
-      report.recall = outliers.recall;
-      report.exact_rows = std::min(report.exact_rows + outliers.corrected, count);
+      correct_outliers(answers, {plan.target, targets.traits.reading_queries}, report);
       return report;
     }
     if (plan.beam_search.itopk > kMaxItopk / 2) {

@@ -46,13 +46,12 @@ class IvfSearch {
     problem_.progress.enter("re-ranking");
     const std::vector<Row> left = problem_.scan.answer_from_lists(problem_.all_rows(), width_);
     solve_rest(problem_, left);
-    const OutlierReport outliers =
-        correct_outliers(problem_, {plan_.target, *recall, problem_.traits.reading_queries});
     SearchReport report;
     report.method = SearchMethod::ivf_lists;
-    report.recall = outliers.recall;
+    report.recall = *recall;
     report.probes = probes_;
-    report.exact_rows = std::min(left.size() + outliers.corrected, problem_.queries());
+    report.exact_rows = left.size();
+    correct_outliers(problem_, {plan_.target, problem_.traits.reading_queries}, report);
     return report;
   }
 

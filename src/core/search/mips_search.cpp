@@ -8,6 +8,7 @@
 
 #include "core/base/loops.h"
 #include "core/base/owned_result.h"
+#include "core/data/rows.h"
 #include "core/data/subset.h"
 #include "core/knn/outliers.h"
 
@@ -27,6 +28,16 @@ constexpr std::size_t kProductsPerNeighbour = 32;
 constexpr std::size_t kFirstProductsPerNeighbour = 8;
 /// The most neighbours that a search for ties holds at once.
 constexpr std::size_t kHeldNeighbours = std::size_t{1} << 23;
+
+/// Squares are taken in units of the largest difference, and so stay in range.
+double euclidean(const double* x, const double* y, std::size_t cols) {
+  double unit = 0;
+  for (std::size_t col = 0; col < cols; ++col) unit = std::max(unit, std::abs(x[col] - y[col]));
+  if (unit == 0) return 0;
+  double squared = 0;
+  for (std::size_t col = 0; col < cols; ++col) squared += std::pow((x[col] - y[col]) / unit, 2);
+  return unit * std::sqrt(squared);
+}
 
 SearchRequest exactly(SearchRequest request) {
   request.method = SearchMethod::exact;
@@ -56,10 +67,7 @@ class ProductAnswers {
     const std::size_t width = std::min(k + spare, search_.passing);
     OwnedResult found({numbers.size(), width});
     const SearchReport report = search_.propose(queries, request, found.output());
-    measure_by_reference({{queries, job_.pairs.rows, job_.pairs.metric},
-                          job_.allowed,
-                          found.output(),
-                          job_.workers});
+    measure_by_reference({{queries, job_.pairs.rows}, job_.allowed, found.output(), job_.workers});
     const bool may_cut_tie = report.method == SearchMethod::exact && width < search_.passing;
     for_each_index(numbers.size(), job_.workers, [&](std::size_t i) {
       const Row query = numbers[i];
@@ -138,6 +146,36 @@ class ProductAnswers {
 };
 
 }  // namespace
+
+std::vector<Row> extreme_rows(const Source& rows, const std::vector<double>& centre,
+                              Workers& workers) {
+  constexpr std::size_t kCount = 64;
+  const Shape shape = rows.shape();
+  const auto distance = [&](const double* x, const double* y) {
+    return euclidean(x, y, shape.cols);
+  };
+  std::vector<double> distances(shape.rows);
+  for_each_row(rows, workers, [&](std::size_t row, const double* values) {
+    distances[row] = distance(values, centre.data());
+  });
+  const std::size_t wanted = std::clamp<std::size_t>((1 << 18) / shape.cols, kCount, 32 * kCount);
+  std::vector<Row> far = farthest_of(wanted, shape.rows, [&](Row row) { return distances[row]; });
+  if (far.size() <= kCount) return far;
+
+  // One tight cluster could take every place, so each next row is the farthest from those chosen.
+  std::vector<double> values(far.size() * shape.cols);
+  gather_rows(rows, far, values.data(), workers);
+  std::vector<double> gaps(far.size());
+  std::transform(far.begin(), far.end(), gaps.begin(), [&](Row row) { return distances[row]; });
+  std::vector<Row> chosen;
+  while (chosen.size() < kCount) {
+    const std::size_t next = std::max_element(gaps.begin(), gaps.end()) - gaps.begin();
+    chosen.push_back(far[next]);
+    for (std::size_t i = 0; i < far.size(); ++i)
+      gaps[i] = std::min(gaps[i], distance(&values[i * shape.cols], &values[next * shape.cols]));
+  }
+  return chosen;
+}
 
 SearchReport search_products(const ProductSearch& search, const SearchRequest& request) {
   const Source& queries = search.job.pairs.queries;

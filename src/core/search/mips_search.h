@@ -15,6 +15,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <vector>
 
 #include "core/metric/mips_transform.h"
 #include "core/metric/reference_distance.h"
@@ -33,6 +34,11 @@ struct ProductSearch {
   /// Fills an output with the nearest rows to some queries by transformed distance.
   std::function<SearchReport(const Source&, const SearchRequest&, GraphOutput)> propose;
 };
+
+/// Rows that are far from `centre` and from one another. Such rows have the largest inner product
+/// with most queries, but few paths lead to them, so every beam search starts from them too.
+std::vector<Row> extreme_rows(const Source& rows, const std::vector<double>& centre,
+                              Workers& workers);
 
 /// Fills the output with rows and minus their products. If the report's method is exact, the
 /// lowest of the rows that tie for the last place are listed. The recall of a scan of IVF lists

@@ -34,18 +34,16 @@ struct SearchRequest {
   const std::uint8_t* filter = nullptr;
 };
 
-struct SearchReport {
+struct SearchReport : Accuracy {
   SearchMethod method = SearchMethod::exact;  ///< never `automatic`
   /// The columns that were filled: k, or the rows that pass the filter if those are fewer.
   std::size_t columns = 0;
-  double recall = 1;
   /// The recall is the index's calibrated figure, not a measurement on these queries.
   bool estimated = false;
   /// The last beam search that every query took, or zeros. No limit on iterations is UINT32_MAX.
   BeamSearch beam_search;
-  bool streamed = false;       ///< the rows or the queries did not fit on the device together
-  std::size_t probes = 0;      ///< IVF lists scanned for each query, under `ivf_lists`
-  std::size_t exact_rows = 0;  ///< queries that an approximate strategy left to exact search
+  bool streamed = false;   ///< the rows or the queries did not fit on the device together
+  std::size_t probes = 0;  ///< IVF lists scanned for each query, under `ivf_lists`
 };
 
 }  // namespace warpknn

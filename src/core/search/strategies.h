@@ -32,9 +32,8 @@ struct Targets {
   DeviceIndex& device_index;
   DeviceTraits traits;
   Shape shape;
-  KmeansParams kmeans;
-  /// `Problem::hit_factor`.
-  double hit_factor;
+  KmeansParams kmeans = {};
+  double hit_factor = kHitFactor;
 };
 
 /// The Problem of a job whose candidate lists are `lists`.

@@ -10,10 +10,10 @@
 #include "core/base/errors.h"
 #include "core/base/loops.h"
 #include "core/base/random.h"
-#include "core/verbs/hnsw_levels.h"
 #include "core/index/live_index.h"
 #include "core/metric/mips_transform.h"
 #include "core/metric/scaling.h"
+#include "core/verbs/hnsw_levels.h"
 
 namespace warpknn {
 namespace {
@@ -77,11 +77,11 @@ class HnswFile {
         degree_(ceil_div(index_.graph.edges.width + kBridges, 2)),
         node_of_(shape_.rows, kNotUpper) {
     choose_nodes();
-    const Geometry geometry(index_.rows, index_.metric, workers, UnevenNorms::allow);
-    const Shape shape{nodes_.size(), geometry.source().shape().cols};
+    const SearchSpace space(index_.rows, index_.metric, workers, UnevenNorms::allow);
+    const Shape shape{nodes_.size(), space.source().shape().cols};
     std::vector<float> values(shape.rows * shape.cols);
     workers.for_each(shape.rows, [&](std::size_t node, unsigned /*worker*/) {
-      const std::vector<float> row = stored_row(geometry.source(), live_, nodes_[node]);
+      const std::vector<float> row = stored_row(space.source(), live_, nodes_[node]);
       std::copy(row.begin(), row.end(), &values[node * shape.cols]);
     });
     levels_ = build_levels(backend, {values.data(), shape}, degree_, workers);

@@ -38,14 +38,14 @@ Buffer<Row> rankings(const OwnedResult& found, Workers& workers) {
 
 /// For rows that do not fit on the device together: builds their graph in batches, and optimises it
 /// on the host.
-std::vector<Row> build_edges_batched(Backend& backend, const Index& index, const Geometry& geometry,
+std::vector<Row> build_edges_batched(Backend& backend, const Index& index, const SearchSpace& space,
                                      Graph graph, Workers& workers) {
   const std::size_t width = std::min(index.intermediate_degree, graph.rows - 1);
   Buffer<Row> ranked;
   {
     OwnedResult found({graph.rows, width});
-    build_graph(backend, {geometry.source(),
-                          {geometry.metric(), Method::automatic, kAddedRecall, index.seed, {}},
+    build_graph(backend, {space.source(),
+                          {space.metric(), Method::automatic, kAddedRecall, index.seed, {}},
                           found.output(),
                           workers});
     ranked = rankings(found, workers);
@@ -65,16 +65,17 @@ std::vector<Row> build_edges_batched(Backend& backend, const Index& index, const
 std::vector<Row> build_edges(Backend& backend, const Index& index, ListView<Row> edges,
                              Workers& workers) {
   workers.progress().enter("loading");
-  const Geometry geometry(index.rows, index.metric, workers);
-  const Shape shape = geometry.source().shape();
+  const SearchSpace space(index.rows, index.metric, workers);
+  const Shape shape = space.source().shape();
   const MemoryPlan memory(backend);
-  const Workload workload{Role::index_build, shape.cols, index.rows.is_single(),
-                          index.intermediate_degree, mean_nonzeros(geometry.source())};
-  if (shape.rows > 1 && !memory.fits(memory.bytes(workload, shape.rows))) {
-    memory.require_all_memory(memory.bytes(workload, shape.rows));
-    return build_edges_batched(backend, index, geometry, {edges, shape.rows}, workers);
+  const std::size_t bytes = memory.bytes(
+      Workload::of(Role::index_build, space.source(), index.rows.type(), index.intermediate_degree),
+      shape.rows);
+  if (shape.rows > 1 && !memory.fits(bytes)) {
+    memory.require_all_memory(bytes);
+    return build_edges_batched(backend, index, space, {edges, shape.rows}, workers);
   }
-  const SampleStatistics seen = sample_statistics(geometry.source(), geometry.metric(), workers);
+  const SampleStatistics stats = sample_statistics(space.source(), space.metric(), workers);
 
   // Only the tuning sample is ever answered, so most of this memory is never touched.
   const std::size_t others =
@@ -82,7 +83,7 @@ std::vector<Row> build_edges(Backend& backend, const Index& index, ListView<Row>
   const std::unique_ptr<int[]> idx(new int[shape.rows * others]);
   const std::unique_ptr<double[]> dist(new double[shape.rows * others]);
   const auto dataset = backend.load(
-      GraphJob{geometry.source(), seen, {idx.get(), dist.get(), others, false}, workers});
+      GraphJob{space.source(), stats, {idx.get(), dist.get(), others, false}, workers});
   if (others == 0) {
     std::fill_n(edges.entries, edges.width, 0);
     return {0};
@@ -92,7 +93,8 @@ std::vector<Row> build_edges(Backend& backend, const Index& index, ListView<Row>
   const DeviceTraits traits = backend.traits();
   KmeansParams kmeans = plan_kmeans(shape.rows, index.intermediate_degree / 2, traits, index.seed);
   kmeans.probes = std::min<std::size_t>(kmeans.probes, 32);
-  SortedRows sorted(*dataset, shape, kmeans, workers.progress());
+  SortedRows sorted(*dataset, kmeans, workers.progress());
+  sorted.shape = shape;
   sorted.traits = traits;
   sorted.others = others;
 
@@ -106,17 +108,19 @@ std::vector<Row> build_edges(Backend& backend, const Index& index, ListView<Row>
   return lists.optimise_graph(edges);
 }
 
-/// `width` rows for each new row, among old and new ones alike. The row itself is usually one.
-Buffer<Row> rank_new_rows(Backend& backend, const Index& index, Shape ranks, Workers& workers) {
-  const Geometry geometry(index.rows, index.metric, workers);
-  std::vector<Row> numbers(ranks.rows);
-  std::iota(numbers.begin(), numbers.end(), index.rows.shape().rows - ranks.rows);
-  const RowSubset added(geometry.source(), std::move(numbers));
-  OwnedResult found(ranks);
+/// The `width` nearest to each of the `added` rows, among old and new ones alike. The row itself is
+/// usually one.
+Buffer<Row> rank_new_rows(Backend& backend, const Index& index, Range added, std::size_t width,
+                          Workers& workers) {
+  const SearchSpace space(index.rows, index.metric, workers);
+  std::vector<Row> numbers(added.size());
+  std::iota(numbers.begin(), numbers.end(), added.begin);
+  const RowSubset queries(space.source(), std::move(numbers));
+  OwnedResult found({added.size(), width});
   SearchRequest request;
   request.recall = kAddedRecall;
-  Searcher(backend, {geometry.source(), geometry.metric(), ranks.rows}, workers)
-      .search({added, request, found.output(), workers});
+  Searcher(backend, {space.source(), space.metric(), added.size()}, workers)
+      .search({queries, request, found.output(), workers});
   return rankings(found, workers);
 }
 
@@ -127,7 +131,7 @@ SearchGraph connect_added(Backend& backend, const Index& old, const Index& longe
   const auto rows = static_cast<Row>(longer.rows.shape().rows);
   const std::size_t width =
       std::min<std::size_t>({longer.intermediate_degree + 1, kMaxIntermediateDegree, rows});
-  const Buffer<Row> ranked = rank_new_rows(backend, longer, {rows - first_new, width}, workers);
+  const Buffer<Row> ranked = rank_new_rows(backend, longer, {first_new, rows}, width, workers);
 
   workers.progress().enter("linking");
   const std::uint32_t degree = old.graph.edges.width;
@@ -147,7 +151,7 @@ SearchGraph connect_added_to_live(Backend& backend, const Index& old, const Inde
                                   Row* edges, Workers& workers) {
   // This only checks the rows' lengths, before the live ones are renumbered, so that an error names
   // the row that the user knows. Removed rows are blank, and cannot fail it.
-  static_cast<void>(Geometry(longer.rows, longer.metric, workers));
+  static_cast<void>(SearchSpace(longer.rows, longer.metric, workers));
   Index live = longer;
   live.rows = longer.rows.subset(longer.live_numbers());
   const std::uint32_t degree = old.graph.edges.width;

@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "core/backend/memory.h"
 #include "core/base/errors.h"
 #include "core/batched/graph.h"
-#include "core/batched/scan.h"
 #include "core/verbs/mips_graph.h"
 
 namespace warpknn {
@@ -15,22 +15,21 @@ GraphCall as_exact(GraphCall call) {
   return call;
 }
 
-GraphReport graph_of_any_size(Backend& backend, const GraphCall& call, SampleStatistics seen) {
-  if (fits_whole(backend, call, false)) return graph_in_memory(backend, call, seen);
+GraphReport graph_of_any_size(Backend& backend, const GraphCall& call, SampleStatistics stats) {
+  if (fits_whole(backend, call, ValueType::float64)) return graph_in_memory(backend, call, stats);
   const MemoryPlan memory(backend);
   // The rows may fit as floats, but the sample may have missed a value that needs a double.
-  if (seen.fits_float && fits_whole(backend, call, true))
-    scan_statistics(call.source, seen, call.workers);
-  if (fits_whole(backend, call, seen.fits_float)) return graph_in_memory(backend, call, seen);
+  if (fits_whole(backend, call, stats.type)) scan_statistics(call.source, stats, call.workers);
+  if (fits_whole(backend, call, stats.type)) return graph_in_memory(backend, call, stats);
 
   memory.require_all_memory(
-      memory.bytes(graph_workload(call, seen.fits_float), call.source.shape().rows));
+      memory.bytes(graph_workload(call, stats.type), call.source.shape().rows));
   try {
-    return batched_graph(backend, call, seen);
+    return batched_graph(backend, call, stats);
   } catch (const MemoryError&) {
     // Exact search has the shortest candidate lists, so it may fit where nothing else does.
     if (call.request.method != Method::automatic) throw;
-    return graph_of_any_size(backend, as_exact(call), std::move(seen));
+    return graph_of_any_size(backend, as_exact(call), std::move(stats));
   }
 }
 
@@ -41,8 +40,8 @@ GraphReport build_graph(Backend& backend, const GraphCall& given) {
                         !is_worth_approximating(given.source.shape().cols, given.request.recall);
   const GraphCall call = is_exact ? as_exact(given) : given;
   if (call.request.metric == Metric::inner_product) return product_graph(backend, call);
-  return with_copies_set_aside(call, [&](const GraphCall& distinct, const SampleStatistics& seen) {
-    return graph_of_any_size(backend, distinct, seen);
+  return with_copies_set_aside(call, [&](const GraphCall& distinct, const SampleStatistics& stats) {
+    return graph_of_any_size(backend, distinct, stats);
   });
 }
 

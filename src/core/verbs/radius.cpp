@@ -43,10 +43,10 @@ class Cursors {
   std::vector<std::atomic<std::uint32_t>> cursors_;
 };
 
-/// Which pairs count as matches: those that the engine finds within `radius`, and `decide` keeps.
+/// Which pairs count as matches: those that the back end finds within `radius`, and `decide` keeps.
 struct MatchRule {
   double radius;
-  /// If set, it corrects the distances of the engine's matches, and drops those that are not
+  /// If set, it corrects the distances of the back end's matches, and drops those that are not
   /// wanted.
   std::function<void(std::vector<Match>&)> decide = nullptr;
 };
@@ -55,7 +55,7 @@ struct MatchRule {
 class RadiusSearch {
  public:
   RadiusSearch(IvfScan& sorted, const DeviceTraits& traits, const RadiusCall& call)
-      : engine_(sorted.range_scan()),
+      : range_scan_(sorted.range_scan()),
         ivf_lists_(sorted.ivf_lists()),
         task_rows_(traits.task_rows),
         call_(call) {}
@@ -64,7 +64,7 @@ class RadiusSearch {
     rule_ = std::move(rule);
     Progress& progress = call_.workers.progress();
     progress.enter("pruning cells");
-    ivf_lists_.unpruned_lists = ivf_lists_.count() > 1 ? engine_.ivf_lists_within(rule_.radius)
+    ivf_lists_.unpruned_lists = ivf_lists_.count() > 1 ? range_scan_.ivf_lists_within(rule_.radius)
                                                        : std::vector<std::uint8_t>{1};
 
     progress.enter("counting neighbours");
@@ -102,7 +102,7 @@ class RadiusSearch {
       rule_.decide(decided);
       take(decided.data(), decided.size());
     };
-    engine_.find_within({plan, rule_.radius, rule_.decide ? take_decided : take});
+    range_scan_.find_within({plan, rule_.radius, rule_.decide ? take_decided : take});
   }
 
   /// Counts the matches of the queries at `positions`, and gives 0 for the others. It also keeps
@@ -151,7 +151,7 @@ class RadiusSearch {
     });
   }
 
-  RangeScan& engine_;
+  RangeScan& range_scan_;
   IvfMap ivf_lists_;
   std::size_t task_rows_;
   const RadiusCall& call_;
@@ -161,7 +161,7 @@ class RadiusSearch {
   std::vector<RadiusOutput> outputs_;
 };
 
-/// For the inner product. The engine only proposes matches, as the rows within `reach` after the
+/// For the inner product. The back end only proposes matches, as the rows within `reach` after the
 /// MIPS transform, and their reference distances decide.
 MatchRule by_reference_distance(const SearchInputs& inputs, double reach, const RadiusCall& call) {
   return {reach, [&](std::vector<Match>& matches) {
@@ -174,7 +174,7 @@ MatchRule by_reference_distance(const SearchInputs& inputs, double reach, const 
           }};
 }
 
-/// Takes the engine's own distances. It searches at least as far as underflow reaches, so that a
+/// Takes the back end's own distances. It searches at least as far as underflow reaches, so that a
 /// row that is too near to measure is refused and never missed.
 void run_with_scaling(RadiusSearch& search, const SearchInputs& inputs, const Scaling& scaling,
                       const RadiusCall& call) {
@@ -184,7 +184,7 @@ void run_with_scaling(RadiusSearch& search, const SearchInputs& inputs, const Sc
 }
 
 /// Radius search cannot work in batches, so this throws MemoryError for rows that do not fit.
-void require_room(const Backend& backend, const Workload& workload, std::size_t rows) {
+void require_fit(const Backend& backend, const Workload& workload, std::size_t rows) {
   const MemoryPlan memory(backend);
   const std::size_t bytes = memory.bytes(workload, rows);
   if (!memory.fits(bytes)) memory.refuse(bytes, 1);
@@ -208,7 +208,7 @@ void search_renumbered(const std::vector<Row>& numbers, const RadiusCall& call, 
   });
 }
 
-/// An engine that is only asked for matches has no answers to write.
+/// A scan that is only asked for matches has no answers to write.
 constexpr GraphOutput kNoAnswers{nullptr, nullptr, 0, false};
 
 }  // namespace
@@ -223,17 +223,14 @@ void radius_graph(Backend& backend, const Source& source, Metric metric, const R
   Progress& progress = call.workers.progress();
   progress.enter("loading");
   const SampleStatistics sample = sample_statistics(source, metric, call.workers);
-  require_room(
-      backend,
-      {Role::exact_graph, source.shape().cols, sample.fits_float, 0, mean_nonzeros(source)},
-      source.shape().rows);
-  const auto engine = backend.load(GraphJob{source, sample, kNoAnswers, call.workers});
+  require_fit(backend, Workload::of(Role::exact_graph, source, sample.type), source.shape().rows);
+  const auto dataset = backend.load(GraphJob{source, sample, kNoAnswers, call.workers});
 
   progress.enter("clustering");
   KmeansParams kmeans = plan_kmeans(source.shape().rows, 1, backend.traits(), 0);
   kmeans.probes = 1;
-  RadiusSearch search(engine->partition(kmeans), backend.traits(), call);
-  run_with_scaling(search, {source, source, metric}, engine->scaling(), call);
+  RadiusSearch search(dataset->partition(kmeans), backend.traits(), call);
+  run_with_scaling(search, {source, source}, dataset->scaling(), call);
 }
 
 void radius_graph(Backend& backend, const Index& index, const RadiusCall& call) {
@@ -272,15 +269,15 @@ void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call
     call.allocate({});
     return;
   }
-  const bool is_empty = geometry_.source().shape().rows == 0;
+  const bool is_empty = space_.source().shape().rows == 0;
   if (!is_loaded() && !is_empty) MemoryPlan(*backend_).refuse(bytes_ / 3 * 4, 2);
   const SparseByRow by_row(source, call.workers);
   QueryForm form = query_form();
-  const std::optional<MipsRows>& mips_rows = geometry_.mips_rows();
+  const std::optional<MipsRows>& mips_rows = space_.mips_rows();
   if (mips_rows) form.threshold = -call.radius / mips_rows->radius();
-  const SearchInputs inputs = geometry_.pairs_with(by_row.source());
+  const SearchInputs inputs = space_.pairs_with(by_row.source());
   const Queries queries(by_row.source(), form);
-  require_room(*backend_, {Role::queries, queries.shape().cols}, queries.shape().rows);
+  require_fit(*backend_, Workload::queries(queries.shape(), 0), queries.shape().rows);
   const QueryJob job{queries, nullptr, kNoAnswers, call.workers};
   const bool prunes = kmeans_.ivf_lists > 1 && source.shape().rows >= kLeastBatch;
   call.workers.progress().enter("reading queries");
@@ -290,8 +287,8 @@ void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call
       call.allocate(Lengths(source.shape().rows));
       return;
     }
-    const auto engine = device_index_->scan(job, prunes ? 1 : 0);
-    RadiusSearch search(*engine, traits_, call);
+    const auto sorted = device_index_->scan(job, prunes ? 1 : 0);
+    RadiusSearch search(*sorted, traits_, call);
     if (mips_rows)
       return search.run(by_reference_distance(inputs, mips_rows->radius_query_reach(), call));
     run_with_scaling(search, inputs, scaling_, call);

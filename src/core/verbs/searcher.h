@@ -66,7 +66,8 @@ class Searcher {
   const Calibration& calibration() const { return index_.calibration; }
 
  private:
-  void load(Backend& backend, bool with_ivf_lists, Workers& workers);
+  /// `role` is Role::index, or Role::block for rows that are not worth sorting into IVF lists.
+  void load(Backend& backend, Role role, Workers& workers);
   /// Measures the loaded index's calibration, which searches of few queries rely on.
   void calibrate(Workers& workers);
   /// `search_radius`, with answers that number the loaded rows.
@@ -83,12 +84,12 @@ class Searcher {
   LiveIndex live_;
   /// That of `live_`, with a calibration.
   Index index_;
-  Geometry geometry_;
+  SearchSpace space_;
   std::string device_;
   DeviceTraits traits_;
   KmeansParams kmeans_;
   std::unique_ptr<Backend> backend_;
-  SampleStatistics seen_;
+  SampleStatistics stats_;
   Scaling scaling_;
   /// What the rows take on the device. If that is too much, `device_index_` is null.
   std::size_t bytes_ = 0;

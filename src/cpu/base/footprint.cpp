@@ -81,7 +81,7 @@ std::optional<DeviceMemory> host_memory(std::optional<std::size_t> limit) {
 }
 
 std::size_t row_bytes(const Workload& workload) {
-  const std::size_t value = workload.single ? sizeof(float) : sizeof(double);
+  const std::size_t value = size_of(workload.type);
   const bool sparse = stays_sparse(workload.nonzeros, workload.cols);
   const std::size_t stored =
       sparse ? *workload.nonzeros * (value + sizeof(std::uint32_t)) : workload.cols * value;

@@ -125,7 +125,7 @@ RowNorm Dataset::rounded_norm(float squared) const {
 }
 
 DataStatistics Dataset::copy(const LoadJob& job) {
-  if (job.sample_statistics.fits_float) {
+  if (job.sample_statistics.type == ValueType::float32) {
     floats_ = padded_matrix<float>(shape_);
     if (const auto statistics = load_with_statistics(job, floats_.data())) {
       table_.floats = floats_.data();
@@ -178,9 +178,10 @@ void Dataset::choose_reduction(const std::vector<double>& centre, DataStatistics
   const bool in_range = statistics.largest < 0x1p100 && factor > 0x1p-100 && factor < 0x1p100;
   double_centre_ = centre;
   double_centre_.resize(cols() + kMaxLanes);
-  const bool single = sparse_ ? sparse_->is_single() : table_.floats != nullptr;
+  const bool has_floats =
+      sparse_ ? sparse_->type() == ValueType::float32 : table_.floats != nullptr;
   // Hamming needs rows rounded just as queries are, even where they underflow.
-  if (single && has_gain(scaling_.metric) && in_range) {
+  if (has_floats && has_gain(scaling_.metric) && in_range) {
     float_centre_.assign(double_centre_.begin(), double_centre_.end());
     double_centre_.assign(float_centre_.begin(), float_centre_.end());
     table_.float_reduction = {float_centre_.data(), static_cast<float>(factor)};

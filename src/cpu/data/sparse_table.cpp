@@ -20,8 +20,7 @@ Slab whole_rows(const Table& table, Rows rows) {
   return {table, rows, {0, static_cast<std::uint32_t>(table.cols)}};
 }
 
-/// Whether every stored value is a float.
-bool holds_floats(const Source& source, Workers& workers) {
+ValueType narrowest_type(const Source& source, Workers& workers) {
   const auto is_float = [](double value) { return static_cast<float>(value) == value; };
   std::atomic<bool> holds{true};
   for_each_index(source.shape().rows, workers, [&](std::size_t row) {
@@ -31,7 +30,7 @@ bool holds_floats(const Source& source, Workers& workers) {
       holds = false;
     }
   });
-  return holds;
+  return holds ? ValueType::float32 : ValueType::float64;
 }
 
 /// The first entry at or after `place` in each of some rows. They are searched in step, so that
@@ -68,7 +67,7 @@ SparseTable::SparseTable(const Source& source, const std::vector<Row>& order,
                                                          : copy_.emplace(source, workers).rows()),
       order_(order),
       kernels_(kernels),
-      single_(holds_floats(rows_, workers)) {}
+      type_(narrowest_type(rows_, workers)) {}
 
 DataStatistics SparseTable::statistics(const std::vector<double>& centre,
                                        Progress& progress) const {
@@ -134,7 +133,7 @@ void SparseTable::write_out(const Slab& slab, std::size_t step, Visit visit) con
 /// `dense` holds only those, from number `first` on, and only the slab's columns.
 template <class Visit>
 void SparseTable::in_groups(const Slab& slab, std::size_t step, Visit visit) const {
-  if (single_) return write_out<float>(slab, step, visit);
+  if (type_ == ValueType::float32) return write_out<float>(slab, step, visit);
   write_out<double>(slab, step, visit);
 }
 

@@ -26,8 +26,8 @@ class SparseTable {
   SparseTable(const Source& source, const std::vector<Row>& order, const Kernels& kernels,
               Workers& workers);
 
-  /// Whether the rows are written out as floats, which then hold every value.
-  bool is_single() const { return single_; }
+  /// The narrowest type that holds every value, in which the rows are expanded.
+  ValueType type() const { return type_; }
 
   /// What `statistics_in_place` would find, without reading the zeros.
   DataStatistics statistics(const std::vector<double>& centre, Progress& progress) const;
@@ -54,7 +54,7 @@ class SparseTable {
   const Source& rows_;
   const std::vector<Row>& order_;
   const Kernels& kernels_;
-  bool single_;
+  ValueType type_;
 };
 
 }  // namespace warpknn::cpu

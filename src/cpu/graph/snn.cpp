@@ -237,7 +237,7 @@ class PartnerFinder {
 };
 
 template <class Strength>
-class CpuSnn final : public SnnEngine {
+class CpuSnn final : public SnnCounter {
  public:
   explicit CpuSnn(const SnnJob& job)
       : job_(job), reverse_neighbours_(job), finders_(job.workers, job_, reverse_neighbours_) {}
@@ -280,7 +280,7 @@ std::size_t snn_bytes(const SnnJob& job) {
          job.lists.rows * (numbers + job.workers.size() * strength);
 }
 
-std::unique_ptr<SnnEngine> load_snn(const SnnJob& job) {
+std::unique_ptr<SnnCounter> load_snn(const SnnJob& job) {
   if (fits_bytes(job.overlap)) return std::make_unique<CpuSnn<std::uint8_t>>(job);
   return std::make_unique<CpuSnn<std::uint32_t>>(job);
 }

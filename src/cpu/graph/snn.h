@@ -17,6 +17,6 @@ namespace warpknn::cpu {
 /// The memory that the job takes beside its lists and its result.
 std::size_t snn_bytes(const SnnJob& job);
 
-std::unique_ptr<SnnEngine> load_snn(const SnnJob& job);
+std::unique_ptr<SnnCounter> load_snn(const SnnJob& job);
 
 }  // namespace warpknn::cpu

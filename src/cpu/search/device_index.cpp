@@ -9,7 +9,7 @@
 #include "core/base/loops.h"
 #include "cpu/data/int8_codes.h"
 #include "cpu/data/query_rows.h"
-#include "cpu/knn/engine.h"
+#include "cpu/knn/scan_stages.h"
 #include "cpu/search/beam_search.h"
 
 namespace warpknn::cpu {

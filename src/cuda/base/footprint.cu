@@ -40,8 +40,7 @@ DeviceMemory device_memory(const Settings& settings) {
 
 std::size_t row_bytes(const Workload& workload) {
   const std::size_t reduced = round_up(workload.cols, kPanelCols) * sizeof(__half);
-  const std::size_t loaded =
-      workload.cols * (workload.single ? sizeof(float) : sizeof(double)) + reduced + kSmallBytes;
+  const std::size_t loaded = workload.cols * size_of(workload.type) + reduced + kSmallBytes;
   const std::size_t lists = workload.width * (sizeof(Candidate) + sizeof(Neighbour));
   const std::size_t ivf_lists = kProbes * sizeof(ListId);
   // The lists of nearest centres, and then a second copy of the reduced rows as they are reordered.

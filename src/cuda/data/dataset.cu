@@ -58,7 +58,7 @@ Dataset load_dataset(Context& context, const Load& job) {
   Dataset data;
   data.shape = job.source.shape();
   data.centre = Buffer<double>(context, job.sample_statistics.centre);
-  if (!job.sample_statistics.fits_float || !store_as<float>(context, job, data)) {
+  if (job.sample_statistics.type == ValueType::float64 || !store_as<float>(context, job, data)) {
     store_as<double>(context, job, data);
   }
 

@@ -149,7 +149,7 @@ bool copy_rows(const Source& source, Patch patch, T* to) {
 /// Sends the queries as their source has them, and leaves transposing and mapping to the device.
 void upload_plain(Context& context, const QueryJob& job, double* mapped,
                   const QueryConsumer& consumer) {
-  const Queries::Plain plain = *job.queries.plain();
+  const Queries::Unmapped plain = *job.queries.unmapped();
   const Shape shape = plain.source.shape();
   const bool by_column = plain.source.layout() == Layout::by_column;
   // Long runs are the faster to read, but a consumer needs whole queries.
@@ -207,7 +207,7 @@ template DataStatistics upload_rows(Context&, const Load&, const double*, double
 void upload_queries(Context& context, const QueryJob& job, double* mapped,
                     const QueryConsumer& consumer) {
   const std::size_t cols = job.queries.shape().cols;
-  const auto plain = job.queries.plain();
+  const auto plain = job.queries.unmapped();
   if (plain && cols * sizeof(double) <= kPacketBytes) {
     return upload_plain(context, job, mapped, consumer);
   }

@@ -203,7 +203,7 @@ void measure(const Queue& queue, const BundleView& bundle, Slice<Pair> pairs,
 
 /// `count` keeps the pairs that survive pruning on the device while there is room for them. `fill`
 /// downloads those, and computes the other bundles again.
-class CudaSnn final : public SnnEngine {
+class CudaSnn final : public SnnCounter {
  public:
   CudaSnn(const Settings& settings, const SnnJob& job)
       : context_(settings), job_(job), table_(job.lists.rows + job.lists.rows / 2 + 1) {
@@ -307,7 +307,7 @@ class CudaSnn final : public SnnEngine {
 
 }  // namespace
 
-std::unique_ptr<SnnEngine> load_snn(const Settings& settings, const SnnJob& job) {
+std::unique_ptr<SnnCounter> load_snn(const Settings& settings, const SnnJob& job) {
   return std::make_unique<CudaSnn>(settings, job);
 }
 

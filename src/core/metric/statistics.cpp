@@ -1,5 +1,7 @@
+// The statistics that the host gathers for a Scaling: from a sample, or from every row.
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <vector>
 
@@ -26,10 +28,10 @@ struct Sample {
   double* row(std::size_t i) const { return &values[i * shape.cols]; }
 };
 
-struct RowFacts {
-  std::uint64_t hash = 0;
+struct RowStatistics {
+  /// The largest magnitude. A missing value counts as infinite.
   double largest = 0;
-  bool fits_float = true;
+  bool needs_double = false;
 };
 
 /// Each column of a sampled row costs a miss of the cache, so wide sources give fewer rows.
@@ -48,14 +50,19 @@ Sample take_sample(const Source& source, Workers& workers) {
   return sample;
 }
 
-RowFacts examine(const double* row, std::size_t cols) {
-  RowFacts facts;
+RowStatistics row_statistics(const double* row, std::size_t cols) {
+  RowStatistics found;
   for (std::size_t col = 0; col < cols; ++col) {
-    facts.hash += hash_value(row[col], col, 0);
-    facts.largest = std::max(facts.largest, std::abs(row[col]));
-    facts.fits_float &= static_cast<float>(row[col]) == row[col];
+    found.largest = std::max(found.largest, std::isnan(row[col]) ? HUGE_VAL : std::abs(row[col]));
+    found.needs_double |= static_cast<float>(row[col]) != row[col];
   }
-  return facts;
+  return found;
+}
+
+template <typename T>
+void raise(std::atomic<T>& target, T value) {
+  for (T before = target; before < value && !target.compare_exchange_weak(before, value);) {
+  }
 }
 
 std::vector<double> find_centre(const Sample& sample, Workers& workers) {
@@ -82,24 +89,49 @@ std::vector<double> find_centre(const Sample& sample, Workers& workers) {
 SampleStatistics sample_statistics(const Source& source, Metric metric, Workers& workers) {
   const Sample sample = take_sample(source, workers);
   const std::size_t cols = sample.shape.cols;
-  std::vector<RowFacts> facts(sample.shape.rows);
-  workers.for_each(facts.size(), [&](std::size_t i, unsigned /*worker*/) {
+  std::vector<RowStatistics> rows(sample.shape.rows);
+  std::vector<std::uint64_t> hashes(rows.size());
+  workers.for_each(rows.size(), [&](std::size_t i, unsigned /*worker*/) {
     double* row = sample.row(i);
-    facts[i] = examine(row, cols);
+    rows[i] = row_statistics(row, cols);
+    for (std::size_t col = 0; col < cols; ++col) hashes[i] += hash_value(row[col], col, 0);
     if (is_angular(metric)) std::transform(row, row + cols, row, unit_map(row, cols, metric));
   });
 
   SampleStatistics result;
   result.metric = metric;
   result.centre = find_centre(sample, workers);
-  std::sort(facts.begin(), facts.end(),
-            [](const RowFacts& a, const RowFacts& b) { return a.hash < b.hash; });
-  for (std::size_t i = 0; i < facts.size(); ++i) {
-    result.fits_float &= facts[i].fits_float;
-    result.has_copies |= i >= 2 && facts[i].hash == facts[i - 2].hash;
-    if (facts[i].largest > 0) result.smallest_row = std::min(result.smallest_row, facts[i].largest);
+  std::sort(hashes.begin(), hashes.end());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i].needs_double) result.type = ValueType::float64;
+    result.has_copies |= i >= 2 && hashes[i] == hashes[i - 2];
+    if (rows[i].largest > 0) result.smallest_row = std::min(result.smallest_row, rows[i].largest);
   }
   return result;
+}
+
+Scaling scan_statistics(const Source& source, SampleStatistics& stats, Workers& workers) {
+  const std::size_t cols = source.shape().cols;
+  std::atomic<double> largest{0};
+  std::atomic<double> spread{0};
+  std::atomic<bool> needs_double{false};
+  std::atomic<bool> directionless{false};
+  for_each_row(source, workers, [&](std::size_t /*row*/, const double* values) {
+    const RowStatistics row = row_statistics(values, cols);
+    raise(largest, row.largest);
+    raise(needs_double, row.needs_double);
+    double farthest = 0;
+    for (std::size_t col = 0; col < cols; ++col)
+      farthest = std::max(farthest, std::abs(values[col] - stats.centre[col]));
+    raise(spread, farthest);
+    raise(directionless,
+          is_angular(stats.metric) && unit_map(values, cols, stats.metric).gain == 0);
+  });
+  stats.type = needs_double ? ValueType::float64 : ValueType::float32;
+  stats.whole = {largest, spread};
+  const Scaling scaling = make_scaling(source, stats, stats.whole, workers);
+  if (directionless) reject_directionless(source, stats.metric, workers);
+  return scaling;
 }
 
 }  // namespace warpknn
