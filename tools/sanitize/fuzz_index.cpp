@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "core/base/errors.h"
-#include "core/verbs/hnsw.h"
 #include "core/index/store_rows.h"
+#include "core/verbs/hnsw.h"
 #include "core/verbs/index_build.h"
 #include "core/verbs/radius.h"
 #include "cpu/backend.h"
@@ -77,7 +77,7 @@ struct Arrays final : IndexStorage {
     std::vector<NewBlock> made;
     for (const BlockSize size : sizes) {
       NewBlock& block = made.emplace_back();
-      if (layout.single) {
+      if (layout.type == ValueType::float32) {
         block.values = singles.emplace_back(size.values).data();
       } else {
         block.values = doubles.emplace_back(size.values).data();
@@ -126,7 +126,7 @@ IndexRows draw_rows(Draws& draws, Shape shape, Arrays& arrays) {
       block.counts = arrays.counts.back().data();
       block.columns = arrays.columns.back().data();
     }
-    if (layout.single) {
+    if (layout.type == ValueType::float32) {
       block.values = arrays.singles.emplace_back(draws.random<float>(count, range)).data();
     } else {
       block.values = arrays.doubles.emplace_back(draws.random<double>(count, range)).data();

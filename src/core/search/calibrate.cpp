@@ -114,8 +114,9 @@ class Probes {
   using Misses = decltype(BinFigures::missed);
 
   Misses misses(const std::vector<Neighbour>& answer, const std::vector<double>& limits) const {
-    std::vector<double> distances;
-    for (const Neighbour& one : answer) distances.push_back(one.distance);
+    std::vector<double> distances(answer.size());
+    std::transform(answer.begin(), answer.end(), distances.begin(),
+                   std::mem_fn(&Neighbour::distance));
     Misses missed{};
     for (std::size_t i = 0; i < missed.size(); ++i) {
       const std::size_t k = std::min<std::size_t>(kCalibratedKs[i], others_);

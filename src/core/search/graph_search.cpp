@@ -281,7 +281,7 @@ SearchReport search_with_validation(const Targets& targets, const QueryJob& job,
     const std::uint32_t growth = plan.beam_search.edges == BeamSearch{}.edges ? 2 : 1;
     plan.beam_search =
         lengthened(plan.beam_search, growth * plan.beam_search.itopk, targets.shape.rows);
-    plan.beam_search.trusted = std::min<std::size_t>(growth * plan.beam_search.trusted, kMaxItopk);
+    plan.beam_search.trusted = std::min<std::uint32_t>(growth * plan.beam_search.trusted, kMaxItopk);
   }
   report.exact_rows = count;
   report.recall = 1;

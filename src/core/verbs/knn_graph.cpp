@@ -5,6 +5,7 @@
 #include "core/backend/memory.h"
 #include "core/base/errors.h"
 #include "core/batched/graph.h"
+#include "core/knn/exact.h"
 #include "core/verbs/mips_graph.h"
 
 namespace warpknn {
