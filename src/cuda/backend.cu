@@ -20,7 +20,7 @@ class CudaDataset final : public DeviceDataset, public ScanStages<GraphScan, Des
   Scaling scaling() const override { return data_.scaling; }
 
   GraphScan& partition(const KmeansParams& kmeans) override {
-    ivf_lists_ = cuda::cluster(context(), data_, kmeans);
+    ivf_lists_ = cuda::build_ivf_lists(context(), data_, kmeans);
     return *this;
   }
 
@@ -42,7 +42,7 @@ class CudaDataset final : public DeviceDataset, public ScanStages<GraphScan, Des
   }
 
  private:
-  Visit visit() const override {
+  ScanState state() const override {
     return {{data_, data_, data_.reduced.view()}, ivf_lists_, ivf_lists_.assignments, lists()};
   }
 

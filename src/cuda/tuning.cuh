@@ -80,10 +80,10 @@ constexpr unsigned kBeamGroupBlocks = kBeamThreads / 32;
 constexpr std::size_t kPinnedQueries = 16;
 constexpr std::size_t kGroupedCols = 256;
 /// The most queries that the persistent kernel serves at once.
-constexpr std::size_t kResidentQueries = 4;
+constexpr std::size_t kPersistentQueries = 4;
 /// The persistent kernel has room for a candidate queue of this length, so that repeating a hard
 /// query with a wider beam needs no new launch.
-constexpr std::uint32_t kResidentItopk = 256;
+constexpr std::uint32_t kPersistentItopk = 256;
 
 constexpr DeviceTraits traits() {
   DeviceTraits traits;

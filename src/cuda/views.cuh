@@ -69,8 +69,9 @@ struct ReducedRows {
   Norm norm = Norm::l2;
 
   __device__ bool allows(Row row) const { return bias[row] != -INFINITY; }
-  /// The square root of a `team_gap` between such rows is within this factor of the true distance.
-  __device__ float gap_slack() const { return 1 + static_cast<float>(stride) * 0x1p-23F; }
+  /// The square root of a `team_pair_score` between such rows is within this factor of the true
+  /// distance.
+  __device__ float score_slack() const { return 1 + static_cast<float>(stride) * 0x1p-23F; }
   __device__ __half* row(Row row) const { return values + std::size_t{row} * stride; }
 };
 
@@ -81,7 +82,7 @@ using Lists = ListView<Key>;
 /// The output of a radius scan: every target that scores at or under a query's ceiling, and perhaps
 /// a few just above, in any order. Repeating a scan yields the same pairs, so a first pass can
 /// count them and a second store them. `counts` and `starts` are indexed by slot.
-struct RangeCandidate {
+struct RangeOutput {
   /// Raised by one for each target.
   std::uint32_t* counts = nullptr;
   /// Null in a pass that only counts. Otherwise slot s writes from `targets[starts[s]]` on.
@@ -107,7 +108,7 @@ struct Scan {
   /// number if there are `slot_lists`, and otherwise by slot.
   const float* ceilings = nullptr;
   /// If its counts are set, the scan writes here and does not use `lists`.
-  RangeCandidate caught{};
+  RangeOutput range_output{};
 };
 
 /// Rounds a row's values to half precision, and sums the squares of the results and of the errors.

@@ -111,7 +111,7 @@ double accumulation_error(const Settings& settings, const std::vector<double>& x
   return std::abs(list.to_host()[0].score() - truth) / allowed;
 }
 
-std::size_t persistent_launches() { return PinnedQueue::resident_launches(); }
+std::size_t persistent_launches() { return PinnedQueue::persistent_launches(); }
 
 LaunchTimes time_launches(const Settings& settings) {
   // Few enough that the driver's queue never fills.

@@ -50,29 +50,29 @@ struct BeamQuery {
 };
 
 /// A batch is limited by memory's bandwidth, and a few queries by its latency.
-enum class Pace { batch, few };
+enum class TunedFor { throughput, latency };
 
 /// Scores rows against one query.
-template <Pace P>
+template <TunedFor Goal>
 struct BeamScorer {
   const __half* query;
   const ReducedRows& rows;
   const Lists<Row>& edges;
 
-  __device__ void expect(Row row) const {
-    if (P == Pace::batch)
+  __device__ void prefetch_row(Row row) const {
+    if (Goal == TunedFor::throughput)
       prefetch(rows.row(row), min(tuning::kBeamPrefetchCols, rows.stride) * sizeof(__half));
   }
 
-  __device__ void expect_edges(Row row) const { prefetch(edges[row], edges.width * sizeof(Row)); }
+  __device__ void prefetch_edges(Row row) const { prefetch(edges[row], edges.width * sizeof(Row)); }
 
   __device__ float score(Row row, Candidate tail) const {
-    if (P == Pace::few) return team_score<16>(query, rows, row);
+    if (Goal == TunedFor::latency) return team_score<16>(query, rows, row);
     return team_score(query, rows, row, tail.exists() ? tail.score() : INFINITY);
   }
 };
 
-template <typename T, Pace P>
+template <typename T, TunedFor Goal>
 class BlockBeamSearcher {
  public:
   struct Storage {
@@ -101,7 +101,7 @@ class BlockBeamSearcher {
 
  private:
   /// The loads that a lane has in flight while it re-ranks a row.
-  static constexpr unsigned kRerankAhead = P == Pace::few ? 25 : 7;
+  static constexpr unsigned kRerankAhead = Goal == TunedFor::latency ? 25 : 7;
 
   __device__ RowNorm round_query(const BeamQuery& query, __half* row) {
     RoundingSums sums;
@@ -148,7 +148,7 @@ class BlockBeamSearcher {
                                                  : starts[i - setup_.entry_count];
         return row == hidden ? TableView::kAbsent : row;
       };
-      candidate_queue.offer(count, row_at, BeamScorer<P>{query, rows, setup_.edges});
+      candidate_queue.offer(count, row_at, BeamScorer<Goal>{query, rows, setup_.edges});
       if (round == 0 && threadIdx.x == 0)
         storage_.start = candidate_queue.list()[start_entry(beam_search.starts, beam_search.itopk)];
       count = round < beam_search.max_iterations

@@ -54,9 +54,9 @@ class BlockCandidateQueue {
 
   /// Offers `row_at(i)` for each i below `count`, unless that is `TableView::kAbsent`.
   ///
-  /// For each row not yet visited, one thread calls `rows.expect(row)`, which may prefetch it. A
-  /// team (cuda/warp/distance.cuh) then calls `rows.score(row, tail)` together, where `tail` is the
-  /// list's last entry. For a row that loses to `tail`, any score above the tail's will do.
+  /// For each row not yet visited, one thread calls `rows.prefetch_row(row)`, which may prefetch
+  /// it. A team (cuda/warp/distance.cuh) then calls `rows.score(row, tail)` together, where `tail`
+  /// is the list's last entry. For a row that loses to `tail`, any score above the tail's will do.
   template <typename RowAt, typename Rows>
   __device__ __forceinline__ void offer(unsigned count, RowAt row_at, const Rows& rows) {
     for (unsigned first = 0; first < count; first += kBeamChunk) {
@@ -68,13 +68,13 @@ class BlockCandidateQueue {
         if (row == TableView::kAbsent || !group_.owns(row) || !visited_.insert(row).is_first)
           continue;
         storage_.pending[atomicAdd(&storage_.pending_count, 1)] = row;
-        rows.expect(row);
+        rows.prefetch_row(row);
       }
       __syncthreads();
       score_pending(rows);
       __syncthreads();
       if (threadIdx.x == 0) storage_.pending_count = 0;
-      merge(group_.pool(storage_.survivors, storage_.survivor_count, itopk_));
+      merge(group_.all_gather(storage_.survivors, storage_.survivor_count, itopk_));
       __syncthreads();
     }
   }
@@ -121,7 +121,7 @@ class BlockCandidateQueue {
       const Candidate key = Candidate::make(rows.score(row, tail), row);
       if (lane() % kTeam != 0 || !(key < tail)) continue;
       storage_.survivors[atomicAdd(&storage_.survivor_count, 1)] = key;
-      rows.expect_edges(row);
+      rows.prefetch_edges(row);
     }
   }
 

@@ -14,17 +14,17 @@ constexpr unsigned kBeamChunk = 512;
 
 /// What one block has found, for the others to read. It has two sets that take turns, so that one
 /// barrier for each exchange is enough.
-struct Outbox {
+struct ExchangeBuffer {
   std::uint32_t counts[2];
   Candidate keys[2][kBeamChunk];
 };
 
 /// A group's device memory. Zeroed once, and then left to the groups that use it in turn.
-struct GroupSpace {
+struct GroupState {
   std::uint32_t arrivals;
   /// A word that the first block may set for the others to read after a barrier.
-  std::uint32_t notice;
-  Outbox outboxes[tuning::kBeamGroupBlocks];
+  std::uint32_t broadcast;
+  ExchangeBuffer exchanges[tuning::kBeamGroupBlocks];
 };
 
 /// Either one block, or `tuning::kBeamGroupBlocks` consecutive blocks. If those form a thread block
@@ -38,11 +38,12 @@ class BlockGroup {
   /// A block by itself.
   BlockGroup() = default;
 
-  /// `outbox` is in shared memory if the group is a cluster, and otherwise null. A block of a
+  /// `exchange` is in shared memory if the group is a cluster, and otherwise null. A block of a
   /// cluster must `sync()` before it ends.
-  __device__ BlockGroup(GroupSpace& space, Outbox* outbox) : space_(&space), outbox_(outbox) {}
+  __device__ BlockGroup(GroupState& state, ExchangeBuffer* exchange)
+      : state_(&state), exchange_(exchange) {}
 
-  __device__ bool is_alone() const { return space_ == nullptr; }
+  __device__ bool is_alone() const { return state_ == nullptr; }
   __device__ unsigned rank() const { return is_alone() ? 0 : blockIdx.x % kBlocks; }
 
   /// Whether this block visits and scores the row. Exactly one block does, so none race for it.
@@ -50,7 +51,7 @@ class BlockGroup {
 
   __device__ void sync() const {
 #if __CUDA_ARCH__ >= 900
-    if (outbox_ != nullptr) {
+    if (exchange_ != nullptr) {
       __cluster_barrier_arrive();
       return __cluster_barrier_wait();
     }
@@ -59,8 +60,8 @@ class BlockGroup {
     if (is_alone()) return;
     if (threadIdx.x == 0) {
       __threadfence();
-      const std::uint32_t round = atomicAdd(&space_->arrivals, 1) / kBlocks;
-      while (*static_cast<volatile std::uint32_t*>(&space_->arrivals) / kBlocks == round) {
+      const std::uint32_t round = atomicAdd(&state_->arrivals, 1) / kBlocks;
+      while (*static_cast<volatile std::uint32_t*>(&state_->arrivals) / kBlocks == round) {
       }
       __threadfence();
     }
@@ -69,10 +70,10 @@ class BlockGroup {
 
   /// Replaces this block's `count` keys, in shared memory, by those of the whole group, of which
   /// there are at most kBeamChunk. Each block gives only its lowest `most`. Returns their number.
-  __device__ unsigned pool(Candidate* keys, unsigned count, unsigned most) {
+  __device__ unsigned all_gather(Candidate* keys, unsigned count, unsigned most) {
     if (is_alone()) return count;
     turn_ ^= 1;
-    Outbox& own = outbox_ != nullptr ? *outbox_ : space_->outboxes[rank()];
+    ExchangeBuffer& own = exchange_ != nullptr ? *exchange_ : state_->exchanges[rank()];
     for (unsigned i = threadIdx.x; i < count; i += blockDim.x) {
       unsigned place = i;
       if (count > most) {
@@ -87,10 +88,10 @@ class BlockGroup {
 
     // Warp w fetches block w's keys.
     const unsigned block = threadIdx.x / kWarp;
-    const unsigned counts = lane() < kBlocks ? outbox_of(lane()).counts[turn_] : 0;
+    const unsigned counts = lane() < kBlocks ? exchange_of(lane()).counts[turn_] : 0;
     const unsigned first = warp_sum(lane() < block ? counts : 0);
     for (unsigned i = lane(), end = warp_read(counts, block); i < end; i += kWarp) {
-      keys[first + i].bits = outbox_of(block).keys[turn_][i].bits;
+      keys[first + i].bits = exchange_of(block).keys[turn_][i].bits;
     }
     __syncthreads();
     return warp_sum(counts);
@@ -98,15 +99,16 @@ class BlockGroup {
 
  private:
   /// Volatile, to read past the cache that other blocks' writes do not reach.
-  __device__ const volatile Outbox& outbox_of(unsigned block) const {
+  __device__ const volatile ExchangeBuffer& exchange_of(unsigned block) const {
 #if __CUDA_ARCH__ >= 900
-    if (outbox_ != nullptr) return *static_cast<Outbox*>(__cluster_map_shared_rank(outbox_, block));
+    if (exchange_ != nullptr)
+      return *static_cast<ExchangeBuffer*>(__cluster_map_shared_rank(exchange_, block));
 #endif
-    return space_->outboxes[block];
+    return state_->exchanges[block];
   }
 
-  GroupSpace* space_ = nullptr;
-  Outbox* outbox_ = nullptr;
+  GroupState* state_ = nullptr;
+  ExchangeBuffer* exchange_ = nullptr;
   unsigned turn_ = 0;
 };
 

@@ -23,8 +23,8 @@ struct Pipeline {
 /// For each step in order, calls `load(stage)` to start its copies and later `use(stage)` once the
 /// whole block can see them. Stages are used in turn, from 0. All threads call this, and must pass
 /// a barrier before they write to the stages again.
-template <typename Load, typename Use>
-__device__ __forceinline__ void block_pipeline(Pipeline shape, Load load, Use use) {
+template <typename LoadJob, typename Use>
+__device__ __forceinline__ void block_pipeline(Pipeline shape, LoadJob load, Use use) {
   const std::uint32_t lead = shape.stages - 1;
   std::uint32_t filling = 0;
   for (std::uint32_t step = 0; step < shape.steps + lead; ++step) {

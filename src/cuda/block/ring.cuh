@@ -19,7 +19,7 @@ constexpr unsigned kArrivingLanes = 1;
 
 /// A PTX mbarrier: a barrier in shared memory that opens once enough warps have arrived and their
 /// copies are done. It then resets, and its openings alternate between parity 0 and parity 1.
-class Gate {
+class Mbarrier {
  public:
   /// One thread calls this, before a barrier of the block.
   __device__ void init(unsigned warps) {
@@ -37,7 +37,7 @@ class Gate {
       asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
   }
 
-  /// Before arriving: holds the gate shut until this thread's `copy_async` calls have finished.
+  /// Before arriving: holds the barrier shut until this thread's `copy_async` calls have finished.
   __device__ void await_copies() {
     asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address()) : "memory");
   }
@@ -49,7 +49,7 @@ class Gate {
                  : "memory");
   }
 
-  /// Waits for the opening of that parity. A new gate counts as having opened with parity 1.
+  /// Waits for the opening of that parity. A new barrier counts as having opened with parity 1.
   __device__ void wait(std::uint32_t parity) const {
     std::uint32_t open = 0;
     do {
@@ -73,12 +73,12 @@ class Ring {
   /// A warp's place in the ring.
   struct Turn {
     unsigned slot = 0;
-    unsigned lap = 0;
+    unsigned phase = 0;
 
     __device__ void advance() {
       if (++slot < Slots) return;
       slot = 0;
-      lap ^= 1;
+      phase ^= 1;
     }
   };
 
@@ -95,18 +95,18 @@ class Ring {
     }
   }
 
-  /// Waits until the slot is free. The writer then arrives at the gate that this returns.
-  __device__ Gate& begin_write(Turn turn) {
-    empty_[turn.slot].wait(turn.lap ^ 1);
+  /// Waits until the slot is free. The writer then arrives at the barrier that this returns.
+  __device__ Mbarrier& begin_write(Turn turn) {
+    empty_[turn.slot].wait(turn.phase ^ 1);
     return full_[turn.slot];
   }
 
-  __device__ void begin_read(Turn turn) const { full_[turn.slot].wait(turn.lap); }
+  __device__ void begin_read(Turn turn) const { full_[turn.slot].wait(turn.phase); }
   __device__ void end_read(Turn turn) { empty_[turn.slot].arrive(); }
 
  private:
-  Gate full_[Slots];
-  Gate empty_[Slots];
+  Mbarrier full_[Slots];
+  Mbarrier empty_[Slots];
 };
 
 }  // namespace warpknn::cuda

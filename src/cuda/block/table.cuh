@@ -33,7 +33,7 @@ class TableView {
 
   /// May run beside other inserts.
   __device__ Inserted insert(Row row) const {
-    for (std::uint32_t slot = own_list(row);; slot = (slot + 1) & mask()) {
+    for (std::uint32_t slot = first_slot(row);; slot = (slot + 1) & mask()) {
       const Row held = atomicCAS(&slots_[slot], kAbsent, row);
       if (held == kAbsent || held == row) return {slot, held == kAbsent};
     }
@@ -41,7 +41,7 @@ class TableView {
 
   /// The row's slot, or kAbsent. A barrier must separate this from any insert.
   __device__ std::uint32_t find(Row row) const {
-    for (std::uint32_t slot = own_list(row);; slot = (slot + 1) & mask()) {
+    for (std::uint32_t slot = first_slot(row);; slot = (slot + 1) & mask()) {
       const Row held = slots_[slot];
       if (held == kAbsent) return kAbsent;
       if (held == row) return slot;
@@ -50,7 +50,7 @@ class TableView {
 
  private:
   __device__ std::uint32_t mask() const { return slots() - 1; }
-  __device__ std::uint32_t own_list(Row row) const { return row * 0x9E3779B1U >> (32 - bits_); }
+  __device__ std::uint32_t first_slot(Row row) const { return row * 0x9E3779B1U >> (32 - bits_); }
 
   Row* slots_;
   unsigned bits_;

@@ -39,17 +39,17 @@ class WarpgroupProduct : public WarpTile<1, 128> {
 
   template <unsigned Steps>
   __device__ __forceinline__ void add_steps(Panels panels, unsigned first) {
-    pin();
+    fence_sums();
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
     for (unsigned step = 0; step < Steps; ++step)
       multiply(describe(panels.rows, first + step), describe(panels.cols, first + step));
     asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
-    pin();
+    fence_sums();
   }
 
   /// Stops the compiler from moving a use of the sums across this point.
-  __device__ __forceinline__ void pin() {
+  __device__ __forceinline__ void fence_sums() {
 #pragma unroll
     for (auto& group : sums_[0]) {
 #pragma unroll

@@ -18,7 +18,7 @@ void end_bias(const Queue& queue, ReducedRows rows) {
 
 /// Returns false, and keeps nothing, if T would change a value.
 template <typename T>
-bool store_as(Context& context, const Load& job, Dataset& data) {
+bool store_as(Context& context, const LoadJob& job, Dataset& data) {
   Buffer<T> values(context, data.shape.rows * data.shape.cols);
   const auto send = job.source.is_sparse() ? scatter_rows<T> : upload_rows<T>;
   DataStatistics statistics;
@@ -54,7 +54,7 @@ ReducedBuffer::ReducedBuffer(Context& context, Shape shape, Norm norm)
   end_bias(context.queue(), view_);
 }
 
-Dataset load_dataset(Context& context, const Load& job) {
+Dataset load_dataset(Context& context, const LoadJob& job) {
   Dataset data;
   data.shape = job.source.shape();
   data.centre = Buffer<double>(context, job.sample_statistics.centre);
@@ -112,7 +112,7 @@ void reorder(Context& context, Dataset& data, const Row* order) {
         }
         if (lane() % kTeam == 0) to.bias[i] = from.bias[order[i]];
       });
-  for_each(context.queue(), "reorder_facts", data.shape.rows,
+  for_each(context.queue(), "reorder_norms", data.shape.rows,
            [order, old_norms = data.norms.data(), new_norms = norms.data(),
             old_rows = data.source_rows.data(),
             new_rows = source_rows.data()] __device__(std::size_t i) {

@@ -80,7 +80,7 @@ struct Sides {
   }
 };
 
-struct Load {
+struct LoadJob {
   const Source& source;
   const SampleStatistics& sample_statistics;
   Workers& workers;
@@ -88,7 +88,7 @@ struct Load {
 
 /// Uploads the source, as float if that is lossless, and makes its reduced rows. Until `reorder`, a
 /// row's position is its source row. Throws InputError for values that the metric cannot use.
-Dataset load_dataset(Context& context, const Load& job);
+Dataset load_dataset(Context& context, const LoadJob& job);
 
 /// Lets work on queries begin while later ones are still being uploaded.
 struct QueryConsumer {

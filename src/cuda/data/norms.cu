@@ -117,7 +117,7 @@ void launch_norms(const Queue& queue, NormJob<T> job) {
   const Kernel kernel("l2_norm", l2_norm_kernel<T>);
   const unsigned rows = job.stored.cols >= tuning::kWideNormCols ? 1 : kThreads / kWarp;
   job.staged_cols =
-      std::min<std::size_t>(job.stored.cols, kernel.shared_room(queue) / rows / sizeof(T));
+      std::min<std::size_t>(job.stored.cols, kernel.max_dynamic_shared(queue) / rows / sizeof(T));
   kernel.launch(queue,
                 {ceil_div(job.reduced.rows, rows),
                  {kThreads / rows, rows},

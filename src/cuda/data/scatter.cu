@@ -34,19 +34,19 @@ struct Patch {
 std::vector<Patch> plan_packets(const Source& source) {
   const std::size_t length = source.line_length();
   std::vector<Patch> patches;
-  std::size_t room = 0;
+  std::size_t left = 0;
   for (std::size_t line = 0; line < source.lines(); ++line) {
     const std::size_t count = source.most_nonzeros(line);
     if (count > kPacketEntries) {
       for (std::size_t first = 0; first < length; first += kPacketEntries)
         patches.push_back({{line, first, std::min(kPacketEntries, length - first)}, 1});
-      room = 0;
-    } else if (count < room) {
+      left = 0;
+    } else if (count < left) {
       ++patches.back().lines;
-      room -= count;
+      left -= count;
     } else {
       patches.push_back({{line, 0, length}, 1});
-      room = kPacketEntries - count;
+      left = kPacketEntries - count;
     }
   }
   return patches;
@@ -64,7 +64,7 @@ DataStatistics gather_statistics(Context& context, const T* rows, Shape shape,
                                  const double* centre) {
   const Buffer<DataStatistics> statistics = zeros<DataStatistics>(context, 1);
   const std::size_t pieces = ceil_div(shape.cols, kStatisticsCols);
-  for_each<kWarp>(context.queue(), "survey", shape.rows * pieces,
+  for_each<kWarp>(context.queue(), "statistics", shape.rows * pieces,
                   [=, whole = statistics.data()] __device__(std::size_t item) {
                     const T* row = rows + item / pieces * shape.cols;
                     const std::size_t first = item % pieces * kStatisticsCols;
@@ -81,7 +81,7 @@ DataStatistics gather_statistics(Context& context, const T* rows, Shape shape,
 }  // namespace
 
 template <typename T>
-DataStatistics scatter_rows(Context& context, const Load& job, const double* centre, T* rows) {
+DataStatistics scatter_rows(Context& context, const LoadJob& job, const double* centre, T* rows) {
   const Shape shape = job.source.shape();
   const bool by_row = job.source.layout() == Layout::by_row;
   const std::size_t line_step = by_row ? shape.cols : 1;
@@ -116,7 +116,7 @@ DataStatistics scatter_rows(Context& context, const Load& job, const double* cen
   return gather_statistics(context, rows, shape, centre);
 }
 
-template DataStatistics scatter_rows(Context&, const Load&, const double*, float*);
-template DataStatistics scatter_rows(Context&, const Load&, const double*, double*);
+template DataStatistics scatter_rows(Context&, const LoadJob&, const double*, float*);
+template DataStatistics scatter_rows(Context&, const LoadJob&, const double*, double*);
 
 }  // namespace warpknn::cuda

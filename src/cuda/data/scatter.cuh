@@ -8,6 +8,6 @@ namespace warpknn::cuda {
 
 /// Has the contract of `upload_rows`. Every value of `rows` is written, zeros included.
 template <typename T>
-DataStatistics scatter_rows(Context& context, const Load& job, const double* centre, T* rows);
+DataStatistics scatter_rows(Context& context, const LoadJob& job, const double* centre, T* rows);
 
 }  // namespace warpknn::cuda

@@ -35,12 +35,13 @@ std::size_t packet_values(Shape shape, const Workers& workers, std::size_t value
 }
 
 /// The queries for each packet. It aims at four packets a thread, since the device has no work
-/// until the first has been read. `room` is the most that a packet can hold, and at least 1.
-std::size_t packet_queries(const QueryJob& job, const QueryConsumer& consumer, std::size_t room) {
-  const std::size_t under_way = 2 * std::min<std::size_t>(job.workers.size(), kMostLanes);
+/// until the first has been read. `capacity` is the most that a packet can hold, and at least 1.
+std::size_t packet_queries(const QueryJob& job, const QueryConsumer& consumer,
+                           std::size_t capacity) {
+  const std::size_t under_way = 2 * std::min<std::size_t>(job.workers.size(), kMostChannels);
   const std::size_t share = job.queries.shape().rows / (4 * job.workers.size()) + 1;
-  return std::min(
-      {room, consumer.most_queries / under_way + 1, kMostQueries, round_up(share, kLeastQueries)});
+  return std::min({capacity, consumer.most_queries / under_way + 1, kMostQueries,
+                   round_up(share, kLeastQueries)});
 }
 
 Range cut(std::size_t begin, std::size_t step, std::size_t end) {
@@ -180,7 +181,7 @@ void upload_plain(Context& context, const QueryJob& job, double* mapped,
 }  // namespace
 
 template <typename T>
-DataStatistics upload_rows(Context& context, const Load& job, const double* centre, T* rows) {
+DataStatistics upload_rows(Context& context, const LoadJob& job, const double* centre, T* rows) {
   const Patches patches(job.source, packet_values(job.source.shape(), job.workers, sizeof(T)));
   const Buffer<DataStatistics> statistics = zeros<DataStatistics>(context, 1);
 
@@ -201,8 +202,8 @@ DataStatistics upload_rows(Context& context, const Load& job, const double* cent
   return statistics.to_host()[0];
 }
 
-template DataStatistics upload_rows(Context&, const Load&, const double*, float*);
-template DataStatistics upload_rows(Context&, const Load&, const double*, double*);
+template DataStatistics upload_rows(Context&, const LoadJob&, const double*, float*);
+template DataStatistics upload_rows(Context&, const LoadJob&, const double*, double*);
 
 void upload_queries(Context& context, const QueryJob& job, double* mapped,
                     const QueryConsumer& consumer) {
@@ -215,13 +216,13 @@ void upload_queries(Context& context, const QueryJob& job, double* mapped,
     copy_on_device(queue, mapped + queries.begin * cols, packet, queries.size() * cols);
     if (consumer.take) consumer.take(queries, packet, queue);
   };
-  stream_queries(context, job, {keep, consumer.most_queries});
+  pass_queries(context, job, {keep, consumer.most_queries});
 }
 
-void stream_queries(Context& context, const QueryJob& job, const QueryConsumer& consumer) {
+void pass_queries(Context& context, const QueryJob& job, const QueryConsumer& consumer) {
   const Shape shape = job.queries.shape();
-  const std::size_t room = kPacketBytes / sizeof(double) / shape.cols;
-  if (room == 0) {
+  const std::size_t capacity = kPacketBytes / sizeof(double) / shape.cols;
+  if (capacity == 0) {
     std::vector<double> row(shape.cols);
     for (Row query = 0; query < shape.rows; ++query) {
       job.queries.read({query, query + 1}, row.data());
@@ -231,7 +232,7 @@ void stream_queries(Context& context, const QueryJob& job, const QueryConsumer& 
     return context.wait();
   }
 
-  const std::size_t step = packet_queries(job, consumer, room);
+  const std::size_t step = packet_queries(job, consumer, capacity);
   Upload upload;
   upload.packets = ceil_div(shape.rows, step);
   upload.fill = [&](std::size_t packet, void* host) {

@@ -13,10 +13,10 @@ struct LosesPrecision {};
 /// is a device copy of `SampleStatistics::centre`, for the statistics that are returned. Throws
 /// LosesPrecision as soon as T would change a value.
 template <typename T>
-DataStatistics upload_rows(Context& context, const Load& job, const double* centre, T* rows);
+DataStatistics upload_rows(Context& context, const LoadJob& job, const double* centre, T* rows);
 
 /// Passes the job's queries to the consumer, and keeps none.
-void stream_queries(Context& context, const QueryJob& job, const QueryConsumer& consumer);
+void pass_queries(Context& context, const QueryJob& job, const QueryConsumer& consumer);
 
 /// Stores the job's queries, mapped, in the row-major device array `mapped`. Also passes them to
 /// the consumer, unless its `take` is empty.

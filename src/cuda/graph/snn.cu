@@ -17,13 +17,13 @@ namespace {
 
 /// The bytes for each entry of the kNN lists while the reverse neighbours are being sorted.
 constexpr std::size_t kEntryBytes = 32;
-/// A bundle has enough pairs to fill the device, within these limits. Above the lower one, an array
+/// A batch has enough pairs to fill the device, within these limits. Above the lower one, an array
 /// of its pairs takes at most 1 / kMemoryShare of the free memory.
 constexpr std::size_t kLeastPairs = std::size_t{1} << 16;
 constexpr std::size_t kMostPairs = std::size_t{1} << 24;
 constexpr std::size_t kMemoryShare = 4;
 
-/// From the highest bits down: a row's number in its bundle, the other row of the pair, and a
+/// From the highest bits down: a row's number in its batch, the other row of the pair, and a
 /// strength. At first that is one shared neighbour's *share*, and after `combine` the pair's total.
 using Pair = std::uint64_t;
 
@@ -76,7 +76,7 @@ Groups group_reverse_neighbours(Context& context, NeighbourLists lists, Overlap 
                                 TableView keys, std::size_t slots) {
   const Buffer<ListId> labels(context, lists.entries());
   const Buffer<ReverseNeighbour> reverse_neighbours(context, lists.entries());
-  for_each(context.queue(), "insert_holders", lists.entries(),
+  for_each(context.queue(), "insert_reverse_neighbours", lists.entries(),
            [lists, overlap, keys, labels = labels.data(),
             reverse_neighbours = reverse_neighbours.data()] __device__(std::size_t item) {
              // Items are numbered in ascending order of ReverseNeighbour, which the stable sort
@@ -87,7 +87,7 @@ Groups group_reverse_neighbours(Context& context, NeighbourLists lists, Overlap 
              labels[i] = keys.insert(lists.at(row, rank)).slot;
              reverse_neighbours[i] = overlap.reverse_neighbour(row, rank);
            });
-  return group_by_ivf_list(context, reverse_neighbours, labels.data(), slots);
+  return group_by_label(context, reverse_neighbours, labels.data(), slots);
 }
 
 /// Sets the hub flags of `rows`, and returns how many records the look-ups of each will yield.
@@ -115,8 +115,8 @@ Lengths count_matches(Context& context, Graph graph, const Buffer<Row>& rows) {
   return counts.to_host();
 }
 
-/// A bundle on the device.
-struct BundleView {
+/// A batch on the device.
+struct BatchView {
   Graph graph;
   const Row* rows;
   Row count;
@@ -124,7 +124,7 @@ struct BundleView {
 };
 
 struct RetrieveJob {
-  BundleView bundle;
+  BatchView batch;
   std::uint32_t block_probes;
   Pair* pairs;
   std::uint32_t* total;
@@ -132,43 +132,43 @@ struct RetrieveJob {
 
 __global__ __launch_bounds__(BlockRetrieval::kThreads) void retrieve_kernel(RetrieveJob job) {
   __shared__ BlockRetrieval::Storage storage;
-  const Graph& graph = job.bundle.graph;
+  const Graph& graph = job.batch.graph;
   const std::uint32_t width = graph.lists.width;
   const std::uint32_t first = blockIdx.x * job.block_probes;
   BlockRetrieval(storage, graph.reverse_neighbours, job.total)
       .run(
-          {first, min(first + job.block_probes, job.bundle.count * width)},
-          [&](std::uint32_t i) { return graph.probe(job.bundle.rows[i / width], i % width); },
+          {first, min(first + job.block_probes, job.batch.count * width)},
+          [&](std::uint32_t i) { return graph.probe(job.batch.rows[i / width], i % width); },
           [&](std::uint32_t place, std::uint32_t i, ReverseNeighbour reverse_neighbour) {
             job.pairs[place] = graph.format.make(i / width, graph.overlap.row(reverse_neighbour),
                                                  graph.overlap.share(i % width, reverse_neighbour));
           });
 }
 
-void retrieve(Context& context, const BundleView& bundle, Pair* pairs) {
+void retrieve(Context& context, const BatchView& batch, Pair* pairs) {
   const Buffer<std::uint32_t> total = zeros<std::uint32_t>(context, 1);
-  const std::size_t probes = std::size_t{bundle.count} * bundle.graph.lists.width;
+  const std::size_t probes = std::size_t{batch.count} * batch.graph.lists.width;
   const std::uint32_t share = BlockRetrieval::probes_per_block(probes, context.queue().processors);
   Kernel("retrieve", retrieve_kernel)
       .launch(context.queue(), {ceil_div(probes, share), BlockRetrieval::kThreads},
-              {bundle, share, pairs, total.data()});
+              {batch, share, pairs, total.data()});
 }
 
 /// Brings the shares of each pair of rows together. Their order among themselves does not matter.
-void sort(Context& context, const BundleView& bundle, cub::DoubleBuffer<Pair>& pairs) {
-  const PairFormat format = bundle.graph.format;
-  const int end = format.strength_bits + format.row_bits + bits_below(bundle.count);
+void sort(Context& context, const BatchView& batch, cub::DoubleBuffer<Pair>& pairs) {
+  const PairFormat format = batch.graph.format;
+  const int end = format.strength_bits + format.row_bits + bits_below(batch.count);
   if (end == static_cast<int>(format.strength_bits)) return;
   with_scratch(context, "sort shared neighbours", [&](void* scratch, std::size_t& bytes) {
-    return cub::DeviceRadixSort::SortKeys(scratch, bytes, pairs, bundle.matches,
+    return cub::DeviceRadixSort::SortKeys(scratch, bytes, pairs, batch.matches,
                                           format.strength_bits, end, context.queue().stream);
   });
 }
 
 /// Writes each pair that survives in the place of its first share, and 0 everywhere else.
-void combine(const Queue& queue, BundleView bundle, const Pair* shares, Pair* pairs) {
-  for_each(queue, "combine_shares", bundle.matches, [=] __device__(std::size_t i) {
-    const Graph& graph = bundle.graph;
+void combine(const Queue& queue, BatchView batch, const Pair* shares, Pair* pairs) {
+  for_each(queue, "combine_shares", batch.matches, [=] __device__(std::size_t i) {
+    const Graph& graph = batch.graph;
     const PairFormat format = graph.format;
     const Pair first = shares[i];
     const auto is_same = [&](std::size_t j) {
@@ -176,10 +176,10 @@ void combine(const Queue& queue, BundleView bundle, const Pair* shares, Pair* pa
     };
     Pair pair = 0;
     if (i == 0 || !is_same(i - 1)) {
-      const Row row = bundle.rows[format.number(first)];
+      const Row row = batch.rows[format.number(first)];
       const Row partner = format.partner(first);
       std::uint32_t strength = graph.shared_hubs(row, partner);
-      for (std::size_t j = i; j < bundle.matches && is_same(j); ++j)
+      for (std::size_t j = i; j < batch.matches && is_same(j); ++j)
         strength = graph.overlap.combine(strength, format.strength(shares[j]));
       if (strength >= graph.overlap.least && (graph.overlap.loops || partner != row))
         pair = format.make(format.number(first), partner, strength);
@@ -188,11 +188,11 @@ void combine(const Queue& queue, BundleView bundle, const Pair* shares, Pair* pa
   });
 }
 
-/// Writes the number of sorted `pairs` that each row of the bundle has.
-void measure(const Queue& queue, const BundleView& bundle, Slice<Pair> pairs,
+/// Writes the number of sorted `pairs` that each row of the batch has.
+void measure(const Queue& queue, const BatchView& batch, Slice<Pair> pairs,
              std::uint32_t* lengths) {
-  const PairFormat format = bundle.graph.format;
-  for_each(queue, "measure_rows", bundle.count, [=] __device__(std::size_t number) {
+  const PairFormat format = batch.graph.format;
+  for_each(queue, "measure_rows", batch.count, [=] __device__(std::size_t number) {
     const auto start = [&](std::size_t row) {
       return partition_point({0, static_cast<std::uint32_t>(pairs.count)},
                              [&](std::uint32_t i) { return format.number(pairs.items[i]) < row; });
@@ -202,12 +202,12 @@ void measure(const Queue& queue, const BundleView& bundle, Slice<Pair> pairs,
 }
 
 /// `count` keeps the pairs that survive pruning on the device while there is room for them. `fill`
-/// downloads those, and computes the other bundles again.
+/// downloads those, and computes the other batches again.
 class CudaSnn final : public SnnEngine {
  public:
   CudaSnn(const Settings& settings, const SnnJob& job)
       : context_(settings), job_(job), table_(job.lists.rows + job.lists.rows / 2 + 1) {
-    context_.watch(&job.workers.progress());
+    context_.set_progress(&job.workers.progress());
     const DeviceMemory memory = device_memory(settings);
     const std::size_t taken = memory.slack + job.lists.entries() * kEntryBytes;
     share_ = (memory.free - std::min(memory.free, taken)) / kMemoryShare / sizeof(Pair);
@@ -224,14 +224,14 @@ class CudaSnn final : public SnnEngine {
 
   Lengths count(const std::vector<Row>& rows) override {
     rows_ = Buffer<Row>(context_, rows);
-    bundles_ = bundle_rows(count_matches(context_, graph(), rows_),
-                           std::clamp(share_, kLeastPairs, kMostPairs));
+    batches_ = batch_rows(count_matches(context_, graph(), rows_),
+                          std::clamp(share_, kLeastPairs, kMostPairs));
     kept_.clear();
     const Buffer<std::uint32_t> lengths(context_, rows.size());
     std::size_t survivors = 0;
-    for (const Bundle& bundle : bundles_) {
-      const Slice<Pair> pairs = find_pairs(bundle);
-      measure(context_.queue(), view(bundle), pairs, lengths.data() + bundle.rows.begin);
+    for (const RowBatch& batch : batches_) {
+      const Slice<Pair> pairs = find_pairs(batch);
+      measure(context_.queue(), view(batch), pairs, lengths.data() + batch.rows.begin);
       survivors += pairs.count;
       if (survivors > share_) continue;
       const Buffer<Pair>& kept = kept_.emplace_back(context_, pairs.count);
@@ -249,10 +249,10 @@ class CudaSnn final : public SnnEngine {
       }
     };
     std::vector<Slice<Pair>> slices;
-    for (std::size_t i = 0; i < bundles_.size(); ++i) {
+    for (std::size_t i = 0; i < batches_.size(); ++i) {
       slices.push_back(i < kept_.size() ? Slice<Pair>{kept_[i].data(), kept_[i].size()}
-                                        : find_pairs(bundles_[i]));
-      slices.back().first = output.starts[bundles_[i].rows.begin];
+                                        : find_pairs(batches_[i]));
+      slices.back().first = output.starts[batches_[i].rows.begin];
       if (i + 1 < kept_.size()) continue;
       fetch(context_, job_.workers, slices, write);
       slices.clear();
@@ -269,24 +269,24 @@ class CudaSnn final : public SnnEngine {
             {hubs_.data(), job_.lists.width + 1}};
   }
 
-  BundleView view(const Bundle& bundle) const {
-    return {graph(), rows_.data() + bundle.rows.begin, bundle.rows.size(),
-            static_cast<std::uint32_t>(bundle.items)};
+  BatchView view(const RowBatch& batch) const {
+    return {graph(), rows_.data() + batch.rows.begin, batch.rows.size(),
+            static_cast<std::uint32_t>(batch.items)};
   }
 
   /// The pairs that survive, in order. Valid until the next call.
-  Slice<Pair> find_pairs(const Bundle& bundle) {
-    context_.pause(static_cast<double>(bundle.rows.begin) / static_cast<double>(rows_.size()));
-    if (bundle.items == 0) return {nullptr, 0};
-    if (scratch_.size() < 2 * bundle.items) {
+  Slice<Pair> find_pairs(const RowBatch& batch) {
+    context_.checkpoint(static_cast<double>(batch.rows.begin) / static_cast<double>(rows_.size()));
+    if (batch.items == 0) return {nullptr, 0};
+    if (scratch_.size() < 2 * batch.items) {
       scratch_ = {};
-      scratch_ = Buffer<Pair>(context_, 2 * round_up(bundle.items, kLeastPairs));
+      scratch_ = Buffer<Pair>(context_, 2 * round_up(batch.items, kLeastPairs));
     }
     cub::DoubleBuffer<Pair> pairs(scratch_.data(), scratch_.data() + scratch_.size() / 2);
-    retrieve(context_, view(bundle), pairs.Current());
-    sort(context_, view(bundle), pairs);
-    combine(context_.queue(), view(bundle), pairs.Current(), pairs.Alternate());
-    return {pairs.Alternate(), compact(context_, pairs.Alternate(), bundle.items, IsPair{})};
+    retrieve(context_, view(batch), pairs.Current());
+    sort(context_, view(batch), pairs);
+    combine(context_.queue(), view(batch), pairs.Current(), pairs.Alternate());
+    return {pairs.Alternate(), compact(context_, pairs.Alternate(), batch.items, IsPair{})};
   }
 
   Context context_;
@@ -300,8 +300,8 @@ class CudaSnn final : public SnnEngine {
 
   /// What the latest call of `count` left for `fill`.
   Buffer<Row> rows_;
-  std::vector<Bundle> bundles_;
-  std::vector<Buffer<Pair>> kept_;  ///< for the first bundles
+  std::vector<RowBatch> batches_;
+  std::vector<Buffer<Pair>> kept_;  ///< for the first batches
   Buffer<Pair> scratch_;
 };
 

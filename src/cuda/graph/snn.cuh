@@ -2,7 +2,7 @@
 // that list it. Two rows share a neighbour if both are among its reverse neighbours, so:
 //
 // 1. A multiset maps each row to its reverse neighbours.
-// 2. For a bundle of rows, looking up every listed neighbour gives one record for each pair of rows
+// 2. For a batch of rows, looking up every listed neighbour gives one record for each pair of rows
 // and neighbour that they share.
 // 3. Sorting brings the records of a pair together. They are combined, and weak pairs dropped.
 //

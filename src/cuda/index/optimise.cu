@@ -85,7 +85,7 @@ Groups reverse_edges(Context& context, Lists<Row> edges, std::size_t rows) {
                targets[rank * rows + row] = edges[row][rank] == row ? rows : edges[row][rank];
              }
            });
-  return group_by_ivf_list(context, sources, targets.data(), rows + 1);
+  return group_by_label(context, sources, targets.data(), rows + 1);
 }
 
 struct MergeJob {

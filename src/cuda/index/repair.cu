@@ -1,7 +1,8 @@
 // The repair grows a spanning forest of the rows that can be reached, by four kinds of step:
 // - Rooting makes some unreached rows into entries.
 // - Spreading follows edges from the rows that the last step reached.
-// - Adoption points a spare edge of a reached row, the *host*, at an unreached row that lists it.
+// - Adoption points a spare edge of a reached row, the *adopter*, at an unreached row that lists
+// it.
 // - Chaining comes last. It links each row that is left from a row shortly before it in number.
 //
 // A *spare* edge is one in the second half of a row's edges that the forest does not use.
@@ -23,7 +24,7 @@ using Mark = unsigned long long;
 
 constexpr Mark kUnreached = ~Mark{0};
 constexpr Row kNobody = ~Row{0};
-/// A host adopts one row in a round. A row that loses tries another host in the next round.
+/// An adopter adopts one row in a round. A row that loses tries another adopter in the next round.
 constexpr unsigned kAdoptionRounds = 4;
 /// How many rows back chaining looks for a spare edge.
 constexpr std::size_t kChainReach = 64;
@@ -49,11 +50,12 @@ struct ForestView {
       reached[atomicAdd(reached_count, 1)] = row;
   }
 
-  /// The last spare edge of `host`, or null. A host keeps the first half of its edges.
-  __device__ Row* spare_edge(Row host) const {
+  /// The last spare edge of `adopter`, or null. An adopter keeps the first half of its edges.
+  __device__ Row* spare_edge(Row adopter) const {
     for (std::uint32_t i = edges.width; i-- > edges.width / 2;) {
-      const Row target = edges[host][i];
-      if (target == host || static_cast<Row>(marks[target]) != host) return &edges[host][i];
+      const Row target = edges[adopter][i];
+      if (target == adopter || static_cast<Row>(marks[target]) != adopter)
+        return &edges[adopter][i];
     }
     return nullptr;
   }
@@ -61,32 +63,31 @@ struct ForestView {
 
 // Each of these takes one step, and leaves the rows that it reached in the view.
 
-void step_from(const Queue& queue, ForestView forest, const Row* candidate_queue,
-               std::size_t count) {
+void step_from(const Queue& queue, ForestView forest, const Row* frontier, std::size_t count) {
   for_each<kWarp>(queue, "spread", count, [=] __device__(std::size_t i) {
     for (std::uint32_t j = lane(); j < forest.edges.width; j += kWarp)
-      forest.reach(forest.edges[candidate_queue[i]][j], candidate_queue[i]);
+      forest.reach(forest.edges[frontier[i]][j], frontier[i]);
   });
 }
 
 void step_by_adoption(Context& context, ForestView forest, std::size_t rows, unsigned round) {
   Buffer<Row> claims(context, rows);
   claims.fill_bytes(0xFF);
-  for_each(context.queue(), "claim_hosts", rows,
+  for_each(context.queue(), "claim_adopters", rows,
            [forest, round, claims = claims.data()] __device__(std::size_t row) {
              for (std::uint32_t i = 0; i < forest.edges.width && !forest.reaches(row); ++i) {
-               const Row host = forest.edges[row][(i + round) % forest.edges.width];
-               if (!forest.reaches(host) || forest.spare_edge(host) == nullptr) continue;
-               atomicMin(&claims[host], row);
+               const Row adopter = forest.edges[row][(i + round) % forest.edges.width];
+               if (!forest.reaches(adopter) || forest.spare_edge(adopter) == nullptr) continue;
+               atomicMin(&claims[adopter], row);
                return;
              }
            });
-  // A reached host lists only reached rows, so no mark that it reads here is being written.
+  // A reached adopter lists only reached rows, so no mark that it reads here is being written.
   for_each(context.queue(), "adopt", rows,
-           [forest, claims = claims.data()] __device__(std::size_t host) {
-             if (claims[host] == kNobody) return;
-             *forest.spare_edge(host) = claims[host];
-             forest.reach(claims[host], host);
+           [forest, claims = claims.data()] __device__(std::size_t adopter) {
+             if (claims[adopter] == kNobody) return;
+             *forest.spare_edge(adopter) = claims[adopter];
+             forest.reach(claims[adopter], adopter);
            });
 }
 
@@ -110,13 +111,14 @@ void step_by_rooting(Context& context, ForestView forest, std::size_t rows, std:
 }
 
 /// Links each unreached row from the nearest earlier row with a spare edge, and lists the rows for
-/// which there is none. An unreached row always has a spare edge, so no two rows choose one host.
+/// which there is none. An unreached row always has a spare edge, so no two rows choose one
+/// adopter.
 void step_by_chaining(const Queue& queue, ForestView forest, std::size_t rows) {
   for_each(queue, "chain", rows, [forest] __device__(std::size_t row) {
     if (forest.reaches(row)) return;
     Row* edge = nullptr;
-    for (std::size_t host = row; edge == nullptr && host > 0 && row - host < kChainReach;)
-      edge = forest.spare_edge(--host);
+    for (std::size_t adopter = row; edge == nullptr && adopter > 0 && row - adopter < kChainReach;)
+      edge = forest.spare_edge(--adopter);
     if (edge != nullptr) {
       *edge = row;
     } else {
@@ -132,7 +134,7 @@ class Forest {
         edges_(edges),
         marks_(context, rows),
         reached_(context, rows),
-        candidate_queue_(context, rows),
+        frontier_(context, rows),
         count_(context, 1) {
     marks_.fill_bytes(0xFF);
   }
@@ -146,7 +148,7 @@ class Forest {
     step(ForestView{edges_, marks_.data(), steps_++, reached_.data(), count_.data()});
     latest_ = count_.to_host()[0];
     total_ += latest_;
-    context_.pause(static_cast<double>(total_) / static_cast<double>(marks_.size()));
+    context_.checkpoint(static_cast<double>(total_) / static_cast<double>(marks_.size()));
     return latest_;
   }
 
@@ -158,10 +160,8 @@ class Forest {
   /// Follows edges from the latest rows until no more can be reached.
   void spread() {
     while (latest_ > 0) {
-      std::swap(candidate_queue_, reached_);
-      take([&](ForestView view) {
-        step_from(context_.queue(), view, candidate_queue_.data(), latest_);
-      });
+      std::swap(frontier_, reached_);
+      take([&](ForestView view) { step_from(context_.queue(), view, frontier_.data(), latest_); });
     }
   }
 
@@ -170,7 +170,7 @@ class Forest {
   Lists<Row> edges_;
   Buffer<Mark> marks_;
   Buffer<Row> reached_;
-  Buffer<Row> candidate_queue_;
+  Buffer<Row> frontier_;
   Buffer<std::uint32_t> count_;
   std::uint32_t steps_ = 0;
   std::size_t latest_ = 0;

@@ -18,8 +18,8 @@ struct Groups {
   Buffer<Row> starts;  ///< where each label begins in `rows`, and then `rows.size()`
 };
 
-/// `labels[i]` is the label of `rows[i]`, and must be below `ivf_lists`.
-Groups group_by_ivf_list(Context& context, const Buffer<Row>& rows, const ListId* labels,
-                         std::size_t ivf_lists);
+/// `labels[i]` is the label of `rows[i]`, and must be below `label_count`.
+Groups group_by_label(Context& context, const Buffer<Row>& rows, const ListId* labels,
+                      std::size_t label_count);
 
 }  // namespace warpknn::cuda

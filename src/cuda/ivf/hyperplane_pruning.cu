@@ -26,7 +26,7 @@ constexpr unsigned kStages = 2;
 
 /// A bit for each of kSide queries that must visit one IVF list, and the place of the first of them
 /// among that list's visits.
-struct Word {
+struct VisitMask {
   std::uint64_t bits;
   std::uint32_t before;
 };
@@ -34,16 +34,16 @@ struct Word {
 struct HyperplaneJob {
   ReducedRows queries;
   ReducedRows centres;
-  const float* gaps;
+  const float* centre_scores;
   float accumulation;
   /// These three are indexed by slot.
   const Row* query_rows;
   const Candidate* assignments;
   const float* ceilings;
   std::uint32_t slots;
-  /// The output. Both are indexed by IVF list, and `words` then by slot / kSide.
+  /// The output. Both are indexed by IVF list, and `masks` then by slot / kSide.
   std::uint32_t* counts;
-  ListView<Word> words;
+  ListView<VisitMask> masks;
 };
 
 /// The terms of the inequality above that depend only on the query: |q - a|^2 with its error, the
@@ -55,13 +55,13 @@ struct Bound {
 };
 
 __device__ inline Bound bound_of(const HyperplaneJob& job, std::uint32_t slot) {
-  const Candidate own_list = job.assignments[slot];
+  const Candidate own_centre = job.assignments[slot];
   const float reach = sqrtf(job.ceilings[slot]);
   const float own = -2 * job.queries.bias[job.query_rows[slot]];
   const float neighbour = sqrtf(own) + reach;
-  const float norms = own + neighbour * neighbour - 2 * job.centres.bias[own_list.position()];
-  return {own_list.score() + 2 * job.accumulation * norms + 4 * float{ErrorModel::kUnderflow},
-          reach, own_list.position()};
+  const float norms = own + neighbour * neighbour - 2 * job.centres.bias[own_centre.position()];
+  return {own_centre.score() + 2 * job.accumulation * norms + 4 * float{ErrorModel::kUnderflow},
+          reach, own_centre.position()};
 }
 
 __global__ __launch_bounds__(kThreads) void hyperplane_kernel(HyperplaneJob job) {
@@ -69,8 +69,8 @@ __global__ __launch_bounds__(kThreads) void hyperplane_kernel(HyperplaneJob job)
   __shared__ const __half* rows[2 * kSide];
   __shared__ __align__(8) float bias[kSide];
   __shared__ Bound bounds[kSide];
-  const std::uint32_t word = blockIdx.x % job.words.width;
-  const Row first_ivf_list = blockIdx.x / job.words.width * kSide;
+  const std::uint32_t word = blockIdx.x % job.masks.width;
+  const Row first_ivf_list = blockIdx.x / job.masks.width * kSide;
   if (threadIdx.x < kSide) {
     const std::uint32_t slot = min(word * kSide + threadIdx.x, job.slots - 1);
     rows[threadIdx.x] = job.centres.row(min(first_ivf_list + threadIdx.x, job.centres.rows - 1));
@@ -108,34 +108,34 @@ __global__ __launch_bounds__(kThreads) void hyperplane_kernel(HyperplaneJob job)
     for (unsigned value = 0; value < HyperplaneProduct::kValues; ++value) {
       const unsigned query = HyperplaneProduct::col_of(value);
       const Bound bound = bounds[query];
-      const float apart =
-          sqrtf(job.gaps[bound.own_list * job.centres.rows + ivf_list]) * job.centres.gap_slack();
-      const float room = bound.base + 2 * job.accumulation * squared + 2 * apart * bound.reach;
+      const float apart = sqrtf(job.centre_scores[bound.own_list * job.centres.rows + ivf_list]) *
+                          job.centres.score_slack();
+      const float limit = bound.base + 2 * job.accumulation * squared + 2 * apart * bound.reach;
       // An infinite reach times no distance is NaN, which must not rule the IVF list out.
-      const bool skips = fmaf(-2, tile.at(slot, value), squared) > room * float{ErrorModel::kSlack};
+      const bool skips =
+          fmaf(-2, tile.at(slot, value), squared) > limit * float{ErrorModel::kSlack};
       if (!skips && word * kSide + query < job.slots) bits |= std::uint64_t{1} << query;
     }
     bits = warp_union<kQuad>(bits);
     if (lane() % kQuad != 0) continue;
-    job.words[ivf_list][word] = {bits,
+    job.masks[ivf_list][word] = {bits,
                                  bits != 0 ? atomicAdd(&job.counts[ivf_list], __popcll(bits)) : 0};
   }
 }
 
 /// The nearest centre to each slot's query.
-CandidateLists score_own_lists(Context& context, const HyperplanePruner& pruner) {
-  const ReducedRows queries = pruner.sides.queries.reduced.view();
-  const ReducedRows centres = pruner.ivf_lists.centres.view();
-  if (pruner.assignments == nullptr)
-    return nearest_centres(context, queries, centres, pruner.queries, 1);
-  CandidateLists assignments(context, {pruner.queries.size(), 1});
-  for_each<kTeam>(context.queue(), "score_homes", pruner.queries.size(),
-                  [queries, centres, rows = pruner.queries.data(), ivf_lists = pruner.assignments,
+CandidateLists score_own_lists(Context& context, const HyperplaneQueries& job) {
+  const ReducedRows queries = job.sides.queries.reduced.view();
+  const ReducedRows centres = job.ivf_lists.centres.view();
+  if (job.assignments == nullptr) return nearest_centres(context, queries, centres, job.queries, 1);
+  CandidateLists assignments(context, {job.queries.size(), 1});
+  for_each<kTeam>(context.queue(), "score_own_lists", job.queries.size(),
+                  [queries, centres, rows = job.queries.data(), ivf_lists = job.assignments,
                    out = assignments.view().entries] __device__(std::size_t slot) {
                     const Row ivf_list = ivf_lists[rows[slot]];
-                    const float gap =
-                        team_gap(queries.row(rows[slot]), centres.row(ivf_list), centres.stride);
-                    if (lane() % kTeam == 0) out[slot] = Candidate::make(gap, ivf_list);
+                    const float score = team_pair_score(queries.row(rows[slot]),
+                                                        centres.row(ivf_list), centres.stride);
+                    if (lane() % kTeam == 0) out[slot] = Candidate::make(score, ivf_list);
                   });
   return assignments;
 }
@@ -154,58 +154,58 @@ double cost_of(const TaskList& work, std::uint32_t cols) {
 
 /// Which queries must visit which IVF lists.
 struct UnprunedLists {
-  /// For each IVF list in turn, a Word for every kSide slots.
-  Buffer<Word> words;
+  /// For each IVF list in turn, a VisitMask for every kSide slots.
+  Buffer<VisitMask> masks;
   /// The number of queries that must visit each IVF list.
   std::vector<std::uint32_t> counts;
 };
 
-UnprunedLists test_bisectors(Context& context, const HyperplanePruner& pruner) {
-  const ReducedRows centres = pruner.ivf_lists.centres.view();
-  const auto slots = static_cast<std::uint32_t>(pruner.queries.size());
+UnprunedLists test_hyperplanes(Context& context, const HyperplaneQueries& job) {
+  const ReducedRows centres = job.ivf_lists.centres.view();
+  const auto slots = static_cast<std::uint32_t>(job.queries.size());
   const auto width = static_cast<std::uint32_t>(ceil_div(slots, kSide));
-  const CandidateLists assignments = score_own_lists(context, pruner);
+  const CandidateLists assignments = score_own_lists(context, job);
   const Buffer<std::uint32_t> counts = zeros<std::uint32_t>(context, centres.rows);
-  Buffer<Word> words(context, std::size_t{width} * centres.rows);
-  Kernel("sieve", hyperplane_kernel)
+  Buffer<VisitMask> masks(context, std::size_t{width} * centres.rows);
+  Kernel("hyperplane", hyperplane_kernel)
       .launch(context.queue(), {width * ceil_div(centres.rows, kSide), kThreads},
-              {pruner.sides.queries.reduced.view(),
+              {job.sides.queries.reduced.view(),
                centres,
-               pruner.ivf_lists.gaps.data(),
-               static_cast<float>(pruner.sides.targets.error.accumulation),
-               pruner.queries.data(),
+               job.ivf_lists.centre_scores.data(),
+               static_cast<float>(job.sides.targets.error.accumulation),
+               job.queries.data(),
                assignments.view().entries,
-               pruner.ceilings,
+               job.ceilings,
                slots,
                counts.data(),
-               {words.data(), width}});
-  return {std::move(words), counts.to_host()};
+               {masks.data(), width}});
+  return {std::move(masks), counts.to_host()};
 }
 
 }  // namespace
 
-double hyperplane_pairs(Context& context, const HyperplanePruner& pruner) {
-  const std::vector<std::uint32_t> counts = test_bisectors(context, pruner).counts;
-  const std::vector<Row>& starts = pruner.ivf_lists.assignments.starts;
+double hyperplane_pairs(Context& context, const HyperplaneQueries& job) {
+  const std::vector<std::uint32_t> counts = test_hyperplanes(context, job).counts;
+  const std::vector<Row>& starts = job.ivf_lists.assignments.starts;
   double pairs = 0;
   for (std::size_t ivf_list = 0; ivf_list < counts.size(); ++ivf_list)
     pairs += static_cast<double>(counts[ivf_list]) * (starts[ivf_list + 1] - starts[ivf_list]);
   return pairs;
 }
 
-std::optional<Visits> prune_by_hyperplanes(Context& context, const HyperplanePruner& pruner,
+std::optional<Visits> prune_by_hyperplanes(Context& context, const HyperplaneQueries& job,
                                            const TaskList& without_pruning) {
-  const ReducedRows centres = pruner.ivf_lists.centres.view();
-  const auto width = static_cast<std::uint32_t>(ceil_div(pruner.queries.size(), kSide));
-  const std::size_t room = context.scratch_share(tuning::kLaunchListBytes);
-  if (sizeof(Word) * width * centres.rows > room / 4) return std::nullopt;
+  const ReducedRows centres = job.ivf_lists.centres.view();
+  const auto width = static_cast<std::uint32_t>(ceil_div(job.queries.size(), kSide));
+  const std::size_t scratch_bytes = context.scratch_share(tuning::kLaunchListBytes);
+  if (sizeof(VisitMask) * width * centres.rows > scratch_bytes / 4) return std::nullopt;
 
-  const UnprunedLists unpruned_lists = test_bisectors(context, pruner);
+  const UnprunedLists unpruned_lists = test_hyperplanes(context, job);
   std::vector<Row> starts{0};
   for (const std::uint32_t count : unpruned_lists.counts) starts.push_back(starts.back() + count);
-  if (2 * sizeof(Row) * starts.back() > room / 2) return std::nullopt;
+  if (2 * sizeof(Row) * starts.back() > scratch_bytes / 2) return std::nullopt;
   Visits visits;
-  visits.work = visit_ivf_lists(pruner.ivf_lists, starts);
+  visits.work = visit_ivf_lists(job.ivf_lists, starts);
   if (tuning::kGatheredCost * cost_of(visits.work, centres.cols) >
       cost_of(without_pruning, centres.cols))
     return std::nullopt;
@@ -213,12 +213,12 @@ std::optional<Visits> prune_by_hyperplanes(Context& context, const HyperplanePru
   visits.slots = Buffer<Row>(context, starts.back());
   visits.queries = Buffer<Row>(context, starts.back());
   const Buffer<Row> device_starts(context, starts);
-  for_each(context.queue(), "list_visits", unpruned_lists.words.size(),
-           [width, words = unpruned_lists.words.data(), starts = device_starts.data(),
-            rows = pruner.queries.data(), slots = visits.slots.data(),
+  for_each(context.queue(), "list_visits", unpruned_lists.masks.size(),
+           [width, masks = unpruned_lists.masks.data(), starts = device_starts.data(),
+            rows = job.queries.data(), slots = visits.slots.data(),
             queries = visits.queries.data()] __device__(std::size_t i) {
-             Row visit = starts[i / width] + words[i].before;
-             for (std::uint64_t bits = words[i].bits; bits != 0; bits &= bits - 1, ++visit) {
+             Row visit = starts[i / width] + masks[i].before;
+             for (std::uint64_t bits = masks[i].bits; bits != 0; bits &= bits - 1, ++visit) {
                const Row slot = i % width * kSide + __ffsll(static_cast<long long>(bits)) - 1;
                slots[visit] = slot;
                queries[visit] = rows[slot];

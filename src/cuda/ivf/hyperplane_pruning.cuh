@@ -13,7 +13,7 @@ namespace warpknn::cuda {
 
 /// The queries to prune for. `queries` and `ceilings` give each slot's position and
 /// `ErrorModel::ceiling`.
-struct HyperplanePruner {
+struct HyperplaneQueries {
   const Sides& sides;
   const IvfLists& ivf_lists;
   /// The nearest IVF list to each query, by position, or null if that is not known yet.
@@ -32,10 +32,10 @@ struct Visits {
 };
 
 /// The pairs of rows that would be left to compare. Meant for a small sample of the queries.
-double hyperplane_pairs(Context& context, const HyperplanePruner& pruner);
+double hyperplane_pairs(Context& context, const HyperplaneQueries& job);
 
 /// Returns nothing if the visits would take too much memory, or longer than `without_pruning`.
-std::optional<Visits> prune_by_hyperplanes(Context& context, const HyperplanePruner& pruner,
+std::optional<Visits> prune_by_hyperplanes(Context& context, const HyperplaneQueries& job,
                                            const TaskList& without_pruning);
 
 }  // namespace warpknn::cuda

@@ -73,7 +73,7 @@ struct Assigner {
              [lists, out = labels.data()] __device__(std::size_t i) {
                out[i] = lists[i][0].position();
              });
-    return group_by_ivf_list(context, queries, labels.data(), centres.rows);
+    return group_by_label(context, queries, labels.data(), centres.rows);
   }
 };
 
@@ -91,7 +91,7 @@ CandidateLists nearest_centres(Context& context, ReducedRows rows, ReducedRows c
   return lists;
 }
 
-IvfLists cluster(Context& context, Dataset& data, const KmeansParams& kmeans) {
+IvfLists build_ivf_lists(Context& context, Dataset& data, const KmeansParams& kmeans) {
   const std::size_t rows = data.shape.rows;
   IvfLists ivf_lists;
   ivf_lists.centres = ReducedBuffer(context, {kmeans.ivf_lists, data.shape.cols});

@@ -22,8 +22,8 @@ struct IvfLists {
   ReducedBuffer centres;
   /// `IvfExtent::radius` of each.
   Buffer<float> radii;
-  /// Entry a * radii.size() + b is the `team_gap` of the centres a and b.
-  Buffer<float> gaps;
+  /// Entry a * radii.size() + b is the `team_pair_score` of the centres a and b.
+  Buffer<float> centre_scores;
   Assignments assignments;
 };
 
@@ -32,13 +32,13 @@ CandidateLists nearest_centres(Context& context, ReducedRows rows, ReducedRows c
                                const Buffer<Row>& queries, std::size_t width);
 
 /// `DeviceDataset::partition`. Reorders `data`.
-IvfLists cluster(Context& context, Dataset& data, const KmeansParams& kmeans);
+IvfLists build_ivf_lists(Context& context, Dataset& data, const KmeansParams& kmeans);
 
 /// Finds each row's `probes` nearest centres, and reorders `data` by the first.
 Assignments assign(Context& context, Dataset& data, ReducedRows centres, std::size_t probes);
 
 /// Queries with their lists, among the IVF lists of their targets.
-struct Visit {
+struct ScanState {
   Sides sides;
   const IvfLists& ivf_lists;
   const Assignments& assignments;  ///< of the queries

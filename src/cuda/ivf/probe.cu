@@ -20,22 +20,22 @@ TaskList visit_ivf_lists(const IvfLists& ivf_lists, const std::vector<Row>& star
   return work;
 }
 
-void probe(Context& context, const Visit& visit, Range ranks) {
-  const Dataset& queries = visit.sides.queries;
+void probe(Context& context, const ScanState& state, Range ranks) {
+  const Dataset& queries = state.sides.queries;
   const auto count = static_cast<Row>(queries.shape.rows);
   const Buffer<Row> probing_queries(context, std::size_t{ranks.size()} * count);
-  for_each(context.queue(), "name_visitors", probing_queries.size(),
+  for_each(context.queue(), "list_probes", probing_queries.size(),
            [count, out = probing_queries.data()] __device__(std::size_t i) {
              out[i] = static_cast<Row>(i) % count;
            });
-  const Groups visits = group_by_ivf_list(
-      context, probing_queries, visit.assignments.nearest.data() + std::size_t{ranks.begin} * count,
-      visit.ivf_lists.radii.size());
+  const Groups visits = group_by_label(
+      context, probing_queries, state.assignments.nearest.data() + std::size_t{ranks.begin} * count,
+      state.ivf_lists.radii.size());
   const auto locks = zeros<std::uint32_t>(context, ranks.size() > 1 ? count : 0);
-  Scan job{queries.reduced.view(), visit.sides.allowed, visits.rows.data(), visit.lists};
+  Scan job{queries.reduced.view(), state.sides.allowed, visits.rows.data(), state.lists};
   job.slot_lists = visits.rows.data();
   job.locks = locks.data();
-  scan(context, job, visit_ivf_lists(visit.ivf_lists, visits.starts.to_host()));
+  scan(context, job, visit_ivf_lists(state.ivf_lists, visits.starts.to_host()));
 }
 
 }  // namespace warpknn::cuda

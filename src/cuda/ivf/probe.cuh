@@ -13,6 +13,6 @@ TaskList visit_ivf_lists(const IvfLists& ivf_lists, const std::vector<Row>& star
 
 /// Offers each query's candidate list the rows of its nearest IVF lists of these `ranks`, where
 /// rank 0 is the nearest. Does not wait.
-void probe(Context& context, const Visit& visit, Range ranks);
+void probe(Context& context, const ScanState& state, Range ranks);
 
 }  // namespace warpknn::cuda

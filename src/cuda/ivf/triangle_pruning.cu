@@ -14,12 +14,12 @@ Buffer<float> extents(Context& context, const Dataset& data, const Assignments& 
                       ReducedRows centres, Beyond beyond) {
   Buffer<float> bounds = zeros<float>(context, centres.rows);
   for_each<kTeam>(
-      context.queue(), "cell_extents", data.shape.rows,
+      context.queue(), "list_extents", data.shape.rows,
       [centres, beyond, rows = data.reduced.view(), norms = data.norms.data(),
        assignments = assignments.nearest.data(), out = bounds.data()] __device__(std::size_t i) {
-        const float gap = team_gap(rows.row(i), centres.row(assignments[i]), rows.stride);
+        const float score = team_pair_score(rows.row(i), centres.row(assignments[i]), rows.stride);
         if (lane() % kTeam != 0) return;
-        const double offset = sqrt(double{gap}) * rows.gap_slack() + norms[i].residual;
+        const double offset = sqrt(double{score}) * rows.score_slack() + norms[i].residual;
         atomic_raise(&out[assignments[i]], __double2float_ru(offset + beyond(i)));
       });
   return bounds;
@@ -31,16 +31,17 @@ struct Fixed {
   __device__ double operator()(std::size_t /*position*/) const { return reach; }
 };
 
-Buffer<float> gaps_between(Context& context, ReducedRows centres) {
-  Buffer<float> gaps(context, std::size_t{centres.rows} * centres.rows);
-  for_each<kTeam>(context.queue(), "centre_gaps", gaps.size(),
-                  [centres, out = gaps.data()] __device__(std::size_t pair) {
+Buffer<float> scores_between(Context& context, ReducedRows centres) {
+  Buffer<float> centre_scores(context, std::size_t{centres.rows} * centres.rows);
+  for_each<kTeam>(context.queue(), "centre_scores", centre_scores.size(),
+                  [centres, out = centre_scores.data()] __device__(std::size_t pair) {
                     const Row a = static_cast<Row>(pair) / centres.rows;
                     const Row b = static_cast<Row>(pair) % centres.rows;
-                    const float gap = team_gap(centres.row(a), centres.row(b), centres.stride);
-                    if (lane() % kTeam == 0) out[pair] = gap;
+                    const float score =
+                        team_pair_score(centres.row(a), centres.row(b), centres.stride);
+                    if (lane() % kTeam == 0) out[pair] = score;
                   });
-  return gaps;
+  return centre_scores;
 }
 
 /// How far a query's true neighbours can be.
@@ -57,21 +58,22 @@ struct Reach {
 
 /// `IvfMap::unpruned_lists`, if no neighbour is further from a query than `reach(position)`.
 template <typename Beyond>
-std::vector<std::uint8_t> ivf_lists_in_reach(Context& context, const Visit& visit, Beyond reach) {
-  const ReducedRows centres = visit.ivf_lists.centres.view();
-  if (!visit.sides.targets.error.prunes())
+std::vector<std::uint8_t> ivf_lists_in_reach(Context& context, const ScanState& state,
+                                             Beyond reach) {
+  const ReducedRows centres = state.ivf_lists.centres.view();
+  if (!state.sides.targets.error.prunes())
     return std::vector<std::uint8_t>(std::size_t{centres.rows} * centres.rows, 1);
   const Buffer<float> reaches =
-      extents(context, visit.sides.queries, visit.assignments, centres, reach);
+      extents(context, state.sides.queries, state.assignments, centres, reach);
   const Buffer<std::uint8_t> unpruned_lists(context, std::size_t{centres.rows} * centres.rows);
-  for_each(context.queue(), "needed_cells", unpruned_lists.size(),
-           [centres, radii = visit.ivf_lists.radii.data(), gaps = visit.ivf_lists.gaps.data(),
-            reaches = reaches.data(),
+  for_each(context.queue(), "unpruned_lists", unpruned_lists.size(),
+           [centres, radii = state.ivf_lists.radii.data(),
+            centre_scores = state.ivf_lists.centre_scores.data(), reaches = reaches.data(),
             unpruned_lists = unpruned_lists.data()] __device__(std::size_t pair) {
              const Row a = static_cast<Row>(pair) / centres.rows;
              const Row b = static_cast<Row>(pair) % centres.rows;
              unpruned_lists[pair] = IvfExtent{radii[a], reaches[a]}.may_need(
-                 {radii[b], reaches[b]}, sqrt(double{gaps[pair]}) / centres.gap_slack());
+                 {radii[b], reaches[b]}, sqrt(double{centre_scores[pair]}) / centres.score_slack());
            });
   return unpruned_lists.to_host();
 }
@@ -81,19 +83,20 @@ std::vector<std::uint8_t> ivf_lists_in_reach(Context& context, const Visit& visi
 void measure_ivf_lists(Context& context, const Dataset& data, IvfLists& ivf_lists) {
   ivf_lists.radii =
       extents(context, data, ivf_lists.assignments, ivf_lists.centres.view(), Fixed{0});
-  ivf_lists.gaps = gaps_between(context, ivf_lists.centres.view());
+  ivf_lists.centre_scores = scores_between(context, ivf_lists.centres.view());
 }
 
-std::vector<std::uint8_t> prune_by_triangles(Context& context, const Visit& visit,
+std::vector<std::uint8_t> prune_by_triangles(Context& context, const ScanState& state,
                                              std::size_t others) {
-  const Reach reach{visit.lists, others, visit.sides.queries.norms.data(),
-                    visit.sides.targets.error};
-  return ivf_lists_in_reach(context, visit, reach);
+  const Reach reach{state.lists, others, state.sides.queries.norms.data(),
+                    state.sides.targets.error};
+  return ivf_lists_in_reach(context, state, reach);
 }
 
-std::vector<std::uint8_t> ivf_lists_within(Context& context, const Visit& visit, double radius) {
-  return ivf_lists_in_reach(context, visit,
-                            Fixed{visit.sides.targets.scaling.reduced_distance(radius)});
+std::vector<std::uint8_t> ivf_lists_within(Context& context, const ScanState& state,
+                                           double radius) {
+  return ivf_lists_in_reach(context, state,
+                            Fixed{state.sides.targets.scaling.reduced_distance(radius)});
 }
 
 }  // namespace warpknn::cuda

@@ -15,10 +15,10 @@ void measure_ivf_lists(Context& context, const Dataset& data, IvfLists& ivf_list
 
 /// `IvfMap::unpruned_lists` for a search of `others` neighbours. Entry number `others` of a query's
 /// candidate list bounds how far away those can be.
-std::vector<std::uint8_t> prune_by_triangles(Context& context, const Visit& visit,
+std::vector<std::uint8_t> prune_by_triangles(Context& context, const ScanState& state,
                                              std::size_t others);
 
 /// `IvfMap::unpruned_lists` for a search within `radius`, in the metric's distance.
-std::vector<std::uint8_t> ivf_lists_within(Context& context, const Visit& visit, double radius);
+std::vector<std::uint8_t> ivf_lists_within(Context& context, const ScanState& state, double radius);
 
 }  // namespace warpknn::cuda

@@ -143,7 +143,7 @@ void launch(Context& context, const Sides& sides, const BruteForceScan& scan,
   const Buffer<BlockTask> tasks(context, work.tasks);
   const Buffer<Range> targets(context, work.targets);
   sides.with_rows([&](auto queries, auto rows) {
-    Kernel("direct",
+    Kernel("brute_force",
            brute_force_kernel<typename decltype(queries)::Value, typename decltype(rows)::Value>)
         .launch(context.queue(), {tasks.size() * kBlocksPerTask, kWarps * kWarp},
                 {scan, queries, rows, sides.allowed, sides.is_graph(), sides.targets.scaling,
@@ -167,7 +167,7 @@ void scan_by_brute_force(Context& context, const Sides& sides, const BruteForceS
   const double share =
       std::min(2 * context.queue().budget(tuning::kBruteForceLaunchCost) / cost, 1.0);
   context.in_slices(longest, longest * share,
-                    [&](Range tiles) { launch(context, sides, scan, work.stretch(tiles)); });
+                    [&](Range tiles) { launch(context, sides, scan, work.cut_to(tiles)); });
 }
 
 }  // namespace warpknn::cuda

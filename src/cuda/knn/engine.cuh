@@ -32,19 +32,19 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
     // Ranks that share a launch must lock the candidate lists. That pays only if a single rank has
     // too few queries for each IVF list to fill a task.
     const Row step =
-        queries() >= tuning::kScanQueries * visit().ivf_lists.radii.size() ? 1 : ranks.size();
+        queries() >= tuning::kScanQueries * state().ivf_lists.radii.size() ? 1 : ranks.size();
     for (Row first = ranks.begin; first < ranks.end; first += step) {
-      cuda::probe(context_, visit(), {first, std::min(first + step, ranks.end)});
-      context_.pause(1);
+      cuda::probe(context_, state(), {first, std::min(first + step, ranks.end)});
+      context_.checkpoint(1);
     }
   }
 
   std::vector<std::uint8_t> prune_by_triangles() override {
-    return cuda::prune_by_triangles(context_, visit(), output_.others());
+    return cuda::prune_by_triangles(context_, state(), output_.others());
   }
 
   double unpruned_pairs(const std::vector<Row>& rows) override {
-    return cuda::unpruned_pairs(context_, visit(), rows, output_.others());
+    return cuda::unpruned_pairs(context_, state(), rows, output_.others());
   }
 
   std::vector<Row> answer_from_lists(const std::vector<Row>& rows, std::size_t depth) override {
@@ -53,13 +53,13 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
     job.lists_by_row = true;
     job.depth = depth;
     job.answers = answers();
-    job.doubt = Doubt::blurred;
-    return rerank(context_, visit().sides, job);
+    job.test = AnswerTest::blurred;
+    return rerank(context_, state().sides, job);
   }
 
   std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) override {
-    const Seeds seeds{lists(), may_use_hyperplanes() ? &visit().ivf_lists : nullptr,
-                      visit().assignments.nearest.data()};
+    const Seeds seeds{lists(), may_use_hyperplanes() ? &state().ivf_lists : nullptr,
+                      state().assignments.nearest.data()};
     return cuda::answer_by_scan(exact_job(plan), seeds, width);
   }
 
@@ -68,19 +68,19 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
   }
 
   std::vector<double> distances(const std::vector<Row>& rows) override {
-    return download_distances(context_, visit().sides.queries, answers(), rows);
+    return download_distances(context_, state().sides.queries, answers(), rows);
   }
 
   std::vector<Row> farthest(std::size_t count) override {
-    return download_farthest(context_, visit().sides.queries, answers(), count);
+    return download_farthest(context_, state().sides.queries, answers(), count);
   }
 
   std::vector<std::uint8_t> ivf_lists_within(double radius) override {
-    return cuda::ivf_lists_within(context_, visit(), radius);
+    return cuda::ivf_lists_within(context_, state(), radius);
   }
 
   void find_within(const RadiusScan& scan) override {
-    cuda::find_within(context_, workers_, visit().sides, scan);
+    cuda::find_within(context_, workers_, state().sides, scan);
   }
 
   void write() override { download_answers(context_, workers_, {answers(), queries(), output_}); }
@@ -88,14 +88,14 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
  protected:
   ScanStages(const Settings& settings, GraphOutput output, Workers& workers)
       : context_(settings), output_(output), workers_(workers) {
-    context_.watch(&workers.progress());
+    context_.set_progress(&workers.progress());
   }
 
-  virtual Visit visit() const = 0;
+  virtual ScanState state() const = 0;
 
   /// Whether the targets have IVF lists, and the lists hold near rows by the time of an exact scan.
   virtual bool may_use_hyperplanes() const {
-    return visit().ivf_lists.radii.size() > 1 && visit().sides.targets.error.prunes();
+    return state().ivf_lists.radii.size() > 1 && state().sides.targets.error.prunes();
   }
 
   Context& context() { return context_; }
@@ -114,9 +114,9 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
   }
 
  private:
-  std::size_t queries() const { return visit().sides.queries.shape.rows; }
+  std::size_t queries() const { return state().sides.queries.shape.rows; }
 
-  ExactJob exact_job(const ScanPlan& plan) { return {context_, visit().sides, plan, answers()}; }
+  ExactJob exact_job(const ScanPlan& plan) { return {context_, state().sides, plan, answers()}; }
 
   Context context_;
   GraphOutput output_;

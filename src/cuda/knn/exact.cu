@@ -25,7 +25,7 @@ void for_each_batch(const ExactJob& job, LaunchBudget budget, Run run) {
     const Batch batch = next_batch(job.plan, task, limits);
     run(batch,
         Buffer<Row>(job.context, &job.plan.queries[batch.queries.begin], batch.queries.size()));
-    job.context.pause(static_cast<double>(task) / static_cast<double>(job.plan.tasks.size()));
+    job.context.checkpoint(static_cast<double>(task) / static_cast<double>(job.plan.tasks.size()));
   }
 }
 
@@ -81,16 +81,16 @@ CandidateLists scan_batch(const ExactJob& job, Seeds seeds, const Batch& batch,
         batch.work);
 
   CandidateLists lists(context, {queries.size() * (visits ? 1 : batch.parts), width});
-  Scan reduced{job.sides.queries.reduced.view(), job.sides.allowed, queries.data(), lists.view()};
-  reduced.ceilings = ceilings.data();
+  Scan inputs{job.sides.queries.reduced.view(), job.sides.allowed, queries.data(), lists.view()};
+  inputs.ceilings = ceilings.data();
   if (visits) {
     const auto locks = zeros<std::uint32_t>(context, queries.size());
-    reduced.query_rows = visits->queries.data();
-    reduced.slot_lists = visits->slots.data();
-    reduced.locks = locks.data();
-    scan(context, reduced, visits->work);
+    inputs.query_rows = visits->queries.data();
+    inputs.slot_lists = visits->slots.data();
+    inputs.locks = locks.data();
+    scan(context, inputs, visits->work);
   } else {
-    scan(context, reduced, batch.work);
+    scan(context, inputs, batch.work);
     merge_candidates(context, batch, lists.view());
   }
   return lists;
@@ -117,17 +117,17 @@ BatchLimits launch_limits(const Queue& queue, const Sides& sides, double cost) {
   BatchLimits limits;
   limits.pairs = queue.budget(cost) / tuning::pair_cost(sides.targets.shape.cols);
   limits.lists = kMaxRows;
-  limits.resident_tasks = queue.processors;
+  limits.concurrent_tasks = queue.processors;
   limits.cached_tasks = ceil_div(tuning::kCachedQueryBytes / tuning::kScanQueries,
                                  sides.allowed.stride * sizeof(__half));
   return limits;
 }
 
-double unpruned_pairs(Context& context, const Visit& visit, const std::vector<Row>& rows,
+double unpruned_pairs(Context& context, const ScanState& state, const std::vector<Row>& rows,
                       std::size_t others) {
   const Buffer<Row> queries(context, rows);
-  const Buffer<float> ceilings = seed_ceilings(context, visit.sides, queries, visit.lists, others);
-  return hyperplane_pairs(context, {visit.sides, visit.ivf_lists, visit.assignments.nearest.data(),
+  const Buffer<float> ceilings = seed_ceilings(context, state.sides, queries, state.lists, others);
+  return hyperplane_pairs(context, {state.sides, state.ivf_lists, state.assignments.nearest.data(),
                                     queries, ceilings.data()});
 }
 

@@ -28,13 +28,13 @@ struct Seeds {
   Lists<Candidate> lists;
   /// The targets' IVF lists, if `lists` are good enough for hyperplane pruning. Otherwise null.
   const IvfLists* ivf_lists;
-  /// As `HyperplanePruner::assignments`.
+  /// As `HyperplaneQueries::assignments`.
   const ListId* assignments;
 };
 
 /// The pairs that an exact scan for `others` neighbours of the queries at `rows` would compare,
 /// after hyperplane pruning.
-double unpruned_pairs(Context& context, const Visit& visit, const std::vector<Row>& rows,
+double unpruned_pairs(Context& context, const ScanState& state, const std::vector<Row>& rows,
                       std::size_t others);
 
 /// Answers the plan's queries from `width` candidates each. Returns the positions of those whose

@@ -41,7 +41,7 @@ Buffer<float> radius_ceilings(Context& context, const Sides& sides, const Buffer
 }
 
 /// The candidate pairs of `slots` queries. Slot s has the targets from `starts[s]` on.
-struct Caught {
+struct CandidatePairs {
   const Row* queries;
   Row slots;
   const std::size_t* starts;
@@ -50,7 +50,7 @@ struct Caught {
 
 template <typename Q, typename T>
 struct MeasurePair {
-  Caught caught;
+  CandidatePairs candidates;
   OrderedRows<Q> queries;
   OrderedRows<T> targets;
   Scaling scaling;
@@ -59,11 +59,12 @@ struct MeasurePair {
 
   __device__ void operator()(std::size_t item) const {
     const std::size_t pair = first + item;
-    const Row slot = partition_point({1, caught.slots},
-                                     [&](std::uint32_t i) { return caught.starts[i] <= pair; }) -
-                     1;
-    const Row query = queries.source_rows[caught.queries[slot]];
-    const Row row = targets.source_rows[caught.targets[pair]];
+    const Row slot =
+        partition_point({1, candidates.slots},
+                        [&](std::uint32_t i) { return candidates.starts[i] <= pair; }) -
+        1;
+    const Row query = queries.source_rows[candidates.queries[slot]];
+    const Row row = targets.source_rows[candidates.targets[pair]];
     const double squared = team_squared(queries.stored[query], targets.stored[row], scaling);
     if (lane() % kTeam == 0) matches[pair] = {query, row, scaling.distance(squared)};
   }
@@ -90,20 +91,20 @@ class RangeCollector {
     std::vector<std::size_t> starts(counts.size());
     ScanPlan plan = job_.plan;
     const std::size_t capacity = context_.scratch_share(tuning::kLaunchListBytes) / kPairBytes;
-    const std::vector<Bundle> bundles = bundle_rows(counts, capacity);
-    for (const Bundle& bundle : bundles) {
-      std::exclusive_scan(counts.begin() + bundle.rows.begin, counts.begin() + bundle.rows.end,
-                          starts.begin() + bundle.rows.begin, std::size_t{0});
+    const std::vector<RowBatch> batches = batch_rows(counts, capacity);
+    for (const RowBatch& batch : batches) {
+      std::exclusive_scan(counts.begin() + batch.rows.begin, counts.begin() + batch.rows.end,
+                          starts.begin() + batch.rows.begin, std::size_t{0});
     }
     const Buffer<std::size_t> places(context_, starts);
-    for (const Bundle& bundle : bundles) {
-      if (bundle.items == 0) continue;
-      const Buffer<Row> targets(context_, bundle.items);
-      plan.tasks = tasks_of(bundle.rows);
+    for (const RowBatch& batch : batches) {
+      if (batch.items == 0) continue;
+      const Buffer<Row> targets(context_, batch.items);
+      plan.tasks = tasks_of(batch.rows);
       scan_plan(plan, {counts_.data(), places.data(), targets.data()});
-      const Row first = bundle.rows.begin;
-      decide({queries_.data() + first, bundle.rows.size(), places.data() + first, targets.data()},
-             bundle.items);
+      const Row first = batch.rows.begin;
+      decide({queries_.data() + first, batch.rows.size(), places.data() + first, targets.data()},
+             batch.items);
     }
   }
 
@@ -121,28 +122,29 @@ class RangeCollector {
     return tasks;
   }
 
-  /// The counts and starts of `caught` have an entry for each of the plan's queries.
-  void scan_plan(const ScanPlan& plan, RangeCandidate caught) const {
+  /// The counts and starts of `range_output` have an entry for each of the plan's queries.
+  void scan_plan(const ScanPlan& plan, RangeOutput range_output) const {
     const BatchLimits limits =
         launch_limits(context_.queue(), sides_, tuning::scan_launch_cost(sides_.allowed.norm));
     for (std::size_t task = 0; task < plan.tasks.size();) {
       const Batch batch = next_batch(plan, task, limits);
       const Row first = batch.queries.begin;
-      Scan reduced{};
-      reduced.queries = sides_.queries.reduced.view();
-      reduced.targets = sides_.allowed;
-      reduced.query_rows = queries_.data() + first;
-      reduced.ceilings = ceilings_.data() + first;
-      reduced.caught = caught;
-      reduced.caught.counts += first;
-      if (caught.targets != nullptr) reduced.caught.starts += first;
-      scan(context_, reduced, batch.work);
-      context_.pause(static_cast<double>(batch.queries.end) / static_cast<double>(queries_.size()));
+      Scan inputs{};
+      inputs.queries = sides_.queries.reduced.view();
+      inputs.targets = sides_.allowed;
+      inputs.query_rows = queries_.data() + first;
+      inputs.ceilings = ceilings_.data() + first;
+      inputs.range_output = range_output;
+      inputs.range_output.counts += first;
+      if (range_output.targets != nullptr) inputs.range_output.starts += first;
+      scan(context_, inputs, batch.work);
+      context_.checkpoint(static_cast<double>(batch.queries.end) /
+                          static_cast<double>(queries_.size()));
     }
   }
 
   /// Measures the candidate pairs in double, and hands over those within the radius.
-  void decide(Caught caught, std::size_t pairs) const {
+  void decide(CandidatePairs candidates, std::size_t pairs) const {
     const Buffer<Match> matches(context_, pairs);
     const double step = context_.queue().budget(tuning::kBruteForceLaunchCost) / 4 /
                         static_cast<double>(sides_.targets.shape.cols);
@@ -152,7 +154,7 @@ class RangeCollector {
             MeasurePair<typename decltype(queries)::Value, typename decltype(targets)::Value>;
         for_each<kTeam>(
             context_.queue(), "measure_pairs", some.size(),
-            Body{caught, queries, targets, sides_.targets.scaling, matches.data(), some.begin});
+            Body{candidates, queries, targets, sides_.targets.scaling, matches.data(), some.begin});
       });
     });
     const std::size_t count = compact(context_, matches.data(), pairs, IsWithin{job_.radius});

@@ -38,21 +38,21 @@ struct WarpRows {
 /// Those of the `targets` that may be within `distance` of a query, in the units of reduced rows.
 ///
 /// The error of a tensor-core score grows with the columns, until it admits many times the rows
-/// that are wanted. `team_gap` sums squared differences, so its error is far smaller, and it reads
-/// only a half or a quarter of the bytes that a distance in double would.
+/// that are wanted. `team_pair_score` sums squared differences, so its error is far smaller, and it
+/// reads only a half or a quarter of the bytes that a distance in double would.
 template <typename Q, typename T>
 __device__ WarpRows screen(const RerankJob<Q, T>& job, Row query, WarpRows targets,
                            double distance) {
   const ReducedRows& rows = job.reduced_targets;
   ErrorModel rounding = job.error;
   rounding.accumulation = 0;
-  // `team_gap` has no negative terms, and rounds none more than stride / kTeam + 8 times.
+  // `team_pair_score` has no negative terms, and rounds none more than stride / kTeam + 8 times.
   const double ceiling =
       rounding.ceiling(job.norms[query], distance) * (1 + (rows.stride / kTeam + 8) * 0x1p-23);
-  const float gap = warp_by_teams(targets.count, targets.position, [&](Row target) {
-    return team_gap(job.reduced_queries.row(query), rows.row(target), rows.stride);
+  const float score = warp_by_teams(targets.count, targets.position, [&](Row target) {
+    return team_pair_score(job.reduced_queries.row(query), rows.row(target), rows.stride);
   });
-  const unsigned kept = __ballot_sync(kAllLanes, lane() < targets.count && gap <= ceiling);
+  const unsigned kept = __ballot_sync(kAllLanes, lane() < targets.count && score <= ceiling);
   return {warp_read(targets.position, __fns(kept, 0, static_cast<int>(lane()) + 1) % kWarp),
           static_cast<unsigned>(__popc(kept))};
 }
@@ -107,8 +107,8 @@ __global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<Q, T> j
     const RowNorm norm = job.norms[position];
     const Candidate last = rerank.lists.last(list);
     const double distance = job.scaling.reduced_distance(furthest.distance);
-    if (rerank.doubt == Doubt::blurred ? !job.error.blurs(norm, last, distance)
-                                       : job.error.certifies(norm, last, distance)) {
+    if (rerank.test == AnswerTest::blurred ? !job.error.blurs(norm, last, distance)
+                                           : job.error.certifies(norm, last, distance)) {
       return;
     }
   }

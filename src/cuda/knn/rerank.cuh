@@ -11,7 +11,7 @@ namespace warpknn::cuda {
 /// The test by which an answer is unusable: `ErrorModel::certifies` is false, for an exact search,
 /// or `ErrorModel::blurs` is true, for an approximate one. An answer with too few entries always
 /// is.
-enum class Doubt { uncertified, blurred };
+enum class AnswerTest { uncertified, blurred };
 
 struct Rerank {
   /// The position of the query in each slot.
@@ -24,7 +24,7 @@ struct Rerank {
   std::uint32_t depth = 0;
   /// Numbered by the queries' source rows.
   Lists<Neighbour> answers{};
-  Doubt doubt = Doubt::uncertified;
+  AnswerTest test = AnswerTest::uncertified;
 };
 
 /// Writes the answers, and returns the ascending positions whose answer is unusable.

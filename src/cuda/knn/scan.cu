@@ -22,13 +22,13 @@ void scan(Context& context, const Scan& scan, const TaskList& work) {
   const Norm norm = scan.targets.norm;
   const auto launch =
       norm == Norm::l2 && has_hopper_scan(queue) ? launch_hopper_scan : launch_portable_scan;
-  const auto resident = static_cast<std::uint32_t>(
+  const auto concurrent = static_cast<std::uint32_t>(
       std::min(work.tasks.size(), scan_scratch_bytes(context) / kTaskScratchBytes));
 
   const Buffer<BlockTask> tasks(context, work.tasks);
   const Buffer<Range> targets(context, work.targets);
-  Buffer<std::uint32_t> claims(context, 1);
-  const Buffer<Staged> scratch(context, resident * kTaskScratch);
+  Buffer<std::uint32_t> next_task(context, 1);
+  const Buffer<Staged> scratch(context, concurrent * kTaskScratch);
   const double tile_cost =
       tuning::kScanQueries * tuning::kScanTile * tuning::pair_cost(scan.targets.stride);
   // Twice the budget, so that a batch that was cut to it is not cut again.
@@ -36,14 +36,15 @@ void scan(Context& context, const Scan& scan, const TaskList& work) {
   for (Range slice; slice.end < tasks.size();) {
     slice.begin = slice.end;
     if (slice.begin > 0)
-      context.pause(static_cast<double>(slice.begin) / static_cast<double>(tasks.size()));
+      context.checkpoint(static_cast<double>(slice.begin) / static_cast<double>(tasks.size()));
     // Fewer tasks than fill the device would take as long.
-    for (double cost = 0; slice.end < tasks.size() && (cost < budget || slice.size() < resident);) {
+    for (double cost = 0;
+         slice.end < tasks.size() && (cost < budget || slice.size() < concurrent);) {
       cost += work.tasks[slice.end++].tiles * tile_cost;
     }
-    claims.fill_bytes(0);
-    launch(queue, {scan, tasks.data() + slice.begin, targets.data(), slice.size(), resident,
-                   scratch.data(), claims.data()});
+    next_task.fill_bytes(0);
+    launch(queue, {scan, tasks.data() + slice.begin, targets.data(), slice.size(), concurrent,
+                   scratch.data(), next_task.data()});
   }
 }
 

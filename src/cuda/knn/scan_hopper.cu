@@ -79,14 +79,14 @@ class HopperBlock {
       for (std::uint32_t tile = 0; tile < task.tiles; ++tile) {
         const Range rows = cursor.next();
         for (std::uint32_t col = 0; col < cols(); col += kPanelCols, turn.advance()) {
-          Gate& gate = control_.target_ring.begin_write(turn);
-          copy_box(job_.target_boxes, {rows.begin, col}, target_panel(turn), gate);
+          Mbarrier& barrier = control_.target_ring.begin_write(turn);
+          copy_box(job_.target_boxes, {rows.begin, col}, target_panel(turn), barrier);
           if (col == 0) {
             for (unsigned i = lane(); i < kScanTile; i += kWarp)
               copy_async<4>(&control_.bias[turn.slot][i], bias_of(scan_.targets, rows, i));
-            gate.await_copies();
+            barrier.await_copies();
           }
-          gate.arrive();
+          barrier.arrive();
         }
       }
     }
@@ -100,16 +100,16 @@ class HopperBlock {
                              control_.query_rows[box]);
       for (std::uint32_t tile = keeps_queries() ? 1 : task.tiles; tile > 0; --tile) {
         for (std::uint32_t col = 0; col < cols(); col += kPanelCols, turn.advance()) {
-          Gate& gate = control_.query_ring.begin_write(turn);
+          Mbarrier& barrier = control_.query_ring.begin_write(turn);
           const std::uint32_t panel = query_panel(turn) + box * kBoxBytes;
           if (lane() == 0) control_.gathered[turn.slot][box] = !queries.consecutive;
           if (!queries.consecutive) {
             queries.gather(scan_.queries, col, panel);
-            gate.await_copies();
+            barrier.await_copies();
           } else if (queries.count > 0) {
-            copy_box(job_.query_boxes, {queries.rows[0], col}, panel, gate);
+            copy_box(job_.query_boxes, {queries.rows[0], col}, panel, barrier);
           }
-          gate.arrive();
+          barrier.arrive();
         }
       }
     }
@@ -153,7 +153,7 @@ class HopperBlock {
           target_turn.advance();
           query_turn.advance();
         }
-        if (has_queries) survivors.reduced(tile, first);
+        if (has_queries) survivors.select(tile, first);
       }
       survivors.finish();
     }
@@ -212,13 +212,13 @@ class HopperBlock {
 
   /// Lane 0 asks the copy engine for the box at its `corner`. What lies outside arrives as zeros.
   __device__ static void copy_box(const CUtensorMap& boxes, Corner corner, std::uint32_t panel,
-                                  Gate& gate) {
+                                  Mbarrier& barrier) {
     if (lane() != 0) return;
-    gate.await_bytes(kBoxBytes);
+    barrier.await_bytes(kBoxBytes);
     asm volatile(
         "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
         " [%0], [%1, {%2, %3}], [%4];" ::"r"(panel),
-        "l"(&boxes), "r"(corner.col), "r"(corner.row), "r"(gate.address())
+        "l"(&boxes), "r"(corner.col), "r"(corner.row), "r"(barrier.address())
         : "memory");
   }
 
@@ -236,13 +236,13 @@ class HopperBlock {
   }
 
   __device__ std::uint32_t claim() const {
-    return warp_read(lane() == 0 ? atomicAdd(job_.launch.claims, 1) : 0, 0);
+    return warp_read(lane() == 0 ? atomicAdd(job_.launch.next_task, 1) : 0, 0);
   }
 
   __device__ void post(const BlockTask& task) {
-    Gate& gate = control_.task_ring.begin_write(task_turn_);
+    Mbarrier& barrier = control_.task_ring.begin_write(task_turn_);
     if (lane() == 0) control_.tasks[task_turn_.slot] = task;
-    gate.arrive();
+    barrier.arrive();
     task_turn_.advance();
   }
 
@@ -331,12 +331,12 @@ Kernel<HopperJob> hopper_kernel() { return {"hopper_scan", hopper_scan_kernel}; 
 bool has_hopper_scan(const Queue& queue) {
   // With fewer registers than that, the warps that multiply would wait for theirs for ever.
   return !queue.portable && hopper_kernel().registers(queue) >= kStartingRegisters &&
-         hopper_kernel().shared_room(queue) >= kSharedBytes;
+         hopper_kernel().max_dynamic_shared(queue) >= kSharedBytes;
 }
 
 void launch_hopper_scan(const Queue& queue, const ScanLaunch& launch) {
   hopper_kernel().launch(
-      queue, {launch.resident_tasks, kThreads, kSharedBytes},
+      queue, {launch.concurrent_tasks, kThreads, kSharedBytes},
       {describe_boxes(launch.scan.queries), describe_boxes(launch.scan.targets), launch});
 }
 

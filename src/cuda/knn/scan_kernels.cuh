@@ -16,10 +16,10 @@ struct ScanLaunch {
   const Range* targets;
   std::uint32_t task_count;
   /// The most tasks that may run at once. `scratch` has kStagedPerQuery for each of their queries.
-  std::uint32_t resident_tasks;
+  std::uint32_t concurrent_tasks;
   Staged* scratch;
   /// The counter by which blocks claim tasks. It must start at zero.
-  std::uint32_t* claims;
+  std::uint32_t* next_task;
 };
 
 /// Steps through the tiles of a task's targets.

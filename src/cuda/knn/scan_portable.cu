@@ -121,7 +121,7 @@ __device__ __forceinline__ void run_task(const PortableJob& job, const BlockTask
         tile.add(stages[stage].queries + warp_row * kPanelRowBytes, stages[stage].targets);
         if (!cursor.leave(scan.targets.stride)) return;
         tile.finish();
-        survivors.reduced(tile, cursor.rows.begin);
+        survivors.select(tile, cursor.rows.begin);
       });
   survivors.finish();
 }
@@ -133,7 +133,7 @@ __global__ __launch_bounds__(kThreads, kBlocksPerTask) void portable_scan_kernel
   __shared__ std::uint32_t claimed;
   while (true) {
     __syncthreads();
-    if (threadIdx.x == 0) claimed = atomicAdd(job.launch.claims, 1);
+    if (threadIdx.x == 0) claimed = atomicAdd(job.launch.next_task, 1);
     __syncthreads();
     if (claimed / kBlocksPerTask >= job.launch.task_count) return;
     BlockTask task = job.launch.tasks[claimed / kBlocksPerTask];
@@ -149,11 +149,11 @@ void launch_portable_scan(const Queue& queue, const ScanLaunch& launch) {
   const Kernel kernel("portable_scan", launch.scan.targets.norm == Norm::l2
                                            ? portable_scan_kernel<ScanProduct>
                                            : portable_scan_kernel<ScanDifferences>);
-  const std::size_t stages = std::clamp<std::size_t>(kernel.shared_room(queue) / sizeof(Stage), 1,
-                                                     tuning::kPortableStages);
+  const std::size_t stages = std::clamp<std::size_t>(
+      kernel.max_dynamic_shared(queue) / sizeof(Stage), 1, tuning::kPortableStages);
   kernel.launch(
       queue,
-      {std::size_t{launch.resident_tasks} * kBlocksPerTask, kThreads, stages * sizeof(Stage)},
+      {std::size_t{launch.concurrent_tasks} * kBlocksPerTask, kThreads, stages * sizeof(Stage)},
       {launch, static_cast<std::uint32_t>(stages)});
 }
 

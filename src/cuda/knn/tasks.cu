@@ -20,20 +20,20 @@ void add_parts(const ScanPlan& plan, const ScanTask& task, Batch& batch) {
   const auto share = static_cast<Row>(round_up(ceil_div(task.length, batch.parts), kScanTile));
   TaskList& work = batch.work;
   std::uint32_t part = 0;
-  Row room = 0;
+  Row left = 0;
   for (std::uint32_t target = task.targets.begin; target < task.targets.end; ++target) {
     for (Range rest = plan.targets[target]; rest.size() > 0;) {
-      if (room == 0) {
+      if (left == 0) {
         const auto next = static_cast<std::uint32_t>(work.targets.size());
         work.tasks.push_back({slots, {next, next}, 0, part++ * batch.queries.size()});
-        room = share;
+        left = share;
       }
-      const Row taken = std::min(room, rest.size());
+      const Row taken = std::min(left, rest.size());
       work.targets.push_back({rest.begin, rest.begin + taken});
       ++work.tasks.back().targets.end;
       work.tasks.back().tiles += ceil_div(taken, kScanTile);
       rest.begin += taken;
-      room -= taken;
+      left -= taken;
     }
   }
 }
@@ -42,14 +42,14 @@ void add_parts(const ScanPlan& plan, const ScanTask& task, Batch& batch) {
 std::size_t count_parts(std::size_t tasks, double rows, std::size_t most,
                         const BatchLimits& limits) {
   const auto time = [&](std::size_t parts) {
-    const auto waves = static_cast<double>(ceil_div(tasks * parts, limits.resident_tasks));
+    const auto waves = static_cast<double>(ceil_div(tasks * parts, limits.concurrent_tasks));
     // Tasks that prune differently leave the last wave ragged.
     const double ragged = waves > 1 ? 0.5 : 0;
     return (waves + ragged) * (rows / static_cast<double>(parts) + kPartRows);
   };
   // Tasks that run together then have few enough queries between them to find those in the cache.
   std::size_t best = std::min(
-      ceil_div(limits.resident_tasks, std::min(limits.cached_tasks, limits.resident_tasks)),
+      ceil_div(limits.concurrent_tasks, std::min(limits.cached_tasks, limits.concurrent_tasks)),
       std::max<std::size_t>(std::min(most, static_cast<std::size_t>(rows / kPartRows)), 1));
   for (std::size_t parts = best + 1; parts <= most; ++parts) {
     if (time(parts) < 0.98 * time(best)) best = parts;
@@ -70,7 +70,7 @@ void TaskList::add_product(Range queries, Range rows, Row task_queries) {
   }
 }
 
-TaskList TaskList::stretch(Range tiles) const {
+TaskList TaskList::cut_to(Range tiles) const {
   TaskList cut;
   for (const BlockTask& task : tasks) {
     const auto next = static_cast<std::uint32_t>(cut.targets.size());

@@ -28,7 +28,7 @@ struct TaskList {
   void add_product(Range queries, Range rows, Row task_queries = tuning::kScanQueries);
 
   /// Each task cut down to those of its tiles whose numbers are in `tiles`, if it has any.
-  TaskList stretch(Range tiles) const;
+  TaskList cut_to(Range tiles) const;
 };
 
 /// The part of a plan that one launch covers.
@@ -44,7 +44,7 @@ struct Batch {
 struct BatchLimits {
   double pairs = 0;
   std::size_t lists = 0;
-  std::size_t resident_tasks = 0;
+  std::size_t concurrent_tasks = 0;
   /// The tasks whose queries fit the L2 cache together. At least 1.
   std::size_t cached_tasks = SIZE_MAX;
 };

@@ -58,7 +58,7 @@ std::size_t (*size_to_ask)(std::size_t bytes) = unchanged;
 Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
   const DeviceInfo card = require_device(settings.device);
   check(cudaSetDevice(settings.device), "open the device");
-  PinnedQueue::dismiss(settings.device);
+  PinnedQueue::stop_persistent(settings.device);
   int processors = 0;
   check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, settings.device),
         "count multiprocessors");
@@ -74,7 +74,7 @@ Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
 
 Context::~Context() {
   // A failure here has been thrown already, or will be by the next call.
-  PinnedQueue::dismiss(queue_.device);
+  PinnedQueue::stop_persistent(queue_.device);
   static_cast<void>(cudaStreamSynchronize(queue_.stream));
   trim();
 }
@@ -109,7 +109,7 @@ std::size_t Context::held() const { return pool_->held; }
 
 void Context::wait() const { check(cudaStreamSynchronize(queue_.stream), "run a kernel"); }
 
-void Context::pause(double fraction) const {
+void Context::checkpoint(double fraction) const {
   wait();
   if (progress_ != nullptr) progress_->update(fraction);
 }

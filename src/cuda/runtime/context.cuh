@@ -65,19 +65,19 @@ class Context {
   /// Blocks until the stream is idle, and throws if any of its work failed.
   void wait() const;
 
-  /// Sets where `pause` reports progress. Null turns the reports off.
-  void watch(Progress* progress) { progress_ = progress; }
+  /// Sets where `checkpoint` reports progress. Null turns the reports off.
+  void set_progress(Progress* progress) { progress_ = progress; }
 
   /// Call between two launches of a long step. Waits for the stream and reports progress, which
   /// throws if the user has interrupted.
-  void pause(double fraction) const;
+  void checkpoint(double fraction) const;
 
-  /// Calls `launch(rows)` for slices of [0, count), of about `step` rows, and pauses between them.
+  /// Calls `launch(rows)` for slices of [0, count), of about `step` rows, with checkpoints between.
   template <typename Launch>
   void in_slices(std::size_t count, double step, Launch launch) const {
     const auto length = static_cast<std::size_t>(step) + 1;
     for (std::size_t first = 0; first < count; first += length) {
-      if (first > 0) pause(static_cast<double>(first) / static_cast<double>(count));
+      if (first > 0) checkpoint(static_cast<double>(first) / static_cast<double>(count));
       launch(Range{static_cast<Row>(first), static_cast<Row>(std::min(first + length, count))});
     }
   }

@@ -28,7 +28,7 @@ OptInTable::Entry& entry_of(const Queue& queue, detail::ErasedKernel kernel) {
 
 }  // namespace
 
-std::size_t detail::shared_room(const Queue& queue, ErasedKernel kernel) {
+std::size_t detail::max_dynamic_shared(const Queue& queue, ErasedKernel kernel) {
   const std::size_t fixed = entry_of(queue, kernel).facts.static_bytes;
   return queue.shared_limit - std::min(fixed, queue.shared_limit);
 }

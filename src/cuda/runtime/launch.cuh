@@ -30,7 +30,7 @@ struct ErasedKernel {
   const void* address;
 };
 
-std::size_t shared_room(const Queue& queue, ErasedKernel kernel);
+std::size_t max_dynamic_shared(const Queue& queue, ErasedKernel kernel);
 bool has_clusters(const Queue& queue, ErasedKernel kernel);
 int registers(const Queue& queue, ErasedKernel kernel);
 void launch(const Queue& queue, ErasedKernel kernel, Grid grid, void* job);
@@ -45,7 +45,9 @@ class Kernel {
       : erased_{name, reinterpret_cast<const void*>(function)} {}
 
   /// The most dynamic shared memory that a launch may ask for: the limit less the static part.
-  std::size_t shared_room(const Queue& queue) const { return detail::shared_room(queue, erased_); }
+  std::size_t max_dynamic_shared(const Queue& queue) const {
+    return detail::max_dynamic_shared(queue, erased_);
+  }
 
   /// Whether the code that the device will run was compiled for clusters, and may use them.
   bool has_clusters(const Queue& queue) const { return detail::has_clusters(queue, erased_); }

@@ -2,8 +2,8 @@
 // pinned host memory that kernels read and write in place, so a search needs no allocation and no
 // copy call. A thread takes a Lease, and has the queue to itself until that ends.
 //
-// For `cagra(persistent = TRUE)`, one kernel on each device may stay running between calls and poll
-// its queue. The names here call that persistent kernel the *resident*, and a queue a *room*.
+// One kernel on each device, the *persistent kernel*, may stay running between calls and poll its
+// queue. That spares a loop of single queries the launches too.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -23,12 +23,12 @@ namespace warpknn::cuda {
 class PinnedQueue {
  public:
   /// How often this process has launched a persistent kernel.
-  static std::size_t resident_launches();
+  static std::size_t persistent_launches();
 
   /// Stops any persistent kernel on the device, and waits for it to end. Otherwise the driver would
   /// wait for the kernel's idle timeout before it loaded a module or released memory. The caller
   /// must not hold a Lease.
-  static void dismiss(int device) noexcept;
+  static void stop_persistent(int device) noexcept;
 
   /// Host memory that the device can address, and device memory, each of at least some size.
   struct Space {
@@ -43,50 +43,50 @@ class PinnedQueue {
   /// One thread's exclusive use of a queue. The device must be current.
   class Lease {
    public:
-    /// If `resident`, waits for the persistent kernel's queue. Otherwise stops that kernel, and
+    /// If `persistent`, waits for the persistent kernel's queue. Otherwise stops that kernel, and
     /// waits for an ordinary queue.
-    Lease(int device, bool resident);
+    Lease(int device, bool persistent);
 
-    cudaStream_t stream() const { return room_.stream_.get(); }
+    cudaStream_t stream() const { return queue_.stream_.get(); }
 
     /// The space keeps its address and contents unless it has to grow. New space is zeroed.
     Space reserve(Sizes sizes);
 
     /// A persistent kernel polls this pinned word, and ends when it is not 0.
-    const volatile std::uint32_t* stop_flag() const { return room_.stop_; }
+    const volatile std::uint32_t* stop_flag() const { return queue_.stop_; }
 
-    /// Stops the persistent kernel unless it was launched for the same `purpose`: the values,
-    /// chosen by the caller, that must be equal for a kernel to be reused. An empty purpose matches
-    /// none.
-    void dismiss_unless(const std::vector<std::uint64_t>& purpose);
+    /// Stops the persistent kernel unless it was launched for the same `launch_key`: the values,
+    /// chosen by the caller, that must be equal for a kernel to be reused. An empty launch_key
+    /// matches none.
+    void stop_unless(const std::vector<std::uint64_t>& launch_key);
 
     /// Whether a persistent kernel has been launched and not stopped. It may have timed out since.
-    bool has_resident() const { return !room_.purpose_.empty(); }
+    bool has_kernel() const { return !queue_.launch_key_.empty(); }
 
     /// Records a persistent kernel that has just been launched on the stream.
-    void admit(const std::vector<std::uint64_t>& purpose);
+    void record_launch(const std::vector<std::uint64_t>& launch_key);
 
    private:
-    PinnedQueue& room_;
+    PinnedQueue& queue_;
     std::lock_guard<std::mutex> lock_;
   };
 
  private:
   /// Chooses a queue as the Lease's constructor describes, and returns it locked.
-  static PinnedQueue& enter(int device, bool resident);
+  static PinnedQueue& acquire(int device, bool persistent);
 
-  cudaError_t stop_resident();
+  cudaError_t stop_kernel();
 
   std::mutex mutex_;
-  /// Lets `dismiss` skip the lock.
-  std::atomic<bool> occupied_{false};
+  /// Lets `stop_persistent` skip the lock.
+  std::atomic<bool> has_kernel_{false};
   Stream stream_;
   Pinned host_memory_;  ///< owns space_.host
   Pinned stop_memory_;  ///< owns stop_
   volatile std::uint32_t* stop_ = nullptr;
   Space space_;
   Sizes sizes_;
-  std::vector<std::uint64_t> purpose_;
+  std::vector<std::uint64_t> launch_key_;
 };
 
 }  // namespace warpknn::cuda

@@ -12,9 +12,9 @@ namespace warpknn::cuda {
 namespace {
 
 /// One packet of pinned memory, and the event that tells when its latest copy is done.
-class Slot {
+class PinnedPacket {
  public:
-  Slot() {
+  PinnedPacket() {
     cudaEvent_t event = nullptr;
     check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
     copied_.reset(event);
@@ -29,7 +29,7 @@ class Slot {
   }
 
   /// Marks the memory as in use until the stream has done the work that it has been given so far.
-  void lend(cudaStream_t stream) {
+  void record_use(cudaStream_t stream) {
     check(cudaEventRecord(copied_.get(), stream), "record an event");
   }
 
@@ -49,7 +49,7 @@ class Slot {
   void copy(Copy copy, cudaStream_t stream) {
     check(cudaMemcpyAsync(copy.to, copy.from, copy.bytes, cudaMemcpyDefault, stream),
           "start a copy");
-    lend(stream);
+    record_use(stream);
   }
 
   Pinned host_ = pin(kPacketBytes);
@@ -57,35 +57,35 @@ class Slot {
 };
 
 /// A thread works on one slot while the other is being copied.
-struct Lane {
+struct Channel {
   Stream stream = make_stream();
-  std::array<Slot, 2> slots;
+  std::array<PinnedPacket, 2> slots;
 };
 
-/// Pinning is slow, so lanes wait here between calls. Never destroyed: at exit the driver may be
+/// Pinning is slow, so channels wait here between calls. Never destroyed: at exit the driver may be
 /// gone, or this may be a forked child.
-struct Shelf {
+struct ChannelPool {
   std::mutex mutex;
-  std::multimap<int, std::unique_ptr<Lane>> idle;
+  std::multimap<int, std::unique_ptr<Channel>> idle;
 };
 
-Shelf& shelf() {
-  static Shelf& instance = *new Shelf;
+ChannelPool& channel_pool() {
+  static ChannelPool& instance = *new ChannelPool;
   return instance;
 }
 
-/// One thread's use of a lane.
+/// One thread's use of a channel.
 class Lease {
  public:
   explicit Lease(const Queue& parent) : queue_(parent) {
     check(cudaSetDevice(parent.device), "open the device");
     {
-      const std::lock_guard<std::mutex> lock(shelf().mutex);
-      node_ = shelf().idle.extract(parent.device);
+      const std::lock_guard<std::mutex> lock(channel_pool().mutex);
+      node_ = channel_pool().idle.extract(parent.device);
     }
     if (node_.empty()) {
-      Lanes fresh;
-      node_ = fresh.extract(fresh.emplace(parent.device, std::make_unique<Lane>()));
+      Channels fresh;
+      node_ = fresh.extract(fresh.emplace(parent.device, std::make_unique<Channel>()));
     }
     queue_.stream = node_.mapped()->stream.get();
   }
@@ -93,34 +93,35 @@ class Lease {
   ~Lease() {
     // After an exception, copies may still be using memory that is about to be freed.
     static_cast<void>(cudaStreamSynchronize(queue_.stream));
-    const std::lock_guard<std::mutex> lock(shelf().mutex);
-    shelf().idle.insert(std::move(node_));
+    const std::lock_guard<std::mutex> lock(channel_pool().mutex);
+    channel_pool().idle.insert(std::move(node_));
   }
 
   const Queue& queue() const { return queue_; }
-  Slot& slot(std::size_t turn) { return node_.mapped()->slots[turn % 2]; }
+  PinnedPacket& slot(std::size_t turn) { return node_.mapped()->slots[turn % 2]; }
 
  private:
-  using Lanes = decltype(Shelf::idle);
+  using Channels = decltype(ChannelPool::idle);
 
   Queue queue_;
-  Lanes::node_type node_;  ///< a node, so that giving it back allocates nothing
+  Channels::node_type node_;  ///< a node, so that giving it back allocates nothing
 };
 
-/// Calls `body(lease, device, next)` once per lane. `device` has room for a packet, unless the
+/// Calls `body(lease, device, next)` once per channel. `device` can hold a packet, unless the
 /// packets are read `in_place`, and `next()` claims a packet, if any is left.
 template <typename Body>
-void run_lanes(Context& context, Workers& workers, std::size_t packets, bool in_place, Body body) {
+void run_channels(Context& context, Workers& workers, std::size_t packets, bool in_place,
+                  Body body) {
   const std::size_t most =
       std::max<std::size_t>(context.scratch_share(kStagingBytes) / kPacketBytes, 1);
-  const std::size_t lanes = std::min({packets, std::size_t{workers.size()}, most});
-  const std::size_t room = in_place ? 0 : kPacketBytes;
-  const Buffer<unsigned char> staging(context, lanes * room);
+  const std::size_t channels = std::min({packets, std::size_t{workers.size()}, most});
+  const std::size_t staged_bytes = in_place ? 0 : kPacketBytes;
+  const Buffer<unsigned char> staging(context, channels * staged_bytes);
   context.wait();
   std::atomic<std::size_t> claimed{0};
-  workers.for_each(lanes, [&](std::size_t lane, unsigned worker) {
+  workers.for_each(channels, [&](std::size_t channel, unsigned worker) {
     Lease lease(context.queue());
-    body(lease, staging.data() + lane * room, [&]() -> std::optional<std::size_t> {
+    body(lease, staging.data() + channel * staged_bytes, [&]() -> std::optional<std::size_t> {
       workers.checkpoint(worker);
       const std::size_t packet = claimed++;
       return packet < packets ? std::optional(packet) : std::nullopt;
@@ -138,32 +139,33 @@ std::size_t packet_rows(const Buffer<Row>& whole, std::size_t packet) {
 }  // namespace
 
 void transfer(Context& context, Workers& workers, const Upload& upload) {
-  run_lanes(context, workers, upload.packets, upload.in_place,
-            [&](Lease& lease, void* device, auto next) {
-              for (std::size_t turn = 0; const auto packet = next(); ++turn) {
-                Slot& slot = lease.slot(turn);
-                void* host = slot.await();
-                const std::size_t bytes = upload.fill(*packet, host);
-                if (!upload.in_place) slot.send(device, bytes, lease.queue().stream);
-                upload.place(*packet, upload.in_place ? host : device, lease.queue());
-                if (upload.in_place) slot.lend(lease.queue().stream);
-              }
-            });
+  run_channels(context, workers, upload.packets, upload.in_place,
+               [&](Lease& lease, void* device, auto next) {
+                 for (std::size_t turn = 0; const auto packet = next(); ++turn) {
+                   PinnedPacket& slot = lease.slot(turn);
+                   void* host = slot.await();
+                   const std::size_t bytes = upload.fill(*packet, host);
+                   if (!upload.in_place) slot.send(device, bytes, lease.queue().stream);
+                   upload.place(*packet, upload.in_place ? host : device, lease.queue());
+                   if (upload.in_place) slot.record_use(lease.queue().stream);
+                 }
+               });
 }
 
 void transfer(Context& context, Workers& workers, const Download& download) {
-  run_lanes(context, workers, download.packets, false, [&](Lease& lease, void* device, auto next) {
-    std::optional<std::size_t> arriving;
-    for (std::size_t turn = 0; turn == 0 || arriving; ++turn) {
-      const auto packet = next();
-      if (packet) {
-        const std::size_t bytes = download.pack(*packet, device, lease.queue());
-        lease.slot(turn).receive(device, bytes, lease.queue().stream);
-      }
-      if (arriving) download.unpack(*arriving, lease.slot(turn + 1).await());
-      arriving = packet;
-    }
-  });
+  run_channels(context, workers, download.packets, false,
+               [&](Lease& lease, void* device, auto next) {
+                 std::optional<std::size_t> arriving;
+                 for (std::size_t turn = 0; turn == 0 || arriving; ++turn) {
+                   const auto packet = next();
+                   if (packet) {
+                     const std::size_t bytes = download.pack(*packet, device, lease.queue());
+                     lease.slot(turn).receive(device, bytes, lease.queue().stream);
+                   }
+                   if (arriving) download.unpack(*arriving, lease.slot(turn + 1).await());
+                   arriving = packet;
+                 }
+               });
 }
 
 void copy_to_device(Context& context, Workers& workers, const Buffer<Row>& to, const Row* from) {

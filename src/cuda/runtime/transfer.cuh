@@ -1,6 +1,7 @@
 // Large copies between the host and the device. The data is cut into *packets*, and several threads
 // each pass packets through pinned memory, so that converting on the host, copying and converting
-// on the device all overlap. The CUDA stream and pinned memory of one such thread are its *lane*.
+// on the device all overlap. The CUDA stream and pinned memory of one such thread are its
+// *channel*.
 #pragma once
 
 #include <algorithm>
@@ -18,10 +19,10 @@ namespace warpknn::cuda {
 constexpr std::size_t kPacketBytes = std::size_t{2} << 20;
 
 /// This many threads fill the bus; more would only pin more memory.
-constexpr std::size_t kMostLanes = 16;
+constexpr std::size_t kMostChannels = 16;
 
-/// The device memory that a transfer takes: a packet for each lane.
-constexpr std::size_t kStagingBytes = kMostLanes * kPacketBytes;
+/// The device memory that a transfer takes: a packet for each channel.
+constexpr std::size_t kStagingBytes = kMostChannels * kPacketBytes;
 
 /// The callbacks run on any worker, for packets in any order.
 struct Upload {

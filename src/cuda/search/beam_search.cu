@@ -26,7 +26,7 @@ template <typename T>
 __global__ __launch_bounds__(tuning::kBeamThreads,
                              4) void bulk_kernel(const __grid_constant__ BulkJob<T> job) {
   extern __shared__ __align__(16) unsigned char shared[];
-  __shared__ typename BlockBeamSearcher<T, Pace::batch>::Storage storage;
+  __shared__ typename BlockBeamSearcher<T, TunedFor::throughput>::Storage storage;
   const std::size_t number = job.first + blockIdx.x;
   BeamQuery query{};
   query.mapped = job.mapped + std::size_t{blockIdx.x} * job.setup.rows.stored.cols;
@@ -36,7 +36,7 @@ __global__ __launch_bounds__(tuning::kBeamThreads,
   if (job.results.nearest.entries != nullptr) query.nearest = job.results.nearest[number];
   if (job.results.flatness != nullptr) query.flatness = job.results.flatness + number;
   BlockGroup alone;
-  BlockBeamSearcher<T, Pace::batch>(job.setup, job.setup.beam_search, storage, shared)
+  BlockBeamSearcher<T, TunedFor::throughput>(job.setup, job.setup.beam_search, storage, shared)
       .search(query, alone);
 }
 
@@ -44,8 +44,8 @@ __global__ __launch_bounds__(tuning::kBeamThreads,
 template <typename Use>
 void with_kernel(const Queue& queue, const BeamJob& job, Use use) {
   job.data.with_stored([&](auto stored) {
-    const Kernel kernel("walk", bulk_kernel<typename decltype(stored)::Value>);
-    use(kernel, plan_beam(job, stored, kernel.shared_room(queue)));
+    const Kernel kernel("beam_search", bulk_kernel<typename decltype(stored)::Value>);
+    use(kernel, plan_beam(job, stored, kernel.max_dynamic_shared(queue)));
   });
 }
 
@@ -108,7 +108,7 @@ void search_in_bulk(Context& context, const BeamJob& job) {
   const Lists<Neighbour> answers{entries.data(), static_cast<std::uint32_t>(job.queries.output.k)};
   const Buffer<Flatness> flatness(context, job.beam_search.flatness != nullptr ? count : 0);
   const BulkBeamSearch beam_search(context, job, {answers, {}, flatness.data()});
-  stream_queries(context, job.queries, beam_search.consumer(context.queue()));
+  pass_queries(context, job.queries, beam_search.consumer(context.queue()));
   download_answers(context, job.queries.workers, {answers, count, job.queries.output});
   const std::vector<Flatness> downloaded = flatness.to_host();
   std::copy(downloaded.begin(), downloaded.end(), job.beam_search.flatness);

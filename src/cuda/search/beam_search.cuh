@@ -66,15 +66,15 @@ void search_pinned(const Queue& device, const BeamJob& job);
 template <typename T>
 struct BeamLaunch {
   BeamSetup<T> setup;
-  /// The query's reduced row does not fit in shared memory, and needs room in global memory.
+  /// The query's reduced row does not fit in shared memory, and is kept in global memory.
   bool spills;
   std::size_t shared_bytes;
 };
 
-/// Shares out `room` bytes of dynamic shared memory: first to the candidate queue, then to the
+/// Shares out `available` bytes of dynamic shared memory: first to the candidate queue, then to the
 /// query, and then to enlarging the table of visited rows, so that it seldom has to forget any.
 template <typename T>
-BeamLaunch<T> plan_beam(const BeamJob& job, StoredRows<T> stored, std::size_t room) {
+BeamLaunch<T> plan_beam(const BeamJob& job, StoredRows<T> stored, std::size_t available) {
   const Dataset& data = job.data;
   BeamSetup<T> setup{};
   setup.rows = {stored, data.source_rows.data()};
@@ -89,13 +89,13 @@ BeamLaunch<T> plan_beam(const BeamJob& job, StoredRows<T> stored, std::size_t ro
   setup.k = job.queries.output.k;
   setup.visited = TablePlan(BlockCandidateQueue::least_slots(job.beam_search.itopk));
 
-  const bool spills = setup.bytes() + job.allowed.stride * sizeof(__half) > room;
+  const bool spills = setup.bytes() + job.allowed.stride * sizeof(__half) > available;
   const std::size_t query_bytes = spills ? 0 : job.allowed.stride * sizeof(__half);
   const std::size_t wanted = std::min<std::size_t>(
       job.beam_search.itopk * std::min(job.beam_search.edges, job.graph.degree),
       tuning::kBeamTableSlots);
   while (setup.visited.slots() < wanted &&
-         setup.bytes() + setup.visited.bytes() + query_bytes <= room) {
+         setup.bytes() + setup.visited.bytes() + query_bytes <= available) {
     setup.visited = TablePlan(2 * setup.visited.slots());
   }
   return {setup, spills, setup.bytes() + query_bytes};

@@ -10,19 +10,19 @@ namespace warpknn::cuda {
 namespace {
 
 /// Finished and never written again, so any stream may read it.
-struct Loaded {
-  Loaded(const Settings& settings, const DeviceIndexJob& job)
+struct LoadedIndex {
+  LoadedIndex(const Settings& settings, const DeviceIndexJob& job)
       : settings(settings),
         context(settings),
         data(load_dataset(context, {job.source, job.sample_statistics, job.workers})) {
-    context.watch(&job.workers.progress());
+    context.set_progress(&job.workers.progress());
     KmeansParams kmeans = job.kmeans;
     kmeans.probes = 1;
-    if (kmeans.ivf_lists > 1) ivf_lists = cluster(context, data, kmeans);
+    if (kmeans.ivf_lists > 1) ivf_lists = build_ivf_lists(context, data, kmeans);
     if (job.graph.edges.entries != nullptr)
       graph = load_graph(context, job.workers, data, job.graph);
     context.wait();
-    context.watch(nullptr);
+    context.set_progress(nullptr);
     context.trim();
   }
 
@@ -46,7 +46,7 @@ struct Loaded {
 
 class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
  public:
-  CudaSearch(const Loaded& loaded, const QueryJob& job, std::size_t probes)
+  CudaSearch(const LoadedIndex& loaded, const QueryJob& job, std::size_t probes)
       : ScanStages(loaded.settings, job.output, job.workers),
         loaded_(loaded),
         masked_(loaded.mask(context(), job)),
@@ -57,7 +57,7 @@ class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
   }
 
   /// Runs each query's beam search as it arrives, and writes the output.
-  CudaSearch(const Loaded& loaded, const QueryJob& job, const BeamSearch& beam_search)
+  CudaSearch(const LoadedIndex& loaded, const QueryJob& job, const BeamSearch& beam_search)
       : ScanStages(loaded.settings, job.output, job.workers),
         loaded_(loaded),
         masked_(loaded.mask(context(), job)) {
@@ -78,7 +78,7 @@ class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
   }
 
  private:
-  Visit visit() const override {
+  ScanState state() const override {
     return {{queries_, loaded_.data, loaded_.allowing(masked_)},
             loaded_.ivf_lists,
             assignments_,
@@ -87,7 +87,7 @@ class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
 
   bool may_use_hyperplanes() const override { return seeded_ && ScanStages::may_use_hyperplanes(); }
 
-  const Loaded& loaded_;
+  const LoadedIndex& loaded_;
   Buffer<float> masked_;
   Dataset queries_;
   Assignments assignments_;
@@ -97,7 +97,7 @@ class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
 class CudaIndex final : public DeviceIndex {
  public:
   CudaIndex(const Settings& settings, const DeviceIndexJob& job)
-      : loaded_(std::make_unique<Loaded>(settings, job)) {}
+      : loaded_(std::make_unique<LoadedIndex>(settings, job)) {}
 
   ~CudaIndex() override {
     // The memory is the parent's, and a forked child may make no CUDA call.
@@ -112,7 +112,7 @@ class CudaIndex final : public DeviceIndex {
 
   void beam_search(const QueryJob& job, const BeamSearch& beam_search) override {
     const bool pinned = is_pinned(job, beam_search);
-    // A context costs a good part of a single query's time, and dismisses a resident kernel.
+    // A context costs a good part of a single query's time, and stops a persistent kernel.
     std::optional<Context> context;
     Buffer<float> masked;
     if (!pinned || job.allowed != nullptr) {
@@ -151,7 +151,7 @@ class CudaIndex final : public DeviceIndex {
     return bytes + memory.scratch + memory.slack <= memory.free;
   }
 
-  std::unique_ptr<Loaded> loaded_;
+  std::unique_ptr<LoadedIndex> loaded_;
 };
 
 }  // namespace

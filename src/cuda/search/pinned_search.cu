@@ -47,16 +47,16 @@ __device__ inline BeamSearch with_word(BeamSearch beam_search, std::uint32_t wor
 
 /// How the slots of a persistent kernel agree on when to end. The times are in nanoseconds. It is
 /// in device memory, and zeroed before each persistent launch.
-struct Watch {
+struct ExitState {
   unsigned long long first_query;
   unsigned long long last_query;
-  unsigned leaving;
+  unsigned exiting;
 };
 
 /// The start of the pinned queue's device memory.
 struct alignas(16) Header {
-  Watch watch;
-  GroupSpace groups[kPinnedQueries];
+  ExitState exit_state;
+  GroupState groups[kPinnedQueries];
 };
 
 /// Each array has an entry for each slot, except `spill`, which has one for each block.
@@ -86,26 +86,27 @@ __device__ inline std::uint64_t nanoseconds() {
   return now;
 }
 
-/// Polls until the slot holds a query, and returns its word, or 0 if it is time to leave. Slots
-/// leave together, so that the host, which launches again when the kernel has ended, is not left
+/// Polls until the slot holds a query, and returns its word, or 0 if it is time to exit. Slots
+/// exit together, so that the host, which launches again when the kernel has ended, is not left
 /// waiting on one that has gone.
 __device__ inline std::uint32_t await_query(const ReadyFlag& ready_flag,
-                                            const volatile std::uint32_t* stop, Watch& watch) {
-  const volatile Watch& seen = watch;
+                                            const volatile std::uint32_t* stop,
+                                            ExitState& exit_state) {
+  const volatile ExitState& seen = exit_state;
   const unsigned long long now = nanoseconds();
-  atomicMax(&watch.last_query, now);
-  const unsigned long long first = atomicCAS(&watch.first_query, 0, now);
-  if (first != 0 && now > first + kLifeNanoseconds) watch.leaving = 1;
+  atomicMax(&exit_state.last_query, now);
+  const unsigned long long first = atomicCAS(&exit_state.first_query, 0, now);
+  if (first != 0 && now > first + kLifeNanoseconds) exit_state.exiting = 1;
   std::uint32_t word = 0;
   for (unsigned polls = 1; (word = ready_flag.waiting) == 0; ++polls) {
     if (polls % 8 != 0) continue;
-    if (seen.leaving != 0 || *stop != 0 || nanoseconds() > seen.last_query + kIdleNanoseconds) {
-      watch.leaving = 1;
+    if (seen.exiting != 0 || *stop != 0 || nanoseconds() > seen.last_query + kIdleNanoseconds) {
+      exit_state.exiting = 1;
       return 0;
     }
   }
   __threadfence_system();
-  return seen.leaving == 0 ? word : 0;
+  return seen.exiting == 0 ? word : 0;
 }
 
 /// Copies a query out of pinned memory. Each read of that takes microseconds, so the threads of the
@@ -133,13 +134,13 @@ template <typename T>
 __global__ __launch_bounds__(tuning::kBeamThreads,
                              1) void pinned_kernel(const __grid_constant__ PinnedJob<T> job) {
   extern __shared__ __align__(16) unsigned char shared[];
-  __shared__ typename BlockBeamSearcher<T, Pace::few>::Storage storage;
-  __shared__ Outbox outbox;
+  __shared__ typename BlockBeamSearcher<T, TunedFor::latency>::Storage storage;
+  __shared__ ExchangeBuffer exchange;
   const SlotArrays& arrays = job.arrays;
   const std::size_t slot = job.grouped ? blockIdx.x / BlockGroup::kBlocks : blockIdx.x;
-  GroupSpace& space = arrays.header->groups[slot];
+  GroupState& space = arrays.header->groups[slot];
   BlockGroup group =
-      job.grouped ? BlockGroup(space, job.clustered ? &outbox : nullptr) : BlockGroup();
+      job.grouped ? BlockGroup(space, job.clustered ? &exchange : nullptr) : BlockGroup();
   const bool leads = group.rank() == 0 && threadIdx.x == 0;
 
   BeamQuery query{};
@@ -156,14 +157,16 @@ __global__ __launch_bounds__(tuning::kBeamThreads,
   do {
     if (job.stop != nullptr) {
       if (leads)
-        space.notice = await_query(arrays.ready_flags[slot], job.stop, arrays.header->watch);
+        space.broadcast =
+            await_query(arrays.ready_flags[slot], job.stop, arrays.header->exit_state);
       group.sync();
-      const std::uint32_t word = __ldcg(&space.notice);
+      const std::uint32_t word = __ldcg(&space.broadcast);
       if (word == 0) break;
       beam_search = with_word(beam_search, word);
     }
     fetch(arrays.arriving + slot * cols, arrays.mapped + slot * cols, cols, group);
-    BlockBeamSearcher<T, Pace::few>(job.setup, beam_search, storage, shared).search(query, group);
+    BlockBeamSearcher<T, TunedFor::latency>(job.setup, beam_search, storage, shared)
+        .search(query, group);
     __syncthreads();
     if (leads) {
       __threadfence_system();
@@ -173,11 +176,11 @@ __global__ __launch_bounds__(tuning::kBeamThreads,
   group.sync();
 }
 
-static_assert(sizeof(BlockBeamSearcher<double, Pace::few>::Storage) + sizeof(Outbox) +
-                      2 * sizeof(Candidate) * kMaxItopk +
+static_assert(sizeof(BlockBeamSearcher<double, TunedFor::latency>::Storage) +
+                      sizeof(ExchangeBuffer) + 2 * sizeof(Candidate) * kMaxItopk +
                       TablePlan(BlockCandidateQueue::least_slots(kMaxItopk)).bytes() <=
                   64 * 1024,
-              "The longest walk must fit the shared memory of compute capability 7.5.");
+              "The longest beam search must fit the shared memory of compute capability 7.5.");
 
 /// One call's use of a pinned queue.
 template <typename T>
@@ -197,27 +200,27 @@ class PinnedSearch {
     grouped_ = wants_group && device.processors >= BlockGroup::kBlocks;
     BeamSearch longest = beam_search;
     if (beam_search.persistent) {
-      longest.itopk = std::max(beam_search.itopk, tuning::kResidentItopk);
+      longest.itopk = std::max(beam_search.itopk, tuning::kPersistentItopk);
       // The address of the bias identifies the index and its row filter. It cannot be reused while
       // the kernel runs, since freeing either stops the kernel first.
-      purpose_ = {reinterpret_cast<std::uintptr_t>(job.allowed.bias),
-                  longest.itopk,
-                  beam_search.max_iterations,
-                  beam_search.edges,
-                  beam_search.trusted,
-                  job.queries.output.k,
-                  grouped_};
+      launch_key_ = {reinterpret_cast<std::uintptr_t>(job.allowed.bias),
+                     longest.itopk,
+                     beam_search.max_iterations,
+                     beam_search.edges,
+                     beam_search.trusted,
+                     job.queries.output.k,
+                     grouped_};
     }
-    lease_.dismiss_unless(purpose_);
+    lease_.stop_unless(launch_key_);
 
-    slots_ = beam_search.persistent ? tuning::kResidentQueries : kPinnedQueries;
+    slots_ = beam_search.persistent ? tuning::kPersistentQueries : kPinnedQueries;
     slots_ = std::min(slots_, kPinnedBytes / (cols_ * sizeof(double)));
     // Persistent groups must all run at once. A cluster has to fit one section of the device, which
     // may leave much of each section unused.
     const std::size_t spread = beam_search.persistent ? 4 * blocks_each() : blocks_each();
     slots_ = std::max<std::size_t>(std::min<std::size_t>(slots_, device.processors / spread), 1);
     plan_ = plan_beam({job.data, job.graph, job.allowed, job.queries, longest}, stored,
-                      kernel_.shared_room(queue_));
+                      kernel_.max_dynamic_shared(queue_));
     lay_out();
   }
 
@@ -227,7 +230,7 @@ class PinnedSearch {
   void answer(Range queries) {
     const QueryJob& job = job_.queries;
     job.queries.read(queries, arrays_.arriving);
-    ask(queries.size());
+    submit_and_wait(queries.size());
     const std::size_t count = job.queries.shape().rows;
     for (std::size_t slot = 0; slot < queries.size(); ++slot) {
       if (job_.beam_search.flatness != nullptr)
@@ -261,28 +264,29 @@ class PinnedSearch {
 
   /// Launches an ordinary kernel for `count` queries, or a persistent one for all the slots.
   void launch(std::size_t count) {
-    const bool stays = job_.beam_search.persistent;
-    if (stays)
-      check(cudaMemsetAsync(&arrays_.header->watch, 0, sizeof(Watch), queue_.stream),
+    const bool persistent = job_.beam_search.persistent;
+    if (persistent)
+      check(cudaMemsetAsync(&arrays_.header->exit_state, 0, sizeof(ExitState), queue_.stream),
             "fill memory");
     const bool clustered = grouped_ && kernel_.has_clusters(queue_);
-    Grid grid{(stays ? slots_ : count) * blocks_each(), tuning::kBeamThreads, plan_.shared_bytes};
+    Grid grid{(persistent ? slots_ : count) * blocks_each(), tuning::kBeamThreads,
+              plan_.shared_bytes};
     grid.cluster = clustered ? BlockGroup::kBlocks : 0;
     grid.cooperative = grouped_ && !clustered;
     kernel_.launch(
         queue_, grid,
-        {plan_.setup, arrays_, grouped_, clustered, stays ? lease_.stop_flag() : nullptr});
-    if (stays) lease_.admit(purpose_);
+        {plan_.setup, arrays_, grouped_, clustered, persistent ? lease_.stop_flag() : nullptr});
+    if (persistent) lease_.record_launch(launch_key_);
   }
 
   /// Submits the first `count` slots, and polls their flags for the answers, which is quicker than
   /// waiting for the stream. Launches again if a persistent kernel has ended in the meantime.
-  void ask(std::size_t count) {
+  void submit_and_wait(std::size_t count) {
     std::atomic_thread_fence(std::memory_order_release);
     // A call whose launch failed has left its ready flags set.
     for (std::size_t slot = 0; slot < slots_; ++slot)
       arrays_.ready_flags[slot].waiting = slot < count ? beam_word(job_.beam_search) : 0;
-    if (!lease_.has_resident()) launch(count);
+    if (!lease_.has_kernel()) launch(count);
 
     const auto waiting = [&] {
       return std::any_of(arrays_.ready_flags, arrays_.ready_flags + count,
@@ -302,10 +306,10 @@ class PinnedSearch {
   Queue queue_;
   const BeamJob& job_;
   std::size_t cols_;
-  Kernel<PinnedJob<T>> kernel_{"mailed_walk", pinned_kernel<T>};
+  Kernel<PinnedJob<T>> kernel_{"pinned_search", pinned_kernel<T>};
   bool grouped_ = false;
   std::size_t slots_ = 1;
-  std::vector<std::uint64_t> purpose_;
+  std::vector<std::uint64_t> launch_key_;
   BeamLaunch<T> plan_{};
   SlotArrays arrays_{};
 };

@@ -58,7 +58,7 @@ class WarpDifferences : public WarpTile<Bands, Cols> {
             piece_at(cols + value / 2 * 8 * kPanelRowBytes, Base::col_of(value % 2), piece);
 #pragma unroll
         for (unsigned slot = 0; slot < Base::kSlots; ++slot)
-          this->at(slot, value) = add_gap<N>(this->at(slot, value), own[slot], other);
+          this->at(slot, value) = add_differences<N>(this->at(slot, value), own[slot], other);
       }
     }
   }

@@ -30,7 +30,7 @@ __device__ inline T add_difference(T sum, T difference) {
 
 /// The same for eight columns in half precision.
 template <Norm N>
-__device__ inline float add_gap(float sum, uint4 x, uint4 y) {
+__device__ inline float add_differences(float sum, uint4 x, uint4 y) {
   const auto* u = reinterpret_cast<const __half2*>(&x);
   const auto* v = reinterpret_cast<const __half2*>(&y);
   if constexpr (N == Norm::l0) {
@@ -54,8 +54,8 @@ __device__ inline float add_gap(float sum, uint4 x, uint4 y) {
 /// A lane has `Ahead` loads in flight, which does not affect the sum. Once the sum is sure to pass
 /// `limit`, the rest of the row is not read, and the result is only some value above `limit`.
 template <unsigned Ahead = 4, Norm N = Norm::l2>
-__device__ inline float team_gap(const __half* x, const __half* y, std::uint32_t stride,
-                                 float limit = INFINITY) {
+__device__ inline float team_pair_score(const __half* x, const __half* y, std::uint32_t stride,
+                                        float limit = INFINITY) {
   constexpr unsigned kStep = kTeam * 8;
   float sum = 0;
   for (std::uint32_t first = lane() % kTeam * 8; first < stride; first += Ahead * kStep) {
@@ -71,19 +71,21 @@ __device__ inline float team_gap(const __half* x, const __half* y, std::uint32_t
 #pragma unroll
     for (unsigned i = 0; i < Ahead; ++i) {
       if (first + i * kStep < stride)
-        sum = add_gap<N>(sum, *reinterpret_cast<const uint4*>(x + first + i * kStep), pieces[i]);
+        sum = add_differences<N>(sum, *reinterpret_cast<const uint4*>(x + first + i * kStep),
+                                 pieces[i]);
     }
   }
   return squared_from_sum(N, warp_sum<kTeam>(sum));
 }
 
-/// `team_gap` between a reduced row and one of `rows`, in their norm.
+/// `team_pair_score` between a reduced row and one of `rows`, in their norm.
 template <unsigned Ahead = 4>
 __device__ inline float team_score(const __half* x, const ReducedRows& rows, Row row,
                                    float limit = INFINITY) {
-  if (rows.norm == Norm::l2) return team_gap<Ahead>(x, rows.row(row), rows.stride, limit);
-  if (rows.norm == Norm::l1) return team_gap<2, Norm::l1>(x, rows.row(row), rows.stride, limit);
-  return team_gap<2, Norm::l0>(x, rows.row(row), rows.stride, limit);
+  if (rows.norm == Norm::l2) return team_pair_score<Ahead>(x, rows.row(row), rows.stride, limit);
+  if (rows.norm == Norm::l1)
+    return team_pair_score<2, Norm::l1>(x, rows.row(row), rows.stride, limit);
+  return team_pair_score<2, Norm::l0>(x, rows.row(row), rows.stride, limit);
 }
 
 template <unsigned Ahead, Norm N, typename X, typename Y>

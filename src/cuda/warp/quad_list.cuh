@@ -128,7 +128,7 @@ class QuadList {
   }
 
   /// The number of the list's entries from `start` on, or 0 if this quad has no list.
-  __device__ unsigned room(std::uint32_t start) const {
+  __device__ unsigned entries_from(std::uint32_t start) const {
     return entries_ != nullptr && start < width_ ? width_ - start : 0;
   }
 
@@ -136,7 +136,7 @@ class QuadList {
   // requests. Keys therefore move two at a time where the width allows.
   __device__ __forceinline__ QuadRun load(std::uint32_t first) const {
     const std::uint32_t start = first + lane() % kQuad * kKeys;
-    const unsigned count = room(start);
+    const unsigned count = entries_from(start);
     QuadRun run;
 #pragma unroll
     for (Candidate& key : run.keys) key = Candidate::none();
@@ -159,7 +159,7 @@ class QuadList {
 
   __device__ __forceinline__ void store(std::uint32_t first, const QuadRun& run) const {
     const std::uint32_t start = first + lane() % kQuad * kKeys;
-    const unsigned count = room(start);
+    const unsigned count = entries_from(start);
     if (width_ % 2 == 0) {
 #pragma unroll
       for (unsigned i = 0; i < kKeys; i += 2) {

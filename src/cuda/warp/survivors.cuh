@@ -22,9 +22,9 @@ struct alignas(8) Staged {
 
 /// The entries that one lane may stage for one query, its *stretch*: the most that can remain after
 /// a flush, plus its share of a whole tile.
-constexpr unsigned kStretch =
+constexpr unsigned kStagedPerLane =
     round_up(tuning::kLockedFlushAt - 1 + tuning::kScanTile / kQuad, QuadRun::kKeys);
-constexpr unsigned kStagedPerQuery = kQuad * kStretch;
+constexpr unsigned kStagedPerQuery = kQuad * kStagedPerLane;
 
 /// Selects from one warp's tiles for its queries.
 ///
@@ -45,7 +45,7 @@ class WarpSurvivors {
   }
 
   /// Takes a finished tile whose column 0 is target `first`. All lanes call this.
-  __device__ __forceinline__ void reduced(Tile& tile, Row first) {
+  __device__ __forceinline__ void select(Tile& tile, Row first) {
     // Most tiles have no survivor, and then cost one maximum a value and one vote.
     float runs[kSlots][kRuns];
     bool passes = false;
@@ -93,14 +93,14 @@ class WarpSurvivors {
     if (scan_.queries.values == scan_.targets.values) query_.self = row;
     query_.list = scan_.slot_lists != nullptr ? scan_.slot_lists[slot] : slot;
     if (scan_.ceilings != nullptr) query_.limit = scan_.ceilings[query_.list];
-    if (scan_.caught.counts != nullptr) return;
+    if (scan_.range_output.counts != nullptr) return;
     query_.list += first_list;
     // Another task may be merging into this list, but its last entry only ever falls.
     query_.tighten({__ldcg(&scan_.lists[query_.list][scan_.lists.width - 1].bits)});
   }
 
   __device__ Staged& staged(unsigned slot, unsigned number) const {
-    return scratch_[(slot * kStretch + number) * kWarp];
+    return scratch_[(slot * kStagedPerLane + number) * kWarp];
   }
 
   __device__ __forceinline__ static float find_maxima(Tile& tile, unsigned slot,
@@ -148,8 +148,8 @@ class WarpSurvivors {
     for (; due != 0; due &= due - 1) {
       const unsigned slot = __ffs(static_cast<int>(due)) - 1;
       const unsigned count = counts >> (8 * slot) & 0xFF;
-      if (scan_.caught.counts != nullptr) {
-        hand_over(slot, count);
+      if (scan_.range_output.counts != nullptr) {
+        emit_in_range(slot, count);
       } else {
         merge_in_turn(slot, count);
       }
@@ -208,17 +208,17 @@ class WarpSurvivors {
   }
 
   /// In a radius search: counts a slot's survivors, and stores them if there is a place for them.
-  __device__ __forceinline__ void hand_over(unsigned slot, unsigned count) {
-    const RangeCandidate& caught = scan_.caught;
+  __device__ __forceinline__ void emit_in_range(unsigned slot, unsigned count) {
+    const RangeOutput& range_output = scan_.range_output;
     const std::uint32_t query = quad_read(query_.list, slot);
     const Row self = quad_read(query_.self, slot);
     unsigned others = 0;
 #pragma unroll 1
     for (unsigned i = 0; i < count; ++i) others += staged(slot, i).target != self ? 1 : 0;
     if (others == 0) return;
-    const std::uint32_t before = atomicAdd(&caught.counts[query], others);
-    if (caught.targets == nullptr) return;
-    Row* out = caught.targets + caught.starts[query] + before;
+    const std::uint32_t before = atomicAdd(&range_output.counts[query], others);
+    if (range_output.targets == nullptr) return;
+    Row* out = range_output.targets + range_output.starts[query] + before;
 #pragma unroll 1
     for (unsigned i = 0; i < count; ++i) {
       if (staged(slot, i).target != self) *out++ = staged(slot, i).target;
