@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "cuda/data/load.cuh"
 #include "cuda/data/norms.cuh"
 #include "cuda/data/scatter.cuh"
-#include "cuda/data/upload.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/warp/distance.cuh"
 #include "cuda/warp/tile.cuh"

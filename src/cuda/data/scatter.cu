@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cuda/block/statistics.cuh"
-#include "cuda/data/upload.cuh"
+#include "cuda/data/load.cuh"
 #include "cuda/runtime/buffer.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/transfer.cuh"

@@ -2,10 +2,10 @@
 // the candidate lists and the answers, which stay on the device until `write`.
 #pragma once
 
-#include "cuda/data/download.cuh"
 #include "cuda/ivf/kmeans.cuh"
 #include "cuda/ivf/probe.cuh"
 #include "cuda/ivf/triangle_pruning.cuh"
+#include "cuda/knn/answers.cuh"
 #include "cuda/knn/exact.cuh"
 #include "cuda/knn/radius.cuh"
 #include "cuda/knn/rerank.cuh"

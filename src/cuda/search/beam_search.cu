@@ -1,8 +1,8 @@
 #include "cuda/search/beam_search.cuh"
 
-#include "cuda/data/download.cuh"
-#include "cuda/data/upload.cuh"
+#include "cuda/data/load.cuh"
 #include "cuda/index/optimise.cuh"
+#include "cuda/knn/answers.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/transfer.cuh"
 

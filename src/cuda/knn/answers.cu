@@ -1,4 +1,4 @@
-#include "cuda/data/download.cuh"
+#include "cuda/knn/answers.cuh"
 
 #include <algorithm>
 #include <cstring>

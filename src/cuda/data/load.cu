@@ -1,4 +1,4 @@
-#include "cuda/data/upload.cuh"
+#include "cuda/data/load.cuh"
 
 #include <algorithm>
 #include <cfloat>
