@@ -1,16 +1,140 @@
 #include "cuda/data/dataset.cuh"
 
+#include <algorithm>
 #include <cmath>
 
+#include "cuda/block/reduce.cuh"
 #include "cuda/data/load.cuh"
-#include "cuda/data/norms.cuh"
-#include "cuda/data/scatter.cuh"
 #include "cuda/runtime/launch.cuh"
+#include "cuda/tuning.cuh"
 #include "cuda/warp/distance.cuh"
 #include "cuda/warp/tile.cuh"
 
 namespace warpknn::cuda {
 namespace {
+
+constexpr unsigned kNormThreads = 256;
+
+/// The largest `RowNorm` fields over all rows.
+struct Rounding {
+  float largest_residual;
+  float largest_squared;
+  int directionless;  ///< not 0 if cosine or correlation is undefined for some row
+};
+
+template <typename T>
+struct NormJob {
+  StoredRows<T> stored;
+  bool mapped_already;
+  Scaling scaling;
+  const double* centre;
+  std::uint32_t staged_cols;
+  ReducedRows reduced;
+  RowNorm* norms;
+  Rounding* rounding;
+};
+
+/// A row that takes up to three passes but is read from memory once. Columns that do not fit
+/// shared memory are read again at each pass. A thread sees only what it staged itself.
+template <typename T>
+class StagedRow {
+ public:
+  __device__ StagedRow(const NormJob<T>& job, Row row, T* stage)
+      : row_(job.stored.row_values(row)),
+        stage_(stage),
+        cols_(job.stored.cols),
+        staged_(job.staged_cols) {
+#pragma unroll 8
+    for (std::uint32_t col = threadIdx.x; col < staged_; col += blockDim.x) stage[col] = row_[col];
+  }
+
+  __device__ double first() const { return row_[0]; }
+  __device__ std::uint32_t cols() const { return cols_; }
+
+  template <typename Visit>
+  __device__ void for_each(Visit visit) const {
+#pragma unroll 4
+    for (std::uint32_t col = threadIdx.x; col < cols_; col += blockDim.x) {
+      visit(col, col < staged_ ? stage_[col] : row_[col]);
+    }
+  }
+
+ private:
+  const T* row_;
+  const T* stage_;
+  std::uint32_t cols_;
+  std::uint32_t staged_;
+};
+
+/// The device's version of `unit_map` in core/metric/scaling.h. A row's threads call it together.
+template <typename T>
+__device__ RowMap block_unit_map(const StagedRow<T>& row, Metric metric, double* scratch) {
+  const double first = row.first();
+  RowSummary summary{0, first, first};
+  row.for_each([&](std::uint32_t, double value) {
+    summary = {summary.mean + (value - first), fmin(summary.low, value), fmax(summary.high, value)};
+  });
+  summary.mean = first + block_sum(summary.mean, scratch) / row.cols();
+  summary.low = block_reduce(
+      summary.low, [](double a, double b) { return fmin(a, b); }, scratch);
+  summary.high = block_reduce(
+      summary.high, [](double a, double b) { return fmax(a, b); }, scratch);
+
+  RowMap map = rough_unit_map(summary, metric);
+  if (map.gain == 0) return map;
+  double squared = 0;
+  row.for_each([&](std::uint32_t, double value) { squared += map(value) * map(value); });
+  map.gain /= sqrt(block_sum(squared, scratch));
+  return map;
+}
+
+/// Threads with the same threadIdx.y work on one row.
+template <typename T>
+__global__ __launch_bounds__(kNormThreads) void l2_norm_kernel(NormJob<T> job) {
+  extern __shared__ __align__(16) unsigned char stages[];
+  __shared__ double scratch[kNormThreads / kWarp];
+  const Row number = blockIdx.x * blockDim.y + threadIdx.y;
+  if (number >= job.reduced.rows) return;
+
+  const StagedRow<T> row(job, number, reinterpret_cast<T*>(stages) + threadIdx.y * job.staged_cols);
+  RowMap map;
+  if (!job.mapped_already) {
+    map = is_angular(job.scaling.metric) ? block_unit_map(row, job.scaling.metric, scratch)
+                                         : RowMap{0, job.scaling.gain};
+  }
+
+  __half* out = job.reduced.row(number);
+  RoundingSums sums;
+  row.for_each([&](std::uint32_t col, double value) {
+    out[col] = sums.round(job.scaling.to_reduced(map(value), job.centre[col]));
+  });
+  for (std::uint32_t col = row.cols() + threadIdx.x; col < job.reduced.stride; col += blockDim.x) {
+    out[col] = __float2half(0);
+  }
+  sums = {block_sum(sums.squared, scratch), block_sum(sums.lost, scratch)};
+  if (threadIdx.x != 0) return;
+
+  const RowNorm norm = sums.norm();
+  job.stored.maps[number] = map;
+  job.norms[number] = norm;
+  job.reduced.bias[number] = -norm.squared / 2;
+  atomic_raise(&job.rounding->largest_residual, norm.residual);
+  atomic_raise(&job.rounding->largest_squared, norm.squared);
+  if (map.gain == 0) job.rounding->directionless = 1;
+}
+
+template <typename T>
+void launch_norms(const Queue& queue, NormJob<T> job) {
+  const Kernel kernel("l2_norm", l2_norm_kernel<T>);
+  const unsigned rows = job.stored.cols >= tuning::kWideNormCols ? 1 : kNormThreads / kWarp;
+  job.staged_cols =
+      std::min<std::size_t>(job.stored.cols, kernel.max_dynamic_shared(queue) / rows / sizeof(T));
+  kernel.launch(queue,
+                {ceil_div(job.reduced.rows, rows),
+                 {kNormThreads / rows, rows},
+                 sizeof(T) * job.staged_cols * rows},
+                job);
+}
 
 void end_bias(const Queue& queue, ReducedRows rows) {
   for_each(queue, "end_bias", 1, [=] __device__(std::size_t) { rows.bias[rows.rows] = -INFINITY; });
@@ -20,10 +144,10 @@ void end_bias(const Queue& queue, ReducedRows rows) {
 template <typename T>
 bool store_as(Context& context, const LoadJob& job, Dataset& data) {
   Buffer<T> values(context, data.shape.rows * data.shape.cols);
-  const auto send = job.source.is_sparse() ? scatter_rows<T> : upload_rows<T>;
+
   DataStatistics statistics;
   try {
-    statistics = send(context, job, data.centre.data(), values.data());
+    statistics = upload_rows(context, job, data.centre.data(), values.data());
   } catch (const LosesPrecision&) {
     return false;
   }
@@ -32,12 +156,26 @@ bool store_as(Context& context, const LoadJob& job, Dataset& data) {
   return true;
 }
 
+/// Makes the maps, reduced rows and norms of `data`, and waits for the stream. `data` is either
+/// `targets` itself, or queries for them that have been mapped already.
 Rounding add_reduced(Context& context, Dataset& data, const Dataset& targets) {
   data.maps = Buffer<RowMap>(context, data.shape.rows);
   data.reduced = ReducedBuffer(context, data.shape, targets.scaling.norm());
   data.norms = Buffer<RowNorm>(context, data.shape.rows);
   data.source_rows = count_up(context, data.shape.rows);
-  return round_rows(context, data, targets);
+  const Buffer<Rounding> rounding = zeros<Rounding>(context, 1);
+  data.with_stored([&](auto stored) {
+    NormJob<typename decltype(stored)::Value> job{};
+    job.stored = stored;
+    job.mapped_already = &data != &targets;
+    job.scaling = targets.scaling;
+    job.centre = targets.centre.data();
+    job.reduced = data.reduced.view();
+    job.norms = data.norms.data();
+    job.rounding = rounding.data();
+    launch_norms(context.queue(), job);
+  });
+  return rounding.to_host()[0];
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
-// Uploads dense rows and queries, reading each value of the source once. The device transposes
-// column-major data as it arrives. Every function has finished its transfer when it returns.
+// Uploads rows and queries, reading each value of the source once. The device transposes
+// column-major data as it arrives, and scatters sparse data into dense rows. Every function has
+// finished its transfer when it returns.
 #pragma once
 
 #include "cuda/data/dataset.cuh"

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cub/device/device_radix_sort.cuh>
 
-#include "cuda/base/bundles.h"
-#include "cuda/base/compact.cuh"
 #include "cuda/base/footprint.cuh"
+#include "cuda/base/variable_output.cuh"
 #include "cuda/block/multiset.cuh"
 #include "cuda/ivf/group.cuh"
 #include "cuda/runtime/launch.cuh"

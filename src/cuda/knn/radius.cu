@@ -5,8 +5,7 @@
 #include <numeric>
 
 #include "core/verbs/radius.h"
-#include "cuda/base/bundles.h"
-#include "cuda/base/compact.cuh"
+#include "cuda/base/variable_output.cuh"
 #include "cuda/knn/exact.cuh"
 #include "cuda/knn/scan.cuh"
 #include "cuda/runtime/launch.cuh"
