@@ -1,5 +1,5 @@
-// Helps with outputs whose rows differ in length, as in a radius search or a shared-neighbour graph.
-// Their rows are counted first, and cut into batches that fit the device. Each batch is then
+// Helps with outputs whose rows differ in length, as in a radius search or a shared-neighbour
+// graph. Their rows are counted first, and cut into batches that fit the device. Each batch is then
 // computed, and compacted to the items that are wanted.
 #pragma once
 
@@ -32,8 +32,8 @@ inline std::vector<RowBatch> batch_rows(const std::vector<std::uint32_t>& length
   return batches;
 }
 
-/// Moves the items that `keep` accepts to the front in their order, waits for the stream, and returns their
-/// number. `count` must be below 2^31.
+/// Moves the items that `keep` accepts to the front in their order, waits for the stream, and
+/// returns their number. `count` must be below 2^31.
 template <typename T, typename Keep>
 std::uint32_t compact(Context& context, T* items, std::size_t count, Keep keep) {
   if (count == 0) return 0;

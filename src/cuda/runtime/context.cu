@@ -46,9 +46,10 @@ Pool& pool_of(int device) {
 
 std::size_t unchanged(std::size_t bytes) { return bytes; }
 
-[[noreturn]] void run_out(std::size_t needed, std::size_t free, const char* cure) {
+[[noreturn]] void run_out(std::size_t needed, std::size_t free) {
   throw MemoryError("The GPU needs at least " + with_commas(needed) + " bytes for this job, but " +
-                    with_commas(free) + " bytes are free" + cure + ", or use device = \"cpu\".");
+                        with_commas(free) + " bytes are free.",
+                    {Cause::gpu_full});
 }
 
 }  // namespace
@@ -86,15 +87,13 @@ void Context::trim() const noexcept {
 
 void* Context::allocate(std::size_t bytes) {
   const std::size_t held = pool_->held;
-  if (limit_ && held + bytes > *limit_) {
-    run_out(held + bytes, *limit_, " under the option warpknn.gpu_memory. Raise it");
-  }
+  if (limit_ && held + bytes > *limit_) run_out(held + bytes, *limit_);
   void* const memory = pool_allocate(pool_->handle, size_to_ask(bytes), queue_.stream);
   if (memory == nullptr) {
     std::size_t free = 0;
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "read the free memory");
-    run_out(held + bytes, held + free, ". Close other programs on the GPU");
+    run_out(held + bytes, held + free);
   }
   pool_->held += bytes;
   return memory;

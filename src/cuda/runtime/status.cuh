@@ -1,5 +1,5 @@
-// Turns a failed CUDA call into an exception whose message gives the cause and the cure: a
-// MemoryError if the device is out of memory, and otherwise a DeviceError.
+// Turns a failed CUDA call into an exception: a MemoryError if the device is out of memory, and
+// otherwise a DeviceError.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -18,15 +18,12 @@ inline std::string describe(cudaError_t status) {
 [[noreturn]] inline void fail(cudaError_t status, const char* action) {
   // Otherwise CUB would read this status again, as the outcome of its own next launch.
   static_cast<void>(cudaGetLastError());
-  const std::string cause =
-      std::string("CUDA failed to ") + action + ": " + describe(status) + ". ";
-  if (status == cudaErrorMemoryAllocation) {
-    throw MemoryError(cause + "Free some of the GPU's memory, or use device = \"cpu\".");
-  }
+  const std::string cause = std::string("CUDA failed to ") + action + ": " + describe(status) + ".";
+  if (status == cudaErrorMemoryAllocation) throw MemoryError(cause, {Cause::gpu_full});
   if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
-    throw DeviceError(cause + "Reinstall warpknn with this GPU in WARPKNN_CUDA_ARCH.");
+    throw DeviceError(cause + " Reinstall warpknn with this GPU in WARPKNN_CUDA_ARCH.");
   }
-  throw DeviceError(cause + "Use device = \"cpu\", or restart R if this persists.");
+  throw DeviceError(cause + " Use device = \"cpu\", or restart R if this persists.");
 }
 
 inline void check(cudaError_t status, const char* action) {
