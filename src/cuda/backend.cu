@@ -24,10 +24,6 @@ class CudaDataset final : public DeviceDataset, public ScanStages<GraphScan, Des
     return *this;
   }
 
-  IvfMap ivf_lists() const override {
-    return {ivf_lists_.assignments.starts, ivf_lists_.assignments.starts, {}};
-  }
-
   void fill_randomly(std::uint64_t seed) override {
     cuda::fill_randomly(context(), data_.reduced.view(), lists(), seed);
     context().wait();
@@ -38,7 +34,7 @@ class CudaDataset final : public DeviceDataset, public ScanStages<GraphScan, Des
   }
 
   std::vector<Row> optimise_graph(ListView<Row> edges) override {
-    return cuda::optimise_graph(context(), workers(), {data_, lists(), edges});
+    return cuda::optimise_graph(context(), workers(), data_, lists(), edges);
   }
 
  private:

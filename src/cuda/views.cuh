@@ -49,8 +49,6 @@ struct StoredRows {
 /// Stored rows, and the source row at each position.
 template <typename T>
 struct OrderedRows {
-  using Value = T;
-
   StoredRows<T> stored;
   const Row* source_rows;
 };
@@ -73,6 +71,20 @@ struct ReducedRows {
   /// distance.
   __device__ float score_slack() const { return 1 + static_cast<float>(stride) * 0x1p-23F; }
   __device__ __half* row(Row row) const { return values + std::size_t{row} * stride; }
+};
+
+/// The queries and the targets of a scan, for kernels that compute distances in double. Q and T are
+/// the types of their stored values.
+template <typename Q, typename T>
+struct SidesView {
+  OrderedRows<Q> queries;
+  OrderedRows<T> targets;
+  ReducedRows reduced_queries;
+  ReducedRows allowed;   ///< as `Sides::allowed`
+  const RowNorm* norms;  ///< of the queries, by position
+  Scaling scaling;
+  ErrorModel error;
+  bool is_graph;  ///< The queries are the targets, and each must skip itself.
 };
 
 /// Lists of equal width, each in ascending order, with `Key::none()` in its unused entries.
@@ -99,7 +111,7 @@ struct Scan {
   const Row* query_rows = nullptr;
   /// The candidate lists, which must be sorted. Afterwards each holds the lowest scores among its
   /// old entries and the targets that its query was compared with.
-  Lists<Candidate> lists;
+  Lists<Candidate> lists{};
   /// The number of each slot's candidate list. If null, `BlockTask::first_list` gives it.
   const Row* slot_lists = nullptr;
   /// Needed if several tasks may write to one list: a lock for each list, zero before and after.

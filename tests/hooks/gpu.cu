@@ -134,6 +134,12 @@ LaunchTimes time_launches(const Settings& settings) {
           })};
 }
 
-std::size_t bytes_in_use(const Settings& settings) { return Context(settings).pool_bytes_in_use(); }
+std::size_t bytes_in_use(const Settings& settings) {
+  const Context context(settings);
+  std::uint64_t bytes = 0;
+  check(cudaMemPoolGetAttribute(context.pool(), cudaMemPoolAttrUsedMemCurrent, &bytes),
+        "read a memory pool");
+  return bytes;
+}
 
 }  // namespace warpknn::cuda

@@ -226,6 +226,7 @@ Dataset load_queries(Context& context, const QueryJob& job, const Dataset& targe
 }
 
 Buffer<float> mask_bias(Context& context, const Dataset& data, const std::uint8_t* allowed) {
+  if (allowed == nullptr) return {};
   const Buffer<std::uint8_t> bytes(context, allowed, data.shape.rows);
   Buffer<float> bias(context, data.shape.rows + 1);
   for_each(context.queue(), "mask_bias", bias.size(),

@@ -64,19 +64,29 @@ struct Sides {
   /// The targets' reduced rows, with a bias of minus infinity for any that may not be returned.
   ReducedRows allowed;
 
-  bool is_graph() const { return &queries == &targets; }
-
-  /// Calls `visit` with the OrderedRows of the queries and of the targets.
+  /// Calls `visit` with the SidesView for whichever types the stored values have.
   template <typename Visit>
-  void with_rows(Visit visit) const {
+  void with_view(Visit visit) const {
     targets.with_stored([&](auto stored) {
-      const OrderedRows<typename decltype(stored)::Value> rows{stored, targets.source_rows.data()};
-      if (is_graph()) return visit(rows, rows);
+      if (&queries == &targets) return visit(view_of(stored, stored));
       double* mapped = std::get<Buffer<double>>(queries.stored).data();
-      visit(OrderedRows<double>{{mapped, queries.maps.data(), stored.cols},
-                                queries.source_rows.data()},
-            rows);
+      visit(view_of(StoredRows<double>{mapped, queries.maps.data(), stored.cols}, stored));
     });
+  }
+
+ private:
+  template <typename Q, typename T>
+  SidesView<Q, T> view_of(StoredRows<Q> query_values, StoredRows<T> target_values) const {
+    SidesView<Q, T> view{};
+    view.queries = {query_values, queries.source_rows.data()};
+    view.targets = {target_values, targets.source_rows.data()};
+    view.reduced_queries = queries.reduced.view();
+    view.allowed = allowed;
+    view.norms = queries.norms.data();
+    view.scaling = targets.scaling;
+    view.error = targets.error;
+    view.is_graph = &queries == &targets;
+    return view;
   }
 };
 
@@ -106,7 +116,8 @@ Dataset load_queries(Context& context, const QueryJob& job, const Dataset& targe
                      const QueryConsumer& consumer = {});
 
 /// A copy of the bias of `data` that hides the rows which a user's filter excludes. `allowed` is a
-/// host array with a byte for each source row, 0 for those to hide.
+/// host array with a byte for each source row, 0 for those to hide. If it is null, the result is
+/// empty.
 Buffer<float> mask_bias(Context& context, const Dataset& data, const std::uint8_t* allowed);
 
 /// Moves the reduced rows so that position i holds what was at position `order[i]`. The stored

@@ -40,11 +40,11 @@ class StatisticsAccumulator {
   /// Adds it to `whole`, which started at zero. All lanes of a warp call this.
   __device__ void report(DataStatistics* whole) const {
     const auto larger = [](double a, double b) { return fmax(a, b); };
-    const DataStatistics warp{warp_reduce(seen_.largest, larger),
-                              warp_reduce(seen_.spread, larger)};
+    const double largest = warp_reduce(seen_.largest, larger);
+    const double spread = warp_reduce(seen_.spread, larger);
     if (lane() != 0) return;
-    atomic_raise(&whole->largest, warp.largest);
-    atomic_raise(&whole->spread, warp.spread);
+    atomic_raise(&whole->largest, largest);
+    atomic_raise(&whole->spread, spread);
   }
 
  private:
@@ -106,11 +106,13 @@ class Patches {
   std::size_t lines_, values_, value_step_, line_step_;
 };
 
-template <typename Packed, typename T>
-struct PlaceJob {
-  const Packed* packet;
-  Patch patch;
-  bool by_column;
+/// The row-major device array that a source's patches are written to, each value times `gain`.
+template <typename T>
+struct Destination {
+  Destination(const Source& source, T* out)
+      : by_column(source.layout() == Layout::by_column), rows(out), cols(source.shape().cols) {}
+
+  bool by_column;  ///< the layout of the source, and so of each packet
   T* rows;
   std::size_t cols;
   T gain = 1;
@@ -119,11 +121,19 @@ struct PlaceJob {
   DataStatistics* statistics = nullptr;
 };
 
+template <typename T>
+struct PlaceJob {
+  const T* packet;
+  Patch patch;
+  Destination<T> to;
+};
+
 /// Writes one tile of a packet to its place, transposed if need be, and adds it to the statistics.
-template <typename Packed, typename T>
-__global__ __launch_bounds__(kTile* kTileWarps) void place_kernel(PlaceJob<Packed, T> job) {
-  __shared__ Packed tile[kTile][kTile + 1];
+template <typename T>
+__global__ __launch_bounds__(kTile* kTileWarps) void place_kernel(PlaceJob<T> job) {
+  __shared__ T tile[kTile][kTile + 1];
   const Patch patch = job.patch;
+  const Destination<T>& to = job.to;
   const unsigned across = ceil_div(patch.values.size(), kTile);
   const unsigned first_line = blockIdx.x / across * kTile;
   const unsigned first_value = blockIdx.x % across * kTile;
@@ -140,36 +150,52 @@ __global__ __launch_bounds__(kTile* kTileWarps) void place_kernel(PlaceJob<Packe
 
   StatisticsAccumulator accumulator;
   for (unsigned y = threadIdx.y; y < kTile; y += kTileWarps) {
-    const unsigned line = job.by_column ? threadIdx.x : y;
-    const unsigned value = job.by_column ? y : threadIdx.x;
+    const unsigned line = to.by_column ? threadIdx.x : y;
+    const unsigned value = to.by_column ? y : threadIdx.x;
     if (!inside(line, value)) continue;
     const std::size_t at_line = patch.lines.begin + first_line + line;
     const std::size_t at_value = patch.values.begin + first_value + value;
-    const std::size_t col = job.by_column ? at_line : at_value;
-    const double x = job.rows[(job.by_column ? at_value : at_line) * job.cols + col] =
-        tile[line][value] * job.gain;
-    if (job.statistics != nullptr) accumulator.see(x, job.centre[col]);
+    const std::size_t col = to.by_column ? at_line : at_value;
+    const double x = to.rows[(to.by_column ? at_value : at_line) * to.cols + col] =
+        tile[line][value] * to.gain;
+    if (to.statistics != nullptr) accumulator.see(x, to.centre[col]);
   }
-  if (job.statistics != nullptr) accumulator.report(job.statistics);
+  if (to.statistics != nullptr) accumulator.report(to.statistics);
 }
 
-template <typename Packed, typename T>
-void place(const Queue& queue, const PlaceJob<Packed, T>& job) {
-  const std::size_t tiles =
-      ceil_div(job.patch.lines.size(), kTile) * ceil_div(job.patch.values.size(), kTile);
-  Kernel("place", place_kernel<Packed, T>).launch(queue, {tiles, {kTile, kTileWarps}}, job);
+/// Uploads the patches. `read(patch, host)` copies one from the source, and `placed(patch, queue)`
+/// may put work on the queue that uses it. Both run on any worker.
+template <typename T, typename Read, typename Placed>
+void upload_patches(Context& context, Workers& workers, const Patches& patches,
+                    const Destination<T>& to, Read read, Placed placed) {
+  Upload upload;
+  upload.packets = patches.size();
+  upload.in_place = true;
+  upload.fill = [&](std::size_t packet, void* host) {
+    read(patches[packet], static_cast<T*>(host));
+    return sizeof(T) * patches[packet].size();
+  };
+  upload.place = [&](std::size_t packet, const void* host, const Queue& queue) {
+    const Patch patch = patches[packet];
+    const std::size_t tiles =
+        ceil_div(patch.lines.size(), kTile) * ceil_div(patch.values.size(), kTile);
+    Kernel("place", place_kernel<T>)
+        .launch(queue, {tiles, {kTile, kTileWarps}}, {static_cast<const T*>(host), patch, to});
+    placed(patch, queue);
+  };
+  transfer(context, workers, upload);
 }
 
-/// Returns false if T changes a value. Values that are not allowed pass, and show in the statistics
-/// that the device gathers.
+/// Throws LosesPrecision if T changes a value. Values that are not allowed pass, and show in the
+/// statistics that the device gathers.
 template <typename T>
-bool copy_rows(const Source& source, Patch patch, T* to) {
-  const bool has_floats =
-      source.has_row_views() && !source.is_sparse() && source.row_view(0).floats != nullptr;
-  if (!has_floats) return !copy_patch(source, patch, DBL_MAX, to).changed;
-  for (std::size_t line = patch.lines.begin; line < patch.lines.end; ++line)
-    to = std::copy_n(source.row_view(line).floats + patch.values.begin, patch.values.size(), to);
-  return true;
+void copy_rows(const Source& source, Patch patch, T* to) {
+  if (source.has_row_views() && !source.is_sparse() && source.row_view(0).floats != nullptr) {
+    for (std::size_t line = patch.lines.begin; line < patch.lines.end; ++line)
+      to = std::copy_n(source.row_view(line).floats + patch.values.begin, patch.values.size(), to);
+  } else if (copy_patch(source, patch, DBL_MAX, to).changed) {
+    throw LosesPrecision{};
+  }
 }
 
 /// Sends the queries as their source has them, and leaves transposing and mapping to the device.
@@ -177,30 +203,23 @@ void upload_plain(Context& context, const QueryJob& job, double* mapped,
                   const QueryConsumer& consumer) {
   const Queries::Plain plain = *job.queries.plain();
   const Shape shape = plain.source.shape();
-  const bool by_column = plain.source.layout() == Layout::by_column;
+
   // Long runs are the faster to read, but a consumer needs whole queries.
   const Patches patches =
       consumer.take ? Patches::of_rows(
                           plain.source,
                           packet_queries(job, consumer, kPacketBytes / sizeof(double) / shape.cols))
                     : Patches(plain.source, packet_values(shape, job.workers, sizeof(double)));
-
-  Upload upload;
-  upload.packets = patches.size();
-  upload.in_place = true;
-  upload.fill = [&](std::size_t packet, void* host) {
-    const Patch patch = patches[packet];
-    if (copy_patch(plain.source, patch, plain.limit, static_cast<double*>(host)).over_limit)
+  Destination<double> to(plain.source, mapped);
+  to.gain = plain.gain;
+  const auto read = [&](Patch patch, double* host) {
+    if (copy_patch(plain.source, patch, plain.limit, host).over_limit)
       throw Queries::Invalid{false};
-    return sizeof(double) * patch.size();
   };
-  upload.place = [&](std::size_t packet, const void* host, const Queue& queue) {
-    place<double, double>(queue, {static_cast<const double*>(host), patches[packet], by_column,
-                                  mapped, shape.cols, plain.gain});
-    const Range queries = by_column ? patches[packet].values : patches[packet].lines;
+  upload_patches(context, job.workers, patches, to, read, [&](Patch patch, const Queue& queue) {
+    const Range queries = to.by_column ? patch.values : patch.lines;
     if (consumer.take) consumer.take(queries, mapped + queries.begin * shape.cols, queue);
-  };
-  transfer(context, job.workers, upload);
+  });
 }
 
 /// A value, and its index in the row-major array.
@@ -311,21 +330,11 @@ DataStatistics upload_rows(Context& context, const LoadJob& job, const double* c
   if (job.source.is_sparse()) return scatter_rows(context, job, centre, rows);
   const Patches patches(job.source, packet_values(job.source.shape(), job.workers, sizeof(T)));
   const Buffer<DataStatistics> statistics = zeros<DataStatistics>(context, 1);
-
-  Upload upload;
-  upload.packets = patches.size();
-  upload.in_place = true;
-  upload.fill = [&](std::size_t packet, void* host) {
-    const Patch patch = patches[packet];
-    if (!copy_rows(job.source, patch, static_cast<T*>(host))) throw LosesPrecision{};
-    return sizeof(T) * patch.size();
-  };
-  upload.place = [&](std::size_t packet, const void* host, const Queue& queue) {
-    place<T, T>(queue, {static_cast<const T*>(host), patches[packet],
-                        job.source.layout() == Layout::by_column, rows, job.source.shape().cols, 1,
-                        centre, statistics.data()});
-  };
-  transfer(context, job.workers, upload);
+  Destination<T> to(job.source, rows);
+  to.centre = centre;
+  to.statistics = statistics.data();
+  const auto read = [&](Patch patch, T* host) { copy_rows(job.source, patch, host); };
+  upload_patches(context, job.workers, patches, to, read, [](Patch, const Queue&) {});
   return statistics.to_host()[0];
 }
 

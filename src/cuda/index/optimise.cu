@@ -91,8 +91,7 @@ Groups reverse_edges(Context& context, Lists<Row> edges, std::size_t rows) {
 struct MergeJob {
   Lists<Row> edges;
   Row rows;
-  const Row* sources;
-  const Row* starts;
+  GroupsView reverse;
 };
 
 /// The final edges of one row, as its warp collects them in shared memory.
@@ -128,7 +127,8 @@ __global__ __launch_bounds__(kWarps* kWarp) void merge_kernel(MergeJob job) {
   Row* edges = job.edges[row];
   WarpEdges result{row, merged + threadIdx.x / kWarp * degree, degree};
   result.take(edges, half);
-  result.take(job.sources + job.starts[row], job.starts[row + 1] - job.starts[row]);
+  const Row* starts = job.reverse.starts;
+  result.take(job.reverse.rows + starts[row], starts[row + 1] - starts[row]);
   result.take(edges + half, degree - half);
   for (std::uint32_t i = lane(); i < degree; i += kWarp)
     edges[i] = i < result.count ? result.merged[i] : row;
@@ -139,36 +139,39 @@ void add_reverse_edges(Context& context, Lists<Row> edges, Row rows) {
   Kernel("merge_edges", merge_kernel)
       .launch(context.queue(),
               {ceil_div(rows, kWarps), kWarps * kWarp, kWarps * edges.width * sizeof(Row)},
-              {edges, rows, reverse.rows.data(), reverse.starts.data()});
+              {edges, rows, reverse.view()});
 }
 
 }  // namespace
 
-void renumber(const Queue& queue, Lists<Row> edges, Renumbering renumbering, Row* out) {
-  for_each<kWarp>(queue, "renumber", renumbering.rows,
-                  [edges, numbers = renumbering.numbers, out] __device__(std::size_t row) {
+void renumber(const Queue& queue, const Buffer<Row>& numbers, Lists<Row> edges,
+              const Buffer<Row>& entries, Row* out) {
+  for_each(queue, "renumber_entries", entries.size(),
+           [numbers = numbers.data(), entries = entries.data()] __device__(std::size_t i) {
+             entries[i] = numbers[entries[i]];
+           });
+  for_each<kWarp>(queue, "renumber", numbers.size(),
+                  [edges, numbers = numbers.data(), out] __device__(std::size_t row) {
                     for (std::uint32_t i = lane(); i < edges.width; i += kWarp) {
                       out[std::size_t{numbers[row]} * edges.width + i] = numbers[edges[row][i]];
                     }
                   });
 }
 
-std::vector<Row> optimise_graph(Context& context, Workers& workers, const Link& optimise_graph) {
-  const std::size_t rows = optimise_graph.data.shape.rows;
-  const Row* source_rows = optimise_graph.data.source_rows.data();
-  const Buffer<Row> slots(context, rows * optimise_graph.edges.width);
-  const Lists<Row> edges{slots.data(), optimise_graph.edges.width};
-  prune(context, {optimise_graph.lists, edges, TablePlan(4 * optimise_graph.lists.width), 0}, rows);
+std::vector<Row> optimise_graph(Context& context, Workers& workers, const Dataset& data,
+                                Lists<Candidate> lists, ListView<Row> out) {
+  const std::size_t rows = data.shape.rows;
+  const Buffer<Row> slots(context, rows * out.width);
+  const Lists<Row> edges{slots.data(), out.width};
+  prune(context, {lists, edges, TablePlan(4 * lists.width), 0}, rows);
   add_reverse_edges(context, edges, rows);
   const Buffer<Row> entries(context, repair(context, edges, rows));
 
-  for_each(context.queue(), "name_entries", entries.size(),
-           [source_rows, entries = entries.data()] __device__(std::size_t i) {
-             entries[i] = source_rows[entries[i]];
-           });
   const Buffer<Row> renumbered(context, slots.size());
-  renumber(context.queue(), edges, {source_rows, rows}, renumbered.data());
-  copy_to_host(context, workers, optimise_graph.edges.entries, renumbered);
+  renumber(context.queue(), data.source_rows, edges, entries, renumbered.data());
+  fetch<Row>(context, workers, {{renumbered.data(), renumbered.size()}}, [out](Slice<Row> some) {
+    std::copy_n(some.items, some.count, out.entries + some.first);
+  });
   return entries.to_host();
 }
 

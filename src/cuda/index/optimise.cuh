@@ -8,23 +8,14 @@
 
 namespace warpknn::cuda {
 
-struct Link {
-  const Dataset& data;
-  Lists<Candidate> lists;
-  /// The output, in host memory and numbered by source rows.
-  ListView<Row> edges;
-};
+/// Fills `out`, which is in host memory and numbered by source rows. Returns the source rows of the
+/// graph's entries, where searches start.
+std::vector<Row> optimise_graph(Context& context, Workers& workers, const Dataset& data,
+                                Lists<Candidate> lists, ListView<Row> out);
 
-/// Fills the edges, and returns the source rows of the graph's entries, where searches start.
-std::vector<Row> optimise_graph(Context& context, Workers& workers, const Link& optimise_graph);
-
-/// A permutation on the device: the new number of each row.
-struct Renumbering {
-  const Row* numbers;
-  std::size_t rows;
-};
-
-/// Writes the same graph with its rows renumbered. Does not wait.
-void renumber(const Queue& queue, Lists<Row> edges, Renumbering renumbering, Row* out);
+/// Gives row i of a graph the number `numbers[i]`. Its `entries` change in place, and its edges are
+/// written to `out`. Does not wait.
+void renumber(const Queue& queue, const Buffer<Row>& numbers, Lists<Row> edges,
+              const Buffer<Row>& entries, Row* out);
 
 }  // namespace warpknn::cuda

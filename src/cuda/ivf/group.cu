@@ -9,7 +9,9 @@ namespace warpknn::cuda {
 Groups group_by_label(Context& context, const Buffer<Row>& rows, const ListId* labels,
                       std::size_t label_count) {
   const auto count = static_cast<Row>(rows.size());
-  Groups groups{Buffer<Row>(context, count), Buffer<Row>(context, label_count + 1)};
+  Groups groups;
+  groups.rows = Buffer<Row>(context, count);
+  groups.starts = Buffer<Row>(context, label_count + 1);
   const Buffer<ListId> sorted(context, count);
   int bits = 1;
   while ((label_count - 1) >> bits != 0) ++bits;

@@ -13,9 +13,17 @@ namespace warpknn::cuda {
 /// The number of an IVF list, or any other label by which rows are grouped.
 using ListId = std::uint32_t;
 
+/// What a kernel sees of Groups.
+struct GroupsView {
+  const Row* rows;
+  const Row* starts;
+};
+
 struct Groups {
   Buffer<Row> rows;    ///< by label, and within a label in the order given
   Buffer<Row> starts;  ///< where each label begins in `rows`, and then `rows.size()`
+
+  GroupsView view() const { return {rows.data(), starts.data()}; }
 };
 
 /// `labels[i]` is the label of `rows[i]`, and must be below `label_count`.

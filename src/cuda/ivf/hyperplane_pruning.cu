@@ -60,8 +60,12 @@ __device__ inline Bound bound_of(const HyperplaneJob& job, std::uint32_t slot) {
   const float own = -2 * job.queries.bias[job.query_rows[slot]];
   const float neighbour = sqrtf(own) + reach;
   const float norms = own + neighbour * neighbour - 2 * job.centres.bias[own_centre.position()];
-  return {own_centre.score() + 2 * job.accumulation * norms + 4 * float{ErrorModel::kUnderflow},
-          reach, own_centre.position()};
+  Bound bound;
+  bound.base =
+      own_centre.score() + 2 * job.accumulation * norms + 4 * float{ErrorModel::kUnderflow};
+  bound.reach = reach;
+  bound.own_list = own_centre.position();
+  return bound;
 }
 
 __global__ __launch_bounds__(kThreads) void hyperplane_kernel(HyperplaneJob job) {
@@ -124,13 +128,15 @@ __global__ __launch_bounds__(kThreads) void hyperplane_kernel(HyperplaneJob job)
 }
 
 /// The nearest centre to each slot's query.
-CandidateLists score_own_lists(Context& context, const HyperplaneQueries& job) {
-  const ReducedRows queries = job.sides.queries.reduced.view();
-  const ReducedRows centres = job.ivf_lists.centres.view();
-  if (job.assignments == nullptr) return nearest_centres(context, queries, centres, job.queries, 1);
-  CandidateLists assignments(context, {job.queries.size(), 1});
-  for_each<kTeam>(context.queue(), "score_own_lists", job.queries.size(),
-                  [queries, centres, rows = job.queries.data(), ivf_lists = job.assignments,
+CandidateLists score_own_lists(Context& context, const ScanState& state,
+                               const Buffer<Row>& positions) {
+  const ReducedRows queries = state.sides.queries.reduced.view();
+  const ReducedRows centres = state.ivf_lists.centres.view();
+  const ListId* ivf_lists = state.assignments.nearest.data();
+  if (ivf_lists == nullptr) return nearest_centres(context, queries, centres, positions, 1);
+  CandidateLists assignments(context, {positions.size(), 1});
+  for_each<kTeam>(context.queue(), "score_own_lists", positions.size(),
+                  [queries, centres, rows = positions.data(), ivf_lists,
                    out = assignments.view().entries] __device__(std::size_t slot) {
                     const Row ivf_list = ivf_lists[rows[slot]];
                     const float score = team_pair_score(queries.row(rows[slot]),
@@ -160,52 +166,56 @@ struct UnprunedLists {
   std::vector<std::uint32_t> counts;
 };
 
-UnprunedLists test_hyperplanes(Context& context, const HyperplaneQueries& job) {
-  const ReducedRows centres = job.ivf_lists.centres.view();
-  const auto slots = static_cast<std::uint32_t>(job.queries.size());
-  const auto width = static_cast<std::uint32_t>(ceil_div(slots, kSide));
-  const CandidateLists assignments = score_own_lists(context, job);
+UnprunedLists test_hyperplanes(Context& context, const ScanState& state, const Buffer<Row>& queries,
+                               const float* ceilings) {
+  const ReducedRows centres = state.ivf_lists.centres.view();
+  const auto width = static_cast<std::uint32_t>(ceil_div(queries.size(), kSide));
+  const CandidateLists assignments = score_own_lists(context, state, queries);
   const Buffer<std::uint32_t> counts = zeros<std::uint32_t>(context, centres.rows);
   Buffer<VisitMask> masks(context, std::size_t{width} * centres.rows);
+  HyperplaneJob job{};
+  job.queries = state.sides.queries.reduced.view();
+  job.centres = centres;
+  job.centre_scores = state.ivf_lists.centre_scores.data();
+  job.accumulation = static_cast<float>(state.sides.targets.error.accumulation);
+  job.query_rows = queries.data();
+  job.assignments = assignments.view().entries;
+  job.ceilings = ceilings;
+  job.slots = static_cast<std::uint32_t>(queries.size());
+  job.counts = counts.data();
+  job.masks = {masks.data(), width};
   Kernel("hyperplane", hyperplane_kernel)
-      .launch(context.queue(), {width * ceil_div(centres.rows, kSide), kThreads},
-              {job.sides.queries.reduced.view(),
-               centres,
-               job.ivf_lists.centre_scores.data(),
-               static_cast<float>(job.sides.targets.error.accumulation),
-               job.queries.data(),
-               assignments.view().entries,
-               job.ceilings,
-               slots,
-               counts.data(),
-               {masks.data(), width}});
+      .launch(context.queue(), {width * ceil_div(centres.rows, kSide), kThreads}, job);
   return {std::move(masks), counts.to_host()};
 }
 
 }  // namespace
 
-double hyperplane_pairs(Context& context, const HyperplaneQueries& job) {
-  const std::vector<std::uint32_t> counts = test_hyperplanes(context, job).counts;
-  const std::vector<Row>& starts = job.ivf_lists.assignments.starts;
+double hyperplane_pairs(Context& context, const ScanState& state, const Buffer<Row>& queries,
+                        const float* ceilings) {
+  const std::vector<std::uint32_t> counts =
+      test_hyperplanes(context, state, queries, ceilings).counts;
+  const std::vector<Row>& starts = state.ivf_lists.assignments.starts;
   double pairs = 0;
   for (std::size_t ivf_list = 0; ivf_list < counts.size(); ++ivf_list)
     pairs += static_cast<double>(counts[ivf_list]) * (starts[ivf_list + 1] - starts[ivf_list]);
   return pairs;
 }
 
-std::optional<Visits> prune_by_hyperplanes(Context& context, const HyperplaneQueries& job,
+std::optional<Visits> prune_by_hyperplanes(Context& context, const ScanState& state,
+                                           const Buffer<Row>& queries, const float* ceilings,
                                            const TaskList& without_pruning) {
-  const ReducedRows centres = job.ivf_lists.centres.view();
-  const auto width = static_cast<std::uint32_t>(ceil_div(job.queries.size(), kSide));
+  const ReducedRows centres = state.ivf_lists.centres.view();
+  const auto width = static_cast<std::uint32_t>(ceil_div(queries.size(), kSide));
   const std::size_t scratch_bytes = context.scratch_share(tuning::kLaunchListBytes);
   if (sizeof(VisitMask) * width * centres.rows > scratch_bytes / 4) return std::nullopt;
 
-  const UnprunedLists unpruned_lists = test_hyperplanes(context, job);
+  const UnprunedLists unpruned_lists = test_hyperplanes(context, state, queries, ceilings);
   std::vector<Row> starts{0};
   for (const std::uint32_t count : unpruned_lists.counts) starts.push_back(starts.back() + count);
   if (2 * sizeof(Row) * starts.back() > scratch_bytes / 2) return std::nullopt;
   Visits visits;
-  visits.work = visit_ivf_lists(job.ivf_lists, starts);
+  visits.work = visit_ivf_lists(state.ivf_lists, starts);
   if (tuning::kGatheredCost * cost_of(visits.work, centres.cols) >
       cost_of(without_pruning, centres.cols))
     return std::nullopt;
@@ -215,13 +225,13 @@ std::optional<Visits> prune_by_hyperplanes(Context& context, const HyperplaneQue
   const Buffer<Row> device_starts(context, starts);
   for_each(context.queue(), "list_visits", unpruned_lists.masks.size(),
            [width, masks = unpruned_lists.masks.data(), starts = device_starts.data(),
-            rows = job.queries.data(), slots = visits.slots.data(),
-            queries = visits.queries.data()] __device__(std::size_t i) {
+            rows = queries.data(), slots = visits.slots.data(),
+            out = visits.queries.data()] __device__(std::size_t i) {
              Row visit = starts[i / width] + masks[i].before;
              for (std::uint64_t bits = masks[i].bits; bits != 0; bits &= bits - 1, ++visit) {
                const Row slot = i % width * kSide + __ffsll(static_cast<long long>(bits)) - 1;
                slots[visit] = slot;
-               queries[visit] = rows[slot];
+               out[visit] = rows[slot];
              }
            });
   return visits;

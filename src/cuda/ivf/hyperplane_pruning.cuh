@@ -11,17 +11,6 @@
 
 namespace warpknn::cuda {
 
-/// The queries to prune for. `queries` and `ceilings` give each slot's position and
-/// `ErrorModel::ceiling`.
-struct HyperplaneQueries {
-  const Sides& sides;
-  const IvfLists& ivf_lists;
-  /// The nearest IVF list to each query, by position, or null if that is not known yet.
-  const ListId* assignments;
-  const Buffer<Row>& queries;
-  const float* ceilings;
-};
-
 /// A *visit* is a query and an IVF list that may hold one of its neighbours. Visits are sorted by
 /// IVF list, and `work` scans them all.
 struct Visits {
@@ -32,10 +21,14 @@ struct Visits {
 };
 
 /// The pairs of rows that would be left to compare. Meant for a small sample of the queries.
-double hyperplane_pairs(Context& context, const HyperplaneQueries& job);
+/// `queries` and `ceilings` give each slot's position and `ErrorModel::ceiling`.
+double hyperplane_pairs(Context& context, const ScanState& state, const Buffer<Row>& queries,
+                        const float* ceilings);
 
-/// Returns nothing if the visits would take too much memory, or longer than `without_pruning`.
-std::optional<Visits> prune_by_hyperplanes(Context& context, const HyperplaneQueries& job,
+/// The visits of such queries. Returns nothing if the visits would take too much memory, or longer
+/// than `without_pruning`.
+std::optional<Visits> prune_by_hyperplanes(Context& context, const ScanState& state,
+                                           const Buffer<Row>& queries, const float* ceilings,
                                            const TaskList& without_pruning);
 
 }  // namespace warpknn::cuda

@@ -14,8 +14,7 @@ constexpr unsigned kMeanThreads = 256;
 
 struct MeanJob {
   ReducedRows rows;
-  const Row* members;
-  const Row* starts;
+  GroupsView members;
   ReducedRows centres;
 };
 
@@ -23,14 +22,14 @@ struct MeanJob {
 /// put.
 __global__ __launch_bounds__(kMeanThreads) void mean_kernel(MeanJob job) {
   __shared__ float scratch[kMeanThreads / kWarp];
-  const Range members{job.starts[blockIdx.x], job.starts[blockIdx.x + 1]};
+  const Range members{job.members.starts[blockIdx.x], job.members.starts[blockIdx.x + 1]};
   if (members.size() == 0) return;
   float squared = 0;
   for (std::uint32_t col = threadIdx.x; col < job.rows.stride; col += kMeanThreads) {
     float sum = 0;
 #pragma unroll 8
     for (Row i = members.begin; i < members.end; ++i) {
-      sum += __half2float(job.rows.row(job.members[i])[col]);
+      sum += __half2float(job.rows.row(job.members.rows[i])[col]);
     }
     const __half mean = __float2half(sum / members.size());
     job.centres.row(blockIdx.x)[col] = mean;
@@ -38,12 +37,6 @@ __global__ __launch_bounds__(kMeanThreads) void mean_kernel(MeanJob job) {
   }
   squared = block_sum(squared, scratch);
   if (threadIdx.x == 0) job.centres.bias[blockIdx.x] = -squared / 2;
-}
-
-void move_centres(Context& context, ReducedRows rows, const Groups& groups, ReducedRows centres) {
-  Kernel("mean", mean_kernel)
-      .launch(context.queue(), {centres.rows, kMeanThreads},
-              {rows, groups.rows.data(), groups.starts.data(), centres});
 }
 
 /// The rows that `draw` picks from `among`, or from all rows if that is null.
@@ -56,26 +49,15 @@ Buffer<Row> draw_rows(Context& context, Draw draw, const Row* among) {
   return rows;
 }
 
-/// Scans some rows against the centres.
-struct Assigner {
-  Context& context;
-  ReducedRows rows;
-  ReducedRows centres;
-
-  CandidateLists nearest(const Buffer<Row>& queries, std::size_t width) const {
-    return nearest_centres(context, rows, centres, queries, width);
-  }
-
-  /// Groups the queries by the first entry of their lists.
-  Groups group(const Buffer<Row>& queries, Lists<Candidate> lists) const {
-    const Buffer<ListId> labels(context, queries.size());
-    for_each(context.queue(), "label", queries.size(),
-             [lists, out = labels.data()] __device__(std::size_t i) {
-               out[i] = lists[i][0].position();
-             });
-    return group_by_label(context, queries, labels.data(), centres.rows);
-  }
-};
+/// Groups the queries by the centre that comes first in their lists.
+Groups group_by_nearest(Context& context, const Buffer<Row>& queries, Lists<Candidate> lists,
+                        std::size_t centres) {
+  const Buffer<ListId> labels(context, queries.size());
+  for_each(
+      context.queue(), "label", queries.size(),
+      [lists, out = labels.data()] __device__(std::size_t i) { out[i] = lists[i][0].position(); });
+  return group_by_label(context, queries, labels.data(), centres);
+}
 
 }  // namespace
 
@@ -92,32 +74,33 @@ CandidateLists nearest_centres(Context& context, ReducedRows rows, ReducedRows c
 }
 
 IvfLists build_ivf_lists(Context& context, Dataset& data, const KmeansParams& kmeans) {
-  const std::size_t rows = data.shape.rows;
   IvfLists ivf_lists;
   ivf_lists.centres = ReducedBuffer(context, {kmeans.ivf_lists, data.shape.cols});
-  const Assigner assigner{context, data.reduced.view(), ivf_lists.centres.view()};
-
-  const Buffer<Row> training = draw_rows(context, training_draw(kmeans, rows), nullptr);
-  train_kmeans(
-      Groups{draw_rows(context, starting_draw(kmeans), training.data()),
-             count_up(context, kmeans.ivf_lists + 1)},
-      kmeans.iterations,
-      [&] { return assigner.group(training, assigner.nearest(training, 1).view()); },
-      [&](const Groups& groups) {
-        move_centres(context, assigner.rows, groups, assigner.centres);
-      });
-
-  ivf_lists.assignments = assign(context, data, assigner.centres, kmeans.probes);
+  const ReducedRows rows = data.reduced.view();
+  const ReducedRows centres = ivf_lists.centres.view();
+  const Buffer<Row> training = draw_rows(context, training_draw(kmeans, data.shape.rows), nullptr);
+  Groups starting;
+  starting.rows = draw_rows(context, starting_draw(kmeans), training.data());
+  starting.starts = count_up(context, kmeans.ivf_lists + 1);
+  const auto regroup = [&] {
+    const CandidateLists nearest = nearest_centres(context, rows, centres, training, 1);
+    return group_by_nearest(context, training, nearest.view(), centres.rows);
+  };
+  train_kmeans(std::move(starting), kmeans.iterations, regroup, [&](const Groups& groups) {
+    Kernel("mean", mean_kernel)
+        .launch(context.queue(), {centres.rows, kMeanThreads}, {rows, groups.view(), centres});
+  });
+  ivf_lists.assignments = assign(context, data, centres, kmeans.probes);
   measure_ivf_lists(context, data, ivf_lists);
   return ivf_lists;
 }
 
 Assignments assign(Context& context, Dataset& data, ReducedRows centres, std::size_t probes) {
   const std::size_t rows = data.shape.rows;
-  const Assigner assigner{context, data.reduced.view(), centres};
+
   const Buffer<Row> everyone = count_up(context, rows);
-  CandidateLists lists = assigner.nearest(everyone, probes);
-  const Groups groups = assigner.group(everyone, lists.view());
+  CandidateLists lists = nearest_centres(context, data.reduced.view(), centres, everyone, probes);
+  const Groups groups = group_by_nearest(context, everyone, lists.view(), centres.rows);
   Buffer<ListId> nearest(context, rows * probes);
   for_each(context.queue(), "keep_nearest", rows,
            [rows, lists = lists.view(), order = groups.rows.data(),

@@ -37,12 +37,20 @@ IvfLists build_ivf_lists(Context& context, Dataset& data, const KmeansParams& km
 /// Finds each row's `probes` nearest centres, and reorders `data` by the first.
 Assignments assign(Context& context, Dataset& data, ReducedRows centres, std::size_t probes);
 
-/// Queries with their lists, among the IVF lists of their targets.
+/// What a scan knows so far: its rows, how they are sorted into IVF lists, and the candidates
+/// found.
 struct ScanState {
   Sides sides;
-  const IvfLists& ivf_lists;
-  const Assignments& assignments;  ///< of the queries
+  const IvfLists& ivf_lists;  ///< of the targets
+  /// Of the queries. Empty if they have not been assigned to IVF lists.
+  const Assignments& assignments;
   Lists<Candidate> lists;
+  /// Whether probes or a beam search put near rows in `lists` before any exact scan.
+  bool seeded = true;
+
+  bool may_use_hyperplanes() const {
+    return seeded && ivf_lists.radii.size() > 1 && sides.targets.error.prunes();
+  }
 };
 
 }  // namespace warpknn::cuda

@@ -31,19 +31,6 @@ struct Fixed {
   __device__ double operator()(std::size_t /*position*/) const { return reach; }
 };
 
-Buffer<float> scores_between(Context& context, ReducedRows centres) {
-  Buffer<float> centre_scores(context, std::size_t{centres.rows} * centres.rows);
-  for_each<kTeam>(context.queue(), "centre_scores", centre_scores.size(),
-                  [centres, out = centre_scores.data()] __device__(std::size_t pair) {
-                    const Row a = static_cast<Row>(pair) / centres.rows;
-                    const Row b = static_cast<Row>(pair) % centres.rows;
-                    const float score =
-                        team_pair_score(centres.row(a), centres.row(b), centres.stride);
-                    if (lane() % kTeam == 0) out[pair] = score;
-                  });
-  return centre_scores;
-}
-
 /// How far a query's true neighbours can be.
 struct Reach {
   Lists<Candidate> lists;
@@ -81,9 +68,17 @@ std::vector<std::uint8_t> ivf_lists_in_reach(Context& context, const ScanState& 
 }  // namespace
 
 void measure_ivf_lists(Context& context, const Dataset& data, IvfLists& ivf_lists) {
-  ivf_lists.radii =
-      extents(context, data, ivf_lists.assignments, ivf_lists.centres.view(), Fixed{0});
-  ivf_lists.centre_scores = scores_between(context, ivf_lists.centres.view());
+  const ReducedRows centres = ivf_lists.centres.view();
+  ivf_lists.radii = extents(context, data, ivf_lists.assignments, centres, Fixed{0});
+  ivf_lists.centre_scores = Buffer<float>(context, std::size_t{centres.rows} * centres.rows);
+  for_each<kTeam>(context.queue(), "centre_scores", ivf_lists.centre_scores.size(),
+                  [centres, out = ivf_lists.centre_scores.data()] __device__(std::size_t pair) {
+                    const Row a = static_cast<Row>(pair) / centres.rows;
+                    const Row b = static_cast<Row>(pair) % centres.rows;
+                    const float score =
+                        team_pair_score(centres.row(a), centres.row(b), centres.stride);
+                    if (lane() % kTeam == 0) out[pair] = score;
+                  });
 }
 
 std::vector<std::uint8_t> prune_by_triangles(Context& context, const ScanState& state,

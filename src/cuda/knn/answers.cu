@@ -18,20 +18,16 @@ struct Stretch {
   std::size_t count;
 };
 
-struct Graph {
-  Lists<Neighbour> answers;
-  std::size_t rows;
-  std::size_t self_cols;
-};
-
-void pack(const Queue& queue, Graph graph, Stretch stretch, void* packet) {
+void pack(const Queue& queue, const Answers& answers, Stretch stretch, void* packet) {
+  const Lists<Neighbour> lists = answers.lists;
+  const std::size_t rows = answers.count;
+  const std::size_t self_cols = answers.output.k - answers.output.others();
   auto* dist = static_cast<double*>(packet);
   int* idx = reinterpret_cast<int*>(dist + stretch.count);
   for_each(queue, "pack", stretch.count, [=] __device__(std::size_t i) {
-    const std::size_t col = (stretch.first + i) / graph.rows;
-    const Row row = (stretch.first + i) - col * graph.rows;
-    const Neighbour entry =
-        col < graph.self_cols ? Neighbour{0, row} : graph.answers[row][col - graph.self_cols];
+    const std::size_t col = (stretch.first + i) / rows;
+    const Row row = (stretch.first + i) - col * rows;
+    const Neighbour entry = col < self_cols ? Neighbour{0, row} : lists[row][col - self_cols];
     dist[i] = entry.distance;
     idx[i] = static_cast<int>(entry.row + 1);
   });
@@ -41,8 +37,7 @@ void pack(const Queue& queue, Graph graph, Stretch stretch, void* packet) {
 
 void download_answers(Context& context, Workers& workers, const Answers& answers) {
   const GraphOutput& output = answers.output;
-  const Graph graph{answers.lists, answers.count, output.k - output.others()};
-  const std::size_t entries = graph.rows * output.k;
+  const std::size_t entries = answers.count * output.k;
   const std::size_t step = kPacketBytes / kEntryBytes;
   const auto stretch_of = [&](std::size_t packet) {
     return Stretch{packet * step, std::min(step, entries - packet * step)};
@@ -51,7 +46,7 @@ void download_answers(Context& context, Workers& workers, const Answers& answers
   Download download;
   download.packets = ceil_div(entries, step);
   download.pack = [&](std::size_t packet, void* device, const Queue& queue) {
-    pack(queue, graph, stretch_of(packet), device);
+    pack(queue, answers, stretch_of(packet), device);
     return stretch_of(packet).count * kEntryBytes;
   };
   download.unpack = [&](std::size_t packet, const void* host) {

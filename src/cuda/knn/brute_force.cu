@@ -18,14 +18,10 @@ constexpr unsigned kTargets = kLaneTargets * kWarp;
 constexpr unsigned kCols = kWarp;
 constexpr unsigned kBlocksPerTask = tuning::kScanQueries / kQueries;
 
-template <typename Q, typename T>
+template <typename View>
 struct BruteForceJob {
   BruteForceScan scan;
-  OrderedRows<Q> queries;
-  OrderedRows<T> rows;
-  ReducedRows allowed;
-  bool skip_self;
-  Scaling scaling;
+  View sides;  ///< a SidesView
   const BlockTask* tasks;
   const Range* targets;
 };
@@ -55,12 +51,12 @@ __device__ __forceinline__ void add_columns(const Tile& tile, std::uint32_t cols
 
 /// Sums over the columns, for this thread's queries and its targets from `rows.begin`.
 /// Queries and targets past the end repeat the last. All threads call this.
-template <typename Q, typename T>
-__device__ __forceinline__ void sum_tile(const BruteForceJob<Q, T>& job,
+template <typename View>
+__device__ __forceinline__ void sum_tile(const BruteForceJob<View>& job,
                                          const Row (&queries)[kWarpQueries], Range rows, Tile& tile,
                                          Sums& sums) {
   const unsigned warp = threadIdx.x / kWarp;
-  const StoredRows<T>& stored = job.rows.stored;
+  const auto& stored = job.sides.targets.stored;
   for (std::uint32_t first = 0; first < stored.cols; first += kCols) {
     const std::uint32_t cols = min(kCols, stored.cols - first);
     __syncthreads();
@@ -68,18 +64,19 @@ __device__ __forceinline__ void sum_tile(const BruteForceJob<Q, T>& job,
 #pragma unroll
       for (unsigned q = 0; q < kWarpQueries; ++q)
         tile.queries[warp * kWarpQueries + q][lane()] =
-            job.queries.stored[queries[q]].mapped(first + lane());
+            job.sides.queries.stored[queries[q]].mapped(first + lane());
 #pragma unroll
       for (unsigned i = 0; i < kTargets / kWarps; ++i) {
         const unsigned t = i * kWarps + warp;
         tile.targets[t][lane()] =
-            stored[job.rows.source_rows[min(rows.begin + t, rows.end - 1)]].mapped(first + lane());
+            stored[job.sides.targets.source_rows[min(rows.begin + t, rows.end - 1)]].mapped(first +
+                                                                                            lane());
       }
     }
     __syncthreads();
-    if (job.allowed.norm == Norm::l2) add_columns<Norm::l2>(tile, cols, sums);
-    if (job.allowed.norm == Norm::l1) add_columns<Norm::l1>(tile, cols, sums);
-    if (job.allowed.norm == Norm::l0) add_columns<Norm::l0>(tile, cols, sums);
+    if (job.sides.allowed.norm == Norm::l2) add_columns<Norm::l2>(tile, cols, sums);
+    if (job.sides.allowed.norm == Norm::l1) add_columns<Norm::l1>(tile, cols, sums);
+    if (job.sides.allowed.norm == Norm::l0) add_columns<Norm::l0>(tile, cols, sums);
   }
 }
 
@@ -92,8 +89,8 @@ __device__ inline __noinline__ Neighbour offer(WarpList<Neighbour> list, Scaling
   return list.last();
 }
 
-template <typename Q, typename T>
-__global__ __launch_bounds__(kWarps* kWarp) void brute_force_kernel(BruteForceJob<Q, T> job) {
+template <typename View>
+__global__ __launch_bounds__(kWarps* kWarp) void brute_force_kernel(BruteForceJob<View> job) {
   __shared__ Tile tile;
   const BlockTask task = job.tasks[blockIdx.x / kBlocksPerTask];
   const std::uint32_t block_slot = task.queries.begin + blockIdx.x % kBlocksPerTask * kQueries;
@@ -104,8 +101,8 @@ __global__ __launch_bounds__(kWarps* kWarp) void brute_force_kernel(BruteForceJo
   Neighbour last[kWarpQueries];
 #pragma unroll
   for (unsigned q = 0; q < kWarpQueries; ++q) {
-    queries[q] =
-        job.queries.source_rows[job.scan.query_rows[min(first_slot + q, task.queries.end - 1)]];
+    queries[q] = job.sides.queries
+                     .source_rows[job.scan.query_rows[min(first_slot + q, task.queries.end - 1)]];
     last[q] = Neighbour::none();
   }
   // No sum above a query's limit can enter its list, which spares most pairs a square root.
@@ -118,18 +115,18 @@ __global__ __launch_bounds__(kWarps* kWarp) void brute_force_kernel(BruteForceJo
 #pragma unroll
       for (unsigned t = 0; t < kLaneTargets; ++t) {
         const Row position = rows.begin + t * kWarp + lane();
-        const bool allowed = position < rows.end && job.allowed.allows(position);
-        const Row row = allowed ? job.rows.source_rows[position] : 0;
+        const bool allowed = position < rows.end && job.sides.allowed.allows(position);
+        const Row row = allowed ? job.sides.targets.source_rows[position] : 0;
 #pragma unroll
         for (unsigned q = 0; q < kWarpQueries; ++q) {
-          const double squared = squared_from_sum(job.allowed.norm, sums[q][t]);
+          const double squared = squared_from_sum(job.sides.allowed.norm, sums[q][t]);
           const bool near = first_slot + q < task.queries.end && allowed &&
-                            !(job.skip_self && row == queries[q]) && squared <= limits[q];
+                            !(job.sides.is_graph && row == queries[q]) && squared <= limits[q];
           if (!__any_sync(kAllLanes, near)) continue;
           const Lists<Neighbour>& lists = job.scan.lists;
           last[q] = offer({lists[task.first_list + first_slot + q], lists.width, last[q]},
-                          job.scaling, squared, near ? row : Neighbour::none().row);
-          const double reach = job.scaling.mapped_distance(last[q].distance);
+                          job.sides.scaling, squared, near ? row : Neighbour::none().row);
+          const double reach = job.sides.scaling.mapped_distance(last[q].distance);
           if (last[q].exists()) limits[q] = reach * reach * ErrorModel::kSlack;
         }
       }
@@ -142,12 +139,10 @@ void launch(Context& context, const Sides& sides, const BruteForceScan& scan,
             const TaskList& work) {
   const Buffer<BlockTask> tasks(context, work.tasks);
   const Buffer<Range> targets(context, work.targets);
-  sides.with_rows([&](auto queries, auto rows) {
-    Kernel("brute_force",
-           brute_force_kernel<typename decltype(queries)::Value, typename decltype(rows)::Value>)
+  sides.with_view([&](auto view) {
+    Kernel("brute_force", brute_force_kernel<decltype(view)>)
         .launch(context.queue(), {tasks.size() * kBlocksPerTask, kWarps * kWarp},
-                {scan, queries, rows, sides.allowed, sides.is_graph(), sides.targets.scaling,
-                 tasks.data(), targets.data()});
+                {scan, view, tasks.data(), targets.data()});
   });
 }
 

@@ -24,6 +24,19 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
     return *this;
   }
 
+  IvfMap ivf_lists() const override {
+    const ScanState now = state();
+    // Queries that have no assignments make one group, and see the targets as one IVF list.
+    const bool assigned = !now.assignments.starts.empty();
+    const auto whole = [](const Dataset& data) {
+      return std::vector<Row>{0, static_cast<Row>(data.shape.rows)};
+    };
+    IvfMap map;
+    map.starts = assigned ? now.ivf_lists.assignments.starts : whole(now.sides.targets);
+    map.query_starts = assigned ? now.assignments.starts : whole(now.sides.queries);
+    return map;
+  }
+
   RangeScan& range_scan() override { return *this; }
 
   void reset_lists(std::size_t width) override { make_lists({queries(), width}); }
@@ -58,13 +71,11 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
   }
 
   std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) override {
-    const Seeds seeds{lists(), may_use_hyperplanes() ? &state().ivf_lists : nullptr,
-                      state().assignments.nearest.data()};
-    return cuda::answer_by_scan(exact_job(plan), seeds, width);
+    return cuda::answer_by_scan({context_, state(), plan, answers()}, width);
   }
 
   void answer_by_brute_force(const ScanPlan& plan) override {
-    cuda::answer_by_brute_force(exact_job(plan));
+    cuda::answer_by_brute_force({context_, state(), plan, answers()});
   }
 
   std::vector<double> distances(const std::vector<Row>& rows) override {
@@ -93,11 +104,6 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
 
   virtual ScanState state() const = 0;
 
-  /// Whether the targets have IVF lists, and the lists hold near rows by the time of an exact scan.
-  virtual bool may_use_hyperplanes() const {
-    return state().ivf_lists.radii.size() > 1 && state().sides.targets.error.prunes();
-  }
-
   Context& context() { return context_; }
   Workers& workers() const { return workers_; }
   Lists<Candidate> lists() const { return lists_.view(); }
@@ -115,8 +121,6 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
 
  private:
   std::size_t queries() const { return state().sides.queries.shape.rows; }
-
-  ExactJob exact_job(const ScanPlan& plan) { return {context_, state().sides, plan, answers()}; }
 
   Context context_;
   GraphOutput output_;

@@ -10,17 +10,12 @@
 namespace warpknn::cuda {
 namespace {
 
-/// What one launch may spend, and the size of each of its lists.
-struct LaunchBudget {
-  double cost;
-  std::size_t list_bytes;
-};
-
-/// Calls `run(batch, queries)` for each batch of the plan, with its queries on the device.
+/// Calls `run(batch, queries)` for each batch of the plan, with its queries on the device. A launch
+/// may spend `cost`, and each of its lists takes `list_bytes`.
 template <typename Run>
-void for_each_batch(const ExactJob& job, LaunchBudget budget, Run run) {
-  BatchLimits limits = launch_limits(job.context.queue(), job.sides, budget.cost);
-  limits.lists = job.context.scratch_share(tuning::kLaunchListBytes) / budget.list_bytes;
+void for_each_batch(const ExactJob& job, double cost, std::size_t list_bytes, Run run) {
+  BatchLimits limits = launch_limits(job.context.queue(), job.state.sides, cost);
+  limits.lists = job.context.scratch_share(tuning::kLaunchListBytes) / list_bytes;
   for (std::size_t task = 0; task < job.plan.tasks.size();) {
     const Batch batch = next_batch(job.plan, task, limits);
     run(batch,
@@ -54,13 +49,15 @@ void merge_candidates(Context& context, const Batch& batch, Lists<Candidate> lis
   if (!select_from_parts(context, parted)) merge_parts(context.queue(), batch, lists);
 }
 
-/// For each query, the highest score that one of its true neighbours can have.
-Buffer<float> seed_ceilings(Context& context, const Sides& sides, const Buffer<Row>& queries,
-                            Lists<Candidate> seeds, std::uint32_t others) {
+/// For each query, the highest score that one of its true neighbours can have, judging by
+/// its candidate list so far.
+Buffer<float> seed_ceilings(Context& context, const ScanState& state, const Buffer<Row>& queries,
+                            std::uint32_t others) {
   Buffer<float> ceilings(context, queries.size());
   for_each(context.queue(), "seed_ceilings", queries.size(),
-           [seeds, others, error = sides.targets.error, norms = sides.queries.norms.data(),
-            rows = queries.data(), out = ceilings.data()] __device__(std::size_t slot) {
+           [seeds = state.lists, others, error = state.sides.targets.error,
+            norms = state.sides.queries.norms.data(), rows = queries.data(),
+            out = ceilings.data()] __device__(std::size_t slot) {
              const RowNorm norm = norms[rows[slot]];
              out[slot] = __double2float_ru(
                  error.ceiling(norm, error.reach(norm, seeds[rows[slot]][others - 1])));
@@ -69,19 +66,17 @@ Buffer<float> seed_ceilings(Context& context, const Sides& sides, const Buffer<R
 }
 
 /// Scans the batch, and returns a candidate list of `width` for each slot.
-CandidateLists scan_batch(const ExactJob& job, Seeds seeds, const Batch& batch,
-                          const Buffer<Row>& queries, std::size_t width) {
+CandidateLists scan_batch(const ExactJob& job, const Batch& batch, const Buffer<Row>& queries,
+                          std::size_t width) {
   Context& context = job.context;
-  const Buffer<float> ceilings =
-      seed_ceilings(context, job.sides, queries, seeds.lists, job.answers.width);
+  const Buffer<float> ceilings = seed_ceilings(context, job.state, queries, job.answers.width);
   std::optional<Visits> visits;
-  if (seeds.ivf_lists != nullptr)
-    visits = prune_by_hyperplanes(
-        context, {job.sides, *seeds.ivf_lists, seeds.assignments, queries, ceilings.data()},
-        batch.work);
+  if (job.state.may_use_hyperplanes())
+    visits = prune_by_hyperplanes(context, job.state, queries, ceilings.data(), batch.work);
 
   CandidateLists lists(context, {queries.size() * (visits ? 1 : batch.parts), width});
-  Scan inputs{job.sides.queries.reduced.view(), job.sides.allowed, queries.data(), lists.view()};
+  Scan inputs{job.state.sides.queries.reduced.view(), job.state.sides.allowed, queries.data(),
+              lists.view()};
   inputs.ceilings = ceilings.data();
   if (visits) {
     const auto locks = zeros<std::uint32_t>(context, queries.size());
@@ -102,10 +97,10 @@ void run_brute_force_batch(const ExactJob& job, const Batch& batch, const Buffer
   const Lists<Neighbour> lists{entries.data(), job.answers.width};
   for_each(queue, "empty_answers", entries.size(),
            [lists] __device__(std::size_t i) { lists.entries[i] = Neighbour::none(); });
-  scan_by_brute_force(job.context, job.sides, {queries.data(), lists}, batch.work);
+  scan_by_brute_force(job.context, job.state.sides, {queries.data(), lists}, batch.work);
   merge_parts(queue, batch, lists);
   for_each(queue, "keep_answers", queries.size() * lists.width,
-           [lists, answers = job.answers, source_rows = job.sides.queries.source_rows.data(),
+           [lists, answers = job.answers, source_rows = job.state.sides.queries.source_rows.data(),
             rows = queries.data()] __device__(std::size_t i) {
              answers[source_rows[rows[i / lists.width]]][i % lists.width] = lists.entries[i];
            });
@@ -126,30 +121,30 @@ BatchLimits launch_limits(const Queue& queue, const Sides& sides, double cost) {
 double unpruned_pairs(Context& context, const ScanState& state, const std::vector<Row>& rows,
                       std::size_t others) {
   const Buffer<Row> queries(context, rows);
-  const Buffer<float> ceilings = seed_ceilings(context, state.sides, queries, state.lists, others);
-  return hyperplane_pairs(context, {state.sides, state.ivf_lists, state.assignments.nearest.data(),
-                                    queries, ceilings.data()});
+  const Buffer<float> ceilings = seed_ceilings(context, state, queries, others);
+  return hyperplane_pairs(context, state, queries, ceilings.data());
 }
 
-std::vector<Row> answer_by_scan(const ExactJob& job, Seeds seeds, std::size_t width) {
+std::vector<Row> answer_by_scan(const ExactJob& job, std::size_t width) {
   std::vector<Row> uncertified;
   // Hyperplane pruning has enough memory if a batch allows each query a byte for each IVF list.
-  const std::size_t ivf_lists = seeds.ivf_lists != nullptr ? seeds.ivf_lists->radii.size() : 0;
-  const LaunchBudget budget{tuning::scan_launch_cost(job.sides.allowed.norm),
-                            std::max(width * sizeof(Candidate), ivf_lists)};
-  for_each_batch(job, budget, [&](const Batch& batch, const Buffer<Row>& queries) {
-    const CandidateLists lists = scan_batch(job, seeds, batch, queries, width);
+  const std::size_t ivf_lists =
+      job.state.may_use_hyperplanes() ? job.state.ivf_lists.radii.size() : 0;
+  const std::size_t list_bytes = std::max(width * sizeof(Candidate), ivf_lists);
+  const double cost = tuning::scan_launch_cost(job.state.sides.allowed.norm);
+  for_each_batch(job, cost, list_bytes, [&](const Batch& batch, const Buffer<Row>& queries) {
+    const CandidateLists lists = scan_batch(job, batch, queries, width);
     Rerank check{queries.data(), batch.queries.size(), lists.view()};
     check.depth = width;
     check.answers = job.answers;
-    const std::vector<Row> failed = rerank(job.context, job.sides, check);
+    const std::vector<Row> failed = rerank(job.context, job.state.sides, check);
     uncertified.insert(uncertified.end(), failed.begin(), failed.end());
   });
   return uncertified;
 }
 
 void answer_by_brute_force(const ExactJob& job) {
-  for_each_batch(job, {tuning::kBruteForceLaunchCost, job.answers.width * sizeof(Neighbour)},
+  for_each_batch(job, tuning::kBruteForceLaunchCost, job.answers.width * sizeof(Neighbour),
                  [&](const Batch& batch, const Buffer<Row>& queries) {
                    run_brute_force_batch(job, batch, queries);
                  });

@@ -13,7 +13,7 @@ namespace warpknn::cuda {
 
 struct ExactJob {
   Context& context;
-  Sides sides;
+  ScanState state;
   const ScanPlan& plan;
   /// Numbered by the queries' source rows.
   Lists<Neighbour> answers;
@@ -22,16 +22,6 @@ struct ExactJob {
 /// The limits that keep a batch within `Queue::budget` of `cost`. They allow any number of lists.
 BatchLimits launch_limits(const Queue& queue, const Sides& sides, double cost);
 
-/// What is known before a scan, and lets it skip work.
-struct Seeds {
-  /// The queries' candidate lists so far, from which their ceilings are computed.
-  Lists<Candidate> lists;
-  /// The targets' IVF lists, if `lists` are good enough for hyperplane pruning. Otherwise null.
-  const IvfLists* ivf_lists;
-  /// As `HyperplaneQueries::assignments`.
-  const ListId* assignments;
-};
-
 /// The pairs that an exact scan for `others` neighbours of the queries at `rows` would compare,
 /// after hyperplane pruning.
 double unpruned_pairs(Context& context, const ScanState& state, const std::vector<Row>& rows,
@@ -39,7 +29,7 @@ double unpruned_pairs(Context& context, const ScanState& state, const std::vecto
 
 /// Answers the plan's queries from `width` candidates each. Returns the positions of those whose
 /// answer is not proved exact.
-std::vector<Row> answer_by_scan(const ExactJob& job, Seeds seeds, std::size_t width);
+std::vector<Row> answer_by_scan(const ExactJob& job, std::size_t width);
 
 /// Answers the plan's queries exactly, computing every pair in double.
 void answer_by_brute_force(const ExactJob& job);

@@ -47,27 +47,21 @@ struct CandidatePairs {
   const Row* targets;
 };
 
-template <typename Q, typename T>
-struct MeasurePair {
-  CandidatePairs candidates;
-  OrderedRows<Q> queries;
-  OrderedRows<T> targets;
-  Scaling scaling;
-  Match* matches;
-  Row first;
-
-  __device__ void operator()(std::size_t item) const {
-    const std::size_t pair = first + item;
-    const Row slot =
-        partition_point({1, candidates.slots},
-                        [&](std::uint32_t i) { return candidates.starts[i] <= pair; }) -
-        1;
-    const Row query = queries.source_rows[candidates.queries[slot]];
-    const Row row = targets.source_rows[candidates.targets[pair]];
-    const double squared = team_squared(queries.stored[query], targets.stored[row], scaling);
-    if (lane() % kTeam == 0) matches[pair] = {query, row, scaling.distance(squared)};
-  }
-};
+/// Computes the distances of some `pairs` of the candidates in double. `View` is a SidesView.
+template <typename View>
+void measure_pairs(const Queue& queue, View sides, CandidatePairs candidates, Range pairs,
+                   Match* matches) {
+  for_each<kTeam>(queue, "measure_pairs", pairs.size(), [=] __device__(std::size_t item) {
+    const std::size_t pair = pairs.begin + item;
+    const auto starts_by_then = [&](std::uint32_t i) { return candidates.starts[i] <= pair; };
+    const Row slot = partition_point({1, candidates.slots}, starts_by_then) - 1;
+    const Row query = sides.queries.source_rows[candidates.queries[slot]];
+    const Row row = sides.targets.source_rows[candidates.targets[pair]];
+    const double squared =
+        team_squared(sides.queries.stored[query], sides.targets.stored[row], sides.scaling);
+    if (lane() % kTeam == 0) matches[pair] = {query, row, sides.scaling.distance(squared)};
+  });
+}
 
 /// Scans once to count each query's candidates. Then scans again to store them, for as many queries
 /// at a time as memory allows.
@@ -128,10 +122,7 @@ class RangeCollector {
     for (std::size_t task = 0; task < plan.tasks.size();) {
       const Batch batch = next_batch(plan, task, limits);
       const Row first = batch.queries.begin;
-      Scan inputs{};
-      inputs.queries = sides_.queries.reduced.view();
-      inputs.targets = sides_.allowed;
-      inputs.query_rows = queries_.data() + first;
+      Scan inputs{sides_.queries.reduced.view(), sides_.allowed, queries_.data() + first};
       inputs.ceilings = ceilings_.data() + first;
       inputs.range_output = range_output;
       inputs.range_output.counts += first;
@@ -148,12 +139,8 @@ class RangeCollector {
     const double step = context_.queue().budget(tuning::kBruteForceLaunchCost) / 4 /
                         static_cast<double>(sides_.targets.shape.cols);
     context_.in_slices(pairs, step, [&](Range some) {
-      sides_.with_rows([&](auto queries, auto targets) {
-        using Body =
-            MeasurePair<typename decltype(queries)::Value, typename decltype(targets)::Value>;
-        for_each<kTeam>(
-            context_.queue(), "measure_pairs", some.size(),
-            Body{candidates, queries, targets, sides_.targets.scaling, matches.data(), some.begin});
+      sides_.with_view([&](auto view) {
+        measure_pairs(context_.queue(), view, candidates, some, matches.data());
       });
     });
     const std::size_t count = compact(context_, matches.data(), pairs, IsWithin{job_.radius});

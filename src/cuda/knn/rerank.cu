@@ -14,19 +14,13 @@ constexpr unsigned kWarps = 4;
 /// Rows of at least this many columns are worth passing through `screen`.
 constexpr std::size_t kScreenedCols = 2048;
 
-template <typename Q, typename T>
+template <typename View>
 struct RerankJob {
   Rerank rerank;
   Range slots;
-  OrderedRows<Q> queries;
-  OrderedRows<T> targets;
-  ReducedRows reduced_queries;
-  ReducedRows reduced_targets;
-  const RowNorm* norms;
-  Scaling scaling;
-  ErrorModel error;
-  Row* unusable;
-  std::uint32_t* unusable_count;
+  View sides;  ///< a SidesView
+  Row* unusable = nullptr;
+  std::uint32_t* unusable_count = nullptr;
 };
 
 /// Some positions, one for each of the first lanes.
@@ -40,17 +34,17 @@ struct WarpRows {
 /// The error of a tensor-core score grows with the columns, until it admits many times the rows
 /// that are wanted. `team_pair_score` sums squared differences, so its error is far smaller, and it
 /// reads only a half or a quarter of the bytes that a distance in double would.
-template <typename Q, typename T>
-__device__ WarpRows screen(const RerankJob<Q, T>& job, Row query, WarpRows targets,
+template <typename View>
+__device__ WarpRows screen(const RerankJob<View>& job, Row query, WarpRows targets,
                            double distance) {
-  const ReducedRows& rows = job.reduced_targets;
-  ErrorModel rounding = job.error;
+  const ReducedRows& rows = job.sides.allowed;
+  ErrorModel rounding = job.sides.error;
   rounding.accumulation = 0;
   // `team_pair_score` has no negative terms, and rounds none more than stride / kTeam + 8 times.
-  const double ceiling =
-      rounding.ceiling(job.norms[query], distance) * (1 + (rows.stride / kTeam + 8) * 0x1p-23);
+  const double ceiling = rounding.ceiling(job.sides.norms[query], distance) *
+                         (1 + (rows.stride / kTeam + 8) * 0x1p-23);
   const float score = warp_by_teams(targets.count, targets.position, [&](Row target) {
-    return team_pair_score(job.reduced_queries.row(query), rows.row(target), rows.stride);
+    return team_pair_score(job.sides.reduced_queries.row(query), rows.row(target), rows.stride);
   });
   const unsigned kept = __ballot_sync(kAllLanes, lane() < targets.count && score <= ceiling);
   return {warp_read(targets.position, __fns(kept, 0, static_cast<int>(lane()) + 1) % kWarp),
@@ -60,12 +54,12 @@ __device__ WarpRows screen(const RerankJob<Q, T>& job, Row query, WarpRows targe
 /// Fills a row's answer from its list, and returns the answer's last entry. The first
 /// `answers.width` candidates are always computed. Later ones are computed only if their scores
 /// allow them to beat the answer's last entry.
-template <bool Screens, typename Q, typename T>
-__device__ Neighbour answer_row(const RerankJob<Q, T>& job, Row position, const Candidate* list) {
+template <bool Screens, typename View>
+__device__ Neighbour answer_row(const RerankJob<View>& job, Row position, const Candidate* list) {
   const Lists<Neighbour>& answers = job.rerank.answers;
-  const Row row = job.queries.source_rows[position];
-  const StoredRow<Q> query = job.queries.stored[row];
-  const StoredRows<T>& targets = job.targets.stored;
+  const Row row = job.sides.queries.source_rows[position];
+  const auto query = job.sides.queries.stored[row];
+  const auto& targets = job.sides.targets.stored;
   auto answer = WarpList<Neighbour>::emptied(answers[row], answers.width);
   std::uint32_t end = answers.width;
   double ceiling = HUGE_VAL;
@@ -76,25 +70,26 @@ __device__ Neighbour answer_row(const RerankJob<Q, T>& job, Row position, const 
 
     WarpRows near{entry.position(), count};
     if (Screens && done >= answers.width)
-      near = screen(job, position, near, job.scaling.reduced_distance(answer.last().distance));
-    const Row other = lane() < near.count ? job.targets.source_rows[near.position] : 0;
+      near =
+          screen(job, position, near, job.sides.scaling.reduced_distance(answer.last().distance));
+    const Row other = lane() < near.count ? job.sides.targets.source_rows[near.position] : 0;
     const double squared = warp_by_teams(near.count, other, [&](Row target) {
-      return team_squared(query, targets[target], job.scaling);
+      return team_squared(query, targets[target], job.sides.scaling);
     });
-    answer.insert(lane() < near.count ? Neighbour{job.scaling.distance(squared), other}
+    answer.insert(lane() < near.count ? Neighbour{job.sides.scaling.distance(squared), other}
                                       : Neighbour::none());
     done += count;
     if (done >= answers.width) {
       end = job.rerank.depth;
-      ceiling = job.error.ceiling(job.norms[position],
-                                  job.scaling.reduced_distance(answer.last().distance));
+      ceiling = job.sides.error.ceiling(job.sides.norms[position],
+                                        job.sides.scaling.reduced_distance(answer.last().distance));
     }
   }
 }
 
 /// A warp for each row.
-template <bool Screens, typename Q, typename T>
-__global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<Q, T> job) {
+template <bool Screens, typename View>
+__global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<View> job) {
   const Rerank& rerank = job.rerank;
   const std::uint32_t slot = job.slots.begin + blockIdx.x * kWarps + threadIdx.x / kWarp;
   if (slot >= job.slots.end) return;
@@ -104,11 +99,11 @@ __global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<Q, T> j
   if (lane() != 0) return;
 
   if (furthest.exists()) {
-    const RowNorm norm = job.norms[position];
+    const RowNorm norm = job.sides.norms[position];
     const Candidate last = rerank.lists.last(list);
-    const double distance = job.scaling.reduced_distance(furthest.distance);
-    if (rerank.test == AnswerTest::blurred ? !job.error.blurs(norm, last, distance)
-                                           : job.error.certifies(norm, last, distance)) {
+    const double distance = job.sides.scaling.reduced_distance(furthest.distance);
+    if (rerank.test == AnswerTest::blurred ? !job.sides.error.blurs(norm, last, distance)
+                                           : job.sides.error.certifies(norm, last, distance)) {
       return;
     }
   }
@@ -127,14 +122,13 @@ std::vector<Row> rerank(Context& context, const Sides& sides, const Rerank& rera
                                16.0 * context.queue().processors);
   const bool screens = sides.allowed.norm == Norm::l2 && sides.allowed.cols >= kScreenedCols;
   context.in_slices(rerank.count, step, [&](Range slots) {
-    sides.with_rows([&](auto queries, auto targets) {
-      using Q = typename decltype(queries)::Value;
-      using T = typename decltype(targets)::Value;
-      Kernel("rerank", screens ? rerank_kernel<true, Q, T> : rerank_kernel<false, Q, T>)
-          .launch(context.queue(), {ceil_div(slots.size(), kWarps), kWarps * kWarp},
-                  {rerank, slots, queries, targets, sides.queries.reduced.view(), sides.allowed,
-                   sides.queries.norms.data(), sides.targets.scaling, sides.targets.error,
-                   unusable.data(), count.data()});
+    sides.with_view([&](auto view) {
+      using View = decltype(view);
+      RerankJob<View> job{rerank, slots, view};
+      job.unusable = unusable.data();
+      job.unusable_count = count.data();
+      Kernel("rerank", screens ? rerank_kernel<true, View> : rerank_kernel<false, View>)
+          .launch(context.queue(), {ceil_div(slots.size(), kWarps), kWarps * kWarp}, job);
     });
   });
   std::vector<Row> positions = unusable.to_host(count.to_host()[0]);

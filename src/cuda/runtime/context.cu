@@ -113,11 +113,6 @@ void Context::checkpoint(double fraction) const {
   if (progress_ != nullptr) progress_->update(fraction);
 }
 
-std::size_t Context::pool_bytes_in_use() const {
-  std::uint64_t bytes = 0;
-  check(cudaMemPoolGetAttribute(pool_->handle, cudaMemPoolAttrUsedMemCurrent, &bytes),
-        "read a memory pool");
-  return bytes;
-}
+cudaMemPool_t Context::pool() const { return pool_->handle; }
 
 }  // namespace warpknn::cuda

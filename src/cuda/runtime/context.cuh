@@ -85,8 +85,8 @@ class Context {
   /// Returns the pool's unused memory to the driver, less a small reserve. The stream must be idle.
   void trim() const noexcept;
 
-  /// The driver's own count of the bytes allocated from this device's pool, by all contexts.
-  std::size_t pool_bytes_in_use() const;
+  /// The device's pool, which all contexts share.
+  cudaMemPool_t pool() const;
 
  private:
   Stream stream_;

@@ -11,48 +11,46 @@ OptInTable opt_ins;
 
 namespace {
 
-cudaFuncAttributes attributes_of(const void* address) {
-  cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, address), "load a kernel");
-  return attributes;
-}
-
-OptInTable::Entry& entry_of(const Queue& queue, detail::ErasedKernel kernel) {
+OptInTable::Entry& entry_of(const Queue& queue, ErasedKernel kernel) {
   return opt_ins.find({kernel.address, queue.device}, [&] {
-    const cudaFuncAttributes attributes = attributes_of(kernel.address);
-    return KernelFacts{kernel.name, attributes.sharedSizeBytes,
-                       static_cast<std::size_t>(attributes.maxDynamicSharedSizeBytes),
-                       attributes.ptxVersion, attributes.numRegs};
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, kernel.address), "load a kernel");
+    KernelFacts facts{kernel.name};
+    facts.static_bytes = attributes.sharedSizeBytes;
+    facts.default_bytes = attributes.maxDynamicSharedSizeBytes;
+    facts.architecture = attributes.ptxVersion;
+    facts.registers = attributes.numRegs;
+    return facts;
   });
 }
 
 }  // namespace
 
-std::size_t detail::max_dynamic_shared(const Queue& queue, ErasedKernel kernel) {
-  const std::size_t fixed = entry_of(queue, kernel).facts.static_bytes;
+std::size_t ErasedKernel::max_dynamic_shared(const Queue& queue) const {
+  const std::size_t fixed = entry_of(queue, *this).facts.static_bytes;
   return queue.shared_limit - std::min(fixed, queue.shared_limit);
 }
 
-bool detail::has_clusters(const Queue& queue, ErasedKernel kernel) {
-  return !queue.portable && entry_of(queue, kernel).facts.architecture >= 90;
+bool ErasedKernel::has_clusters(const Queue& queue) const {
+  return !queue.portable && entry_of(queue, *this).facts.architecture >= 90;
 }
 
-int detail::registers(const Queue& queue, ErasedKernel kernel) {
-  return entry_of(queue, kernel).facts.registers;
+int ErasedKernel::registers(const Queue& queue) const {
+  return entry_of(queue, *this).facts.registers;
 }
 
-void detail::launch(const Queue& queue, ErasedKernel kernel, Grid grid, void* job) {
+void ErasedKernel::launch_erased(const Queue& queue, Grid grid, void* job) const {
   if (grid.blocks == 0) return;
-  OptInTable::Entry& entry = entry_of(queue, kernel);
+  OptInTable::Entry& entry = entry_of(queue, *this);
   const std::size_t needed = entry.facts.static_bytes + grid.shared_bytes;
   if (needed > queue.shared_limit) {
-    throw DeviceError(std::string("The ") + kernel.name + " kernel needs " + with_commas(needed) +
+    throw DeviceError(std::string("The ") + name + " kernel needs " + with_commas(needed) +
                       " bytes of shared memory per block, but the device allows " +
                       with_commas(queue.shared_limit) + ". Use another GPU, or device = \"cpu\".");
   }
   if (grid.blocks > INT_MAX) check(cudaErrorInvalidConfiguration, "launch a kernel");
   opt_ins.raise(entry, grid.shared_bytes, [&] {
-    check(cudaFuncSetAttribute(kernel.address, cudaFuncAttributeMaxDynamicSharedMemorySize,
+    check(cudaFuncSetAttribute(address, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                static_cast<int>(grid.shared_bytes)),
           "opt in to shared memory");
   });
@@ -64,13 +62,14 @@ void detail::launch(const Queue& queue, ErasedKernel kernel, Grid grid, void* jo
     together.id = cudaLaunchAttributeCooperative;
     together.val.cooperative = 1;
   }
-  const cudaLaunchConfig_t config{static_cast<unsigned>(grid.blocks),
-                                  grid.threads,
-                                  grid.shared_bytes,
-                                  queue.stream,
-                                  &together,
-                                  grid.cooperative || grid.cluster > 0 ? 1U : 0U};
-  check(cudaLaunchKernelExC(&config, kernel.address, &job), "launch a kernel");
+  cudaLaunchConfig_t config{};
+  config.gridDim = static_cast<unsigned>(grid.blocks);
+  config.blockDim = grid.threads;
+  config.dynamicSmemBytes = grid.shared_bytes;
+  config.stream = queue.stream;
+  config.attrs = &together;
+  config.numAttrs = grid.cooperative || grid.cluster > 0 ? 1 : 0;
+  check(cudaLaunchKernelExC(&config, address, &job), "launch a kernel");
   if (grid.shared_bytes > 0) entry.launched.store(grid.shared_bytes, std::memory_order_relaxed);
 }
 

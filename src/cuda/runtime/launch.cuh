@@ -23,46 +23,33 @@ struct Grid {
   unsigned cluster = 0;
 };
 
-namespace detail {
-
+/// The part of a Kernel that does not depend on the type of its job.
 struct ErasedKernel {
   const char* name;
   const void* address;
-};
-
-std::size_t max_dynamic_shared(const Queue& queue, ErasedKernel kernel);
-bool has_clusters(const Queue& queue, ErasedKernel kernel);
-int registers(const Queue& queue, ErasedKernel kernel);
-void launch(const Queue& queue, ErasedKernel kernel, Grid grid, void* job);
-
-}  // namespace detail
-
-template <typename Job>
-class Kernel {
- public:
-  /// `name` is a literal, for messages and the launch record.
-  Kernel(const char* name, void (*function)(Job))
-      : erased_{name, reinterpret_cast<const void*>(function)} {}
 
   /// The most dynamic shared memory that a launch may ask for: the limit less the static part.
-  std::size_t max_dynamic_shared(const Queue& queue) const {
-    return detail::max_dynamic_shared(queue, erased_);
-  }
+  std::size_t max_dynamic_shared(const Queue& queue) const;
 
   /// Whether the code that the device will run was compiled for clusters, and may use them.
-  bool has_clusters(const Queue& queue) const { return detail::has_clusters(queue, erased_); }
+  bool has_clusters(const Queue& queue) const;
 
   /// The registers that each thread starts with, in the code that the device will run.
-  int registers(const Queue& queue) const { return detail::registers(queue, erased_); }
+  int registers(const Queue& queue) const;
+
+ protected:
+  void launch_erased(const Queue& queue, Grid grid, void* job) const;
+};
+
+template <typename Job>
+struct Kernel : ErasedKernel {
+  /// `literal` names the kernel in messages and in the table of opt-ins.
+  Kernel(const char* literal, void (*function)(Job))
+      : ErasedKernel{literal, reinterpret_cast<const void*>(function)} {}
 
   /// Opts in to the shared memory if need be, and launches without waiting. Throws DeviceError
   /// with both byte counts if that is above the limit. The queue's device must be current.
-  void launch(const Queue& queue, Grid grid, Job job) const {
-    detail::launch(queue, erased_, grid, &job);
-  }
-
- private:
-  detail::ErasedKernel erased_;
+  void launch(const Queue& queue, Grid grid, Job job) const { launch_erased(queue, grid, &job); }
 };
 
 namespace detail {

@@ -39,9 +39,7 @@ template <typename Call>
 auto translated(const char* action, Call call) {
   try {
     return call();
-  } catch (const MemoryError&) {
-    throw;
-  } catch (const DeviceError&) {
+  } catch (const Error&) {
     throw;
   } catch (const rmm::out_of_memory&) {
     fail(cudaErrorMemoryAllocation, action);

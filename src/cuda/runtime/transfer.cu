@@ -21,11 +21,11 @@ class PinnedPacket {
   }
 
   void send(void* device, std::size_t bytes, cudaStream_t stream) {
-    copy({device, host_.get(), bytes}, stream);
+    copy(device, host_.get(), bytes, stream);
   }
 
   void receive(const void* device, std::size_t bytes, cudaStream_t stream) {
-    copy({host_.get(), device, bytes}, stream);
+    copy(host_.get(), device, bytes, stream);
   }
 
   /// Marks the memory as in use until the stream has done the work that it has been given so far.
@@ -40,15 +40,8 @@ class PinnedPacket {
   }
 
  private:
-  struct Copy {
-    void* to;
-    const void* from;
-    std::size_t bytes;
-  };
-
-  void copy(Copy copy, cudaStream_t stream) {
-    check(cudaMemcpyAsync(copy.to, copy.from, copy.bytes, cudaMemcpyDefault, stream),
-          "start a copy");
+  void copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "start a copy");
     record_use(stream);
   }
 
@@ -107,15 +100,18 @@ class Lease {
   Channels::node_type node_;  ///< a node, so that giving it back allocates nothing
 };
 
-/// Calls `body(lease, device, next)` once per channel. `device` can hold a packet, unless the
-/// packets are read `in_place`, and `next()` claims a packet, if any is left.
+/// Whether packets pass through device memory, or kernels read them from pinned memory in place.
+enum class Staging { on_device, none };
+
+/// Calls `body(lease, device, next)` once per channel. `device` can hold a packet if packets are
+/// staged there, and `next()` claims a packet, if any is left.
 template <typename Body>
-void run_channels(Context& context, Workers& workers, std::size_t packets, bool in_place,
+void run_channels(Context& context, Workers& workers, std::size_t packets, Staging where,
                   Body body) {
   const std::size_t most =
       std::max<std::size_t>(context.scratch_share(kStagingBytes) / kPacketBytes, 1);
   const std::size_t channels = std::min({packets, std::size_t{workers.size()}, most});
-  const std::size_t staged_bytes = in_place ? 0 : kPacketBytes;
+  const std::size_t staged_bytes = where == Staging::none ? 0 : kPacketBytes;
   const Buffer<unsigned char> staging(context, channels * staged_bytes);
   context.wait();
   std::atomic<std::size_t> claimed{0};
@@ -130,16 +126,11 @@ void run_channels(Context& context, Workers& workers, std::size_t packets, bool 
   });
 }
 
-constexpr std::size_t kPacketRows = kPacketBytes / sizeof(Row);
-
-std::size_t packet_rows(const Buffer<Row>& whole, std::size_t packet) {
-  return std::min(kPacketRows, whole.size() - packet * kPacketRows);
-}
-
 }  // namespace
 
 void transfer(Context& context, Workers& workers, const Upload& upload) {
-  run_channels(context, workers, upload.packets, upload.in_place,
+  run_channels(context, workers, upload.packets,
+               upload.in_place ? Staging::none : Staging::on_device,
                [&](Lease& lease, void* device, auto next) {
                  for (std::size_t turn = 0; const auto packet = next(); ++turn) {
                    PinnedPacket& slot = lease.slot(turn);
@@ -153,7 +144,7 @@ void transfer(Context& context, Workers& workers, const Upload& upload) {
 }
 
 void transfer(Context& context, Workers& workers, const Download& download) {
-  run_channels(context, workers, download.packets, false,
+  run_channels(context, workers, download.packets, Staging::on_device,
                [&](Lease& lease, void* device, auto next) {
                  std::optional<std::size_t> arriving;
                  for (std::size_t turn = 0; turn == 0 || arriving; ++turn) {
@@ -169,22 +160,21 @@ void transfer(Context& context, Workers& workers, const Download& download) {
 }
 
 void copy_to_device(Context& context, Workers& workers, const Buffer<Row>& to, const Row* from) {
+  constexpr std::size_t kPacketRows = kPacketBytes / sizeof(Row);
+  const auto rows_in = [&](std::size_t packet) {
+    return std::min(to.size() - packet * kPacketRows, std::size_t{kPacketRows});
+  };
   Upload upload;
   upload.packets = ceil_div(to.size(), kPacketRows);
   upload.fill = [&](std::size_t packet, void* host) {
-    std::copy_n(from + packet * kPacketRows, packet_rows(to, packet), static_cast<Row*>(host));
-    return packet_rows(to, packet) * sizeof(Row);
+    std::copy_n(from + packet * kPacketRows, rows_in(packet), static_cast<Row*>(host));
+    return rows_in(packet) * sizeof(Row);
   };
   upload.place = [&](std::size_t packet, const void* device, const Queue& queue) {
     copy_on_device(queue, to.data() + packet * kPacketRows, static_cast<const Row*>(device),
-                   packet_rows(to, packet));
+                   rows_in(packet));
   };
   transfer(context, workers, upload);
-}
-
-void copy_to_host(Context& context, Workers& workers, Row* to, const Buffer<Row>& from) {
-  fetch<Row>(context, workers, {{from.data(), from.size()}},
-             [to](Slice<Row> rows) { std::copy_n(rows.items, rows.count, to + rows.first); });
 }
 
 }  // namespace warpknn::cuda

@@ -77,8 +77,7 @@ void fetch(Context& context, Workers& workers, const std::vector<Slice<T>>& slic
   transfer(context, workers, download);
 }
 
-/// Copy a whole array of row numbers, by `transfer`.
+/// Fills a whole array of row numbers, by `transfer`.
 void copy_to_device(Context& context, Workers& workers, const Buffer<Row>& to, const Row* from);
-void copy_to_host(Context& context, Workers& workers, Row* to, const Buffer<Row>& from);
 
 }  // namespace warpknn::cuda

@@ -84,20 +84,18 @@ void BulkBeamSearch::launch(Range queries, const double* mapped, const Queue& qu
 DeviceGraph load_graph(Context& context, Workers& workers, const Dataset& data,
                        const SearchGraph& graph) {
   const std::size_t rows = data.shape.rows;
-  DeviceGraph loaded{Buffer<Row>(context, rows * graph.edges.width), graph.edges.width,
-                     Buffer<Row>(context, graph.entries), Buffer<Row>(context, rows)};
+  DeviceGraph loaded;
+  loaded.degree = graph.edges.width;
+  loaded.edges = Buffer<Row>(context, rows * loaded.degree);
+  loaded.entries = Buffer<Row>(context, graph.entries);
+  loaded.positions = Buffer<Row>(context, rows);
   const Buffer<Row> arrived(context, loaded.edges.size());
   copy_to_device(context, workers, arrived, graph.edges.entries);
-
   const Row* source_rows = data.source_rows.data();
   Row* positions = loaded.positions.data();
   for_each(context.queue(), "invert", rows,
            [=] __device__(std::size_t i) { positions[source_rows[i]] = i; });
-  for_each(context.queue(), "place_entries", loaded.entries.size(),
-           [positions, entries = loaded.entries.data()] __device__(std::size_t i) {
-             entries[i] = positions[entries[i]];
-           });
-  renumber(context.queue(), {arrived.data(), loaded.degree}, {positions, rows},
+  renumber(context.queue(), loaded.positions, {arrived.data(), loaded.degree}, loaded.entries,
            loaded.edges.data());
   return loaded;
 }

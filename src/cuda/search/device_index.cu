@@ -33,10 +33,6 @@ struct LoadedIndex {
     return rows;
   }
 
-  Buffer<float> mask(Context& caller, const QueryJob& job) const {
-    return job.allowed != nullptr ? mask_bias(caller, data, job.allowed) : Buffer<float>();
-  }
-
   Settings settings;
   Context context;
   Dataset data;
@@ -49,7 +45,7 @@ class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
   CudaSearch(const LoadedIndex& loaded, const QueryJob& job, std::size_t probes)
       : ScanStages(loaded.settings, job.output, job.workers),
         loaded_(loaded),
-        masked_(loaded.mask(context(), job)),
+        masked_(mask_bias(context(), loaded.data, job.allowed)),
         queries_(load_queries(context(), job, loaded.data)),
         seeded_(probes > 0) {
     if (probes > 0)
@@ -60,7 +56,7 @@ class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
   CudaSearch(const LoadedIndex& loaded, const QueryJob& job, const BeamSearch& beam_search)
       : ScanStages(loaded.settings, job.output, job.workers),
         loaded_(loaded),
-        masked_(loaded.mask(context(), job)) {
+        masked_(mask_bias(context(), loaded.data, job.allowed)) {
     make_lists({job.queries.shape().rows, job.output.k});
     const BulkBeamSearch bulk(
         context(), {loaded.data, loaded.graph, loaded.allowing(masked_), job, beam_search},
@@ -69,23 +65,11 @@ class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
     write();
   }
 
-  IvfMap ivf_lists() const override {
-    if (!assignments_.starts.empty())
-      return {loaded_.ivf_lists.assignments.starts, assignments_.starts, {}};
-    return {{0, static_cast<Row>(loaded_.data.shape.rows)},
-            {0, static_cast<Row>(queries_.shape.rows)},
-            {}};
-  }
-
  private:
   ScanState state() const override {
-    return {{queries_, loaded_.data, loaded_.allowing(masked_)},
-            loaded_.ivf_lists,
-            assignments_,
-            lists()};
+    const Sides sides{queries_, loaded_.data, loaded_.allowing(masked_)};
+    return {sides, loaded_.ivf_lists, assignments_, lists(), seeded_};
   }
-
-  bool may_use_hyperplanes() const override { return seeded_ && ScanStages::may_use_hyperplanes(); }
 
   const LoadedIndex& loaded_;
   Buffer<float> masked_;
@@ -116,7 +100,7 @@ class CudaIndex final : public DeviceIndex {
     std::optional<Context> context;
     Buffer<float> masked;
     if (!pinned || job.allowed != nullptr) {
-      masked = loaded_->mask(context.emplace(loaded_->settings), job);
+      masked = mask_bias(context.emplace(loaded_->settings), loaded_->data, job.allowed);
       context->wait();
     }
     const BeamJob task{loaded_->data, loaded_->graph, loaded_->allowing(masked), job, beam_search};
