@@ -27,9 +27,9 @@ struct DeviceInfo {
 struct Inventory {
   Status status = Status::not_built;
   /// Unless available: the cause and the cure, as whole sentences.
-  std::string reason;
+  std::string reason{};
   /// In order of device number. Not empty if available.
-  std::vector<DeviceInfo> devices;
+  std::vector<DeviceInfo> devices{};
 };
 
 /// Asks the driver. Never throws for want of a GPU, and makes no CUDA call in a child that was

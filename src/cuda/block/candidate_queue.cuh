@@ -8,6 +8,7 @@
 #include "cuda/block/group.cuh"
 #include "cuda/block/table.cuh"
 #include "cuda/warp/distance.cuh"
+#include "cuda/warp/partition.cuh"
 
 namespace warpknn::cuda {
 
@@ -153,16 +154,7 @@ class BlockCandidateQueue {
   }
 
   __device__ unsigned entries_below(Candidate key) const {
-    unsigned low = 0;
-    for (unsigned high = itopk_; low < high;) {
-      const unsigned middle = (low + high) / 2;
-      if (list_[middle] < key) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    return low;
+    return partition_point({0, itopk_}, [&](std::uint32_t i) { return list_[i] < key; });
   }
 
   Storage& storage_;

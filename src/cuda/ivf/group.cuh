@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "core/base/types.h"
 #include "cuda/runtime/buffer.cuh"

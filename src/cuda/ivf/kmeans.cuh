@@ -2,7 +2,6 @@
 // nearest to each row.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "cuda/data/dataset.cuh"

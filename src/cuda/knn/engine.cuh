@@ -62,12 +62,9 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
 
   std::vector<Row> answer_from_lists(const std::vector<Row>& rows, std::size_t depth) override {
     const Buffer<Row> positions(context_, rows);
-    Rerank job{positions.data(), static_cast<std::uint32_t>(rows.size()), lists()};
-    job.lists_by_row = true;
-    job.depth = depth;
-    job.answers = answers();
-    job.test = AnswerTest::blurred;
-    return rerank(context_, state().sides, job);
+    return rerank(context_, state().sides,
+                  {RerankMode::approximate, positions.data(), static_cast<Row>(rows.size()),
+                   lists(), static_cast<std::uint32_t>(depth), answers()});
   }
 
   std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) override {

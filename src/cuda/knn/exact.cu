@@ -43,12 +43,6 @@ void merge_parts(const Queue& queue, const Batch& batch, Lists<Key> lists) {
   });
 }
 
-/// As merge_parts, but by RAFT's selection where that applies. Candidates sort as their 64 bits do.
-void merge_candidates(Context& context, const Batch& batch, Lists<Candidate> lists) {
-  const PartedLists parted{&lists.entries->bits, batch.parts, batch.queries.size(), lists.width};
-  if (!select_from_parts(context, parted)) merge_parts(context.queue(), batch, lists);
-}
-
 /// For each query, the highest score that one of its true neighbours can have, judging by
 /// its candidate list so far.
 Buffer<float> seed_ceilings(Context& context, const ScanState& state, const Buffer<Row>& queries,
@@ -86,7 +80,12 @@ CandidateLists scan_batch(const ExactJob& job, const Batch& batch, const Buffer<
     scan(context, inputs, visits->work);
   } else {
     scan(context, inputs, batch.work);
-    merge_candidates(context, batch, lists.view());
+    // RAFT's selection merges wide lists. Candidates sort as their 64 bits do.
+    PartedLists parted{&lists.view().entries->bits};
+    parted.parts = batch.parts;
+    parted.slots = batch.queries.size();
+    parted.width = width;
+    if (!select_from_parts(context, parted)) merge_parts(context.queue(), batch, lists.view());
   }
   return lists;
 }
@@ -134,9 +133,8 @@ std::vector<Row> answer_by_scan(const ExactJob& job, std::size_t width) {
   const double cost = tuning::scan_launch_cost(job.state.sides.allowed.norm);
   for_each_batch(job, cost, list_bytes, [&](const Batch& batch, const Buffer<Row>& queries) {
     const CandidateLists lists = scan_batch(job, batch, queries, width);
-    Rerank check{queries.data(), batch.queries.size(), lists.view()};
-    check.depth = width;
-    check.answers = job.answers;
+    const Rerank check{RerankMode::exact, queries.data(),     batch.queries.size(),
+                       lists.view(),      lists.view().width, job.answers};
     const std::vector<Row> failed = rerank(job.context, job.state.sides, check);
     uncertified.insert(uncertified.end(), failed.begin(), failed.end());
   });

@@ -45,6 +45,7 @@ struct CandidatePairs {
   Row slots;
   const std::size_t* starts;
   const Row* targets;
+  std::size_t count;  ///< of all pairs
 };
 
 /// Computes the distances of some `pairs` of the candidates in double. `View` is a SidesView.
@@ -63,104 +64,87 @@ void measure_pairs(const Queue& queue, View sides, CandidatePairs candidates, Ra
   });
 }
 
-/// Scans once to count each query's candidates. Then scans again to store them, for as many queries
-/// at a time as memory allows.
-class RangeCollector {
- public:
-  RangeCollector(Context& context, Workers& workers, const Sides& sides, const RadiusScan& job)
-      : context_(context),
-        workers_(workers),
-        sides_(sides),
-        job_(job),
-        queries_(context, job.plan.queries),
-        ceilings_(radius_ceilings(context, sides, queries_, job.radius)),
-        counts_(zeros<std::uint32_t>(context, queries_.size())) {}
+/// The plan's tasks, cut down to some of its queries.
+std::vector<ScanTask> tasks_of(const ScanPlan& plan, Range queries) {
+  auto task = std::partition_point(plan.tasks.begin(), plan.tasks.end(), [&](const ScanTask& each) {
+    return each.queries.end <= queries.begin;
+  });
+  std::vector<ScanTask> tasks;
+  for (; task != plan.tasks.end() && task->queries.begin < queries.end; ++task)
+    tasks.push_back(*task);
+  tasks.front().queries.begin = queries.begin;
+  tasks.back().queries.end = queries.end;
+  return tasks;
+}
 
-  void run() {
-    scan_plan(job_.plan, {counts_.data(), nullptr, nullptr});
-    const Lengths counts = counts_.to_host();
-    counts_.fill_bytes(0);
-
-    std::vector<std::size_t> starts(counts.size());
-    ScanPlan plan = job_.plan;
-    const std::size_t capacity = context_.scratch_share(tuning::kLaunchListBytes) / kPairBytes;
-    const std::vector<RowBatch> batches = batch_rows(counts, capacity);
-    for (const RowBatch& batch : batches) {
-      std::exclusive_scan(counts.begin() + batch.rows.begin, counts.begin() + batch.rows.end,
-                          starts.begin() + batch.rows.begin, std::size_t{0});
-    }
-    const Buffer<std::size_t> places(context_, starts);
-    for (const RowBatch& batch : batches) {
-      if (batch.items == 0) continue;
-      const Buffer<Row> targets(context_, batch.items);
-      plan.tasks = tasks_of(batch.rows);
-      scan_plan(plan, {counts_.data(), places.data(), targets.data()});
-      const Row first = batch.rows.begin;
-      decide({queries_.data() + first, batch.rows.size(), places.data() + first, targets.data()},
-             batch.items);
-    }
+/// Runs the plan's tasks. The arrays of `whole` have an entry for each of the plan's queries.
+void scan_plan(Context& context, const Sides& sides, const ScanPlan& plan, const Scan& whole) {
+  const BatchLimits limits =
+      launch_limits(context.queue(), sides, tuning::scan_launch_cost(sides.allowed.norm));
+  for (std::size_t task = 0; task < plan.tasks.size();) {
+    const Batch batch = next_batch(plan, task, limits);
+    const Row first = batch.queries.begin;
+    Scan part = whole;
+    part.query_rows += first;
+    part.ceilings += first;
+    part.range_output.counts += first;
+    if (part.range_output.targets != nullptr) part.range_output.starts += first;
+    scan(context, part, batch.work);
+    context.checkpoint(batch.queries.end / static_cast<double>(plan.queries.size()));
   }
+}
 
- private:
-  /// The plan's tasks, cut down to some of its queries.
-  std::vector<ScanTask> tasks_of(Range queries) const {
-    const std::vector<ScanTask>& all = job_.plan.tasks;
-    auto task = std::partition_point(all.begin(), all.end(), [&](const ScanTask& each) {
-      return each.queries.end <= queries.begin;
-    });
-    std::vector<ScanTask> tasks;
-    for (; task != all.end() && task->queries.begin < queries.end; ++task) tasks.push_back(*task);
-    tasks.front().queries.begin = queries.begin;
-    tasks.back().queries.end = queries.end;
-    return tasks;
-  }
-
-  /// The counts and starts of `range_output` have an entry for each of the plan's queries.
-  void scan_plan(const ScanPlan& plan, RangeOutput range_output) const {
-    const BatchLimits limits =
-        launch_limits(context_.queue(), sides_, tuning::scan_launch_cost(sides_.allowed.norm));
-    for (std::size_t task = 0; task < plan.tasks.size();) {
-      const Batch batch = next_batch(plan, task, limits);
-      const Row first = batch.queries.begin;
-      Scan inputs{sides_.queries.reduced.view(), sides_.allowed, queries_.data() + first};
-      inputs.ceilings = ceilings_.data() + first;
-      inputs.range_output = range_output;
-      inputs.range_output.counts += first;
-      if (range_output.targets != nullptr) inputs.range_output.starts += first;
-      scan(context_, inputs, batch.work);
-      context_.checkpoint(static_cast<double>(batch.queries.end) /
-                          static_cast<double>(queries_.size()));
-    }
-  }
-
-  /// Measures the candidate pairs in double, and hands over those within the radius.
-  void decide(CandidatePairs candidates, std::size_t pairs) const {
-    const Buffer<Match> matches(context_, pairs);
-    const double step = context_.queue().budget(tuning::kBruteForceLaunchCost) / 4 /
-                        static_cast<double>(sides_.targets.shape.cols);
-    context_.in_slices(pairs, step, [&](Range some) {
-      sides_.with_view([&](auto view) {
-        measure_pairs(context_.queue(), view, candidates, some, matches.data());
-      });
-    });
-    const std::size_t count = compact(context_, matches.data(), pairs, IsWithin{job_.radius});
-    fetch<Match>(context_, workers_, {{matches.data(), count}},
-                 [&](Slice<Match> found) { job_.take(found.items, found.count); });
-  }
-
-  Context& context_;
-  Workers& workers_;
-  const Sides& sides_;
-  const RadiusScan& job_;
-  Buffer<Row> queries_;
-  Buffer<float> ceilings_;
-  Buffer<std::uint32_t> counts_;
-};
+/// Measures the candidate pairs in double, and passes on those within the radius.
+void decide(Context& context, Workers& workers, const Sides& sides, const RadiusScan& job,
+            CandidatePairs candidates) {
+  const Buffer<Match> matches(context, candidates.count);
+  const double step = context.queue().budget(tuning::kBruteForceLaunchCost) / 4 /
+                      static_cast<double>(sides.targets.shape.cols);
+  context.in_slices(candidates.count, step, [&](Range some) {
+    sides.with_view(
+        [&](auto view) { measure_pairs(context.queue(), view, candidates, some, matches.data()); });
+  });
+  const std::size_t count = compact(context, matches.data(), matches.size(), IsWithin{job.radius});
+  fetch<Match>(context, workers, {{matches.data(), count}},
+               [&](Slice<Match> found) { job.take(found.items, found.count); });
+}
 
 }  // namespace
 
-void find_within(Context& context, Workers& workers, const Sides& sides, const RadiusScan& scan) {
-  RangeCollector(context, workers, sides, scan).run();
+// Scans once to count each query's candidates. Then scans again to store them, for as many queries
+// at a time as memory allows.
+void find_within(Context& context, Workers& workers, const Sides& sides, const RadiusScan& job) {
+  const Buffer<Row> queries(context, job.plan.queries);
+  const Buffer<float> ceilings = radius_ceilings(context, sides, queries, job.radius);
+  Buffer<std::uint32_t> device_counts = zeros<std::uint32_t>(context, queries.size());
+  Scan whole{sides.queries.reduced.view(), sides.allowed, queries.data()};
+  whole.ceilings = ceilings.data();
+  whole.range_output.counts = device_counts.data();
+  scan_plan(context, sides, job.plan, whole);
+  const Lengths counts = device_counts.to_host();
+  device_counts.fill_bytes(0);
+
+  std::vector<std::size_t> starts(counts.size());
+  ScanPlan plan = job.plan;
+  const std::size_t capacity = context.scratch_share(tuning::kLaunchListBytes) / kPairBytes;
+  const std::vector<RowBatch> batches = batch_rows(counts, capacity);
+  for (const RowBatch& batch : batches) {
+    std::exclusive_scan(counts.begin() + batch.rows.begin, counts.begin() + batch.rows.end,
+                        starts.begin() + batch.rows.begin, std::size_t{0});
+  }
+  const Buffer<std::size_t> places(context, starts);
+  whole.range_output.starts = places.data();
+  for (const RowBatch& batch : batches) {
+    if (batch.items == 0) continue;
+    const Buffer<Row> targets(context, batch.items);
+    whole.range_output.targets = targets.data();
+    plan.tasks = tasks_of(job.plan, batch.rows);
+    scan_plan(context, sides, plan, whole);
+    const Row first = batch.rows.begin;
+    decide(context, workers, sides, job,
+           {queries.data() + first, batch.rows.size(), places.data() + first, targets.data(),
+            batch.items});
+  }
 }
 
 }  // namespace warpknn::cuda

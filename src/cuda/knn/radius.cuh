@@ -6,8 +6,8 @@
 
 namespace warpknn::cuda {
 
-/// Passes the plan's pairs that are within the radius to `scan.take`, on any worker and in any
+/// Passes the plan's pairs that are within the radius to `job.take`, on any worker and in any
 /// order.
-void find_within(Context& context, Workers& workers, const Sides& sides, const RadiusScan& scan);
+void find_within(Context& context, Workers& workers, const Sides& sides, const RadiusScan& job);
 
 }  // namespace warpknn::cuda

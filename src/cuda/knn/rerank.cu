@@ -94,7 +94,8 @@ __global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<View> j
   const std::uint32_t slot = job.slots.begin + blockIdx.x * kWarps + threadIdx.x / kWarp;
   if (slot >= job.slots.end) return;
   const Row position = rerank.rows[slot];
-  const std::size_t list = rerank.lists_by_row ? position : slot;
+  const bool approximate = rerank.mode == RerankMode::approximate;
+  const std::size_t list = approximate ? position : slot;
   const Neighbour furthest = answer_row<Screens>(job, position, rerank.lists[list]);
   if (lane() != 0) return;
 
@@ -102,8 +103,8 @@ __global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<View> j
     const RowNorm norm = job.sides.norms[position];
     const Candidate last = rerank.lists.last(list);
     const double distance = job.sides.scaling.reduced_distance(furthest.distance);
-    if (rerank.test == AnswerTest::blurred ? !job.sides.error.blurs(norm, last, distance)
-                                           : job.sides.error.certifies(norm, last, distance)) {
+    if (approximate ? !job.sides.error.blurs(norm, last, distance)
+                    : job.sides.error.certifies(norm, last, distance)) {
       return;
     }
   }

@@ -8,23 +8,23 @@
 
 namespace warpknn::cuda {
 
-/// The test by which an answer is unusable: `ErrorModel::certifies` is false, for an exact search,
-/// or `ErrorModel::blurs` is true, for an approximate one. An answer with too few entries always
-/// is.
-enum class AnswerTest { uncertified, blurred };
+/// What the candidate lists came from, which decides how they are indexed and when an answer is
+/// unusable. An answer with too few entries always is.
+enum class RerankMode {
+  exact,        ///< Lists are by slot. An answer is unusable unless `ErrorModel::certifies` it.
+  approximate,  ///< Lists are by position. An answer is unusable if `ErrorModel::blurs` it.
+};
 
 struct Rerank {
-  /// The position of the query in each slot.
-  const Row* rows = nullptr;
-  std::uint32_t count = 0;
+  RerankMode mode;
+  /// The position of the query in each slot, and the number of slots.
+  const Row* rows;
+  std::uint32_t count;
   Lists<Candidate> lists;
-  /// Whether `lists` is indexed by position. Otherwise it is indexed by slot.
-  bool lists_by_row = false;
   /// How many entries at the start of each list are considered.
-  std::uint32_t depth = 0;
+  std::uint32_t depth;
   /// Numbered by the queries' source rows.
-  Lists<Neighbour> answers{};
-  AnswerTest test = AnswerTest::uncertified;
+  Lists<Neighbour> answers;
 };
 
 /// Writes the answers, and returns the ascending positions whose answer is unusable.

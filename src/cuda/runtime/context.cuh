@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <memory>
+#include <optional>
 
 #include "core/base/progress.h"
 #include "cuda/backend.h"

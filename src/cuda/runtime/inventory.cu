@@ -16,16 +16,14 @@ Inventory explain(cudaError_t status) {
   if (status == cudaErrorNoDevice) {
     return {Status::no_device,
             "The NVIDIA driver shows no device. Check CUDA_VISIBLE_DEVICES, and on a cluster ask "
-            "the scheduler for a GPU.",
-            {}};
+            "the scheduler for a GPU."};
   }
   if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
-    return {Status::no_driver,
-            "There is no driver for CUDA " + std::to_string(CUDART_VERSION / 1000) +
-                " on this machine. Install or update the NVIDIA driver.",
-            {}};
+    return {Status::no_driver, "There is no driver for CUDA " +
+                                   std::to_string(CUDART_VERSION / 1000) +
+                                   " on this machine. Install or update the NVIDIA driver."};
   }
-  return {Status::failed, "CUDA failed to start: " + describe(status) + ". Check nvidia-smi.", {}};
+  return {Status::failed, "CUDA failed to start: " + describe(status) + ". Check nvidia-smi."};
 }
 
 /// configure asks for machine code for each architecture, which also serves the later cards of the
@@ -53,7 +51,7 @@ Inventory ask_driver() {
   cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess) return explain(status);
   if (count == 0) return explain(cudaErrorNoDevice);
-  Inventory found{Status::available, "", {}};
+  Inventory found{Status::available};
   for (int device = 0; device < count; ++device) {
     cudaDeviceProp card{};
     status = cudaGetDeviceProperties(&card, device);
@@ -62,7 +60,7 @@ Inventory ask_driver() {
                              card.sharedMemPerBlock, card.sharedMemPerBlockOptin});
   }
   if (std::none_of(found.devices.begin(), found.devices.end(), can_run))
-    return {Status::no_device, explain(found.devices.front()), {}};
+    return {Status::no_device, explain(found.devices.front())};
   return found;
 }
 
@@ -76,8 +74,7 @@ Inventory inventory() {
   return {Status::forked,
           "This process was forked after its parent had started CUDA, so it cannot use the GPU. "
           "Use device = \"cpu\" here, or workers that are new processes, as from "
-          "parallel::makeCluster().",
-          {}};
+          "parallel::makeCluster()."};
 }
 
 DeviceInfo require_device(int device) {

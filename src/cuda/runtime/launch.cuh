@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 
 #include "core/base/types.h"
 #include "cuda/runtime/context.cuh"

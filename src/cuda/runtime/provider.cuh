@@ -35,9 +35,9 @@ void pool_release(cudaMemPool_t pool, void* memory, std::size_t bytes,
 /// and slot starts at (part * slots + slot) * width.
 struct PartedLists {
   std::uint64_t* keys;
-  std::size_t parts;
-  std::size_t slots;
-  std::size_t width;
+  std::size_t parts = 0;
+  std::size_t slots = 0;
+  std::size_t width = 0;
 };
 
 /// Leaves each slot's smallest keys, ascending, in the list of its first part. Returns false, and

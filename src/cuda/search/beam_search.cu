@@ -12,13 +12,13 @@ namespace {
 template <typename T>
 struct BulkJob {
   BeamSetup<T> setup;
+  const Row* positions;  ///< of each source row
   /// The packet, whose first query has this number.
   const double* mapped;
   Row first;
   /// `spill`, `hidden` and `results` are indexed by the query's number. The first two may be null.
   __half* spill;
   const Row* hidden;
-  const Row* positions;
   BulkBeamSearch::Results results;
 };
 
@@ -67,18 +67,14 @@ QueryConsumer BulkBeamSearch::consumer(const Queue& device) const {
   const double query_cost =
       static_cast<double>(std::clamp<std::size_t>(scored, 1, job_.allowed.rows)) *
       tuning::pair_cost(job_.allowed.stride);
-  return {[this](Range queries, const double* mapped, const Queue& queue) {
-            launch(queries, mapped, queue);
-          },
-          static_cast<std::size_t>(device.budget(tuning::kGatherLaunchCost) / query_cost)};
-}
-
-void BulkBeamSearch::launch(Range queries, const double* mapped, const Queue& queue) const {
-  with_kernel(queue, job_, [&](const auto& kernel, const auto& plan) {
-    kernel.launch(queue, {queries.size(), tuning::kBeamThreads, plan.shared_bytes},
-                  {plan.setup, mapped, queries.begin, spill_.data(), hidden_.data(),
-                   job_.graph.positions.data(), results_});
-  });
+  const auto take = [this](Range queries, const double* mapped, const Queue& queue) {
+    with_kernel(queue, job_, [&](const auto& kernel, const auto& plan) {
+      kernel.launch(queue, {queries.size(), tuning::kBeamThreads, plan.shared_bytes},
+                    {plan.setup, job_.graph.positions.data(), mapped, queries.begin, spill_.data(),
+                     hidden_.data(), results_});
+    });
+  };
+  return {take, static_cast<std::size_t>(device.budget(tuning::kGatherLaunchCost) / query_cost)};
 }
 
 DeviceGraph load_graph(Context& context, Workers& workers, const Dataset& data,

@@ -47,8 +47,6 @@ class BulkBeamSearch {
   QueryConsumer consumer(const Queue& device) const;
 
  private:
-  void launch(Range queries, const double* mapped, const Queue& queue) const;
-
   BeamJob job_;
   Results results_;
   Buffer<__half> spill_;
