@@ -63,9 +63,11 @@ std::vector<LaunchRecord> launch_records() {
     check(cudaSetDevice(entry.key.device), "open the device");
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, entry.key.address), "load a kernel");
-    const int granted = attributes.maxDynamicSharedSizeBytes;
-    records.push_back(
-        {entry.facts.name, entry.key.device, static_cast<std::size_t>(granted), entry.launched});
+    LaunchRecord& record = records.emplace_back();
+    record.kernel = entry.facts.name;
+    record.device = entry.key.device;
+    record.granted = attributes.maxDynamicSharedSizeBytes;
+    record.launched = entry.launched;
   });
   return records;
 }
@@ -101,8 +103,12 @@ double accumulation_error(const Settings& settings, const std::vector<double>& x
                                               static_cast<float>(-y_squared / 2), -INFINITY});
   const Buffer<Row> query = zeros<Row>(context, 1);
   const Buffer<Candidate> list(context, std::vector<Candidate>{Candidate::none()});
-  const ReducedRows rows{halves.data(), bias.data(), 2, static_cast<std::uint32_t>(x.size()),
-                         stride};
+  ReducedRows rows{};
+  rows.values = halves.data();
+  rows.bias = bias.data();
+  rows.rows = 2;
+  rows.cols = static_cast<std::uint32_t>(x.size());
+  rows.stride = stride;
   TaskList work;
   work.add_product({0, 1}, {0, 2});
   scan(context, {rows, rows, query.data(), {list.data(), 1}}, work);
@@ -125,13 +131,13 @@ LaunchTimes time_launches(const Settings& settings) {
            kLaunches;
   };
   const Queue& queue = context.queue();
-  return {time([&] {
-            empty_kernel<<<1, 1, 0, queue.stream>>>({});
-            check(cudaGetLastError(), "launch a kernel");
-          }),
-          time([&] {
-            Kernel("empty", empty_kernel).launch(queue, {1, 1}, {});
-          })};
+  LaunchTimes times;
+  times.plain = time([&] {
+    empty_kernel<<<1, 1, 0, queue.stream>>>({});
+    check(cudaGetLastError(), "launch a kernel");
+  });
+  times.launcher = time([&] { Kernel("empty", empty_kernel).launch(queue, {1, 1}, {}); });
+  return times;
 }
 
 std::size_t bytes_in_use(const Settings& settings) {

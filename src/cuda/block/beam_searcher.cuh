@@ -127,8 +127,9 @@ class BlockBeamSearcher {
          col += blockDim.x) {
       row[col] = __float2half(0);
     }
-    return RoundingSums{block_sum(sums.squared, storage_.sums), block_sum(sums.lost, storage_.sums)}
-        .norm();
+    sums.squared = block_sum(sums.squared, storage_.sums);
+    sums.lost = block_sum(sums.lost, storage_.sums);
+    return sums.norm();
   }
 
   /// Round 0 offers the entries and the starts.

@@ -111,7 +111,8 @@ __global__ __launch_bounds__(kNormThreads) void l2_norm_kernel(NormJob<T> job) {
   for (std::uint32_t col = row.cols() + threadIdx.x; col < job.reduced.stride; col += blockDim.x) {
     out[col] = __float2half(0);
   }
-  sums = {block_sum(sums.squared, scratch), block_sum(sums.lost, scratch)};
+  sums.squared = block_sum(sums.squared, scratch);
+  sums.lost = block_sum(sums.lost, scratch);
   if (threadIdx.x != 0) return;
 
   const RowNorm norm = sums.norm();
@@ -182,13 +183,13 @@ Rounding add_reduced(Context& context, Dataset& data, const Dataset& targets) {
 
 ReducedBuffer::ReducedBuffer(Context& context, Shape shape, Norm norm)
     : values_(context, shape.rows * round_up(shape.cols, kPanelCols)),
-      bias_(context, shape.rows + 1),
-      view_{values_.data(),
-            bias_.data(),
-            static_cast<Row>(shape.rows),
-            static_cast<std::uint32_t>(shape.cols),
-            static_cast<std::uint32_t>(round_up(shape.cols, kPanelCols)),
-            norm} {
+      bias_(context, shape.rows + 1) {
+  view_.values = values_.data();
+  view_.bias = bias_.data();
+  view_.rows = static_cast<Row>(shape.rows);
+  view_.cols = static_cast<std::uint32_t>(shape.cols);
+  view_.stride = static_cast<std::uint32_t>(round_up(shape.cols, kPanelCols));
+  view_.norm = norm;
   end_bias(context.queue(), view_);
 }
 

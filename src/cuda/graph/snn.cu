@@ -52,10 +52,10 @@ struct Graph {
   NeighbourLists lists;
   Overlap overlap;
   MultisetView reverse_neighbours;
-  PairFormat format;
+  PairFormat format{};
   /// `Overlap::is_hub` of each row's entries, and then a flag that is set if any of them is a hub.
   /// A hub's reverse neighbours are not retrieved: `shared_hubs` tests the pairs that others yield.
-  ListView<bool> hubs;
+  ListView<bool> hubs{};
 
   __device__ Probe probe(Row row, std::uint32_t rank) const {
     return {lists.at(row, rank), hubs[row][rank] ? 0 : overlap.reverse_limit(rank)};
@@ -117,9 +117,9 @@ Lengths count_matches(Context& context, Graph graph, const Buffer<Row>& rows) {
 /// A batch on the device.
 struct BatchView {
   Graph graph;
+  std::uint32_t matches;  ///< the records that all its look-ups yield
   const Row* rows;
   Row count;
-  std::uint32_t matches;
 };
 
 struct RetrieveJob {
@@ -260,17 +260,18 @@ class CudaSnn final : public SnnEngine {
 
  private:
   Graph graph() const {
-    return {job_.lists,
-            job_.overlap,
-            {table_.at(keys_.data()), reverse_neighbours_.starts.data(),
-             reverse_neighbours_.rows.data()},
-            {job_.overlap.row_bits, bits_below(std::size_t{job_.overlap.strongest()} + 1)},
-            {hubs_.data(), job_.lists.width + 1}};
+    Graph graph{job_.lists, job_.overlap, {table_.at(keys_.data()), nullptr, nullptr}};
+    graph.reverse_neighbours.starts = reverse_neighbours_.starts.data();
+    graph.reverse_neighbours.values = reverse_neighbours_.rows.data();
+    graph.format.row_bits = job_.overlap.row_bits;
+    graph.format.strength_bits = bits_below(std::size_t{job_.overlap.strongest()} + 1);
+    graph.hubs = {hubs_.data(), job_.lists.width + 1};
+    return graph;
   }
 
   BatchView view(const RowBatch& batch) const {
-    return {graph(), rows_.data() + batch.rows.begin, batch.rows.size(),
-            static_cast<std::uint32_t>(batch.items)};
+    const auto matches = static_cast<std::uint32_t>(batch.items);
+    return {graph(), matches, rows_.data() + batch.rows.begin, batch.rows.size()};
   }
 
   /// The pairs that survive, in order. Valid until the next call.

@@ -24,8 +24,8 @@ constexpr std::size_t kTableSlots = 4 * kJoinRows;
 struct JoinJob {
   Join join;
   Row first;
-  std::uint32_t stage_panels;
-  Pipeline pipeline;
+  std::uint32_t stage_panels = 0;  ///< the panels that one step of the pipeline loads
+  Pipeline pipeline{};
 };
 
 /// The distinct members of one join, numbered in no fixed order.
@@ -168,11 +168,13 @@ void join(const Queue& queue, const Join& join, Range rows) {
   const std::uint32_t stages = std::min(panels, 2U);
   const auto fitting =
       static_cast<std::uint32_t>(kernel.max_dynamic_shared(queue) / (stages * kPanelBytes));
-  const std::uint32_t stage_panels = std::max(
+  JoinJob job{join, rows.begin};
+  job.stage_panels = std::max(
       std::min({panels / tuning::kJoinPanelsPerStep, tuning::kJoinMaxPanels, fitting}), 1U);
-  const auto steps = static_cast<std::uint32_t>(ceil_div(panels, stage_panels));
-  kernel.launch(queue, {rows.size(), kThreads, std::size_t{stages} * stage_panels * kPanelBytes},
-                {join, rows.begin, stage_panels, {steps, stages}});
+  job.pipeline.steps = static_cast<std::uint32_t>(ceil_div(panels, job.stage_panels));
+  job.pipeline.stages = stages;
+  kernel.launch(queue,
+                {rows.size(), kThreads, std::size_t{stages} * job.stage_panels * kPanelBytes}, job);
 }
 
 }  // namespace warpknn::cuda

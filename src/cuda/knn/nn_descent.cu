@@ -55,8 +55,9 @@ __device__ inline void mark_joined(Candidate* list, std::uint32_t width, unsigne
 
 void choose_members(const Queue& queue, const Join& join) {
   for_each<kWarp>(queue, "choose_members", join.rows.rows, [join] __device__(std::size_t row) {
-    if (lane() == 0) join.members[row][0] = Member::of(row, false).scrambled(join.seed);
-    take_members(join, row, false, take_members(join, row, true, 1));
+    if (lane() == 0) join.members[row][0] = Member::of(row, /*is_new=*/false).scrambled(join.seed);
+    const unsigned taken = take_members(join, row, /*is_new=*/true, 1);
+    take_members(join, row, /*is_new=*/false, taken);
     mark_joined(join.lists[row], join.lists.width, kForward - 1);
   });
 }

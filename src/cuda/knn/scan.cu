@@ -43,7 +43,7 @@ void scan(Context& context, const Scan& scan, const TaskList& work) {
       cost += work.tasks[slice.end++].tiles * tile_cost;
     }
     next_task.fill_bytes(0);
-    launch(queue, {scan, tasks.data() + slice.begin, targets.data(), slice.size(), concurrent,
+    launch(queue, {scan, tasks.data() + slice.begin, slice.size(), targets.data(), concurrent,
                    scratch.data(), next_task.data()});
   }
 }

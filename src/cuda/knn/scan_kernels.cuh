@@ -13,8 +13,8 @@ namespace warpknn::cuda {
 struct ScanLaunch {
   Scan scan;
   const BlockTask* tasks;
-  const Range* targets;
   std::uint32_t task_count;
+  const Range* targets;  ///< `TaskList::targets`
   /// The most tasks that may run at once. `scratch` has kStagedPerQuery for each of their queries.
   std::uint32_t concurrent_tasks;
   Staged* scratch;

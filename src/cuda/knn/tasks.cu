@@ -13,25 +13,37 @@ constexpr std::size_t kMaxParts = 256;
 /// The overhead of a part, as a number of scanned rows: it may have to fill its lists from nothing.
 constexpr double kPartRows = 2048;
 
+/// Appends a task that has no targets yet.
+void start_task(TaskList& work, Range queries, std::uint32_t first_list) {
+  BlockTask& task = work.tasks.emplace_back();
+  task.queries = queries;
+  task.targets.begin = task.targets.end = static_cast<std::uint32_t>(work.targets.size());
+  task.first_list = first_list;
+}
+
+/// Gives the latest task some more targets.
+void extend_task(TaskList& work, Range rows) {
+  work.targets.push_back(rows);
+  ++work.tasks.back().targets.end;
+  work.tasks.back().tiles += ceil_div(rows.size(), kScanTile);
+}
+
 /// Deals a task's targets out to the batch's parts, in whole tiles.
 void add_parts(const ScanPlan& plan, const ScanTask& task, Batch& batch) {
   const Range slots{task.queries.begin - batch.queries.begin,
                     task.queries.end - batch.queries.begin};
   const auto share = static_cast<Row>(round_up(ceil_div(task.length, batch.parts), kScanTile));
-  TaskList& work = batch.work;
+
   std::uint32_t part = 0;
   Row left = 0;
   for (std::uint32_t target = task.targets.begin; target < task.targets.end; ++target) {
     for (Range rest = plan.targets[target]; rest.size() > 0;) {
       if (left == 0) {
-        const auto next = static_cast<std::uint32_t>(work.targets.size());
-        work.tasks.push_back({slots, {next, next}, 0, part++ * batch.queries.size()});
+        start_task(batch.work, slots, part++ * batch.queries.size());
         left = share;
       }
       const Row taken = std::min(left, rest.size());
-      work.targets.push_back({rest.begin, rest.begin + taken});
-      ++work.tasks.back().targets.end;
-      work.tasks.back().tiles += ceil_div(taken, kScanTile);
+      extend_task(batch.work, {rest.begin, rest.begin + taken});
       rest.begin += taken;
       left -= taken;
     }
@@ -62,19 +74,20 @@ std::size_t count_parts(std::size_t tasks, double rows, std::size_t most,
 void TaskList::add_product(Range queries, Range rows, Row task_queries) {
   if (rows.size() == 0) return;
   const auto target = static_cast<std::uint32_t>(targets.size());
-  const auto tiles = static_cast<std::uint32_t>(ceil_div(rows.size(), kScanTile));
+  BlockTask task{};
+  task.targets = {target, target + 1};
+  task.tiles = static_cast<std::uint32_t>(ceil_div(rows.size(), kScanTile));
   targets.push_back(rows);
   for (Row first = queries.begin; first < queries.end; first += task_queries) {
-    tasks.push_back(
-        {{first, std::min(first + task_queries, queries.end)}, {target, target + 1}, tiles, 0});
+    task.queries = {first, std::min(first + task_queries, queries.end)};
+    tasks.push_back(task);
   }
 }
 
 TaskList TaskList::cut_to(Range tiles) const {
   TaskList cut;
   for (const BlockTask& task : tasks) {
-    const auto next = static_cast<std::uint32_t>(cut.targets.size());
-    BlockTask kept{task.queries, {next, next}, 0, task.first_list};
+    start_task(cut, task.queries, task.first_list);
     std::uint32_t passed = 0;
     for (std::uint32_t target = task.targets.begin; target < task.targets.end; ++target) {
       const Range rows = targets[target];
@@ -83,12 +96,10 @@ TaskList TaskList::cut_to(Range tiles) const {
                       std::clamp(tiles.end, passed, end) - passed};
       passed = end;
       if (own.size() == 0) continue;
-      cut.targets.push_back({rows.begin + own.begin * kScanTile,
-                             std::min(rows.begin + own.end * kScanTile, rows.end)});
-      ++kept.targets.end;
-      kept.tiles += own.size();
+      extend_task(cut, {rows.begin + own.begin * kScanTile,
+                        std::min(rows.begin + own.end * kScanTile, rows.end)});
     }
-    if (kept.tiles > 0) cut.tasks.push_back(kept);
+    if (cut.tasks.back().tiles == 0) cut.tasks.pop_back();
   }
   return cut;
 }

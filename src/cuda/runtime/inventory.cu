@@ -56,8 +56,13 @@ Inventory ask_driver() {
     cudaDeviceProp card{};
     status = cudaGetDeviceProperties(&card, device);
     if (status != cudaSuccess) return explain(status);
-    found.devices.push_back({card.name, card.major, card.minor, card.totalGlobalMem,
-                             card.sharedMemPerBlock, card.sharedMemPerBlockOptin});
+    DeviceInfo& info = found.devices.emplace_back();
+    info.name = card.name;
+    info.major = card.major;
+    info.minor = card.minor;
+    info.memory = card.totalGlobalMem;
+    info.shared_default = card.sharedMemPerBlock;
+    info.shared_opt_in = card.sharedMemPerBlockOptin;
   }
   if (std::none_of(found.devices.begin(), found.devices.end(), can_run))
     return {Status::no_device, explain(found.devices.front())};

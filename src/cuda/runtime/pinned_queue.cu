@@ -35,16 +35,16 @@ Pinned pin_zeros(std::size_t bytes) {
 
 }  // namespace
 
-PinnedQueue& PinnedQueue::acquire(int device, bool persistent) {
+PinnedQueue& PinnedQueue::acquire(int device, Kind kind) {
   DeviceQueues& queues = queues_of(device);
-  if (!persistent) {
+  if (kind == Kind::ordinary) {
     stop_persistent(device);
     for (PinnedQueue& queue : queues.ordinary) {
       if (queue.mutex_.try_lock()) return queue;
     }
   }
-  PinnedQueue& queue =
-      persistent ? queues.persistent : queues.ordinary[queues.waits++ % kOrdinaryQueues];
+  PinnedQueue& queue = kind == Kind::persistent ? queues.persistent
+                                                : queues.ordinary[queues.waits++ % kOrdinaryQueues];
   queue.mutex_.lock();
   return queue;
 }
@@ -69,10 +69,10 @@ cudaError_t PinnedQueue::stop_kernel() {
   return status;
 }
 
-PinnedQueue::Lease::Lease(int device, bool persistent)
-    : queue_(acquire(device, persistent)), lock_(queue_.mutex_, std::adopt_lock) {
+PinnedQueue::Lease::Lease(int device, Kind kind)
+    : queue_(acquire(device, kind)), lock_(queue_.mutex_, std::adopt_lock) {
   if (!queue_.stream_) queue_.stream_ = make_stream();
-  if (persistent && queue_.stop_ == nullptr) {
+  if (kind == Kind::persistent && queue_.stop_ == nullptr) {
     queue_.stop_memory_ = pin_zeros(sizeof(std::uint32_t));
     queue_.stop_ = static_cast<std::uint32_t*>(queue_.stop_memory_.get());
   }

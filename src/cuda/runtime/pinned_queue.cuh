@@ -22,6 +22,8 @@ namespace warpknn::cuda {
 /// threads search side by side. None is ever destroyed: at exit the driver may be gone.
 class PinnedQueue {
  public:
+  enum class Kind { ordinary, persistent };
+
   /// How often this process has launched a persistent kernel.
   static std::size_t persistent_launches();
 
@@ -43,9 +45,9 @@ class PinnedQueue {
   /// One thread's exclusive use of a queue. The device must be current.
   class Lease {
    public:
-    /// If `persistent`, waits for the persistent kernel's queue. Otherwise stops that kernel, and
-    /// waits for an ordinary queue.
-    Lease(int device, bool persistent);
+    /// Waits for a queue of that kind. Asking for an ordinary one first stops the persistent
+    /// kernel.
+    Lease(int device, Kind kind);
 
     cudaStream_t stream() const { return queue_.stream_.get(); }
 
@@ -73,7 +75,7 @@ class PinnedQueue {
 
  private:
   /// Chooses a queue as the Lease's constructor describes, and returns it locked.
-  static PinnedQueue& acquire(int device, bool persistent);
+  static PinnedQueue& acquire(int device, Kind kind);
 
   cudaError_t stop_kernel();
 

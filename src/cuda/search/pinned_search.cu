@@ -73,11 +73,11 @@ template <typename T>
 struct PinnedJob {
   BeamSetup<T> setup;
   SlotArrays arrays;
-  bool grouped;
-  bool clustered;
+  bool grouped = false;    ///< Each slot has a BlockGroup, and not a single block.
+  bool clustered = false;  ///< Each group is a thread block cluster.
   /// The stop flag of a persistent kernel. If null, each slot answers one query and the kernel
   /// ends.
-  const volatile std::uint32_t* stop;
+  const volatile std::uint32_t* stop = nullptr;
 };
 
 __device__ inline std::uint64_t nanoseconds() {
@@ -187,7 +187,8 @@ template <typename T>
 class PinnedSearch {
  public:
   PinnedSearch(const Queue& device, const BeamJob& job, StoredRows<T> stored)
-      : lease_(device.device, job.beam_search.persistent),
+      : lease_(device.device, job.beam_search.persistent ? PinnedQueue::Kind::persistent
+                                                         : PinnedQueue::Kind::ordinary),
         queue_(device),
         job_(job),
         cols_(stored.cols) {
@@ -273,9 +274,11 @@ class PinnedSearch {
               plan_.shared_bytes};
     grid.cluster = clustered ? BlockGroup::kBlocks : 0;
     grid.cooperative = grouped_ && !clustered;
-    kernel_.launch(
-        queue_, grid,
-        {plan_.setup, arrays_, grouped_, clustered, persistent ? lease_.stop_flag() : nullptr});
+    PinnedJob<T> job{plan_.setup, arrays_};
+    job.grouped = grouped_;
+    job.clustered = clustered;
+    job.stop = persistent ? lease_.stop_flag() : nullptr;
+    kernel_.launch(queue_, grid, job);
     if (persistent) lease_.record_launch(launch_key_);
   }
 

@@ -99,17 +99,17 @@ class QuadList {
     QuadRun held = load(0);
     QuadRun carry = fetch();
     // Descending, so that beside an ascending stretch of the list it forms a bitonic sequence.
-    carry.sort<false>();
+    carry.sort<kDescending>();
     for (std::uint32_t first = 0;; held = load(first += kWarp)) {
       const bool at_end = first + kWarp >= width_;
       bool changed = false;
 #pragma unroll
       for (unsigned i = 0; i < kKeys; ++i)
-        changed |= QuadRun::order<true>(held.keys[i], carry.keys[i]);
+        changed |= QuadRun::order<kAscending>(held.keys[i], carry.keys[i]);
       if (__any_sync(kAllLanes, changed)) {
-        held.merge<true>();
+        held.merge<kAscending>();
         store(first, held);
-        if (!at_end) carry.merge<false>();
+        if (!at_end) carry.merge<kDescending>();
       }
       if (at_end) return key_of(held, width_ - 1 - first);
     }

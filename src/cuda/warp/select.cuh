@@ -9,6 +9,10 @@
 
 namespace warpknn::cuda {
 
+/// The directions of a sort. They are booleans because a network computes them from lane numbers.
+constexpr bool kAscending = true;
+constexpr bool kDescending = false;
+
 /// One step of a bitonic network: keeps the smaller or the larger key of two lanes `step` apart.
 template <typename Key>
 __device__ inline Key warp_exchange(Key key, unsigned step, bool keep_smaller) {
@@ -28,7 +32,7 @@ __device__ inline Key warp_merge(Key key, bool ascending) {
 
 /// Sorts the warp's keys, one a lane.
 template <unsigned Lanes = kWarp, typename Key>
-__device__ inline Key warp_sort(Key key, bool ascending = true) {
+__device__ inline Key warp_sort(Key key, bool ascending) {
   if constexpr (Lanes > 2) key = warp_sort<Lanes / 2>(key, (lane() & (Lanes / 2)) == 0);
   return warp_merge<Lanes>(key, ascending);
 }
@@ -54,7 +58,7 @@ class WarpList {
     if (!__any_sync(kAllLanes, key < last_)) return;
     Key ahead = load(0);
     // Descending, so that beside an ascending stretch of the list it forms a bitonic sequence.
-    Key carry = warp_sort(key, false);
+    Key carry = warp_sort(key, kDescending);
     for (std::uint32_t first = 0;; first += kWarp) {
       Key held = ahead;
       const bool at_end = first + kWarp >= width_;
@@ -62,9 +66,9 @@ class WarpList {
       if (__any_sync(kAllLanes, carry < held)) {
         const bool smaller = carry < held;
         const Key upper = smaller ? held : carry;
-        held = warp_merge<kWarp>(smaller ? carry : held, true);
+        held = warp_merge<kWarp>(smaller ? carry : held, kAscending);
         if (first + lane() < width_) entries_[first + lane()] = held;
-        if (!at_end) carry = warp_merge<kWarp>(upper, false);
+        if (!at_end) carry = warp_merge<kWarp>(upper, kDescending);
       }
       if (at_end) {
         last_ = warp_read(held, width_ - 1 - first);
