@@ -134,18 +134,6 @@ __global__ __launch_bounds__(kWarps* kWarp) void brute_force_kernel(BruteForceJo
   }
 }
 
-/// Scans `work`, and merges what it finds with what the lists hold already.
-void launch(Context& context, const Sides& sides, const BruteForceScan& scan,
-            const TaskList& work) {
-  const Buffer<BlockTask> tasks(context, work.tasks);
-  const Buffer<Range> targets(context, work.targets);
-  sides.with_view([&](auto view) {
-    Kernel("brute_force", brute_force_kernel<decltype(view)>)
-        .launch(context.queue(), {tasks.size() * kBlocksPerTask, kWarps * kWarp},
-                {scan, view, tasks.data(), targets.data()});
-  });
-}
-
 }  // namespace
 
 void scan_by_brute_force(Context& context, const Sides& sides, const BruteForceScan& scan,
@@ -161,8 +149,17 @@ void scan_by_brute_force(Context& context, const Sides& sides, const BruteForceS
   const double cost = static_cast<double>(pairs) * tuning::pair_cost(sides.targets.shape.cols);
   const double share =
       std::min(2 * context.queue().budget(tuning::kBruteForceLaunchCost) / cost, 1.0);
-  context.in_slices(longest, longest * share,
-                    [&](Range tiles) { launch(context, sides, scan, work.cut_to(tiles)); });
+  // Each launch merges what it finds with what the lists hold already.
+  context.in_slices(longest, longest * share, [&](Range tiles) {
+    const TaskList part = work.cut_to(tiles);
+    const Buffer<BlockTask> tasks(context, part.tasks);
+    const Buffer<Range> targets(context, part.targets);
+    sides.with_view([&](auto view) {
+      Kernel("brute_force", brute_force_kernel<decltype(view)>)
+          .launch(context.queue(), {tasks.size() * kBlocksPerTask, kWarps * kWarp},
+                  {scan, view, tasks.data(), targets.data()});
+    });
+  });
 }
 
 }  // namespace warpknn::cuda

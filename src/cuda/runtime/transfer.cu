@@ -54,17 +54,11 @@ struct Channel {
   std::array<PinnedPacket, 2> slots;
 };
 
-/// Pinning is slow, so channels wait here between calls. Never destroyed: at exit the driver may be
-/// gone, or this may be a forked child.
-struct ChannelPool {
-  std::mutex mutex;
-  std::multimap<int, std::unique_ptr<Channel>> idle;
-};
-
-ChannelPool& channel_pool() {
-  static ChannelPool& instance = *new ChannelPool;
-  return instance;
-}
+/// Pinning is slow, so channels wait here between calls, by device. Never destroyed: at exit the
+/// driver may be gone, or this may be a forked child.
+using Channels = std::multimap<int, std::unique_ptr<Channel>>;
+Channels& idle_channels = *new Channels;
+std::mutex idle_mutex;
 
 /// One thread's use of a channel.
 class Lease {
@@ -72,8 +66,8 @@ class Lease {
   explicit Lease(const Queue& parent) : queue_(parent) {
     check(cudaSetDevice(parent.device), "open the device");
     {
-      const std::lock_guard<std::mutex> lock(channel_pool().mutex);
-      node_ = channel_pool().idle.extract(parent.device);
+      const std::lock_guard<std::mutex> lock(idle_mutex);
+      node_ = idle_channels.extract(parent.device);
     }
     if (node_.empty()) {
       Channels fresh;
@@ -85,16 +79,14 @@ class Lease {
   ~Lease() {
     // After an exception, copies may still be using memory that is about to be freed.
     static_cast<void>(cudaStreamSynchronize(queue_.stream));
-    const std::lock_guard<std::mutex> lock(channel_pool().mutex);
-    channel_pool().idle.insert(std::move(node_));
+    const std::lock_guard<std::mutex> lock(idle_mutex);
+    idle_channels.insert(std::move(node_));
   }
 
   const Queue& queue() const { return queue_; }
   PinnedPacket& slot(std::size_t turn) { return node_.mapped()->slots[turn % 2]; }
 
  private:
-  using Channels = decltype(ChannelPool::idle);
-
   Queue queue_;
   Channels::node_type node_;  ///< a node, so that giving it back allocates nothing
 };

@@ -26,18 +26,17 @@ struct QuadRun {
     merge_own<Ascending>();
   }
 
-  template <bool Ascending>
-  __device__ __forceinline__ void sort() {
+  __device__ __forceinline__ void sort_descending() {
     // The shortest network for eight keys has these 19 comparisons.
     constexpr unsigned char kLow[] = {0, 1, 4, 5, 0, 1, 2, 3, 0, 2, 4, 6, 2, 3, 1, 3, 1, 3, 5};
     constexpr unsigned char kHigh[] = {2, 3, 6, 7, 4, 5, 6, 7, 1, 3, 5, 7, 4, 5, 4, 6, 2, 4, 6};
 #pragma unroll
-    for (unsigned i = 0; i < sizeof kLow; ++i) order<Ascending>(keys[kLow[i]], keys[kHigh[i]]);
-    fold<Ascending>(2);
-    merge_own<Ascending>();
-    fold<Ascending>(4);
-    exchange<Ascending>(1);
-    merge_own<Ascending>();
+    for (unsigned i = 0; i < sizeof kLow; ++i) order<kDescending>(keys[kLow[i]], keys[kHigh[i]]);
+    fold(2);
+    merge_own<kDescending>();
+    fold(4);
+    exchange<kDescending>(1);
+    merge_own<kDescending>();
   }
 
   /// Returns true if it swapped them.
@@ -69,10 +68,9 @@ struct QuadRun {
   }
 
   /// Compares the first key of each group of `lanes` with its last, the second with the last but
-  /// one, and so on. Two sorted halves become two bitonic ones that do not overlap.
-  template <bool Ascending>
+  /// one, and so on. Two descending halves become two bitonic ones that do not overlap.
   __device__ __forceinline__ void fold(unsigned lanes) {
-    const bool keeps_smaller = ((lane() & (lanes / 2)) == 0) == Ascending;
+    const bool keeps_smaller = (lane() & (lanes / 2)) != 0;
     Candidate others[kKeys];
 #pragma unroll
     for (unsigned i = 0; i < kKeys; ++i)
@@ -99,7 +97,7 @@ class QuadList {
     QuadRun held = load(0);
     QuadRun carry = fetch();
     // Descending, so that beside an ascending stretch of the list it forms a bitonic sequence.
-    carry.sort<kDescending>();
+    carry.sort_descending();
     for (std::uint32_t first = 0;; held = load(first += kWarp)) {
       const bool at_end = first + kWarp >= width_;
       bool changed = false;
