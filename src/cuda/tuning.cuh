@@ -41,7 +41,7 @@ constexpr double kBruteForceLaunchCost = 5e10;
 constexpr double kGatherLaunchCost = 3e11;
 /// The budget for pruning a graph's edges, in pairs of edges.
 constexpr double kPruneLaunchCost = 8e9;
-/// `DeviceTraits::difference_cost`: l1 and l0 have no use for the tensor cores.
+/// How many times as long a pair takes in l1 or l0, which have no use for the tensor cores.
 constexpr double kDifferenceCost = 16;
 
 constexpr double scan_launch_cost(Norm norm) {
@@ -53,7 +53,8 @@ constexpr std::size_t kLaunchListBytes = std::size_t{256} << 20;
 
 /// Starting and ending a task takes as long as one tile of this many columns.
 constexpr double kTaskCols = 512;
-/// A task takes this much longer if its queries are scattered, and share their lists.
+/// A task takes this much longer after hyperplane pruning, since its queries are scattered and
+/// other tasks write to their lists too.
 constexpr double kGatheredCost = 1.4;
 
 /// Rows of at least this many columns get a block each in the L2-norm kernel, not a warp.

@@ -37,7 +37,8 @@ struct BeamSetup {
 struct BeamQuery {
   /// In device memory, where other blocks of the group may have just written it.
   const double* mapped;
-  /// Room for the reduced row, or null to keep it in shared memory after `BeamSetup::bytes()`.
+  /// Global memory for the reduced row, or null to keep it in shared memory after
+  /// `BeamSetup::bytes()`.
   __half* spill;
   /// The position of a row that the search must never enter, or `TableView::kAbsent`.
   Row hidden;
@@ -49,7 +50,8 @@ struct BeamQuery {
   Flatness* flatness;
 };
 
-/// A batch is limited by memory's bandwidth, and a few queries by its latency.
+/// What a kernel's loads are arranged for. A large batch is limited by the bandwidth of memory, and
+/// a few queries by its latency.
 enum class TunedFor { throughput, latency };
 
 /// Scores rows against one query.
@@ -132,7 +134,9 @@ class BlockBeamSearcher {
     return sums.norm();
   }
 
-  /// Round 0 offers the entries and the starts.
+  /// Round 0 offers the graph's entries and some random rows. Each later round offers the edges of
+  /// the
+  /// best rows that have not been expanded yet.
   __device__ __forceinline__ void beam_search(BlockCandidateQueue& candidate_queue,
                                               const __half* query, Row hidden) {
     const BeamSearch& beam_search = beam_search_;

@@ -55,9 +55,9 @@ class BlockCandidateQueue {
 
   /// Offers `row_at(i)` for each i below `count`, unless that is `TableView::kAbsent`.
   ///
-  /// For each row not yet visited, one thread calls `rows.prefetch_row(row)`, which may prefetch
-  /// it. A team (cuda/warp/distance.cuh) then calls `rows.score(row, tail)` together, where `tail`
-  /// is the list's last entry. For a row that loses to `tail`, any score above the tail's will do.
+  /// For each row not yet visited, one thread calls `rows.prefetch_row(row)`. A team
+  /// (cuda/warp/distance.cuh) then calls `rows.score(row, tail)` together, where `tail` is the
+  /// list's last entry. For a row that loses to `tail`, any score above the tail's will do.
   template <typename RowAt, typename Rows>
   __device__ __forceinline__ void offer(unsigned count, RowAt row_at, const Rows& rows) {
     for (unsigned first = 0; first < count; first += kBeamChunk) {

@@ -21,7 +21,7 @@ constexpr unsigned kArrivingLanes = 1;
 /// copies are done. It then resets, and its openings alternate between parity 0 and parity 1.
 class Mbarrier {
  public:
-  /// One thread calls this, before a barrier of the block.
+  /// One thread calls this, before a `__syncthreads()`.
   __device__ void init(unsigned warps) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()),
                  "r"(warps * kArrivingLanes)
@@ -42,7 +42,7 @@ class Mbarrier {
     asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address()) : "memory");
   }
 
-  /// Before arriving: holds it shut until the copy engine has reported `bytes` more.
+  /// Before arriving: holds it shut until TMA has reported `bytes` more.
   __device__ void await_bytes(std::uint32_t bytes) {
     asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], %1;" ::"r"(address()),
                  "r"(bytes)
@@ -87,7 +87,7 @@ class Ring {
     unsigned readers;
   };
 
-  /// One thread calls this, before a barrier of the block.
+  /// One thread calls this, before a `__syncthreads()`.
   __device__ void init(Warps warps) {
     for (unsigned slot = 0; slot < Slots; ++slot) {
       full_[slot].init(warps.writers);

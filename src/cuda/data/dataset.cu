@@ -137,6 +137,7 @@ void launch_norms(const Queue& queue, NormJob<T> job) {
                 job);
 }
 
+/// Sets the extra bias that hides a tile's padding. A constructor cannot hold a device lambda.
 void end_bias(const Queue& queue, ReducedRows rows) {
   for_each(queue, "end_bias", 1, [=] __device__(std::size_t) { rows.bias[rows.rows] = -INFINITY; });
 }

@@ -51,8 +51,8 @@ class StatisticsAccumulator {
   DataStatistics seen_;
 };
 
-/// Each packet costs a launch, and the other threads wait for the last one. This size makes the sum
-/// of the two least.
+/// The values for each packet. Small packets cost many launches, and large ones leave the other
+/// threads waiting for the last. This size minimises the sum of the two costs.
 std::size_t packet_values(Shape shape, const Workers& workers, std::size_t value_bytes) {
   const double share = static_cast<double>(shape.rows * shape.cols) / workers.size();
   return std::clamp(static_cast<std::size_t>(std::sqrt(share * kLaunchValues)),

@@ -319,7 +319,8 @@ std::vector<Row> repair(Context& context, Lists<Row> edges, std::size_t rows) {
   Forest forest(context, edges, rows);
   std::vector<Row> entries;
   while (forest.unreached() > 0 && entries.size() < kMaxRoots) {
-    // Growing batches bound the steps, and waste few entries on islands that already have one.
+    // Roots are drawn in growing batches. That keeps the steps few, and seldom puts two roots in
+    // one connected component.
     const std::size_t batch = std::min(entries.size() / 4 + 1, kMaxRoots - entries.size());
     forest.take([&](ForestView view) { step_by_rooting(context, view, rows, batch); });
     forest.append_latest(entries);

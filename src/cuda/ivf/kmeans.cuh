@@ -1,5 +1,6 @@
-// The arithmetic of k-means on a GPU (core/ivf/kmeans.h): the centres, and which of them are
-// nearest to each row.
+// Sorts rows into IVF lists on a GPU. This is the arithmetic of k-means (core/ivf/kmeans.h): the
+// centres, and which of them are nearest to each row. Every row ends in the list of its nearest
+// centre, as pruning needs, and the result depends only on the rows and the seed.
 #pragma once
 
 #include <vector>
@@ -10,8 +11,9 @@
 
 namespace warpknn::cuda {
 
-/// Where the rows of a data set belong.
+/// The nearest IVF lists of each row of a data set.
 struct Assignments {
+  /// The rows whose nearest list is c are at positions [starts[c], starts[c + 1]).
   std::vector<Row> starts;
   /// Entry rank * rows + position is that row's `rank`-th nearest IVF list.
   Buffer<ListId> nearest;
@@ -19,7 +21,7 @@ struct Assignments {
 
 struct IvfLists {
   ReducedBuffer centres;
-  /// `IvfExtent::radius` of each.
+  /// For each list, a distance from its centre that none of its rows exceeds.
   Buffer<float> radii;
   /// Entry a * radii.size() + b is the `team_pair_score` of the centres a and b.
   Buffer<float> centre_scores;
@@ -30,7 +32,7 @@ struct IvfLists {
 CandidateLists nearest_centres(Context& context, ReducedRows rows, ReducedRows centres,
                                const Buffer<Row>& queries, std::size_t width);
 
-/// `DeviceDataset::partition`. Reorders `data`.
+/// Runs k-means, and reorders `data` so that the rows of each IVF list lie together.
 IvfLists build_ivf_lists(Context& context, Dataset& data, const KmeansParams& kmeans);
 
 /// Finds each row's `probes` nearest centres, and reorders `data` by the first.

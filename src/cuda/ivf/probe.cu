@@ -12,7 +12,7 @@ TaskList visit_ivf_lists(const IvfLists& ivf_lists, const std::vector<Row>& star
   for (std::size_t ivf_list = 0; ivf_list + 1 < rows.size(); ++ivf_list)
     work.add_product({starts[ivf_list], starts[ivf_list + 1]},
                      {rows[ivf_list], rows[ivf_list + 1]});
-  // With few tasks for each multiprocessor, a long one must not come last.
+  // If tasks are few, start the longest first, so that the device does not wait for one at the end.
   if (work.tasks.size() < 4 * rows.size()) {
     std::stable_sort(work.tasks.begin(), work.tasks.end(),
                      [](const BlockTask& a, const BlockTask& b) { return a.tiles > b.tiles; });

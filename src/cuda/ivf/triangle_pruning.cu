@@ -25,14 +25,14 @@ Buffer<float> extents(Context& context, const Dataset& data, const Assignments& 
   return bounds;
 }
 
-struct Fixed {
+struct FixedReach {
   double reach;
 
   __device__ double operator()(std::size_t /*position*/) const { return reach; }
 };
 
-/// How far a query's true neighbours can be.
-struct Reach {
+/// How far a query's true neighbours can be, judging by its candidate list.
+struct CandidateReach {
   Lists<Candidate> lists;
   std::size_t others;
   const RowNorm* norms;
@@ -69,7 +69,7 @@ std::vector<std::uint8_t> ivf_lists_in_reach(Context& context, const ScanState& 
 
 void measure_ivf_lists(Context& context, const Dataset& data, IvfLists& ivf_lists) {
   const ReducedRows centres = ivf_lists.centres.view();
-  ivf_lists.radii = extents(context, data, ivf_lists.assignments, centres, Fixed{0});
+  ivf_lists.radii = extents(context, data, ivf_lists.assignments, centres, FixedReach{0});
   ivf_lists.centre_scores = Buffer<float>(context, std::size_t{centres.rows} * centres.rows);
   for_each<kTeam>(context.queue(), "centre_scores", ivf_lists.centre_scores.size(),
                   [centres, out = ivf_lists.centre_scores.data()] __device__(std::size_t pair) {
@@ -83,15 +83,15 @@ void measure_ivf_lists(Context& context, const Dataset& data, IvfLists& ivf_list
 
 std::vector<std::uint8_t> prune_by_triangles(Context& context, const ScanState& state,
                                              std::size_t others) {
-  const Reach reach{state.lists, others, state.sides.queries.norms.data(),
-                    state.sides.targets.error};
+  const CandidateReach reach{state.lists, others, state.sides.queries.norms.data(),
+                             state.sides.targets.error};
   return ivf_lists_in_reach(context, state, reach);
 }
 
 std::vector<std::uint8_t> ivf_lists_within(Context& context, const ScanState& state,
                                            double radius) {
   return ivf_lists_in_reach(context, state,
-                            Fixed{state.sides.targets.scaling.reduced_distance(radius)});
+                            FixedReach{state.sides.targets.scaling.reduced_distance(radius)});
 }
 
 }  // namespace warpknn::cuda

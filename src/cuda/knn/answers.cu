@@ -12,21 +12,21 @@ namespace {
 
 constexpr std::size_t kEntryBytes = sizeof(double) + sizeof(int);
 
-/// A packet: a stretch of the column-major result, as its distances and then its indices.
-struct Stretch {
+/// A packet: a span of the column-major result, as its distances and then its indices.
+struct ResultSpan {
   std::size_t first;
   std::size_t count;
 };
 
-void pack(const Queue& queue, const Answers& answers, Stretch stretch, void* packet) {
+void pack(const Queue& queue, const Answers& answers, ResultSpan span, void* packet) {
   const Lists<Neighbour> lists = answers.lists;
   const std::size_t rows = answers.count;
   const std::size_t self_cols = answers.output.k - answers.output.others();
   auto* dist = static_cast<double*>(packet);
-  int* idx = reinterpret_cast<int*>(dist + stretch.count);
-  for_each(queue, "pack", stretch.count, [=] __device__(std::size_t i) {
-    const std::size_t col = (stretch.first + i) / rows;
-    const Row row = (stretch.first + i) - col * rows;
+  int* idx = reinterpret_cast<int*>(dist + span.count);
+  for_each(queue, "pack", span.count, [=] __device__(std::size_t i) {
+    const std::size_t col = (span.first + i) / rows;
+    const Row row = (span.first + i) - col * rows;
     const Neighbour entry = col < self_cols ? Neighbour{0, row} : lists[row][col - self_cols];
     dist[i] = entry.distance;
     idx[i] = static_cast<int>(entry.row + 1);
@@ -39,21 +39,21 @@ void download_answers(Context& context, Workers& workers, const Answers& answers
   const GraphOutput& output = answers.output;
   const std::size_t entries = answers.count * output.k;
   const std::size_t step = kPacketBytes / kEntryBytes;
-  const auto stretch_of = [&](std::size_t packet) {
-    return Stretch{packet * step, std::min(step, entries - packet * step)};
+  const auto span_of = [&](std::size_t packet) {
+    return ResultSpan{packet * step, std::min(step, entries - packet * step)};
   };
 
   Download download;
   download.packets = ceil_div(entries, step);
   download.pack = [&](std::size_t packet, void* device, const Queue& queue) {
-    pack(queue, answers, stretch_of(packet), device);
-    return stretch_of(packet).count * kEntryBytes;
+    pack(queue, answers, span_of(packet), device);
+    return span_of(packet).count * kEntryBytes;
   };
   download.unpack = [&](std::size_t packet, const void* host) {
-    const Stretch stretch = stretch_of(packet);
+    const ResultSpan span = span_of(packet);
     const auto* dist = static_cast<const double*>(host);
-    std::memcpy(output.dist + stretch.first, dist, stretch.count * sizeof(double));
-    std::memcpy(output.idx + stretch.first, dist + stretch.count, stretch.count * sizeof(int));
+    std::memcpy(output.dist + span.first, dist, span.count * sizeof(double));
+    std::memcpy(output.idx + span.first, dist + span.count, span.count * sizeof(int));
   };
   transfer(context, workers, download);
 }

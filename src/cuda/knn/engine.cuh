@@ -99,6 +99,7 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
     context_.set_progress(&workers.progress());
   }
 
+  /// Refers to the derived class's rows and IVF lists, and to the current candidate lists.
   virtual ScanState state() const = 0;
 
   Context& context() { return context_; }

@@ -23,7 +23,7 @@ struct RerankJob {
   std::uint32_t* unusable_count = nullptr;
 };
 
-/// Some positions, one for each of the first lanes.
+/// Up to 32 rows that a warp holds: each lane below `count` has the position of one.
 struct WarpRows {
   Row position;
   unsigned count;
@@ -118,7 +118,7 @@ std::vector<Row> rerank(Context& context, const Sides& sides, const Rerank& rera
   const Buffer<std::uint32_t> count = zeros<std::uint32_t>(context, 1);
   // Re-ranking also converts and maps each value, so a column costs more than in brute force.
   const double row_cost = 4.0 * rerank.depth * static_cast<double>(sides.targets.shape.cols);
-  // Fewer rows than fill the device would take as long.
+  // A launch is never cut below what fills the device, since a smaller one would take as long.
   const double step = std::max(context.queue().budget(tuning::kBruteForceLaunchCost) / row_cost,
                                16.0 * context.queue().processors);
   const bool screens = sides.allowed.norm == Norm::l2 && sides.allowed.cols >= kScreenedCols;

@@ -37,7 +37,7 @@ void scan(Context& context, const Scan& scan, const TaskList& work) {
     slice.begin = slice.end;
     if (slice.begin > 0)
       context.checkpoint(static_cast<double>(slice.begin) / static_cast<double>(tasks.size()));
-    // Fewer tasks than fill the device would take as long.
+    // A launch is never cut below what fills the device, since a smaller one would take as long.
     for (double cost = 0;
          slice.end < tasks.size() && (cost < budget || slice.size() < concurrent);) {
       cost += work.tasks[slice.end++].tiles * tile_cost;

@@ -30,7 +30,7 @@ constexpr int kReaderRegisters = 112;
 static_assert(kFirstReader * kLoaderRegisters + kReaders * kReaderRegisters <=
               (kFirstReader + kReaders) * kStartingRegisters);
 
-/// The copy engine moves one *box* at a time: a panel of kScanTile rows.
+/// The tensor memory accelerator (TMA) copies one *box* at a time: a panel of kScanTile rows.
 constexpr unsigned kBoxBytes = kScanTile * kPanelRowBytes;
 constexpr unsigned kQueryBoxes = kScanQueries / kScanTile;
 constexpr unsigned kPanelAlignment = 1024;
@@ -210,7 +210,7 @@ class HopperBlock {
     std::uint32_t col;
   };
 
-  /// Lane 0 asks the copy engine for the box at its `corner`. What lies outside arrives as zeros.
+  /// Lane 0 asks TMA for the box at its `corner`. What lies outside arrives as zeros.
   __device__ static void copy_box(const CUtensorMap& boxes, Corner corner, std::uint32_t panel,
                                   Mbarrier& barrier) {
     if (lane() != 0) return;
@@ -304,7 +304,7 @@ decltype(&cuTensorMapEncodeTiled) find_encoder() {
   const cudaError_t status =
       cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault);
 #endif
-  check(function != nullptr ? status : cudaErrorNotSupported, "find the copy engine");
+  check(function != nullptr ? status : cudaErrorNotSupported, "find TMA");
   return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
 }
 

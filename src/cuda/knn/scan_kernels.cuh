@@ -47,7 +47,7 @@ __device__ inline const float* bias_of(const ReducedRows& targets, Range tile, u
 /// With `mma.sync`, or by differences in l1 and l0, on any supported device.
 void launch_portable_scan(const Queue& queue, const ScanLaunch& launch);
 
-/// Whether the device and this build have Hopper's `wgmma` and copy engine, and may use them.
+/// Whether the device and this build have Hopper's `wgmma` and TMA, and may use them.
 bool has_hopper_scan(const Queue& queue);
 void launch_hopper_scan(const Queue& queue, const ScanLaunch& launch);
 

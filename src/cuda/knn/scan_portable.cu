@@ -40,12 +40,12 @@ struct Cursor {
   std::uint32_t col = 0;
 
   /// Call before each step.
-  __device__ void arrive() {
+  __device__ void begin_step() {
     if (col == 0) rows = tiles.next();
   }
 
   /// Call after each step. Returns true if it ended a tile.
-  __device__ bool leave(std::uint32_t stride) {
+  __device__ bool end_step(std::uint32_t stride) {
     col = col + kPanelCols < stride ? col + kPanelCols : 0;
     return col == 0;
   }
@@ -67,7 +67,7 @@ class PanelLoader {
   }
 
   __device__ __forceinline__ void load(const Scan& scan, Stage& stage) {
-    cursor_.arrive();
+    cursor_.begin_step();
     const Range rows = cursor_.rows;
     const std::uint32_t col = cursor_.col + piece() * kPieceCols;
     if (query_loads_ > 0) {
@@ -84,7 +84,7 @@ class PanelLoader {
     }
     if (cursor_.col == 0)
       copy_async<4>(stage.bias + threadIdx.x, bias_of(scan.targets, rows, threadIdx.x));
-    cursor_.leave(scan.targets.stride);
+    cursor_.end_step(scan.targets.stride);
   }
 
  private:
@@ -116,10 +116,10 @@ __device__ __forceinline__ void run_task(const PortableJob& job, const BlockTask
       {task.tiles * (scan.targets.stride / kPanelCols), job.stages},
       [&](unsigned stage) { loader.load(scan, stages[stage]); },
       [&](unsigned stage) {
-        cursor.arrive();
+        cursor.begin_step();
         if (cursor.col == 0) tile.start(stages[stage].bias);
         tile.add(stages[stage].queries + warp_row * kPanelRowBytes, stages[stage].targets);
-        if (!cursor.leave(scan.targets.stride)) return;
+        if (!cursor.end_step(scan.targets.stride)) return;
         tile.finish();
         survivors.select(tile, cursor.rows.begin);
       });

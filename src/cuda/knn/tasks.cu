@@ -55,11 +55,11 @@ std::size_t count_parts(std::size_t tasks, double rows, std::size_t most,
                         const BatchLimits& limits) {
   const auto time = [&](std::size_t parts) {
     const auto waves = static_cast<double>(ceil_div(tasks * parts, limits.concurrent_tasks));
-    // Tasks that prune differently leave the last wave ragged.
+    // Pruning gives tasks different lengths, so part of the device idles in the last wave.
     const double ragged = waves > 1 ? 0.5 : 0;
     return (waves + ragged) * (rows / static_cast<double>(parts) + kPartRows);
   };
-  // Tasks that run together then have few enough queries between them to find those in the cache.
+  // Start from enough parts that the queries of all the tasks that run at once fit the L2 cache.
   std::size_t best = std::min(
       ceil_div(limits.concurrent_tasks, std::min(limits.cached_tasks, limits.concurrent_tasks)),
       std::max<std::size_t>(std::min(most, static_cast<std::size_t>(rows / kPartRows)), 1));

@@ -3,7 +3,7 @@
 // copy call. A thread takes a Lease, and has the queue to itself until that ends.
 //
 // One kernel on each device, the *persistent kernel*, may stay running between calls and poll its
-// queue. That spares a loop of single queries the launches too.
+// queue. A loop of single queries then needs no launches either.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -58,7 +58,7 @@ class PinnedQueue {
     const volatile std::uint32_t* stop_flag() const { return queue_.stop_; }
 
     /// Stops the persistent kernel unless it was launched for the same `launch_key`: the values,
-    /// chosen by the caller, that must be equal for a kernel to be reused. An empty launch_key
+    /// chosen by the caller, that must be equal for a kernel to be reused. An empty key
     /// matches none.
     void stop_unless(const std::vector<std::uint64_t>& launch_key);
 

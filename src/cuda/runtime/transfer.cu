@@ -48,7 +48,7 @@ class PinnedPacket {
   std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)> copied_{nullptr, cudaEventDestroy};
 };
 
-/// A thread works on one slot while the other is being copied.
+/// A thread works on one packet while the other is being copied.
 struct Channel {
   Stream stream = make_stream();
   std::array<PinnedPacket, 2> slots;

@@ -9,7 +9,8 @@
 namespace warpknn::cuda {
 namespace {
 
-/// Finished and never written again, so any stream may read it.
+/// An index on the device. The constructor waits for its work and nothing is written afterwards, so
+/// searches on any stream may read it.
 struct LoadedIndex {
   LoadedIndex(const Settings& settings, const DeviceIndexJob& job)
       : settings(settings),

@@ -1,5 +1,5 @@
-// core/backend/device_index.h on a GPU: an index's rows, IVF lists and graph stay on the device,
-// and each search brings its own stream.
+// Loads an index onto a GPU, under the contract of core/backend/device_index.h. Its rows, IVF lists
+// and graph stay on the device until the DeviceIndex is destroyed. Each search has its own stream.
 #pragma once
 
 #include <memory>

@@ -20,17 +20,17 @@ struct alignas(8) Staged {
   Row target;
 };
 
-/// The entries that one lane may stage for one query, its *stretch*: the most that can remain after
-/// a flush, plus its share of a whole tile.
+/// The size of one lane's staging buffer for one query: the most entries that can remain after a
+/// flush, plus its share of a whole tile.
 constexpr unsigned kStagedPerLane =
     round_up(tuning::kLockedFlushAt - 1 + tuning::kScanTile / kQuad, QuadRun::kKeys);
 constexpr unsigned kStagedPerQuery = kQuad * kStagedPerLane;
 
 /// Selects from one warp's tiles for its queries.
 ///
-/// Each lane appends its survivors to its own stretches, which takes no atomic and no shuffle. Once
-/// a stretch holds a few, the quads merge that slot's stretches into their lists and tighten their
-/// thresholds. So a stretch cannot overflow, and nothing is ever dropped.
+/// Each lane appends its survivors to its own staging buffers, which takes no atomic and no
+/// shuffle. Once a buffer holds a few, the quads merge that slot's buffers into their lists and
+/// tighten their thresholds. So a buffer cannot overflow, and nothing is ever dropped.
 template <typename Tile>
 class WarpSurvivors {
  public:
