@@ -135,8 +135,7 @@ class BlockBeamSearcher {
   }
 
   /// Round 0 offers the graph's entries and some random rows. Each later round offers the edges of
-  /// the
-  /// best rows that have not been expanded yet.
+  /// the best rows that have not been expanded yet.
   __device__ __forceinline__ void beam_search(BlockCandidateQueue& candidate_queue,
                                               const __half* query, Row hidden) {
     const BeamSearch& beam_search = beam_search_;

@@ -203,7 +203,6 @@ void upload_plain(Context& context, const QueryJob& job, double* mapped,
                   const QueryConsumer& consumer) {
   const Queries::Plain plain = *job.queries.plain();
   const Shape shape = plain.source.shape();
-
   // Long runs are the faster to read, but a consumer needs whole queries.
   const Patches patches =
       consumer.take ? Patches::of_rows(
@@ -214,7 +213,7 @@ void upload_plain(Context& context, const QueryJob& job, double* mapped,
   to.gain = plain.gain;
   const auto read = [&](Patch patch, double* host) {
     if (copy_patch(plain.source, patch, plain.limit, host).over_limit)
-      throw Queries::Invalid{false};
+      throw Queries::Invalid{/*directionless=*/false};
   };
   upload_patches(context, job.workers, patches, to, read, [&](Patch patch, const Queue& queue) {
     const Range queries = to.by_column ? patch.values : patch.lines;

@@ -73,10 +73,10 @@ __global__ __launch_bounds__(kThreads) void hyperplane_kernel(HyperplaneJob job)
   __shared__ const __half* rows[2 * kSide];
   __shared__ __align__(8) float bias[kSide];
   __shared__ Bound bounds[kSide];
-  const std::uint32_t mask = blockIdx.x % job.masks.width;
+  const std::uint32_t mask_number = blockIdx.x % job.masks.width;
   const Row first_ivf_list = blockIdx.x / job.masks.width * kSide;
   if (threadIdx.x < kSide) {
-    const std::uint32_t slot = min(mask * kSide + threadIdx.x, job.slots - 1);
+    const std::uint32_t slot = min(mask_number * kSide + threadIdx.x, job.slots - 1);
     rows[threadIdx.x] = job.centres.row(min(first_ivf_list + threadIdx.x, job.centres.rows - 1));
     rows[kSide + threadIdx.x] = job.queries.row(job.query_rows[slot]);
     bias[threadIdx.x] = job.queries.bias[job.query_rows[slot]];
@@ -118,12 +118,12 @@ __global__ __launch_bounds__(kThreads) void hyperplane_kernel(HyperplaneJob job)
       // An infinite reach times no distance is NaN, which must not rule the IVF list out.
       const bool skips =
           fmaf(-2, tile.at(slot, value), squared) > limit * float{ErrorModel::kSlack};
-      if (!skips && mask * kSide + query < job.slots) bits |= std::uint64_t{1} << query;
+      if (!skips && mask_number * kSide + query < job.slots) bits |= std::uint64_t{1} << query;
     }
     bits = warp_union<kQuad>(bits);
     if (lane() % kQuad != 0) continue;
-    job.masks[ivf_list][mask] = {bits,
-                                 bits != 0 ? atomicAdd(&job.counts[ivf_list], __popcll(bits)) : 0};
+    const std::uint32_t before = bits != 0 ? atomicAdd(&job.counts[ivf_list], __popcll(bits)) : 0;
+    job.masks[ivf_list][mask_number] = {bits, before};
   }
 }
 

@@ -78,6 +78,7 @@ IvfLists build_ivf_lists(Context& context, Dataset& data, const KmeansParams& km
   ivf_lists.centres = ReducedBuffer(context, {kmeans.ivf_lists, data.shape.cols});
   const ReducedRows rows = data.reduced.view();
   const ReducedRows centres = ivf_lists.centres.view();
+
   const Buffer<Row> training = draw_rows(context, training_draw(kmeans, data.shape.rows), nullptr);
   Groups starting;
   starting.rows = draw_rows(context, starting_draw(kmeans), training.data());
@@ -86,10 +87,11 @@ IvfLists build_ivf_lists(Context& context, Dataset& data, const KmeansParams& km
     const CandidateLists nearest = nearest_centres(context, rows, centres, training, 1);
     return group_by_nearest(context, training, nearest.view(), centres.rows);
   };
-  train_kmeans(std::move(starting), kmeans.iterations, regroup, [&](const Groups& groups) {
+  train_kmeans(std::exchange(starting, {}), kmeans.iterations, regroup, [&](const Groups& groups) {
     Kernel("mean", mean_kernel)
         .launch(context.queue(), {centres.rows, kMeanThreads}, {rows, groups.view(), centres});
   });
+
   ivf_lists.assignments = assign(context, data, centres, kmeans.probes);
   measure_ivf_lists(context, data, ivf_lists);
   return ivf_lists;
@@ -97,7 +99,6 @@ IvfLists build_ivf_lists(Context& context, Dataset& data, const KmeansParams& km
 
 Assignments assign(Context& context, Dataset& data, ReducedRows centres, std::size_t probes) {
   const std::size_t rows = data.shape.rows;
-
   const Buffer<Row> everyone = count_up(context, rows);
   CandidateLists lists = nearest_centres(context, data.reduced.view(), centres, everyone, probes);
   const Groups groups = group_by_nearest(context, everyone, lists.view(), centres.rows);

@@ -68,9 +68,8 @@ __device__ __forceinline__ void sum_tile(const BruteForceJob<View>& job,
 #pragma unroll
       for (unsigned i = 0; i < kTargets / kWarps; ++i) {
         const unsigned t = i * kWarps + warp;
-        tile.targets[t][lane()] =
-            stored[job.sides.targets.source_rows[min(rows.begin + t, rows.end - 1)]].mapped(first +
-                                                                                            lane());
+        const Row row = job.sides.targets.source_rows[min(rows.begin + t, rows.end - 1)];
+        tile.targets[t][lane()] = stored[row].mapped(first + lane());
       }
     }
     __syncthreads();
@@ -101,8 +100,8 @@ __global__ __launch_bounds__(kWarps* kWarp) void brute_force_kernel(BruteForceJo
   Neighbour last[kWarpQueries];
 #pragma unroll
   for (unsigned q = 0; q < kWarpQueries; ++q) {
-    queries[q] = job.sides.queries
-                     .source_rows[job.scan.query_rows[min(first_slot + q, task.queries.end - 1)]];
+    const Row position = job.scan.query_rows[min(first_slot + q, task.queries.end - 1)];
+    queries[q] = job.sides.queries.source_rows[position];
     last[q] = Neighbour::none();
   }
   // No sum above a query's limit can enter its list, which spares most pairs a square root.

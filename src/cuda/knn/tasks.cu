@@ -33,7 +33,6 @@ void add_parts(const ScanPlan& plan, const ScanTask& task, Batch& batch) {
   const Range slots{task.queries.begin - batch.queries.begin,
                     task.queries.end - batch.queries.begin};
   const auto share = static_cast<Row>(round_up(ceil_div(task.length, batch.parts), kScanTile));
-
   std::uint32_t part = 0;
   Row left = 0;
   for (std::uint32_t target = task.targets.begin; target < task.targets.end; ++target) {
