@@ -18,10 +18,9 @@ struct ResultSpan {
   std::size_t count;
 };
 
-void pack(const Queue& queue, const Answers& answers, ResultSpan span, void* packet) {
-  const Lists<Neighbour> lists = answers.lists;
-  const std::size_t rows = answers.count;
-  const std::size_t self_cols = answers.output.k - answers.output.others();
+void pack(const Queue& queue, Lists<Neighbour> lists, std::size_t rows, const GraphOutput& output,
+          ResultSpan span, void* packet) {
+  const std::size_t self_cols = output.k - output.others();
   auto* dist = static_cast<double*>(packet);
   int* idx = reinterpret_cast<int*>(dist + span.count);
   for_each(queue, "pack", span.count, [=] __device__(std::size_t i) {
@@ -35,9 +34,9 @@ void pack(const Queue& queue, const Answers& answers, ResultSpan span, void* pac
 
 }  // namespace
 
-void download_answers(Context& context, Workers& workers, const Answers& answers) {
-  const GraphOutput& output = answers.output;
-  const std::size_t entries = answers.count * output.k;
+void download_answers(Context& context, Workers& workers, Lists<Neighbour> answers,
+                      std::size_t rows, const GraphOutput& output) {
+  const std::size_t entries = rows * output.k;
   const std::size_t step = kPacketBytes / kEntryBytes;
   const auto span_of = [&](std::size_t packet) {
     return ResultSpan{packet * step, std::min(step, entries - packet * step)};
@@ -46,7 +45,7 @@ void download_answers(Context& context, Workers& workers, const Answers& answers
   Download download;
   download.packets = ceil_div(entries, step);
   download.pack = [&](std::size_t packet, void* device, const Queue& queue) {
-    pack(queue, answers, span_of(packet), device);
+    pack(queue, answers, rows, output, span_of(packet), device);
     return span_of(packet).count * kEntryBytes;
   };
   download.unpack = [&](std::size_t packet, const void* host) {

@@ -8,15 +8,10 @@
 
 namespace warpknn::cuda {
 
-struct Answers {
-  /// Numbered by the queries' source rows.
-  Lists<Neighbour> lists;
-  std::size_t count;
-  GraphOutput output;
-};
-
-/// Writes the answers into the caller's result matrices, with the self column if they have one.
-void download_answers(Context& context, Workers& workers, const Answers& answers);
+/// Writes the answers of `rows` queries, which are numbered by source row, into the caller's result
+/// matrices, with the self column if they have one.
+void download_answers(Context& context, Workers& workers, Lists<Neighbour> answers,
+                      std::size_t rows, const GraphOutput& output);
 
 /// The distances in the answers of the queries at `positions`, one query after another.
 std::vector<double> download_distances(Context& context, const Dataset& data,

@@ -91,7 +91,7 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
     cuda::find_within(context_, workers_, state().sides, scan);
   }
 
-  void write() override { download_answers(context_, workers_, {answers(), queries(), output_}); }
+  void write() override { download_answers(context_, workers_, answers(), queries(), output_); }
 
  protected:
   ScanStages(const Settings& settings, GraphOutput output, Workers& workers)

@@ -103,7 +103,7 @@ void search_in_bulk(Context& context, const BeamJob& job) {
   const Buffer<Flatness> flatness(context, job.beam_search.flatness != nullptr ? count : 0);
   const BulkBeamSearch beam_search(context, job, {answers, {}, flatness.data()});
   pass_queries(context, job.queries, beam_search.consumer(context.queue()));
-  download_answers(context, job.queries.workers, {answers, count, job.queries.output});
+  download_answers(context, job.queries.workers, answers, count, job.queries.output);
   const std::vector<Flatness> downloaded = flatness.to_host();
   std::copy(downloaded.begin(), downloaded.end(), job.beam_search.flatness);
 }
