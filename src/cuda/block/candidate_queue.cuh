@@ -8,7 +8,6 @@
 #include "cuda/block/group.cuh"
 #include "cuda/block/table.cuh"
 #include "cuda/warp/distance.cuh"
-#include "cuda/warp/partition.cuh"
 
 namespace warpknn::cuda {
 
@@ -153,8 +152,18 @@ class BlockCandidateQueue {
     return below[0] + below[1] + (count % 2 != 0 && storage_.survivors[count - 1] < key ? 1 : 0);
   }
 
+  /// Written out, because `partition_point` compiles to more instructions here.
   __device__ unsigned entries_below(Candidate key) const {
-    return partition_point({0, itopk_}, [&](std::uint32_t i) { return list_[i] < key; });
+    unsigned low = 0;
+    for (unsigned high = itopk_; low < high;) {
+      const unsigned middle = (low + high) / 2;
+      if (list_[middle] < key) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
   }
 
   Storage& storage_;

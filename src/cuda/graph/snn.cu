@@ -117,9 +117,9 @@ Lengths count_matches(Context& context, Graph graph, const Buffer<Row>& rows) {
 /// A batch on the device.
 struct BatchView {
   Graph graph;
-  std::uint32_t matches;  ///< the records that all its look-ups yield
   const Row* rows;
   Row count;
+  std::uint32_t matches = 0;  ///< the records that all its look-ups yield
 };
 
 struct RetrieveJob {
@@ -270,8 +270,9 @@ class CudaSnn final : public SnnEngine {
   }
 
   BatchView view(const RowBatch& batch) const {
-    const auto matches = static_cast<std::uint32_t>(batch.items);
-    return {graph(), matches, rows_.data() + batch.rows.begin, batch.rows.size()};
+    BatchView view{graph(), rows_.data() + batch.rows.begin, batch.rows.size()};
+    view.matches = static_cast<std::uint32_t>(batch.items);
+    return view;
   }
 
   /// The pairs that survive, in order. Valid until the next call.

@@ -19,6 +19,7 @@ struct RerankJob {
   Rerank rerank;
   Range slots;
   View sides;  ///< a SidesView
+  bool lists_by_position = false;
   Row* unusable = nullptr;
   std::uint32_t* unusable_count = nullptr;
 };
@@ -94,8 +95,7 @@ __global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<View> j
   const std::uint32_t slot = job.slots.begin + blockIdx.x * kWarps + threadIdx.x / kWarp;
   if (slot >= job.slots.end) return;
   const Row position = rerank.rows[slot];
-  const bool approximate = rerank.mode == RerankMode::approximate;
-  const std::size_t list = approximate ? position : slot;
+  const std::size_t list = job.lists_by_position ? position : slot;
   const Neighbour furthest = answer_row<Screens>(job, position, rerank.lists[list]);
   if (lane() != 0) return;
 
@@ -103,8 +103,8 @@ __global__ __launch_bounds__(kWarps* kWarp) void rerank_kernel(RerankJob<View> j
     const RowNorm norm = job.sides.norms[position];
     const Candidate last = rerank.lists.last(list);
     const double distance = job.sides.scaling.reduced_distance(furthest.distance);
-    if (approximate ? !job.sides.error.blurs(norm, last, distance)
-                    : job.sides.error.certifies(norm, last, distance)) {
+    if (rerank.mode == RerankMode::approximate ? !job.sides.error.blurs(norm, last, distance)
+                                               : job.sides.error.certifies(norm, last, distance)) {
       return;
     }
   }
@@ -126,6 +126,7 @@ std::vector<Row> rerank(Context& context, const Sides& sides, const Rerank& rera
     sides.with_view([&](auto view) {
       using View = decltype(view);
       RerankJob<View> job{rerank, slots, view};
+      job.lists_by_position = rerank.mode == RerankMode::approximate;
       job.unusable = unusable.data();
       job.unusable_count = count.data();
       Kernel("rerank", screens ? rerank_kernel<true, View> : rerank_kernel<false, View>)
