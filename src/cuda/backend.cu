@@ -20,12 +20,8 @@ class CudaDataset final : public DeviceDataset, public ScanStages<GraphScan, Des
   Scaling scaling() const override { return data_.scaling; }
 
   GraphScan& partition(const KmeansParams& kmeans) override {
-    ivf_lists_ = cuda::cluster(context(), data_, kmeans);
+    ivf_lists_ = cuda::build_ivf_lists(context(), data_, kmeans);
     return *this;
-  }
-
-  IvfMap ivf_lists() const override {
-    return {ivf_lists_.assignments.starts, ivf_lists_.assignments.starts, {}};
   }
 
   void fill_randomly(std::uint64_t seed) override {
@@ -38,11 +34,11 @@ class CudaDataset final : public DeviceDataset, public ScanStages<GraphScan, Des
   }
 
   std::vector<Row> optimise_graph(ListView<Row> edges) override {
-    return cuda::optimise_graph(context(), workers(), {data_, lists(), edges});
+    return cuda::optimise_graph(context(), workers(), data_, lists(), edges);
   }
 
  private:
-  Visit visit() const override {
+  ScanState state() const override {
     return {{data_, data_, data_.reduced.view()}, ivf_lists_, ivf_lists_.assignments, lists()};
   }
 

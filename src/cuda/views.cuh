@@ -49,8 +49,6 @@ struct StoredRows {
 /// Stored rows, and the source row at each position.
 template <typename T>
 struct OrderedRows {
-  using Value = T;
-
   StoredRows<T> stored;
   const Row* source_rows;
 };
@@ -69,9 +67,24 @@ struct ReducedRows {
   Norm norm = Norm::l2;
 
   __device__ bool allows(Row row) const { return bias[row] != -INFINITY; }
-  /// The square root of a `team_gap` between such rows is within this factor of the true distance.
-  __device__ float gap_slack() const { return 1 + static_cast<float>(stride) * 0x1p-23F; }
+  /// The square root of a `team_pair_score` between such rows is within this factor of the true
+  /// distance.
+  __device__ float score_slack() const { return 1 + static_cast<float>(stride) * 0x1p-23F; }
   __device__ __half* row(Row row) const { return values + std::size_t{row} * stride; }
+};
+
+/// The queries and the targets of a scan, for kernels that compute distances in double. Q and T are
+/// the types of their stored values.
+template <typename Q, typename T>
+struct SidesView {
+  OrderedRows<Q> queries;
+  OrderedRows<T> targets;
+  ReducedRows reduced_queries;
+  ReducedRows allowed;   ///< as `Sides::allowed`
+  const RowNorm* norms;  ///< of the queries, by position
+  Scaling scaling;
+  ErrorModel error;
+  bool is_graph;  ///< The queries are the targets, and each must skip itself.
 };
 
 /// Lists of equal width, each in ascending order, with `Key::none()` in its unused entries.
@@ -81,7 +94,7 @@ using Lists = ListView<Key>;
 /// The output of a radius scan: every target that scores at or under a query's ceiling, and perhaps
 /// a few just above, in any order. Repeating a scan yields the same pairs, so a first pass can
 /// count them and a second store them. `counts` and `starts` are indexed by slot.
-struct RangeCandidate {
+struct RangeOutput {
   /// Raised by one for each target.
   std::uint32_t* counts = nullptr;
   /// Null in a pass that only counts. Otherwise slot s writes from `targets[starts[s]]` on.
@@ -98,7 +111,7 @@ struct Scan {
   const Row* query_rows = nullptr;
   /// The candidate lists, which must be sorted. Afterwards each holds the lowest scores among its
   /// old entries and the targets that its query was compared with.
-  Lists<Candidate> lists;
+  Lists<Candidate> lists{};
   /// The number of each slot's candidate list. If null, `BlockTask::first_list` gives it.
   const Row* slot_lists = nullptr;
   /// Needed if several tasks may write to one list: a lock for each list, zero before and after.
@@ -107,7 +120,7 @@ struct Scan {
   /// number if there are `slot_lists`, and otherwise by slot.
   const float* ceilings = nullptr;
   /// If its counts are set, the scan writes here and does not use `lists`.
-  RangeCandidate caught{};
+  RangeOutput range_output{};
 };
 
 /// Rounds a row's values to half precision, and sums the squares of the results and of the errors.

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "core/base/types.h"
 #include "cuda/runtime/buffer.cuh"
@@ -13,13 +12,21 @@ namespace warpknn::cuda {
 /// The number of an IVF list, or any other label by which rows are grouped.
 using ListId = std::uint32_t;
 
+/// What a kernel sees of Groups.
+struct GroupsView {
+  const Row* rows;
+  const Row* starts;
+};
+
 struct Groups {
   Buffer<Row> rows;    ///< by label, and within a label in the order given
   Buffer<Row> starts;  ///< where each label begins in `rows`, and then `rows.size()`
+
+  GroupsView view() const { return {rows.data(), starts.data()}; }
 };
 
-/// `labels[i]` is the label of `rows[i]`, and must be below `ivf_lists`.
-Groups group_by_ivf_list(Context& context, const Buffer<Row>& rows, const ListId* labels,
-                         std::size_t ivf_lists);
+/// `labels[i]` is the label of `rows[i]`, and must be below `label_count`.
+Groups group_by_label(Context& context, const Buffer<Row>& rows, const ListId* labels,
+                      std::size_t label_count);
 
 }  // namespace warpknn::cuda

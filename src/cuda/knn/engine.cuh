@@ -2,10 +2,10 @@
 // the candidate lists and the answers, which stay on the device until `write`.
 #pragma once
 
-#include "cuda/data/download.cuh"
 #include "cuda/ivf/kmeans.cuh"
 #include "cuda/ivf/probe.cuh"
 #include "cuda/ivf/triangle_pruning.cuh"
+#include "cuda/knn/answers.cuh"
 #include "cuda/knn/exact.cuh"
 #include "cuda/knn/radius.cuh"
 #include "cuda/knn/rerank.cuh"
@@ -24,6 +24,19 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
     return *this;
   }
 
+  IvfMap ivf_lists() const override {
+    const ScanState now = state();
+    // Queries that have no assignments make one group, and see the targets as one IVF list.
+    const bool assigned = !now.assignments.starts.empty();
+    const auto whole = [](const Dataset& data) {
+      return std::vector<Row>{0, static_cast<Row>(data.shape.rows)};
+    };
+    IvfMap map;
+    map.starts = assigned ? now.ivf_lists.assignments.starts : whole(now.sides.targets);
+    map.query_starts = assigned ? now.assignments.starts : whole(now.sides.queries);
+    return map;
+  }
+
   RangeScan& range_scan() override { return *this; }
 
   void reset_lists(std::size_t width) override { make_lists({queries(), width}); }
@@ -32,71 +45,62 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
     // Ranks that share a launch must lock the candidate lists. That pays only if a single rank has
     // too few queries for each IVF list to fill a task.
     const Row step =
-        queries() >= tuning::kScanQueries * visit().ivf_lists.radii.size() ? 1 : ranks.size();
+        queries() >= tuning::kScanQueries * state().ivf_lists.radii.size() ? 1 : ranks.size();
     for (Row first = ranks.begin; first < ranks.end; first += step) {
-      cuda::probe(context_, visit(), {first, std::min(first + step, ranks.end)});
-      context_.pause(1);
+      cuda::probe(context_, state(), {first, std::min(first + step, ranks.end)});
+      context_.checkpoint(1);
     }
   }
 
   std::vector<std::uint8_t> prune_by_triangles() override {
-    return cuda::prune_by_triangles(context_, visit(), output_.others());
+    return cuda::prune_by_triangles(context_, state(), output_.others());
   }
 
   double unpruned_pairs(const std::vector<Row>& rows) override {
-    return cuda::unpruned_pairs(context_, visit(), rows, output_.others());
+    return cuda::unpruned_pairs(context_, state(), rows, output_.others());
   }
 
   std::vector<Row> answer_from_lists(const std::vector<Row>& rows, std::size_t depth) override {
     const Buffer<Row> positions(context_, rows);
-    Rerank job{positions.data(), static_cast<std::uint32_t>(rows.size()), lists()};
-    job.lists_by_row = true;
-    job.depth = depth;
-    job.answers = answers();
-    job.doubt = Doubt::blurred;
-    return rerank(context_, visit().sides, job);
+    return rerank(context_, state().sides,
+                  {RerankMode::approximate, positions.data(), static_cast<Row>(rows.size()),
+                   lists(), static_cast<std::uint32_t>(depth), answers()});
   }
 
   std::vector<Row> answer_by_scan(const ScanPlan& plan, std::size_t width) override {
-    const Seeds seeds{lists(), may_use_hyperplanes() ? &visit().ivf_lists : nullptr,
-                      visit().assignments.nearest.data()};
-    return cuda::answer_by_scan(exact_job(plan), seeds, width);
+    return cuda::answer_by_scan({context_, state(), plan, answers()}, width);
   }
 
   void answer_by_brute_force(const ScanPlan& plan) override {
-    cuda::answer_by_brute_force(exact_job(plan));
+    cuda::answer_by_brute_force({context_, state(), plan, answers()});
   }
 
   std::vector<double> distances(const std::vector<Row>& rows) override {
-    return download_distances(context_, visit().sides.queries, answers(), rows);
+    return download_distances(context_, state().sides.queries, answers(), rows);
   }
 
   std::vector<Row> farthest(std::size_t count) override {
-    return download_farthest(context_, visit().sides.queries, answers(), count);
+    return download_farthest(context_, state().sides.queries, answers(), count);
   }
 
   std::vector<std::uint8_t> ivf_lists_within(double radius) override {
-    return cuda::ivf_lists_within(context_, visit(), radius);
+    return cuda::ivf_lists_within(context_, state(), radius);
   }
 
   void find_within(const RadiusScan& scan) override {
-    cuda::find_within(context_, workers_, visit().sides, scan);
+    cuda::find_within(context_, workers_, state().sides, scan);
   }
 
-  void write() override { download_answers(context_, workers_, {answers(), queries(), output_}); }
+  void write() override { download_answers(context_, workers_, answers(), queries(), output_); }
 
  protected:
   ScanStages(const Settings& settings, GraphOutput output, Workers& workers)
       : context_(settings), output_(output), workers_(workers) {
-    context_.watch(&workers.progress());
+    context_.set_progress(&workers.progress());
   }
 
-  virtual Visit visit() const = 0;
-
-  /// Whether the targets have IVF lists, and the lists hold near rows by the time of an exact scan.
-  virtual bool may_use_hyperplanes() const {
-    return visit().ivf_lists.radii.size() > 1 && visit().sides.targets.error.prunes();
-  }
+  /// Refers to the derived class's rows and IVF lists, and to the current candidate lists.
+  virtual ScanState state() const = 0;
 
   Context& context() { return context_; }
   Workers& workers() const { return workers_; }
@@ -114,9 +118,7 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
   }
 
  private:
-  std::size_t queries() const { return visit().sides.queries.shape.rows; }
-
-  ExactJob exact_job(const ScanPlan& plan) { return {context_, visit().sides, plan, answers()}; }
+  std::size_t queries() const { return state().sides.queries.shape.rows; }
 
   Context context_;
   GraphOutput output_;

@@ -13,13 +13,13 @@ namespace warpknn::cuda {
 struct ScanLaunch {
   Scan scan;
   const BlockTask* tasks;
-  const Range* targets;
   std::uint32_t task_count;
+  const Range* targets;  ///< `TaskList::targets`
   /// The most tasks that may run at once. `scratch` has kStagedPerQuery for each of their queries.
-  std::uint32_t resident_tasks;
+  std::uint32_t concurrent_tasks;
   Staged* scratch;
   /// The counter by which blocks claim tasks. It must start at zero.
-  std::uint32_t* claims;
+  std::uint32_t* next_task;
 };
 
 /// Steps through the tiles of a task's targets.
@@ -47,7 +47,7 @@ __device__ inline const float* bias_of(const ReducedRows& targets, Range tile, u
 /// With `mma.sync`, or by differences in l1 and l0, on any supported device.
 void launch_portable_scan(const Queue& queue, const ScanLaunch& launch);
 
-/// Whether the device and this build have Hopper's `wgmma` and copy engine, and may use them.
+/// Whether the device and this build have Hopper's `wgmma` and TMA, and may use them.
 bool has_hopper_scan(const Queue& queue);
 void launch_hopper_scan(const Queue& queue, const ScanLaunch& launch);
 

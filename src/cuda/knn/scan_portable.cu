@@ -40,12 +40,12 @@ struct Cursor {
   std::uint32_t col = 0;
 
   /// Call before each step.
-  __device__ void arrive() {
+  __device__ void begin_step() {
     if (col == 0) rows = tiles.next();
   }
 
   /// Call after each step. Returns true if it ended a tile.
-  __device__ bool leave(std::uint32_t stride) {
+  __device__ bool end_step(std::uint32_t stride) {
     col = col + kPanelCols < stride ? col + kPanelCols : 0;
     return col == 0;
   }
@@ -67,7 +67,7 @@ class PanelLoader {
   }
 
   __device__ __forceinline__ void load(const Scan& scan, Stage& stage) {
-    cursor_.arrive();
+    cursor_.begin_step();
     const Range rows = cursor_.rows;
     const std::uint32_t col = cursor_.col + piece() * kPieceCols;
     if (query_loads_ > 0) {
@@ -84,7 +84,7 @@ class PanelLoader {
     }
     if (cursor_.col == 0)
       copy_async<4>(stage.bias + threadIdx.x, bias_of(scan.targets, rows, threadIdx.x));
-    cursor_.leave(scan.targets.stride);
+    cursor_.end_step(scan.targets.stride);
   }
 
  private:
@@ -116,12 +116,12 @@ __device__ __forceinline__ void run_task(const PortableJob& job, const BlockTask
       {task.tiles * (scan.targets.stride / kPanelCols), job.stages},
       [&](unsigned stage) { loader.load(scan, stages[stage]); },
       [&](unsigned stage) {
-        cursor.arrive();
+        cursor.begin_step();
         if (cursor.col == 0) tile.start(stages[stage].bias);
         tile.add(stages[stage].queries + warp_row * kPanelRowBytes, stages[stage].targets);
-        if (!cursor.leave(scan.targets.stride)) return;
+        if (!cursor.end_step(scan.targets.stride)) return;
         tile.finish();
-        survivors.reduced(tile, cursor.rows.begin);
+        survivors.select(tile, cursor.rows.begin);
       });
   survivors.finish();
 }
@@ -133,7 +133,7 @@ __global__ __launch_bounds__(kThreads, kBlocksPerTask) void portable_scan_kernel
   __shared__ std::uint32_t claimed;
   while (true) {
     __syncthreads();
-    if (threadIdx.x == 0) claimed = atomicAdd(job.launch.claims, 1);
+    if (threadIdx.x == 0) claimed = atomicAdd(job.launch.next_task, 1);
     __syncthreads();
     if (claimed / kBlocksPerTask >= job.launch.task_count) return;
     BlockTask task = job.launch.tasks[claimed / kBlocksPerTask];
@@ -149,11 +149,11 @@ void launch_portable_scan(const Queue& queue, const ScanLaunch& launch) {
   const Kernel kernel("portable_scan", launch.scan.targets.norm == Norm::l2
                                            ? portable_scan_kernel<ScanProduct>
                                            : portable_scan_kernel<ScanDifferences>);
-  const std::size_t stages = std::clamp<std::size_t>(kernel.shared_room(queue) / sizeof(Stage), 1,
-                                                     tuning::kPortableStages);
+  const std::size_t stages = std::clamp<std::size_t>(
+      kernel.max_dynamic_shared(queue) / sizeof(Stage), 1, tuning::kPortableStages);
   kernel.launch(
       queue,
-      {std::size_t{launch.resident_tasks} * kBlocksPerTask, kThreads, stages * sizeof(Stage)},
+      {std::size_t{launch.concurrent_tasks} * kBlocksPerTask, kThreads, stages * sizeof(Stage)},
       {launch, static_cast<std::uint32_t>(stages)});
 }
 

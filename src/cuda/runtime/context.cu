@@ -46,9 +46,10 @@ Pool& pool_of(int device) {
 
 std::size_t unchanged(std::size_t bytes) { return bytes; }
 
-[[noreturn]] void run_out(std::size_t needed, std::size_t free, const char* cure) {
+[[noreturn]] void run_out(std::size_t needed, std::size_t free) {
   throw MemoryError("The GPU needs at least " + with_commas(needed) + " bytes for this job, but " +
-                    with_commas(free) + " bytes are free" + cure + ", or use device = \"cpu\".");
+                        with_commas(free) + " bytes are free.",
+                    {Cause::gpu_full});
 }
 
 }  // namespace
@@ -58,7 +59,7 @@ std::size_t (*size_to_ask)(std::size_t bytes) = unchanged;
 Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
   const DeviceInfo card = require_device(settings.device);
   check(cudaSetDevice(settings.device), "open the device");
-  PinnedQueue::dismiss(settings.device);
+  PinnedQueue::stop_persistent(settings.device);
   int processors = 0;
   check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, settings.device),
         "count multiprocessors");
@@ -74,7 +75,7 @@ Context::Context(const Settings& settings) : limit_(settings.memory_limit) {
 
 Context::~Context() {
   // A failure here has been thrown already, or will be by the next call.
-  PinnedQueue::dismiss(queue_.device);
+  PinnedQueue::stop_persistent(queue_.device);
   static_cast<void>(cudaStreamSynchronize(queue_.stream));
   trim();
 }
@@ -86,15 +87,13 @@ void Context::trim() const noexcept {
 
 void* Context::allocate(std::size_t bytes) {
   const std::size_t held = pool_->held;
-  if (limit_ && held + bytes > *limit_) {
-    run_out(held + bytes, *limit_, " under the option warpknn.gpu_memory. Raise it");
-  }
+  if (limit_ && held + bytes > *limit_) run_out(held + bytes, *limit_);
   void* const memory = pool_allocate(pool_->handle, size_to_ask(bytes), queue_.stream);
   if (memory == nullptr) {
     std::size_t free = 0;
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "read the free memory");
-    run_out(held + bytes, held + free, ". Close other programs on the GPU");
+    run_out(held + bytes, held + free);
   }
   pool_->held += bytes;
   return memory;
@@ -109,16 +108,11 @@ std::size_t Context::held() const { return pool_->held; }
 
 void Context::wait() const { check(cudaStreamSynchronize(queue_.stream), "run a kernel"); }
 
-void Context::pause(double fraction) const {
+void Context::checkpoint(double fraction) const {
   wait();
   if (progress_ != nullptr) progress_->update(fraction);
 }
 
-std::size_t Context::pool_bytes_in_use() const {
-  std::uint64_t bytes = 0;
-  check(cudaMemPoolGetAttribute(pool_->handle, cudaMemPoolAttrUsedMemCurrent, &bytes),
-        "read a memory pool");
-  return bytes;
-}
+cudaMemPool_t Context::pool() const { return pool_->handle; }
 
 }  // namespace warpknn::cuda

@@ -1,6 +1,7 @@
 // Large copies between the host and the device. The data is cut into *packets*, and several threads
 // each pass packets through pinned memory, so that converting on the host, copying and converting
-// on the device all overlap. The CUDA stream and pinned memory of one such thread are its *lane*.
+// on the device all overlap. The CUDA stream and pinned memory of one such thread are its
+// *channel*.
 #pragma once
 
 #include <algorithm>
@@ -18,10 +19,10 @@ namespace warpknn::cuda {
 constexpr std::size_t kPacketBytes = std::size_t{2} << 20;
 
 /// This many threads fill the bus; more would only pin more memory.
-constexpr std::size_t kMostLanes = 16;
+constexpr std::size_t kMostChannels = 16;
 
-/// The device memory that a transfer takes: a packet for each lane.
-constexpr std::size_t kStagingBytes = kMostLanes * kPacketBytes;
+/// The device memory that a transfer takes: a packet for each channel.
+constexpr std::size_t kStagingBytes = kMostChannels * kPacketBytes;
 
 /// The callbacks run on any worker, for packets in any order.
 struct Upload {
@@ -76,8 +77,7 @@ void fetch(Context& context, Workers& workers, const std::vector<Slice<T>>& slic
   transfer(context, workers, download);
 }
 
-/// Copy a whole array of row numbers, by `transfer`.
+/// Fills a whole array of row numbers, by `transfer`.
 void copy_to_device(Context& context, Workers& workers, const Buffer<Row>& to, const Row* from);
-void copy_to_host(Context& context, Workers& workers, Row* to, const Buffer<Row>& from);
 
 }  // namespace warpknn::cuda

@@ -1,8 +1,8 @@
 #include "cuda/search/beam_search.cuh"
 
-#include "cuda/data/download.cuh"
-#include "cuda/data/upload.cuh"
+#include "cuda/data/load.cuh"
 #include "cuda/index/optimise.cuh"
+#include "cuda/knn/answers.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/transfer.cuh"
 
@@ -12,13 +12,13 @@ namespace {
 template <typename T>
 struct BulkJob {
   BeamSetup<T> setup;
+  const Row* positions;  ///< of each source row
   /// The packet, whose first query has this number.
   const double* mapped;
   Row first;
   /// `spill`, `hidden` and `results` are indexed by the query's number. The first two may be null.
   __half* spill;
   const Row* hidden;
-  const Row* positions;
   BulkBeamSearch::Results results;
 };
 
@@ -26,7 +26,7 @@ template <typename T>
 __global__ __launch_bounds__(tuning::kBeamThreads,
                              4) void bulk_kernel(const __grid_constant__ BulkJob<T> job) {
   extern __shared__ __align__(16) unsigned char shared[];
-  __shared__ typename BlockBeamSearcher<T, Pace::batch>::Storage storage;
+  __shared__ typename BlockBeamSearcher<T, TunedFor::throughput>::Storage storage;
   const std::size_t number = job.first + blockIdx.x;
   BeamQuery query{};
   query.mapped = job.mapped + std::size_t{blockIdx.x} * job.setup.rows.stored.cols;
@@ -36,7 +36,7 @@ __global__ __launch_bounds__(tuning::kBeamThreads,
   if (job.results.nearest.entries != nullptr) query.nearest = job.results.nearest[number];
   if (job.results.flatness != nullptr) query.flatness = job.results.flatness + number;
   BlockGroup alone;
-  BlockBeamSearcher<T, Pace::batch>(job.setup, job.setup.beam_search, storage, shared)
+  BlockBeamSearcher<T, TunedFor::throughput>(job.setup, job.setup.beam_search, storage, shared)
       .search(query, alone);
 }
 
@@ -44,8 +44,8 @@ __global__ __launch_bounds__(tuning::kBeamThreads,
 template <typename Use>
 void with_kernel(const Queue& queue, const BeamJob& job, Use use) {
   job.data.with_stored([&](auto stored) {
-    const Kernel kernel("walk", bulk_kernel<typename decltype(stored)::Value>);
-    use(kernel, plan_beam(job, stored, kernel.shared_room(queue)));
+    const Kernel kernel("beam_search", bulk_kernel<typename decltype(stored)::Value>);
+    use(kernel, plan_beam(job, stored, kernel.max_dynamic_shared(queue)));
   });
 }
 
@@ -67,37 +67,31 @@ QueryConsumer BulkBeamSearch::consumer(const Queue& device) const {
   const double query_cost =
       static_cast<double>(std::clamp<std::size_t>(scored, 1, job_.allowed.rows)) *
       tuning::pair_cost(job_.allowed.stride);
-  return {[this](Range queries, const double* mapped, const Queue& queue) {
-            launch(queries, mapped, queue);
-          },
-          static_cast<std::size_t>(device.budget(tuning::kGatherLaunchCost) / query_cost)};
-}
-
-void BulkBeamSearch::launch(Range queries, const double* mapped, const Queue& queue) const {
-  with_kernel(queue, job_, [&](const auto& kernel, const auto& plan) {
-    kernel.launch(queue, {queries.size(), tuning::kBeamThreads, plan.shared_bytes},
-                  {plan.setup, mapped, queries.begin, spill_.data(), hidden_.data(),
-                   job_.graph.positions.data(), results_});
-  });
+  const auto take = [this](Range queries, const double* mapped, const Queue& queue) {
+    with_kernel(queue, job_, [&](const auto& kernel, const auto& plan) {
+      kernel.launch(queue, {queries.size(), tuning::kBeamThreads, plan.shared_bytes},
+                    {plan.setup, job_.graph.positions.data(), mapped, queries.begin, spill_.data(),
+                     hidden_.data(), results_});
+    });
+  };
+  return {take, static_cast<std::size_t>(device.budget(tuning::kGatherLaunchCost) / query_cost)};
 }
 
 DeviceGraph load_graph(Context& context, Workers& workers, const Dataset& data,
                        const SearchGraph& graph) {
   const std::size_t rows = data.shape.rows;
-  DeviceGraph loaded{Buffer<Row>(context, rows * graph.edges.width), graph.edges.width,
-                     Buffer<Row>(context, graph.entries), Buffer<Row>(context, rows)};
+  DeviceGraph loaded;
+  loaded.degree = graph.edges.width;
+  loaded.edges = Buffer<Row>(context, rows * loaded.degree);
+  loaded.entries = Buffer<Row>(context, graph.entries);
+  loaded.positions = Buffer<Row>(context, rows);
   const Buffer<Row> arrived(context, loaded.edges.size());
   copy_to_device(context, workers, arrived, graph.edges.entries);
-
   const Row* source_rows = data.source_rows.data();
   Row* positions = loaded.positions.data();
   for_each(context.queue(), "invert", rows,
            [=] __device__(std::size_t i) { positions[source_rows[i]] = i; });
-  for_each(context.queue(), "place_entries", loaded.entries.size(),
-           [positions, entries = loaded.entries.data()] __device__(std::size_t i) {
-             entries[i] = positions[entries[i]];
-           });
-  renumber(context.queue(), {arrived.data(), loaded.degree}, {positions, rows},
+  renumber(context.queue(), loaded.positions, {arrived.data(), loaded.degree}, loaded.entries,
            loaded.edges.data());
   return loaded;
 }
@@ -108,8 +102,8 @@ void search_in_bulk(Context& context, const BeamJob& job) {
   const Lists<Neighbour> answers{entries.data(), static_cast<std::uint32_t>(job.queries.output.k)};
   const Buffer<Flatness> flatness(context, job.beam_search.flatness != nullptr ? count : 0);
   const BulkBeamSearch beam_search(context, job, {answers, {}, flatness.data()});
-  stream_queries(context, job.queries, beam_search.consumer(context.queue()));
-  download_answers(context, job.queries.workers, {answers, count, job.queries.output});
+  pass_queries(context, job.queries, beam_search.consumer(context.queue()));
+  download_answers(context, job.queries.workers, answers, count, job.queries.output);
   const std::vector<Flatness> downloaded = flatness.to_host();
   std::copy(downloaded.begin(), downloaded.end(), job.beam_search.flatness);
 }

@@ -9,20 +9,21 @@
 namespace warpknn::cuda {
 namespace {
 
-/// Finished and never written again, so any stream may read it.
-struct Loaded {
-  Loaded(const Settings& settings, const DeviceIndexJob& job)
+/// An index on the device. The constructor waits for its work and nothing is written afterwards, so
+/// searches on any stream may read it.
+struct LoadedIndex {
+  LoadedIndex(const Settings& settings, const DeviceIndexJob& job)
       : settings(settings),
         context(settings),
         data(load_dataset(context, {job.source, job.sample_statistics, job.workers})) {
-    context.watch(&job.workers.progress());
+    context.set_progress(&job.workers.progress());
     KmeansParams kmeans = job.kmeans;
     kmeans.probes = 1;
-    if (kmeans.ivf_lists > 1) ivf_lists = cluster(context, data, kmeans);
+    if (kmeans.ivf_lists > 1) ivf_lists = build_ivf_lists(context, data, kmeans);
     if (job.graph.edges.entries != nullptr)
       graph = load_graph(context, job.workers, data, job.graph);
     context.wait();
-    context.watch(nullptr);
+    context.set_progress(nullptr);
     context.trim();
   }
 
@@ -31,10 +32,6 @@ struct Loaded {
     ReducedRows rows = data.reduced.view();
     if (masked.size() > 0) rows.bias = masked.data();
     return rows;
-  }
-
-  Buffer<float> mask(Context& caller, const QueryJob& job) const {
-    return job.allowed != nullptr ? mask_bias(caller, data, job.allowed) : Buffer<float>();
   }
 
   Settings settings;
@@ -46,10 +43,10 @@ struct Loaded {
 
 class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
  public:
-  CudaSearch(const Loaded& loaded, const QueryJob& job, std::size_t probes)
+  CudaSearch(const LoadedIndex& loaded, const QueryJob& job, std::size_t probes)
       : ScanStages(loaded.settings, job.output, job.workers),
         loaded_(loaded),
-        masked_(loaded.mask(context(), job)),
+        masked_(mask_bias(context(), loaded.data, job.allowed)),
         queries_(load_queries(context(), job, loaded.data)),
         seeded_(probes > 0) {
     if (probes > 0)
@@ -57,10 +54,10 @@ class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
   }
 
   /// Runs each query's beam search as it arrives, and writes the output.
-  CudaSearch(const Loaded& loaded, const QueryJob& job, const BeamSearch& beam_search)
+  CudaSearch(const LoadedIndex& loaded, const QueryJob& job, const BeamSearch& beam_search)
       : ScanStages(loaded.settings, job.output, job.workers),
         loaded_(loaded),
-        masked_(loaded.mask(context(), job)) {
+        masked_(mask_bias(context(), loaded.data, job.allowed)) {
     make_lists({job.queries.shape().rows, job.output.k});
     const BulkBeamSearch bulk(
         context(), {loaded.data, loaded.graph, loaded.allowing(masked_), job, beam_search},
@@ -69,25 +66,13 @@ class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
     write();
   }
 
-  IvfMap ivf_lists() const override {
-    if (!assignments_.starts.empty())
-      return {loaded_.ivf_lists.assignments.starts, assignments_.starts, {}};
-    return {{0, static_cast<Row>(loaded_.data.shape.rows)},
-            {0, static_cast<Row>(queries_.shape.rows)},
-            {}};
-  }
-
  private:
-  Visit visit() const override {
-    return {{queries_, loaded_.data, loaded_.allowing(masked_)},
-            loaded_.ivf_lists,
-            assignments_,
-            lists()};
+  ScanState state() const override {
+    const Sides sides{queries_, loaded_.data, loaded_.allowing(masked_)};
+    return {sides, loaded_.ivf_lists, assignments_, lists(), seeded_};
   }
 
-  bool may_use_hyperplanes() const override { return seeded_ && ScanStages::may_use_hyperplanes(); }
-
-  const Loaded& loaded_;
+  const LoadedIndex& loaded_;
   Buffer<float> masked_;
   Dataset queries_;
   Assignments assignments_;
@@ -97,7 +82,7 @@ class CudaSearch final : public ScanStages<IvfScan, KnnScan> {
 class CudaIndex final : public DeviceIndex {
  public:
   CudaIndex(const Settings& settings, const DeviceIndexJob& job)
-      : loaded_(std::make_unique<Loaded>(settings, job)) {}
+      : loaded_(std::make_unique<LoadedIndex>(settings, job)) {}
 
   ~CudaIndex() override {
     // The memory is the parent's, and a forked child may make no CUDA call.
@@ -112,11 +97,11 @@ class CudaIndex final : public DeviceIndex {
 
   void beam_search(const QueryJob& job, const BeamSearch& beam_search) override {
     const bool pinned = is_pinned(job, beam_search);
-    // A context costs a good part of a single query's time, and dismisses a resident kernel.
+    // A context costs a good part of a single query's time, and stops a persistent kernel.
     std::optional<Context> context;
     Buffer<float> masked;
     if (!pinned || job.allowed != nullptr) {
-      masked = loaded_->mask(context.emplace(loaded_->settings), job);
+      masked = mask_bias(context.emplace(loaded_->settings), loaded_->data, job.allowed);
       context->wait();
     }
     const BeamJob task{loaded_->data, loaded_->graph, loaded_->allowing(masked), job, beam_search};
@@ -151,7 +136,7 @@ class CudaIndex final : public DeviceIndex {
     return bytes + memory.scratch + memory.slack <= memory.free;
   }
 
-  std::unique_ptr<Loaded> loaded_;
+  std::unique_ptr<LoadedIndex> loaded_;
 };
 
 }  // namespace
