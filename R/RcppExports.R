@@ -93,8 +93,8 @@ cpp_is_worth_approximating <- function(cols, target) {
     .Call(`_warpknn_cpp_is_worth_approximating`, cols, target)
 }
 
-cpp_recall_rules <- function() {
-    .Call(`_warpknn_cpp_recall_rules`)
+cpp_repays_a_gpu <- function(rows, cols, queries) {
+    .Call(`_warpknn_cpp_repays_a_gpu`, rows, cols, queries)
 }
 
 cpp_snn_graph <- function(idx, job, runtime) {

@@ -1,5 +1,5 @@
 # Checks the columns, row numbers and metric that a user gives against the *reference*: the rows
-# that are searched, as described by `as_source()` or `describe_index()`.
+# that are searched, as described by `as_reference()`.
 
 # Returns `source`, with the `order` in which to read its columns if that is not their own.
 # `against` is the argument that `reference` describes.

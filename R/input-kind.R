@@ -1,5 +1,5 @@
-# Every verb has the same two steps. It checks the arguments that mean the same for any data, and
-# then chooses the function that does the work by `switch(data_kind(...))`.
+# Every verb has the same two steps. It checks all its arguments and describes its inputs, whatever
+# their kind. Then `switch(data_kind(...))` chooses the function that does the work.
 
 # The kind of `data`, which is one of:
 # * "plain": a container that `as_source()` reads, or anything unknown, which that will refuse;
@@ -21,4 +21,20 @@ data_kind <- function(data, other = NULL) {
   } else {
     "plain"
   }
+}
+
+# Describes the *reference*: the rows that are searched. Whatever its kind, the description has the
+# fields `rows`, `cols` and `variables`. That of an index also has its `live_rows` and `metric`.
+as_reference <- function(x, transposed, arg, call = caller_env()) {
+  switch(data_kind(x),
+    index = describe_index(x, call),
+    sharded_index = describe_manifest(x, call),
+    as_table(x, transposed, arg, call)
+  )
+}
+
+# Describes queries as a table whose columns match those of `reference`, the argument `against`.
+as_queries <- function(x, transposed, reference, call = caller_env(), against = "index") {
+  table <- as_table(x, transposed, "queries", call, min_rows = 0, vector_is_row = TRUE)
+  match_table(table, reference, call, against)
 }

@@ -42,30 +42,34 @@ knn_add <- function(index,
   check_no_dots()
   check_index(index)
   check_supplied(data)
-  args <- list(
-    transposed = check_flag(transposed), device = device, threads = threads, progress = progress
-  )
-  switch(data_kind(index, data),
-    index = add_to_index(index, data, args),
-    shards = ,
-    sharded_index = add_to_manifest(index, data, args)
+  transposed <- check_flag(transposed)
+  kind <- data_kind(index, data)
+  if (kind == "shards") {
+    stop_input(c(
+      "{.arg data} can be shards only if {.arg index} was built from shards.",
+      i = "Add the shards one at a time, or build the index from {.fn knn_shards}."
+    ))
+  }
+  old <- as_reference(index, FALSE, "index")
+  table <- as_table(data, transposed, "data", min_rows = 0, vector_is_row = old$cols > 1)
+  # For an index of one column, each entry of a vector is an observation, transposed or not.
+  if (table$is_vector && table$transposed) {
+    table <- as_table(data, FALSE, "data", min_rows = 0)
+  }
+  table <- match_table(table, old)
+  runtime <- runtime_settings(device, threads, progress)
+  switch(kind,
+    index = add_to_index(index, old, table, runtime),
+    sharded_index = add_to_manifest(index, old, table, runtime)
   )
 }
 
-# `args` holds the other arguments of `knn_add()`.
-add_to_index <- function(index, data, args, call = caller_env()) {
-  old <- describe_index(index, call)
-  source <- as_source(data, args$transposed, "data", call, 0, vector_is_row = old$cols > 1)
-  # For an index of one column, each entry of a vector is an observation, transposed or not.
-  if (source$is_vector && source$transposed) {
-    source <- as_source(data, FALSE, "data", call, min_rows = 0)
-  }
-  source <- match_columns(source, old, call)
-  runtime <- runtime_settings(args$device, args$threads, args$progress, call)
+# `old` describes `index`, and `source` the new rows.
+add_to_index <- function(index, old, source, runtime, call = caller_env()) {
   if (source$rows == 0) {
     check_whole_index(index, call)
     # A changed index is always in the current format, and removing no rows converts one.
-    return(if (index$format == 1) remove_from_index(index, integer(), call) else index)
+    return(if (index$format == 1) remove_from_index(index, FALSE, call) else index)
   }
   grown <- list(rows = as.double(old$rows) + source$rows, cols = old$cols)
   check_edge_count(grown$rows, index$degree, call)
@@ -78,14 +82,15 @@ add_to_index <- function(index, data, args, call = caller_env()) {
 knn_remove <- function(index, rows) {
   check_index(index)
   check_supplied(rows)
+  old <- as_reference(index, FALSE, "index")
+  removed <- as_row_mask(rows, old$rows, "rows")
   switch(data_kind(index),
-    index = remove_from_index(index, rows),
-    sharded_index = remove_from_manifest(index, rows)
+    index = remove_from_index(index, removed),
+    sharded_index = remove_from_manifest(index, old, removed)
   )
 }
 
-remove_from_index <- function(index, rows, call = caller_env()) {
-  old <- describe_index(index, call)
-  rows <- which(as_row_mask(rows, old$rows, "rows", call))
-  value_or_abort(cpp_knn_remove(index, rows - 1L, host_runtime(call)), call = call)
+# `removed` says for each row whether to remove it, or is FALSE for none.
+remove_from_index <- function(index, removed, call = caller_env()) {
+  value_or_abort(cpp_knn_remove(index, which(removed) - 1L, host_runtime(call)), call = call)
 }

@@ -121,7 +121,7 @@ knn_graph <- function(data,
 
   graph <- switch(data_kind(data),
     plain = run_core(function() cpp_knn_graph(source, job, runtime), source),
-    shards = graph_of_shards(source, job, runtime, list(device = device, threads = threads))
+    shards = graph_of_shards(source, job, runtime)
   )
 
   fixed <- fixes_numbers(job$descent)

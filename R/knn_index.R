@@ -66,13 +66,13 @@ knn_index <- function(data,
     metric = check_metric(metric, metric_names),
     degree = degree,
     intermediate_degree = intermediate_degree,
-    precision = check_default_choice(precision, c("auto", "single", "double")),
+    precision = check_default_choice(precision, precision_names),
     seed = check_seed(seed)
   )
   runtime <- runtime_settings(device, threads, progress)
   switch(data_kind(data),
     plain = build_index(source, job, runtime),
-    shards = index_of_shards(source, job, runtime, list(device = device, threads = threads))
+    shards = index_of_shards(source, job, runtime)
   )
 }
 

@@ -58,53 +58,47 @@ knn_radius <- function(data,
   check_no_dots()
   check_supplied(data)
   check_supplied(radius)
-  args <- list(
-    radius = radius, metric = if (!missing(metric)) metric, transposed = check_flag(transposed),
-    device = device, threads = threads, progress = progress
-  )
-  call <- environment()
-  switch(data_kind(data, queries),
-    plain = run_radius(as_source(data, args$transposed, "data", call), NULL, queries, args, call),
-    index = run_radius(describe_index(data, call), data, queries, args, call),
-    shards = ,
-    sharded_index = radius_of_shards(data, queries, args, call)
-  )
-}
-
-# `reference` describes the rows that are searched, and `index` is NULL if they are plain data.
-# `args` holds the other arguments of `knn_radius()`, and `call` is its frame.
-run_radius <- function(reference, index, queries, args, call) {
-  force(reference)
-  metric <- search_metric(args$metric, reference$metric, call, against = "data")
-  radius <- check_radius(args$radius, metric, call)
+  transposed <- check_flag(transposed)
+  kind <- data_kind(data, queries)
+  reference <- as_reference(data, transposed, "data")
+  metric <- search_metric(if (!missing(metric)) metric, reference$metric, against = "data")
+  job <- list(radius = check_radius(radius, metric), metric = metric)
   if (!is.null(queries)) {
-    queries <- as_source(queries, args$transposed, "queries", call, 0, vector_is_row = TRUE)
-    queries <- match_columns(queries, reference, call, against = "data")
+    queries <- as_queries(queries, transposed, reference, against = "data")
+  } else if (kind == "sharded_index") {
+    stop_input(c(
+      "{.arg queries} must be given if {.arg data} is an index of shards.",
+      i = "For the neighbours of its own rows, give the shards as {.arg data}."
+    ))
   }
-  runtime <- runtime_settings(args$device, args$threads, args$progress, call)
+  runtime <- runtime_settings(device, threads, progress)
+  output <- radius_output((queries %||% reference)$rows)
 
-  output <- radius_output((queries %||% reference)$rows, call)
-  job <- list(radius = radius, metric = metric, indexed = !is.null(index))
-  attempt <- function(n) cpp_knn_radius(index %||% reference, queries, c(job, most = n), runtime)
-  result <- run_sized(attempt, output, reference, queries, call)
-  how <- list(
-    device = result$device, threads = runtime$threads, seconds = sum(result$phases),
-    phases = result$phases
-  )
-  new_radius(result, job, reference, queries, how)
-}
-
-# `found` has the lists `idx` and `dist`, and `how` the fields of `info` that say how the job ran.
-new_radius <- function(found, job, reference, queries, how) {
-  info <- list(
-    kind = if (is.null(queries)) "graph" else "search",
-    n_reference = as.integer(reference$rows),
-    radius = job$radius,
-    metric = job$metric
+  found <- switch(kind,
+    plain = ,
+    index = radius_here(data, reference, queries, job, runtime, output),
+    radius_of_shards(data, reference, queries, job, runtime, output)
   )
   names(found$idx) <- names(found$dist) <- (queries %||% reference)$names
-  result <- list(idx = found$idx, dist = found$dist, info = c(info, how))
-  structure(result, class = "warpknn_radius")
+  subject <- list(
+    kind = if (is.null(queries)) "graph" else "search", n_reference = as.integer(reference$rows)
+  )
+  found$info <- c(subject, job, found$info)
+  structure(found, class = "warpknn_radius")
+}
+
+# Searches in this process. `reference` describes `data`, and `queries` is NULL for its own rows.
+# Returns the lists `idx` and `dist`, and the fields of `info` that say how the job ran.
+radius_here <- function(data, reference, queries, job, runtime, output, call = caller_env()) {
+  job$indexed <- is_index(data)
+  searched <- if (job$indexed) data else reference
+  attempt <- function(most) cpp_knn_radius(searched, queries, c(job, most = most), runtime)
+  found <- run_sized(attempt, output, reference, queries, call)
+  info <- list(
+    device = found$device, threads = runtime$threads, seconds = sum(found$phases),
+    phases = found$phases
+  )
+  list(idx = found$idx, dist = found$dist, info = info)
 }
 
 # The bytes that a query takes in the result even with no neighbours: the headers of its two

@@ -34,10 +34,15 @@ knn_recall <- function(x, truth) {
   places <- match_in_row(found$idx, truth$idx)
   hits <- !is.na(places)
   if (!is.null(truth$dist) && same_distances(found$dist, truth$dist[as.vector(places)])) {
-    last <- truth$dist[, max(n_filled(truth), 1)]
-    hits <- hits | found$dist <= last + 1e-6 * abs(last)
+    hits <- hits | found$dist <= hit_limit(truth$dist[, max(n_filled(truth), 1)])
   }
   sum(hits & !is.na(found$idx), na.rm = TRUE) / sum(counted)
+}
+
+# The farthest distance that is a hit, given that of the `last` true neighbour. Under the inner
+# product that may be negative.
+hit_limit <- function(last) {
+  last + (hit_factor - 1) * abs(last)
 }
 
 truth_from_result <- function(truth, x, call = caller_env()) {

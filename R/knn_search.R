@@ -86,120 +86,94 @@ knn_search <- function(index,
                        device = NULL,
                        threads = NULL,
                        progress = NULL) {
-  # A single query takes only as long as a few dozen calls of R functions, so the path through
-  # `search_index()` makes as few as it can.
+  # A single query takes only as long as a few dozen calls of R functions, so this makes as few as
+  # it can.
   if (...length() > 0 || missing(index) || missing(queries)) {
     check_no_dots()
     check_supplied(index)
     check_supplied(queries)
   }
-  args <- list(
-    k = k, metric = metric, filter = filter, method = method, recall = recall,
-    recall_given = !missing(recall), transposed = check_flag(transposed), device = device,
-    threads = threads, progress = progress
-  )
   call <- environment()
-  switch(data_kind(index, queries),
-    plain = search_data(index, queries, args, call),
-    index = search_index(index, queries, args, call),
-    shards = ,
-    sharded_index = search_shards(index, queries, args, call)
+  kind <- data_kind(index, queries)
+  sharded <- kind == "shards" || kind == "sharded_index"
+  args <- list(
+    k = k, metric = metric, method = method, recall = recall, transposed = check_flag(transposed),
+    device = device, threads = threads
   )
-}
-
-# In these functions `args` holds the other arguments of `knn_search()`, and `call` is its frame.
-search_data <- function(data, queries, args, call) {
-  reference <- as_source(data, args$transposed, "index", call)
-  plan <- search_plan(
-    reference, args$k, args$metric, args$method, args$recall, args$device, args$threads, call
-  )
-  run_search(plan, NULL, queries, args, call)
-}
-
-# A loop of searches repeats its arguments, and comparing them is much faster than checking them
-# again. So the last plan is kept, under a key of everything that it was made from. A filter is no
-# part of a plan, and may be large, so it stays out of the key.
-search_index <- function(index, queries, args, call) {
-  key <- list(
-    if (is.list(index)) .subset(index, c("dim", "variables", "live_rows", "metric")),
-    if (is.null(args$filter)) args else replace(args, "filter", TRUE),
-    runtime_state()
-  )
-  last <- the$search
-  if (!identical(key, last$key)) {
-    reference <- describe_index(index, call)
-    plan <- search_plan(
-      reference, args$k, args$metric, args$method, args$recall, args$device, args$threads, call
-    )
-    last <- the$search <- list(key = key, plan = plan)
-  }
-  run_search(last$plan, index, queries, args, call)
-}
-
-# Carries out a `plan` from `search_plan()`. `index` is NULL if the plan is for plain data.
-run_search <- function(plan, index, queries, args, call) {
+  plan <- if (kind == "index") cached_plan(index, args, call) else search_plan(index, args, call)
   job <- plan$job
-  queries <- describe_queries(queries, args$transposed, plan$reference, call)
+  describe <- if (sharded) as_queries else cached_queries
+  queries <- describe(queries, args$transposed, plan$reference, call)
   if (entry_bytes * queries$rows * job$k > unchecked_bytes) {
-    check_result_room(queries$rows, job$k, call)
+    check_result_room(queries$rows, job$k)
   }
-  if (!is.null(args$filter)) {
-    job$filter <- as.raw(as_row_mask(args$filter, plan$reference$rows, "filter", call))
+  if (!is.null(filter)) {
+    job$filter <- as.raw(as_row_mask(filter, plan$reference$rows, "filter"))
   }
   runtime <- plan$runtime
-  reporter <- progress_reporter(args$progress, call)
-  if (!is.null(reporter)) {
-    runtime$reporter <- reporter
-  }
+  runtime["reporter"] <- list(progress_reporter(progress, call))
 
-  result <- if (is.null(index)) {
-    search_once(plan$reference, queries, job, runtime, call)
-  } else {
-    run_core(function() cpp_search_index(index, queries, job, runtime), NULL, queries, call)
-  }
+  result <- switch(kind,
+    plain = search_data(plan$reference, queries, job, runtime, call),
+    index = run_core(function() cpp_search_index(index, queries, job, runtime), NULL, queries),
+    search_shards(index, plan, queries, job$filter, runtime, call)
+  )
   info <- result$info
-  if (info$recall < job$recall && (!plan$fixed || args$recall_given)) {
-    cure <- if (plan$fixed) "Raise or drop the numbers in {.fn cagra}" else "Raise {.arg degree}"
-    hint <- paste0(cure, ', or use {.code method = "exact"}.')
-    warn_recall(info$recall, job$recall, hint, info$estimated, call)
+  if (info$recall < job$recall && (!plan$fixed || !missing(recall))) {
+    warn_recall(info$recall, job$recall, search_cure(sharded, plan$fixed), info$estimated)
   }
-  # `result` has the fields of `new_result()` already, and reusing it is faster.
-  result$info <- c(plan$info, info)
+  # `result` has the fields of `new_result()` already, and reusing it is faster. The `info` of
+  # shards starts with the threads that their workers used.
+  result$info <- c(plan$info, if (!sharded) runtime["threads"], info)
   class(result) <- "warpknn_result"
   result
 }
 
-# Checks the arguments of a search that do not concern its queries. Returns a list of:
+# Checks `index` and `args`, the arguments of a search that do not concern its queries. Returns:
 # * `reference`: the description of the rows that are searched;
 # * `job` and `runtime`: what the glue takes, as yet without a filter or a progress bar;
-# * `fixed`: whether the user has fixed any number in `cagra()`;
+# * `method`, as the user gave it, and `fixed`: whether that fixes any number in `cagra()`;
 # * `info`: the fields of the result's `info` that are known already.
-search_plan <- function(reference, k, metric, method, recall, device, threads, call) {
+search_plan <- function(index, args, call) {
+  reference <- as_reference(index, args$transposed, "index", call)
   job <- list(
-    k = check_search_k(k, reference$live_rows %||% reference$rows, call),
-    metric = search_metric(metric, reference$metric, call),
-    recall = check_recall(recall, call),
+    k = check_search_k(args$k, reference$live_rows %||% reference$rows, call),
+    metric = search_metric(args$metric, reference$metric, call),
+    recall = check_recall(args$recall, call),
     filter = NULL
   )
-  job <- c(job, search_method(method, job, call))
-  runtime <- runtime_settings(device, threads, progress = FALSE, call)
+  job <- c(job, search_method(args$method, job, call))
+  runtime <- runtime_settings(args$device, args$threads, progress = FALSE, call)
   info <- list(
     kind = "search",
     n_reference = as.integer(reference$rows),
     metric = job$metric,
     self = FALSE,
     searched_k = job$k,
-    target = job$recall,
-    threads = runtime$threads
+    target = job$recall
   )
-  fixed <- fixes_numbers(job$cagra)
-  list(reference = reference, job = job, runtime = runtime, fixed = fixed, info = info)
+  list(
+    reference = reference, job = job, runtime = runtime, method = args$method,
+    fixed = fixes_numbers(job$cagra), info = info
+  )
 }
 
-# The queries as a source whose columns match those of `reference`. A loop of single queries passes
-# plain doubles with the same attributes each time, so the last such source is kept, and only its
-# values are replaced.
-describe_queries <- function(x, transposed, reference, call) {
+# As `search_plan()`, for an index. A loop of searches repeats its arguments, and comparing them is
+# much faster than checking them again. So the last plan is kept, under a key of everything that it
+# was made from.
+cached_plan <- function(index, args, call) {
+  fields <- if (is.list(index)) .subset(index, c("dim", "variables", "live_rows", "metric"))
+  key <- list(fields, args, runtime_state())
+  if (!identical(key, the$search$key)) {
+    the$search <- list(key = key, plan = search_plan(index, args, call))
+  }
+  the$search$plan
+}
+
+# As `as_queries()`, for a search in this process. A loop of single queries passes plain doubles
+# with the same attributes each time, so the last such description is kept, and only its values are
+# replaced.
+cached_queries <- function(x, transposed, reference, call) {
   cols <- reference$cols
   form <- if (is.double(x) && !is.object(x) && length(x) == cols) {
     list(attributes(x), transposed, cols, reference$variables)
@@ -220,8 +194,15 @@ describe_queries <- function(x, transposed, reference, call) {
   source
 }
 
+# How to raise a recall that is short, as cli markup.
+search_cure <- function(sharded, fixed) {
+  own <- if (fixed) "Raise or drop the numbers in {.fn cagra}" else "Raise {.arg degree}"
+  cure <- if (sharded) "Raise the numbers of the index or of {.fn cagra}" else own
+  paste0(cure, ', or use {.code method = "exact"}.')
+}
+
 # Searches plain data. CAGRA needs an index, so for that method one is built and then dropped.
-search_once <- function(data, queries, job, runtime, call) {
+search_data <- function(data, queries, job, runtime, call) {
   if (job$method != "cagra") {
     return(run_core(function() cpp_search_data(data, queries, job, runtime), data, queries, call))
   }

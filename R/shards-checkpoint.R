@@ -18,7 +18,7 @@ make_folder <- function(path, call) {
 }
 
 checkpoint_folder <- function(run) {
-  unlist(lapply(run$work$tables, `[[`, "checkpoint"))[1]
+  unlist(lapply(run$tables, `[[`, "checkpoint"))[1]
 }
 
 # If one of the run's tables has a checkpoint folder, hashes their values, and has the run's later
@@ -29,12 +29,12 @@ open_checkpoint <- function(run, job) {
   if (is.null(folder)) {
     return(invisible())
   }
-  values <- lapply(run$work$tables, function(table) {
+  values <- lapply(run$tables, function(table) {
     collect_tasks(run, "hashing", "hash_values", table_blocks(table), function(rows) {
       pack_rows(table, rows, run$call)
     })
   })
-  key <- rlang::hash(list(run$settings[c("version", "device")], run$work$metric, job, values))
+  key <- rlang::hash(list(run$settings[c("version", "device")], run$metric, job, values))
   run$checkpoint <- list(folder = make_folder(folder, run$call), key = key)
 }
 

@@ -43,7 +43,7 @@ stop_bad_rows <- function(run, failure, spec) {
   if (is.null(spec$table)) {
     check_tables(run)
   }
-  table <- run$work$tables[[spec$table %||% length(run$work$tables)]]
+  table <- run$tables[[spec$table %||% length(run$tables)]]
   cause <- failure$body[["x"]] %||% failure$message
   listed <- regexpr("^Rows? [0-9]+(, [0-9]+)*( and [0-9]+(?= are))?", cause, perl = TRUE)
   numbers <- gregexpr("[0-9]+", substr(cause, 1, attr(listed, "match.length")))
@@ -58,7 +58,7 @@ stop_bad_rows <- function(run, failure, spec) {
     own <- rows[[1]] - table$offsets[[number]]
     sprintf("Row %d is row %d of `%s`%s.", rows[[1]], own, shard$arg, file)
   }
-  model <- if (is.null(table$matched)) "the first shard with names" else "{.arg index}"
+  model <- if (is.null(table$order)) "the first shard with names" else "{.arg index}"
   stop_input(
     c(
       "Can't use {.arg {table$arg}}.",
@@ -70,11 +70,11 @@ stop_bad_rows <- function(run, failure, spec) {
 
 # Raises the error for the first value or row that can't be searched, if there is one.
 check_tables <- function(run) {
-  for (i in seq_along(run$work$tables)) {
-    table <- run$work$tables[[i]]
+  for (i in seq_along(run$tables)) {
+    table <- run$tables[[i]]
     specs <- lapply(table_blocks(table), function(rows) list(table = i, rows = rows))
     collect_tasks(run, "checking", "check_task", specs, function(spec) {
-      list(rows = pack_rows(table, spec$rows, run$call), metric = run$work$metric)
+      list(rows = pack_rows(table, spec$rows, run$call), metric = run$metric)
     })
   }
 }

@@ -14,9 +14,9 @@ most_probed_share <- 1 / 2
 inner_loss <- 1 / 4
 probing_losses <- c(0.6, 0.25, 0.05)
 
-# Returns what `cpp_knn_graph()` does, for a table of shards. `given` is as in `new_run()`.
-graph_of_shards <- function(table, job, runtime, given, call = caller_env()) {
-  run <- new_run(runtime, given, search_work(table, NULL, job$metric), call)
+# Returns what `cpp_knn_graph()` does, for a table of shards.
+graph_of_shards <- function(table, job, runtime, call = caller_env()) {
+  run <- new_run(runtime, call, job$metric, table)
   open_checkpoint(run, list("graph", job))
   search <- list(
     reference = with_targets(table), queries = table, k = job$k - job$self, self = FALSE

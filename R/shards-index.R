@@ -5,47 +5,33 @@
 # other contents, so older manifests stay valid.
 
 # `knn_index()` for a table of shards.
-index_of_shards <- function(table, job, runtime, given, call = caller_env()) {
+index_of_shards <- function(table, job, runtime, call = caller_env()) {
   manifest <- c(list(format = manifest_format), job, list(
     dim = c(0L, as.integer(table$cols)), variables = c(character(), as.character(table$variables)),
     live = raw(), shards = list()
   ))
   class(manifest) <- c("warpknn_sharded_index", "warpknn_index")
-  add_shards(manifest, table, runtime, given, call)
+  add_shards(manifest, table, runtime, call)
 }
 
-# `knn_add()`, where `index` or `data` is sharded. `args` holds its other arguments.
-add_to_manifest <- function(index, data, args, call = caller_env()) {
-  if (!is_sharded_index(index)) {
-    stop_input(
-      c(
-        "{.arg data} can be shards only if {.arg index} was built from shards.",
-        i = "Add the shards one at a time, or build the index from {.fn knn_shards}."
-      ),
-      call
-    )
+# `knn_add()` for the index of shards.
+add_to_manifest <- function(index, old, table, runtime, call = caller_env()) {
+  rows <- as.double(old$rows) + table$rows
+  if (rows > max_observations) {
+    stop_extent(rows, max_observations, "observation", "index", call)
   }
-  old <- describe_manifest(index, call)
-  transposed <- check_flag(args$transposed, "transposed", call)
-  transposed <- transposed && (is_shards(data) || !is.null(dim(data)))
-  table <- as_table(data, transposed, "data", call, min_rows = 0, vector_is_row = old$cols > 1)
-  table <- match_table(table, old, call)
-  if (as.double(old$rows) + table$rows > max_observations) {
-    stop_extent(as.double(old$rows) + table$rows, max_observations, "observation", "index", call)
-  }
-  runtime <- runtime_settings(args$device, args$threads, args$progress, call)
   if (index$format == 1) {
     # Its shards still hold the values of removed rows, which no newer index may.
-    index <- remove_from_manifest(index, integer(), call)
+    index <- remove_from_manifest(index, old, logical(old$rows), call)
   }
-  add_shards(index, table, runtime, args, call)
+  add_shards(index, table, runtime, call)
 }
 
 # Builds an index of each shard of `table` that has rows, and appends those to the manifest.
-add_shards <- function(manifest, table, runtime, given, call) {
+add_shards <- function(manifest, table, runtime, call) {
   rows <- counts_of(table$shards, "rows")
   check_edge_count(max(rows), manifest$degree, call)
-  run <- new_run(runtime, given, search_work(table, NULL, manifest$metric), call)
+  run <- new_run(runtime, call, manifest$metric, table)
   job <- unclass(manifest)[c("metric", "degree", "intermediate_degree", "precision", "seed")]
   built <- build_shards(run, table, which(rows > 0), job)
 

@@ -36,9 +36,7 @@ merge_lists <- function(lists, places, found, runtime) {
 # The recall of each of `rows`, given their exact lists.
 list_recalls <- function(lists, rows, truth) {
   columns <- seq_len(n_filled(truth))
-  last <- truth$dist[, length(columns)]
-  # Inner products may be negative.
-  limit <- last + (cpp_recall_rules()$hit_factor - 1) * abs(last)
+  limit <- hit_limit(truth$dist[, length(columns)])
   hits <- lists$dist[rows, columns + lists$self, drop = FALSE] <= limit
   rowSums(hits, na.rm = TRUE) / length(columns)
 }
@@ -91,5 +89,5 @@ draw_rows <- function(size, count, seed, round) {
 # The target for a step that may cause this `share` of the misses that `recall` allows. For example,
 # a quarter of what 0.96 allows gives 0.99. It is raised no higher than a sample can confirm.
 inner_recall <- function(recall, share) {
-  max(recall, min(1 - share * (1 - recall), cpp_recall_rules()$best_sampled))
+  max(recall, min(1 - share * (1 - recall), best_sampled_recall))
 }

@@ -15,15 +15,17 @@ release_manifest <- function(index, call = caller_env()) {
     if (!is.null(target$index)) knn_release(target$index)
   }
   release_shard()
-  on_each_worker(new_run(NULL, list(device = "cpu", threads = 1L), NULL, call), "release_shard")
+  run <- new_run(list(given = list(device = "cpu", threads = 1L)), call)
+  on_each_worker(run, "release_shard")
 }
 
 # `knn_remove()` for the index of shards. A shard is rewritten if it has more dead rows than its
 # entry says have been `removed` from its own index. Format 1 only marked rows as dead, so any call
 # also takes their values out of its shards.
-remove_from_manifest <- function(index, rows, call = caller_env()) {
-  old <- describe_manifest(index, call)
-  live <- !as_row_mask(rows, old$rows, "rows", call) & (old$live %||% TRUE)
+#
+# `old` describes `index`, and `removed` says for each row whether to remove it.
+remove_from_manifest <- function(index, old, removed, call = caller_env()) {
+  live <- !removed & (old$live %||% TRUE)
   index$live <- if (all(live)) raw() else as.raw(live)
 
   specs <- lapply(old$targets, function(target) {
@@ -33,7 +35,7 @@ remove_from_manifest <- function(index, rows, call = caller_env()) {
   on_disk <- vapply(old$targets, function(target) !is.null(target$path), NA)
   index$shards[changed & !on_disk] <- lapply(specs[changed & !on_disk], remove_task)
   if (any(changed & on_disk)) {
-    run <- new_run(runtime_settings("cpu", NULL, NULL, call), list(device = "cpu"), NULL, call)
+    run <- new_run(runtime_settings("cpu", NULL, NULL, call), call)
     entries <- collect_tasks(run, "removing", "remove_task", specs[changed & on_disk])
     index$shards[changed & on_disk] <- entries
     inform_other_files(index)
@@ -104,7 +106,7 @@ manifest_fault <- function(fields) {
     metric = function(x) is_string(x, metric_names),
     degree = function(x) is_whole_number(x, 1, max_degree),
     intermediate_degree = function(x) is_whole_number(x, 1, max_intermediate_degree),
-    precision = function(x) is_string(x, c("auto", "single", "double")),
+    precision = function(x) is_string(x, precision_names),
     seed = function(x) is_whole_number(x, -2^53, 2^53),
     dim = function(x) rlang::is_integer(x, 2) && all(x >= 1),
     variables = function(x) is.character(x) && length(x) %in% c(0, dim[[2]]),

@@ -1,43 +1,26 @@
 # `knn_radius()` for shards. The work is divided as in R/shards-search.R. Each task returns its
 # (query, row) pairs, and the caller sorts them into a list for each query.
 
-# `knn_radius()`, where `data` or `queries` is sharded. `args` holds its other arguments.
-radius_of_shards <- function(data, queries, args, call) {
+# As `radius_here()`, where `data` or `queries` is sharded.
+radius_of_shards <- function(data, reference, queries, job, runtime, output, call = caller_env()) {
   started <- now()
-  reference <- describe_targets(data, args$transposed, "data", call)
-  metric <- search_metric(args$metric, reference$metric, call, against = "data")
-  radius <- check_radius(args$radius, metric, call)
-  if (!is.null(queries)) {
-    queries <- as_table(queries, args$transposed, "queries", call, 0, vector_is_row = TRUE)
-    queries <- match_table(queries, reference, call, against = "data")
-  } else if (is_index(data)) {
-    stop_input(
-      c(
-        "{.arg queries} must be given if {.arg data} is an index of shards.",
-        i = "For the neighbours of its own rows, give the shards as {.arg data}."
-      ),
-      call
-    )
-  }
-  asking <- queries %||% reference
-  runtime <- runtime_settings(args$device, args$threads, args$progress, call)
-  output <- radius_output(asking$rows, call)
-  run <- new_run(runtime, args, search_work(reference, queries, metric), call)
+  run <- new_run(runtime, call, job$metric, reference, queries)
   open_checkpoint(run, list("radius", if (is_index(data)) data))
-
-  job <- list(radius = radius, metric = metric, without_own = is.null(queries))
-  found <- radius_lists(run, list(reference = reference, queries = asking), job, output)
-  how <- list(
+  search <- list(
+    reference = with_targets(reference, data), queries = queries %||% reference,
+    allowed = reference[["live"]]
+  )
+  found <- radius_lists(run, search, c(job, without_own = is.null(queries)), output)
+  info <- list(
     device = run_devices(run), threads = run$threads, seconds = now() - started, phases = run$phases
   )
-  new_radius(found, job, reference, queries, c(how, run_info(run)))
+  c(found, list(info = c(info, run_info(run))))
 }
 
 # Returns `idx` and `dist`, each a list with a vector for each query. Stops as soon as the pairs
 # that have arrived show that the result will not fit in memory.
 radius_lists <- function(run, search, job, output) {
   count <- search$queries$rows
-  search$allowed <- search$reference[["live"]]
   specs <- search_specs(search$reference, search$queries, seq_len(count), job)
   # The tasks' pairs are held until they have been sorted into lists, so an entry needs room in
   # both forms.
@@ -79,8 +62,7 @@ radius_task <- function(args) {
     )
     place <- rep(seq_along(found$idx), lengths(found$idx))
     idx <- unlist(found$idx, use.names = FALSE)
-    kept <- rep(TRUE, length(idx))
-    if (!is.null(target$filter)) kept <- target$filter[idx]
+    kept <- target$filter[idx] %||% rep(TRUE, length(idx))
     if (args$without_own) kept <- kept & idx + target$offset != args$own[place]
     list(
       place = place[kept],

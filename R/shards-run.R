@@ -9,13 +9,9 @@
 # Nothing here knows what a task computes. R/shards-worker.R is the worker's side,
 # R/shards-checkpoint.R saves finished tasks, and R/shards-failure.R reports failed ones.
 
-# The least work that repays starting a GPU, as `repays_a_gpu()` in the core counts it.
-least_gpu_work <- 2e10
-
-# Starts a run. `given` holds the `device` and `threads` as the user gave them, since each worker
-# resolves the defaults for its own machine. `work` comes from `search_work()`, or is NULL if
-# nothing is searched.
-new_run <- function(runtime, given, work, call) {
+# Starts a run. `runtime` is from `runtime_settings()`. The run searches `reference` under `metric`,
+# for `queries` or else for its own rows. One that searches nothing must be given the CPU.
+new_run <- function(runtime, call, metric = NULL, reference = NULL, queries = NULL) {
   if (!requireNamespace("future", quietly = TRUE)) {
     stop_warpknn(
       c("Shards need the package {.pkg future}.", i = 'Run {.code install.packages("future")}.'),
@@ -24,34 +20,27 @@ new_run <- function(runtime, given, work, call) {
   }
   # Whether a GPU is worth starting is settled for all tasks at once, and not by the size of each,
   # so that equal rows get equal distances.
-  device <- given$device %||% getOption("warpknn.device", "auto")
-  if (device == "auto" && prod(work$rows, work$queries, work$cols + 16) <= least_gpu_work) {
+  device <- runtime$given$device %||% getOption("warpknn.device", "auto")
+  count <- (queries %||% reference)$rows
+  if (device == "auto" && !cpp_repays_a_gpu(reference$rows, reference$cols, count)) {
     device <- "cpu"
   }
   run <- rlang::new_environment(list(
-    call = call, runtime = runtime, work = work, devices = character(), threads = 0L,
+    call = call, runtime = runtime, metric = metric, devices = character(), threads = 0L,
     parts = 0L, resumed = 0L, worker_seconds = 0, phases = numeric()
   ))
+  # The tables that the run reads. An index is not a table.
+  run$tables <- Filter(function(table) !is.null(table$shards), list(reference, queries))
   run$settings <- list(
     version = getNamespaceVersion("warpknn"),
     device = device,
-    threads = given$threads %||% getOption("warpknn.threads"),
+    threads = runtime$given$threads %||% getOption("warpknn.threads"),
     options = device_options()
   )
   if (device != "cpu" || is.null(run$settings$threads)) {
     run$workers <- on_each_worker(run)
   }
   run
-}
-
-# Describes a search of `reference` for `queries`, or for its own rows if those are NULL: its
-# metric, its size, and the `tables` that it reads. An index is not a table.
-search_work <- function(reference, queries, metric) {
-  list(
-    metric = metric, rows = reference$rows, cols = reference$cols,
-    queries = (queries %||% reference)$rows,
-    tables = Filter(function(table) !is.null(table$shards), list(reference, queries))
-  )
 }
 
 # Calls the function named `fun` once on each worker, and returns the *worker list*: a data frame of
@@ -124,7 +113,7 @@ run_tasks <- function(run, phase, fun, specs, pack, receive) {
 
 # A worker checks a file as it opens it, but the file may change while the worker reads.
 check_files_unchanged <- function(run) {
-  for (table in run$work$tables) {
+  for (table in run$tables) {
     for (shard in table$shards) {
       if (is_vectors(shard$values)) check_unchanged(shard$values, shard$arg, run$call)
     }

@@ -8,56 +8,39 @@
 # How far a reported recall may be from the truth.
 recall_tolerance <- 0.02
 
-# `knn_search()`, where `index` or `queries` is sharded. `args` holds its other arguments.
-search_shards <- function(index, queries, args, call) {
+# Returns what `cpp_search_index()` does, where `index` or `queries` is sharded. `plan` is from
+# `search_plan()`, and `filter` is NULL or has a byte for each row.
+search_shards <- function(index, plan, queries, filter, runtime, call) {
   started <- now()
-  reference <- describe_targets(index, args$transposed, "index", call)
-  plan <- search_plan(
-    reference, args$k, args$metric, args$method, args$recall, args$device, args$threads, call
-  )
+  reference <- with_targets(plan$reference, index)
   job <- plan$job
-  queries <- as_table(queries, args$transposed, "queries", call, min_rows = 0, vector_is_row = TRUE)
-  queries <- match_table(queries, reference, call)
-  check_result_room(queries$rows, job$k, call)
   allowed <- reference[["live"]]
-  if (!is.null(args$filter)) {
-    allowed <- as_row_mask(args$filter, reference$rows, "filter", call) & (allowed %||% TRUE)
+  if (!is.null(filter)) {
+    allowed <- as.logical(filter) & (allowed %||% TRUE)
   }
-  runtime <- runtime_settings(args$device, args$threads, args$progress, call)
-  run <- new_run(runtime, args, search_work(reference, queries, job$metric), call)
+  run <- new_run(runtime, call, job$metric, reference, queries)
   open_checkpoint(run, list("search", job, allowed, if (is_index(index)) index))
 
   search <- list(reference = reference, queries = queries, allowed = allowed, k = job$k)
-  found <- search_to_recall(run, search, job, args$method, plan$fixed)
+  found <- search_to_recall(run, search, job, plan$method, plan$fixed)
   info <- found$info
   info[c("device", "seconds", "phases")] <- list(run_devices(run), now() - started, run$phases)
-  plan$info$threads <- run$threads
-  if (info$recall < job$recall && (!plan$fixed || args$recall_given)) {
-    hint <- 'Raise the numbers of the index or of {.fn cagra}, or use {.code method = "exact"}.'
-    warn_recall(info$recall, job$recall, hint, info$estimated, call)
-  }
-  new_result(found$idx, found$dist, c(plan$info, info, run_info(run)))
+  list(idx = found$idx, dist = found$dist, info = c(threads = run$threads, info, run_info(run)))
 }
 
-# Describes what is searched, as a table or as an index, and adds its `targets`.
-describe_targets <- function(x, transposed, arg, call) {
-  if (is_sharded_index(x)) {
-    return(describe_manifest(x, call))
+# Adds the `targets` to a `reference`, which describes `data`. A table gets one for each block of
+# `table_blocks()`, and an ordinary index is one target. An index of shards has its own already.
+with_targets <- function(reference, data = NULL) {
+  rows <- as.integer(reference$rows)
+  if (!is_index(data)) {
+    size <- as.integer(even_size(rows, rows / block_count(reference)))
+    reference$targets <- lapply(seq.int(0L, rows - 1L, by = size), function(offset) {
+      list(offset = offset, rows = min(size, rows - offset))
+    })
+  } else if (!is_sharded_index(data)) {
+    reference$targets <- list(list(offset = 0L, rows = rows, index = data))
   }
-  if (is_index(x)) {
-    reference <- describe_index(x, call)
-    return(c(reference, list(targets = list(list(offset = 0L, rows = reference$rows, index = x)))))
-  }
-  with_targets(as_table(x, transposed, arg, call))
-}
-
-# Adds a target for each block of `table_blocks()`, without listing their rows.
-with_targets <- function(table) {
-  size <- as.integer(even_size(table$rows, table$rows / block_count(table)))
-  table$targets <- lapply(seq.int(0L, as.integer(table$rows) - 1L, by = size), function(offset) {
-    list(offset = offset, rows = min(size, as.integer(table$rows) - offset))
-  })
-  table
+  reference
 }
 
 # Returns the `idx`, `dist` and `info` of a search. Each target aims above the recall that the
@@ -70,7 +53,7 @@ with_targets <- function(table) {
 # far from 1 to place the truth within `recall_tolerance`.
 search_to_recall <- function(run, search, job, method, fixed) {
   count <- search$queries$rows
-  large <- count >= cpp_recall_rules()$validated_queries
+  large <- count >= validated_queries
   least_trusted <- max(job$recall, 1 - recall_tolerance)
   recall <- if (fixed) {
     job$recall
@@ -112,7 +95,7 @@ solve_exactly <- function(run, search, rows, phase) {
 
 # Searches every target, and returns the merged lists (see R/shards-lists.R) with their `info`, and
 # their `loss`: the sum of the recall that each target says it lost. `search` has:
-# * `reference`, from `describe_targets()`, and `queries`, a table.
+# * `reference`, from `with_targets()`, and `queries`, a table.
 # * `k`, `method` and `recall`, as in `knn_search()`.
 # * `rows`, the numbers of the queries to answer, or NULL for all.
 # * `allowed`, which says for each row whether it may be returned, or NULL for all.
@@ -124,7 +107,7 @@ search_targets <- function(run, search, phase) {
   whole <- is.null(search$rows)
   lists <- new_lists(length(rows), search$k, isTRUE(search$self), if (whole) queries$names)
   job <- list(
-    k = search$k - isTRUE(search$self), metric = run$work$metric, method = search$method,
+    k = search$k - isTRUE(search$self), metric = run$metric, method = search$method,
     recall = search$recall, without_own = !is.null(search$self)
   )
   specs <- search_specs(search$reference, queries, rows, job)

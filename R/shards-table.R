@@ -40,14 +40,12 @@ as_table <- function(x, transposed, arg, call = caller_env(), min_rows = 1, vect
   )
 }
 
-# As `match_columns()`, for each shard. If the columns are put in the order of `reference`, the
-# table is marked as `matched`, so that an error can say whose order its column numbers follow.
-match_table <- function(table, reference, call, against = "index") {
-  order <- match_columns(table, reference, call, against)$order
-  if (!is.null(order)) {
-    table$matched <- TRUE
+# As `match_columns()`, and also gives each shard the `order` in which to read its own columns.
+match_table <- function(table, reference, call = caller_env(), against = "index") {
+  table <- match_columns(table, reference, call, against)
+  if (!is.null(table$order)) {
     table$shards <- lapply(table$shards, function(shard) {
-      shard$order <- (shard$order %||% seq_along(order))[order]
+      shard$order <- (shard$order %||% seq_len(table$cols))[table$order]
       shard
     })
   }

@@ -275,12 +275,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_recall_rules
-Rcpp::List cpp_recall_rules();
-RcppExport SEXP _warpknn_cpp_recall_rules() {
+// cpp_repays_a_gpu
+bool cpp_repays_a_gpu(std::size_t rows, std::size_t cols, std::size_t queries);
+RcppExport SEXP _warpknn_cpp_repays_a_gpu(SEXP rowsSEXP, SEXP colsSEXP, SEXP queriesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(cpp_recall_rules());
+    Rcpp::traits::input_parameter< std::size_t >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< std::size_t >::type cols(colsSEXP);
+    Rcpp::traits::input_parameter< std::size_t >::type queries(queriesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_repays_a_gpu(rows, cols, queries));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -385,7 +388,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpknn_cpp_validate_recall", (DL_FUNC) &_warpknn_cpp_validate_recall, 3},
     {"_warpknn_cpp_correct_outliers", (DL_FUNC) &_warpknn_cpp_correct_outliers, 5},
     {"_warpknn_cpp_is_worth_approximating", (DL_FUNC) &_warpknn_cpp_is_worth_approximating, 2},
-    {"_warpknn_cpp_recall_rules", (DL_FUNC) &_warpknn_cpp_recall_rules, 0},
+    {"_warpknn_cpp_repays_a_gpu", (DL_FUNC) &_warpknn_cpp_repays_a_gpu, 3},
     {"_warpknn_cpp_snn_graph", (DL_FUNC) &_warpknn_cpp_snn_graph, 3},
     {"_warpknn_cpp_limits", (DL_FUNC) &_warpknn_cpp_limits, 0},
     {"_warpknn_cpp_source_rows", (DL_FUNC) &_warpknn_cpp_source_rows, 3},

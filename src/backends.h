@@ -24,6 +24,9 @@ struct DeviceRequest {
   std::optional<std::size_t> cpu_memory;
 };
 
+/// Whether searching `data` for `queries` rows is enough work to repay starting a GPU.
+bool repays_a_gpu(Shape data, std::size_t queries);
+
 /// An automatic request gets a GPU if there is one and searching `data` for `queries` rows would
 /// repay starting it. A graph or an index counts its own rows as the queries. A request for CUDA
 /// gets that device or throws DeviceError.

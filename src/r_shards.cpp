@@ -1,9 +1,10 @@
 // The parts of the core that R's code for shards calls: merging neighbour lists, drawing samples,
-// k-means, the validation sample's stopping rule and the outlier step.
+// k-means, the validation sample's stopping rule, the outlier step, and the rules that choose a
+// device and a method.
 //
 // Row numbers count from 1 on R's side. Only R can solve rows of shards, since that takes its
-// workers, so the last two call back into R. An error or an interrupt in a callback unwinds the C++
-// as an exception, and then goes on in R (see glue/errors.h).
+// workers, so validation and the outlier step call back into R. An error or an interrupt in a
+// callback unwinds the C++ as an exception, and then goes on in R (see glue/errors.h).
 #include <Rcpp/Lightest>
 
 #include <algorithm>
@@ -191,8 +192,6 @@ bool cpp_is_worth_approximating(int cols, double target) {
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_recall_rules() {
-  return Rcpp::List::create(Rcpp::Named("hit_factor") = warpknn::kHitFactor,
-                            Rcpp::Named("best_sampled") = warpknn::kBestSampledRecall,
-                            Rcpp::Named("validated_queries") = warpknn::kValidatedQueries);
+bool cpp_repays_a_gpu(std::size_t rows, std::size_t cols, std::size_t queries) {
+  return warpknn::repays_a_gpu({rows, cols}, queries);
 }

@@ -12,23 +12,28 @@
 #include "core/data/rows.h"
 #include "core/index/index.h"
 #include "core/index/optimise.h"
+#include "core/knn/recall.h"
+#include "core/search/strategies.h"
 #include "glue/errors.h"
 #include "glue/monitor.h"
 #include "glue/settings.h"
 #include "glue/source.h"
 
-// What the core accepts, under the names that R/utils-limits.R declares.
+// The core's limits and rules, under the names that R/utils-limits.R declares.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_limits() {
   using namespace warpknn;
   using Rcpp::Named;
+  using Strings = std::vector<std::string>;
   return Rcpp::List::create(
       Named("max_observations") = double{kMaxRows}, Named("max_variables") = double{kMaxCols},
       Named("max_edges") = double{kMaxEdges}, Named("max_degree") = int{kMaxDegree},
       Named("max_intermediate_degree") = int{kMaxIntermediateDegree},
       Named("max_itopk") = int{kMaxItopk}, Named("max_beam_width") = int{kMaxBeamWidth},
-      Named("metric_names") =
-          std::vector<std::string>(r::kMetricNames.begin(), r::kMetricNames.end()));
+      Named("hit_factor") = kHitFactor, Named("best_sampled_recall") = kBestSampledRecall,
+      Named("validated_queries") = kValidatedQueries,
+      Named("metric_names") = Strings(r::kMetricNames.begin(), r::kMetricNames.end()),
+      Named("precision_names") = Strings(r::kPrecisionNames.begin(), r::kPrecisionNames.end()));
 }
 
 // Some rows of a source, each as a column. `rows` count from 1.

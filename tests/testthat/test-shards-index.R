@@ -138,9 +138,7 @@ test_that("a search that falls short turns to exact search, or if its walk is fi
   # Stands in for shards that overrate their own recall.
   table <- as_table(data$queries, FALSE, "queries")
   search <- list(reference = describe_manifest(index), queries = table, k = 10L)
-  given <- list(device = "cpu", threads = 2L)
-  work <- search_work(search$reference, table, "euclidean")
-  run <- new_run(runtime_settings("cpu", 2, FALSE), given, work, NULL)
+  run <- new_run(runtime_settings("cpu", 2, FALSE), NULL, "euclidean", search$reference, table)
   found <- search_to_recall(run, search, list(recall = 0.99), short, fixed = FALSE)
   expect_identical(found$idx, exact$idx)
   expect_equal(found$info[c("recall", "exact_rows")], list(recall = 1, exact_rows = 1000))

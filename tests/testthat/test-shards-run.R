@@ -65,7 +65,7 @@ test_that("workers divide the cores, pass on errors, and drop their indexes", {
 
 test_that("a plan that draws random numbers leaves the stream as it was, or absent", {
   # A part's arguments are evaluated as its future is started, which is when such a plan draws.
-  run <- new_run(NULL, list(device = "cpu", threads = 1L), NULL, NULL)
+  run <- new_run(runtime_settings("cpu", 1, FALSE), NULL)
   draw <- function() {
     collect_tasks(run, "drawing", "sort", list(list()), function(spec) stats::runif(2))
   }

@@ -51,8 +51,8 @@ test_that("a part whose length is damaged is computed again", {
 test_that("a part is not saved if its file changed while it ran", {
   path <- local_shard_files(x, 1)
   shards <- knn_shards(path, checkpoint = withr::local_tempdir())
-  work <- search_work(as_table(shards, FALSE, "data"), NULL, "euclidean")
-  run <- new_run(NULL, list(device = "cpu", threads = 1L), work, environment())
+  table <- as_table(shards, FALSE, "data")
+  run <- new_run(runtime_settings("cpu", 1, FALSE), environment(), "euclidean", table)
   run$checkpoint <- list(folder = shards$checkpoint, key = "key")
   change <- function(spec) write_vectors(x[-1, ], path)
   expect_error(
