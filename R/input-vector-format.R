@@ -19,7 +19,7 @@ vector_format <- function(path, arg, call = caller_env()) {
   chosen <- endsWith(tolower(path), endings)
   if (!any(chosen)) {
     stop_input(
-      c("{.arg {arg}} must end in {or_list(endings)}.", x = "It is {.file {path}}."),
+      c("{.arg {arg}} must end in {word_list(endings)}.", x = "It is {.file {path}}."),
       call
     )
   }

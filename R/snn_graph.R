@@ -69,7 +69,7 @@ snn_graph <- function(nn,
   )
   job <- list(self = nn$info$self, weight = weight, prune = prune, loops = loops)
   attempt <- function(most) cpp_snn_graph(nn$idx, c(job, most = most), runtime)
-  slots <- run_sized(attempt, output, list(arg = "nn"))
+  slots <- run_sized(attempt, output, list(arg = "nn", rows = nrow(nn$idx)))
   new_sparse(slots, rep(nrow(nn$idx), 2), rep(list(rownames(nn$idx)), 2))
 }
 

@@ -68,7 +68,7 @@ fixes_numbers <- function(settings) {
 
 check_choice <- function(x, choices, arg = caller_arg(x), call = caller_env()) {
   if (!is_string(x, choices)) {
-    stop_must_be(x, or_list(encodeString(choices, quote = "\"")), arg, call)
+    stop_must_be(x, word_list(encodeString(choices, quote = "\"")), arg, call)
   }
   as.character(x)
 }
@@ -76,11 +76,6 @@ check_choice <- function(x, choices, arg = caller_arg(x), call = caller_env()) {
 # For an argument whose default lists its choices.
 check_default_choice <- function(x, choices, arg = caller_arg(x), call = caller_env()) {
   if (length(x) > 1 && identical(x, choices)) choices[[1]] else check_choice(x, choices, arg, call)
-}
-
-or_list <- function(words) {
-  last <- length(words)
-  paste(paste(words[-last], collapse = ", "), "or", words[[last]])
 }
 
 check_metric <- function(metric, metrics, call = caller_env()) {

@@ -7,6 +7,12 @@ format_counted <- function(n, one, many = paste0(one, "s")) {
   paste(format_count(n), if (n == 1) one else many)
 }
 
+# As in "a", "a or b" and "a, b or c".
+word_list <- function(words, conjunction = "or") {
+  last <- length(words)
+  paste(c(if (last > 1) c(toString(words[-last]), conjunction), words[[last]]), collapse = " ")
+}
+
 # For a recall that was sampled or estimated. It rounds down, so that a shortfall never prints as
 # the target. It never gives 1, because a sample without a miss does not show that there is none.
 format_recall <- function(x) {

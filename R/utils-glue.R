@@ -20,7 +20,8 @@ run_core <- function(attempt, source = NULL, queries = NULL, call = caller_env()
 }
 
 # Passes on what the C++ glue returned, unless that is an exception in the form of a value.
-# `source` and `queries` are the inputs that the core was reading, if any.
+# `source` and `queries` are the inputs that the core was reading, if any. The condition keeps the
+# exception's fields as `from_core`.
 value_or_abort <- function(value, source = NULL, queries = NULL, call = caller_env()) {
   if (!inherits(value, "warpknn_failure")) {
     return(value)
@@ -28,53 +29,70 @@ value_or_abort <- function(value, source = NULL, queries = NULL, call = caller_e
   if (value$kind == "format") {
     stop_damaged_index(value$message, call)
   }
-  kind <- switch(value$kind,
-    queries = "input",
-    gpu_memory = "memory",
-    file = "format",
-    value$kind
-  )
   if (value$kind == "queries") {
     source <- queries
   }
-  cause <- c(x = "{failure_text(value)}")
-  message <- switch(kind,
-    input = c("Can't use {.arg {source$arg %||% 'the input'}}.", cause, numbering_notes(source)),
-    device = c("Can't run on this {.arg device}.", cause),
-    memory = c("There is not enough memory.", cause),
-    format = c("Can't use a file.", cause),
-    system = c("The operating system refused a request.", cause, i = "Try fewer {.arg threads}."),
-    c("Internal error. This is a bug in warpknn.", cause)
+  raise <- function(class, problem, notes = NULL) {
+    message <- c(problem, x = "{failure_text(value, source)}", notes)
+    stop_warpknn(message, class, call, from_core = value)
+  }
+  switch(value$kind,
+    input = ,
+    queries = raise(
+      "warpknn_error_input", "Can't use {.arg {source$arg %||% 'the input'}}.",
+      numbering_notes(source)
+    ),
+    device = raise("warpknn_error_device", "Can't run on this {.arg device}."),
+    gpu_memory = ,
+    memory = raise("warpknn_error_memory", "There is not enough memory."),
+    file = raise("warpknn_error_format", "Can't use a file."),
+    system = raise(
+      NULL, "The operating system refused a request.", c(i = "Try fewer {.arg threads}.")
+    ),
+    raise(NULL, "Internal error. This is a bug in warpknn.")
   )
-  class <- if (!kind %in% c("system", "internal")) paste0("warpknn_error_", kind)
-  stop_warpknn(message, class, call)
 }
 
-# The cause and the cure of a failure, as plain text. The core leaves out any cure that would name
-# an R argument or option, and gives a `cause` instead: see `Cause` in src/core/base/errors.h.
-failure_text <- function(failure) {
+# The cause and the cure of a failure to use `source`, as plain text. The core leaves out any cure
+# that would name an R argument or option, and gives a `cause` instead: see src/core/base/errors.h.
+failure_text <- function(failure, source) {
   cause <- failure$cause %||% "other"
   if (cause == "bad_list") {
     return(paste0(
-      "Row ", format_count(failure$row), " of `idx` repeats a row, or holds a number that is not ",
-      "from 1 to ", format_count(failure$rows), ". Use the result of knn_graph() unchanged."
+      "Row ", format_count(failure$rows), " of `idx` repeats a row, or holds a number that is not ",
+      "from 1 to ", format_count(source$rows), ". Use the result of knn_graph() unchanged."
     ))
   }
-  cure <- switch(cause,
-    beyond_float = 'Build the index with precision = "double".',
-    rounded_flat = c(
-      'If rounding to single precision has made them so, build the index with precision = "double".'
-    ),
-    host_full = c(
-      "Raise the option warpknn.cpu_memory or the process's limit, remove large objects, or ask",
-      "for less."
-    ),
-    gpu_full = c(
-      "Raise the option warpknn.gpu_memory if it is set, close other programs on the GPU, or use",
-      'device = "cpu".'
-    )
-  )
-  paste(c(failure$message, cure), collapse = " ")
+  fault <- if (length(failure$rows) > 0) c(rows_are(failure), failure$complaint)
+  paste(c(fault %||% failure$message, core_cures[[cause]]), collapse = " ")
+}
+
+core_cures <- list(
+  beyond_float = 'Build the index with precision = "double".',
+  rounded_flat =
+    'If rounding to single precision has made them so, build the index with precision = "double".',
+  bad_slots = "See `validObject()`.",
+  host_full = c(
+    "Raise the option warpknn.cpu_memory or the process's limit, remove large objects, or ask",
+    "for less."
+  ),
+  gpu_full = c(
+    "Raise the option warpknn.gpu_memory if it is set, close other programs on the GPU, or use",
+    'device = "cpu".'
+  ),
+  large_k = "Use a smaller `k`, or remove large objects.",
+  large_radius = "Use a smaller `radius`, or remove large objects.",
+  small_prune = "Raise `prune`, or remove large objects."
+)
+
+# Begins the sentence about a failure's rows, as in "Row 78, column 2 is" or "Rows 1, 2, 3, 4, 5
+# and 12 more are".
+rows_are <- function(failure) {
+  more <- failure$count - length(failure$rows)
+  others <- if (more > 0) paste(format_count(more), "more")
+  rows <- word_list(c(sprintf("%d", failure$rows), others), "and")
+  column <- if (failure$column > 0) sprintf(", column %d", failure$column)
+  if (failure$count == 1) paste0("Row ", rows, column, " is") else paste("Rows", rows, "are")
 }
 
 # The core's messages number rows and columns as it reads them. These notes say where that differs

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <numeric>
-#include <string>
 #include <vector>
 
 #include "core/base/errors.h"
@@ -43,12 +42,13 @@ Rcpp::List sparse_slots(SEXP idx, SEXP dist, int columns) {
   Progress progress(monitor);
   progress.enter("sorting");
 
-  const std::string refusal = "R cannot hold the " + with_commas(size) +
-                              " entries. Use a smaller `k`, or remove large objects.";
-  const Rcpp::RObject p = allocate_vector(INTSXP, columns + std::size_t{1}, refusal);
+  const auto allocate = [&](SEXPTYPE type, std::size_t count) {
+    return allocate_vector(type, count, too_large(size), Cause::large_k);
+  };
+  const Rcpp::RObject p = allocate(INTSXP, columns + std::size_t{1});
   find_starts(idx, columns, INTEGER(p), progress);
-  const Rcpp::RObject i = allocate_vector(INTSXP, INTEGER(p)[columns], refusal);
-  const Rcpp::RObject x = allocate_vector(REALSXP, INTEGER(p)[columns], refusal);
+  const Rcpp::RObject i = allocate(INTSXP, INTEGER(p)[columns]);
+  const Rcpp::RObject x = allocate(REALSXP, INTEGER(p)[columns]);
   int* const entry_rows = INTEGER(i);
   double* const values = REAL(x);
 

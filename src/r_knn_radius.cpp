@@ -68,7 +68,7 @@ class RadiusLists {
     searcher.search_radius(*open_source(queries, session_.workers), call());
     return wrap(searcher.device());
   } catch (const InputError& error) {
-    throw QueryError(error.what());
+    throw QueryError(error);
   }
 
   RadiusCall call() {
@@ -80,8 +80,7 @@ class RadiusLists {
     const std::size_t queries = lengths.size();
     const std::size_t entries = total_within(lengths, SIZE_MAX);
     const auto allocate_part = [&](auto body) {
-      if (!try_allocating(body))
-        throw HostMemoryError(too_large(entries, "Use a smaller `radius`"));
+      if (!try_allocating(body)) throw HostMemoryError(too_large(entries), Cause::large_radius);
     };
     allocate_part([&] {
       for (const R_xlen_t slot : {0, 1}) {

@@ -32,7 +32,7 @@ Rcpp::List search(const Searcher& searcher, const Rcpp::List& queries, const Rcp
       Named("idx") = result.idx(), Named("dist") = result.dist(),
       Named("info") = wrap_report(report, searcher.device(), workers.progress().times()));
 } catch (const InputError& error) {
-  throw QueryError(error.what());
+  throw QueryError(error);
 }
 
 Rcpp::List search_index(const IndexList& index, const Rcpp::List& queries, const Rcpp::List& job,

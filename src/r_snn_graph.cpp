@@ -34,13 +34,13 @@ Rcpp::List snn(SEXP idx, const Rcpp::List& job, const Rcpp::List& runtime) {
   const auto backend =
       open_backend(as_device_request(runtime["device"]), {rows, kColsPerVisit}, width * width);
 
-  const Rcpp::RObject starts = allocate_vector(INTSXP, rows + 1, too_large(rows, "Use fewer rows"));
+  const Rcpp::RObject starts = allocate_vector(
+      INTSXP, rows + 1, too_large(rows) + " Use fewer rows, or remove large objects.");
   Rcpp::RObject columns;
   Rcpp::RObject values;
   const auto allocate = [&](std::size_t entries) {
-    const std::string message = too_large(entries, "Raise `prune`");
-    values = allocate_vector(REALSXP, entries, message);
-    columns = allocate_vector(INTSXP, entries, message);
+    values = allocate_vector(REALSXP, entries, too_large(entries), Cause::small_prune);
+    columns = allocate_vector(INTSXP, entries, too_large(entries), Cause::small_prune);
     return SparseEntries{INTEGER(columns), REAL(values)};
   };
   build_snn(*backend, {lists, request, INTEGER(starts), allocate, session.workers});

@@ -6,10 +6,12 @@
 
 #include <Rcpp/Lightest>
 
+#include <cstddef>
 #include <exception>
 #include <new>
 #include <string>
 #include <system_error>
+#include <vector>
 
 #include "core/base/errors.h"
 
@@ -18,7 +20,7 @@ namespace warpknn::r {
 /// An InputError about the queries, in a call that reads other data too.
 class QueryError : public InputError {
  public:
-  using InputError::InputError;
+  explicit QueryError(const InputError& error) : InputError(error) {}
 };
 
 /// R could not allocate memory. Unlike other MemoryErrors, it is not retried after freeing the GPU.
@@ -27,20 +29,29 @@ class HostMemoryError : public MemoryError {
   using MemoryError::MemoryError;
 };
 
-/// The name by which `failure_text()` in R knows a cause.
-inline const char* name_of(Cause cause) {
-  constexpr const char* kNames[] = {"other",    "beyond_float", "rounded_flat",
-                                    "bad_list", "host_full",    "gpu_full"};
-  return kNames[static_cast<int>(cause)];
+/// The message for a result of `entries` entries that R has no room for.
+inline std::string too_large(std::size_t entries) {
+  return "The result needs " + with_commas(entries * (sizeof(int) + sizeof(double))) +
+         " bytes, which R cannot allocate.";
 }
 
-/// The value that `value_or_abort()` in R turns into a condition.
+/// The names by which `failure_text()` in R knows the causes, in the order of `Cause`.
+constexpr const char* kCauseNames[] = {"other",        "beyond_float", "rounded_flat", "bad_list",
+                                       "bad_slots",    "host_full",    "gpu_full",     "large_k",
+                                       "large_radius", "small_prune"};
+
+/// The value that `value_or_abort()` in R turns into a condition. `rows` are the first few of the
+/// `count` rows at fault. They and `column` count from 1, and a `column` of 0 means none.
 inline Rcpp::RObject failure(const char* kind, const Error& error) {
   using Rcpp::Named;
-  Rcpp::List out =
-      Rcpp::List::create(Named("kind") = kind, Named("message") = error.what(),
-                         Named("cause") = name_of(error.fault.cause),
-                         Named("row") = error.fault.row, Named("rows") = error.fault.rows);
+  const BadRows& bad = error.bad;
+  std::vector<int> rows;
+  for (const Row row : named_rows(bad.rows)) rows.push_back(static_cast<int>(row) + 1);
+  Rcpp::List out = Rcpp::List::create(
+      Named("kind") = kind, Named("message") = error.what(),
+      Named("cause") = kCauseNames[static_cast<int>(error.cause)], Named("rows") = rows,
+      Named("count") = bad.rows.size(), Named("column") = bad.column ? *bad.column + 1 : 0,
+      Named("complaint") = bad.complaint);
   out.attr("class") = "warpknn_failure";
   return Rcpp::RObject(out);
 }

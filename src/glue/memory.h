@@ -27,12 +27,14 @@ bool try_allocating(Body body) {
          R_NilValue;
 }
 
-/// An uninitialised integer, double or raw vector. Throws HostMemoryError with `refusal`.
-inline Rcpp::RObject allocate_vector(SEXPTYPE type, std::size_t count, const std::string& refusal) {
+/// An uninitialised integer, double or raw vector. Throws HostMemoryError with `refusal` and
+/// `cause`.
+inline Rcpp::RObject allocate_vector(SEXPTYPE type, std::size_t count, const std::string& refusal,
+                                     Cause cause = Cause::other) {
   const Rcpp::List holder(1);
   const auto length = static_cast<R_xlen_t>(count);
   if (!try_allocating([&] { SET_VECTOR_ELT(holder, 0, Rf_allocVector(type, length)); }))
-    throw HostMemoryError(refusal);
+    throw HostMemoryError(refusal, cause);
   Rcpp::RObject vector(VECTOR_ELT(holder, 0));
   // R would otherwise count the holder as a second owner for good.
   SET_VECTOR_ELT(holder, 0, R_NilValue);

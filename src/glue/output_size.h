@@ -3,10 +3,6 @@
 
 #include <Rcpp/Lightest>
 
-#include <cstddef>
-#include <string>
-
-#include "core/base/errors.h"
 #include "core/base/output_size.h"
 #include "glue/errors.h"
 
@@ -24,12 +20,6 @@ Rcpp::RObject value_or_size(const Body& body) {
                                 Rcpp::Named("estimated") = size.estimated);
     }
   });
-}
-
-/// The message for a result of `entries` entries that R has no room for.
-inline std::string too_large(std::size_t entries, const char* cure) {
-  return "The result needs " + with_commas(entries * (sizeof(int) + sizeof(double))) +
-         " bytes, which R cannot allocate. " + cure + ", or remove large objects.";
 }
 
 }  // namespace warpknn::r

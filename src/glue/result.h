@@ -37,9 +37,7 @@ class ResultMatrices {
     if (bytes <= kSmallBytes) {
       Rcpp::unwindProtect(allocate_both);
     } else if (!try_allocating(allocate_both)) {
-      throw HostMemoryError("The result needs " + with_commas(bytes) +
-                            " bytes, which R cannot allocate. Use a smaller `k`, or remove large "
-                            "objects.");
+      throw HostMemoryError(too_large(shape.rows * shape.cols), Cause::large_k);
     }
   }
 

@@ -73,7 +73,7 @@ std::unique_ptr<Source> open_triangle(Arrangement arrangement, const Rcpp::List&
 std::unique_ptr<SparseSource> open_compressed(Arrangement arrangement, const Rcpp::List& storage,
                                               Workers& workers) {
   const auto require = [](bool holds) {
-    if (!holds) throw InputError("Its slots contradict each other. See `validObject()`.");
+    if (!holds) throw InputError("Its slots contradict each other.", Cause::bad_slots);
   };
   const auto [shape, layout] = arrangement;
   const SEXP starts = storage["starts"];

@@ -36,7 +36,7 @@ void MemoryPlan::refuse(std::size_t bytes, std::size_t calls) const {
   throw MemoryError(std::string(is_host() ? "The CPU" : "The GPU") + " needs at least " +
                         with_commas(needed(bytes, calls)) + " bytes for this job, but " +
                         with_commas(memory_->free) + " bytes are free.",
-                    {is_host() ? Cause::host_full : Cause::gpu_full});
+                    is_host() ? Cause::host_full : Cause::gpu_full);
 }
 
 }  // namespace warpknn

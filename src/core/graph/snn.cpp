@@ -42,8 +42,8 @@ void validate(NeighbourLists lists, Workers& workers) {
   });
   const Row bad = *std::min_element(first_bad.begin(), first_bad.end());
   if (bad == lists.rows) return;
-  throw InputError("A neighbour list repeats a row, or names one that does not exist.",
-                   {Cause::bad_list, bad + std::size_t{1}, lists.rows});
+  throw InputError(bad_row(bad, "a list that repeats a row, or names one that does not exist."),
+                   Cause::bad_list);
 }
 
 /// The weight of a pair. It never falls as the strength rises.

@@ -145,11 +145,10 @@ void require_float_range(const Source& data, Workers& workers) {
     return value != 0 && !std::isinf(value) && (value < kLeastFloatRow || value > FLT_MAX);
   });
   if (found == largest.end()) return;
-  throw InputError(
-      "Row " + std::to_string(found - largest.begin() + 1) +
-          " is too large or too small for single precision, which holds rows from 1e-30 "
-          "to 3.4e38.",
-      {Cause::beyond_float});
+  throw InputError(bad_row(found - largest.begin(),
+                           "too large or too small for single precision, which holds rows from "
+                           "1e-30 to 3.4e38."),
+                   Cause::beyond_float);
 }
 
 /// Stores the rows of `old`, which may have none, and then the call's. Returns nothing if T would

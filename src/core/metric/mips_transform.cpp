@@ -38,9 +38,9 @@ void check_ratio(const std::vector<double>& norms) {
   std::nth_element(positive.begin(), median, positive.end());
   const auto longest = std::max_element(norms.begin(), norms.end());
   if (*longest <= kGreatestRatio * *median) return;
-  throw InputError("Row " + std::to_string(longest - norms.begin() + 1) +
-                   " is too large: for the inner product, no row may be over 1e8 times as long as "
-                   "the median row. Remove or rescale such rows.");
+  throw InputError(bad_row(longest - norms.begin(),
+                           "too large: for the inner product, no row may be over 1e8 times as long "
+                           "as the median row. Remove or rescale such rows."));
 }
 
 /// The extra columns of a row of length `norm`: floats whose squares sum to radius^2 - norm^2.

@@ -126,8 +126,8 @@ class Target {
         skips_zeros_ ? 0 - sparse_product(query)
                      : reference_distance(query.values.data(), values_, cols_, inputs_.metric);
     if (std::isfinite(distance)) return {distance, row_};
-    throw InputError("Row " + std::to_string(query.number + 1) +
-                     " is too large: its inner products overflow. Rescale the data.");
+    throw InputError(
+        bad_row(query.number, "too large: its inner products overflow. Rescale the data."));
   }
 
  private:

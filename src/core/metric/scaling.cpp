@@ -115,7 +115,7 @@ void reject_directionless(const Source& source, Metric metric, Workers& workers)
                                     : " constant, so the correlation is undefined.") +
           " Remove such rows, or use another metric." +
           (only_nearly ? " A row within 1e-290 of that counts too: rescale the data." : ""),
-      {source.is_rounded() ? Cause::rounded_flat : Cause::other});
+      source.is_rounded() ? Cause::rounded_flat : Cause::other);
 }
 
 }  // namespace warpknn

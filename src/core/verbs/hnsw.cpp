@@ -60,9 +60,9 @@ std::vector<float> stored_row(const Source& source, const LiveIndex& live, Row r
   }
   if (largest > std::numeric_limits<float>::max() ||
       (largest > 0 && largest < std::numeric_limits<float>::min())) {
-    throw InputError("Row " + std::to_string(live.original(row) + 1) +
-                     " is too large or too small for single precision, in which hnswlib stores "
-                     "rows. Rescale the data.");
+    throw InputError(bad_row(live.original(row),
+                             "too large or too small for single precision, in which hnswlib stores "
+                             "rows. Rescale the data."));
   }
   return floats;
 }
