@@ -47,20 +47,14 @@ cagra <- function(itopk = NULL,
                   max_iterations = NULL,
                   blocks = c("auto", "single", "multi"),
                   persistent = FALSE) {
-  settings <- check_cagra(list(
-    itopk = itopk,
-    width = width,
-    max_iterations = max_iterations,
-    blocks = blocks,
-    persistent = persistent
-  ))
-  class(settings) <- "warpknn_cagra"
-  settings
+  structure(check_cagra(as.list(environment())), class = "warpknn_cagra")
 }
 
 #' @export
 print.warpknn_cagra <- function(x, ...) {
-  print_settings(x)
+  values <- vapply(x, function(value) format(value %||% "automatic"), character(1))
+  writeLines(c(sprintf("<%s>", class(x)[[1]]), paste0(names(x), ": ", values)))
+  invisible(x)
 }
 
 # Enforces what the core needs of `CagraSettings`. The verb checks again what the constructor did,

@@ -86,37 +86,38 @@ knn_release <- function(index) {
 #' @export
 print.warpknn_index <- function(x, ...) {
   stored <- cpp_index_summary(x)
-  if (inherits(stored, "warpknn_failure")) {
-    writeLines(c("<warpknn_index> that can't be used", strwrap(stored$message)))
-    return(invisible(x))
-  }
-  loaded <- loaded_on(x)
-  writeLines(c(
-    index_heading(x$live_rows, x$dim),
-    paste("Metric:", x$metric),
-    sprintf("Degree: %d", x$degree),
-    paste("Precision:", if (stored$single) "single" else "double"),
+  fault <- if (inherits(stored, "warpknn_failure")) stored$message
+  loaded <- if (is.null(fault)) loaded_on(x)
+  print_index(x, fault, x$live_rows, stored$single, c(
     if (stored$sparse) paste("Sparse:", format_counted(stored$stored_values, "stored value")),
     paste("Loaded on:", if (length(loaded) > 0) toString(loaded) else "no device")
+  ))
+}
+
+# Prints either kind of index, and then the lines in `details`. If it has a `fault`, only that is
+# printed, and the later arguments are not evaluated.
+print_index <- function(x, fault, live_rows, single, details) {
+  if (!is.null(fault)) {
+    writeLines(c("<warpknn_index> that can't be used", strwrap(fault)))
+    return(invisible(x))
+  }
+  removed <- x$dim[[1]] - live_rows
+  writeLines(c(
+    paste0(
+      "<warpknn_index> of ", format_counted(live_rows, "observation"),
+      if (removed > 0) sprintf(" (and %s removed)", format_count(removed)),
+      " and ", format_counted(x$dim[[2]], "variable")
+    ),
+    paste("Metric:", x$metric),
+    sprintf("Degree: %d", x$degree),
+    paste("Precision:", if (single) "single" else "double"),
+    details
   ))
   invisible(x)
 }
 
-index_heading <- function(live_rows, dim) {
-  removed <- dim[[1]] - live_rows
-  paste0(
-    "<warpknn_index> of ", format_counted(live_rows, "observation"),
-    if (removed > 0) sprintf(" (and %s removed)", format_count(removed)),
-    " and ", format_counted(dim[[2]], "variable")
-  )
-}
-
 is_index <- function(x) {
   inherits(x, "warpknn_index")
-}
-
-is_single <- function(index) {
-  value_or_abort(cpp_index_summary(index))$single
 }
 
 loaded_on <- function(index) {
@@ -151,9 +152,4 @@ check_whole_index <- function(index, call = caller_env()) {
   description <- describe_index(index, call)
   value_or_abort(cpp_check_contents(index, host_runtime(call)), call = call)
   description
-}
-
-# Stands in for `runtime_settings()` where the glue needs threads, but no device or progress bar.
-host_runtime <- function(call = caller_env()) {
-  list(threads = thread_count(NULL, call), reporter = NULL)
 }

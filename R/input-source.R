@@ -107,7 +107,7 @@ source_rows <- function(source, rows, transposed = FALSE, threads = NULL, call =
     source <- replace(block, "order", list(source$order))
     rows <- seq_along(rows)
   }
-  runtime <- list(threads = thread_count(threads, call), reporter = NULL)
+  runtime <- host_runtime(call, threads)
   columns <- value_or_abort(cpp_source_rows(source, rows, runtime), source, call = call)
   if (transposed) columns else t(columns)
 }

@@ -53,13 +53,12 @@ file_table <- function(x, arg, call) {
 
 check_unchanged <- function(file, arg, call) {
   if (!is.null(file$stamp) && !identical(file$stamp, file_stamp(file$path))) {
-    stop_warpknn(
+    stop_format(
       c(
         "Can't use {.arg {arg}}.",
         x = "{.file {file$path}} has been changed or removed since it was opened.",
         i = "Open it again with {.fn read_vectors} or {.fn knn_shards}."
       ),
-      "warpknn_error_format",
       call
     )
   }

@@ -12,14 +12,10 @@ bioc_new <- function(class, ...) {
   methods::new(methods::getClass(class, where = bioc_definitions), ..., namespaces = namespaces)
 }
 
-bioc_version <- function() {
-  package_version(getNamespaceVersion("BiocNeighbors"))
-}
-
 # BiocNeighbors has had three plug-in interfaces, which are called *generations* here: that of
 # version 1, that of 2.0 to 2.4, and that of later versions.
 bioc_generation <- function() {
-  if (bioc_version() < "1.99") {
+  if (package_version(getNamespaceVersion("BiocNeighbors")) < "1.99") {
     1
   } else if ("findKnnFromIndex" %in% getNamespaceExports("BiocNeighbors")) {
     3

@@ -30,7 +30,7 @@
 #'   print(table(dbscan::jpclust(knn, k = 20, kt = 12)$cluster, iris$Species))
 #' }
 as_dbscan <- function(x) {
-  check_neighbours(x, radius = TRUE)
+  check_neighbours(x, any_result)
   if (is_radius(x)) {
     if (is_search(x)) {
       stop_clustered_queries("knn_radius(data, radius)", environment())

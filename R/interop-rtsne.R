@@ -23,7 +23,7 @@
 #'   plot(tsne$Y, col = iris$Species)
 #' }
 as_rtsne <- function(nn, perplexity = 30) {
-  check_graph(nn)
+  check_neighbours(nn, "graph")
   check_distances(nn)
   if (!is_number(perplexity) || !is.finite(perplexity) || perplexity < 1) {
     stop_must_be(perplexity, "a number of at least 1", "perplexity", environment())

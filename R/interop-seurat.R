@@ -51,7 +51,7 @@ as.Neighbor.warpknn_result <- function(x, ...) {
 #' @exportS3Method SeuratObject::as.Graph warpknn_result
 as.Graph.warpknn_result <- function(x, ..., assay = NULL) {
   check_no_dots()
-  check_graph(x, arg = "x")
+  check_neighbours(x, "graph", arg = "x")
   check_cell_names(x)
   if (!is.null(assay) && !is_name(assay)) {
     stop_must_be(assay, "the name of an assay, or NULL", "assay", environment())

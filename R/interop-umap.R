@@ -16,7 +16,7 @@
 #' knn <- as_umap(knn_graph(iris[1:4], k = 15, threads = 2))
 #' str(knn)
 as_umap <- function(nn) {
-  check_graph(nn)
+  check_neighbours(nn, "graph")
   check_distances(nn)
   check_width(nn, 1)
   nn <- with_self(nn)

@@ -104,7 +104,10 @@ knn_graph <- function(data,
   started <- now()
 
   self <- check_flag(self)
-  k <- check_graph_k(k, source$rows, self)
+  k <- check_k(k, source$rows - !self, c(
+    paste0("{.arg data} has ", format_counted(source$rows, "observation"), "."),
+    if (!self) "With {.code self = FALSE}, an observation is not its own neighbour."
+  ))
   job <- list(
     k = k,
     self = self,
@@ -112,10 +115,8 @@ knn_graph <- function(data,
     recall = check_recall(recall),
     seed = check_seed(seed)
   )
+  check_metric_self(job$metric, self)
   job <- c(job, graph_method(method, job))
-  if (job$metric == "inner_product") {
-    check_product_graph(job)
-  }
   runtime <- runtime_settings(device, threads, progress)
   check_result_room(source$rows, k)
 
@@ -132,41 +133,17 @@ knn_graph <- function(data,
   new_result(graph$idx, graph$dist, graph_info(graph, job, runtime, now() - started))
 }
 
-check_graph_k <- function(k, rows, self, call = caller_env()) {
-  most <- if (self) rows else rows - 1
-  if (!is_whole_number(k, 1, most)) {
-    reasons <- c(
-      paste0("{.arg data} has ", format_counted(rows, "observation"), "."),
-      if (!self) "With {.code self = FALSE}, an observation is not its own neighbour."
-    )
-    stop_bad_k(k, most, reasons, call)
-  }
-  as.integer(k)
-}
-
-check_product_graph <- function(job, call = caller_env()) {
-  if (job$self) {
-    stop_product_self(call)
-  }
-  if (job$method == "nndescent") {
+check_metric_self <- function(metric, self, call = caller_env()) {
+  if (self && metric == "inner_product") {
     stop_input(
       c(
-        "{.arg method} can't be NN-descent for the inner product, which is not a distance.",
-        i = 'Use {.code method = "auto"}, which scans the most promising cells, or {.val exact}.'
+        "{.arg self} can't be {.code TRUE} for the inner product: a row need not be its own
+         nearest.",
+        i = "Use {.code self = FALSE}."
       ),
       call
     )
   }
-}
-
-stop_product_self <- function(call = caller_env()) {
-  stop_input(
-    c(
-      "{.arg self} can't be {.code TRUE} for the inner product: a row need not be its own nearest.",
-      i = "Use {.code self = FALSE}."
-    ),
-    call
-  )
 }
 
 # The fields `method` and `descent` of a job.
@@ -181,6 +158,15 @@ graph_method <- function(method, job, call = caller_env()) {
     stop_must_be(method, '"auto", "exact", "nndescent" or a call to `nn_descent()`', "method", call)
   }
   check_approximate(job$recall, call)
+  if (job$metric == "inner_product") {
+    stop_input(
+      c(
+        "{.arg method} can't be NN-descent for the inner product, which is not a distance.",
+        i = 'Use {.code method = "auto"}, which scans the most promising cells, or {.val exact}.'
+      ),
+      call
+    )
+  }
   list(method = "nndescent", descent = check_descent(method, job$k - job$self, call))
 }
 

@@ -158,11 +158,6 @@ as.data.frame.warpknn_radius <- function(x,
                                          optional = FALSE,
                                          ...) {
   check_intact(x)
-  counts <- lengths(x$idx, use.names = FALSE)
-  data.frame(
-    from = rep(seq_along(counts), counts),
-    to = as.integer(unlist(x$idx, use.names = FALSE)),
-    rank = sequence(counts),
-    distance = as.double(unlist(x$dist, use.names = FALSE))
-  )
+  flat <- function(lists) unlist(lists, use.names = FALSE)
+  edge_table(lengths(x$idx, use.names = FALSE), flat(x$idx), flat(x$dist))
 }

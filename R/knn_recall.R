@@ -121,9 +121,7 @@ check_same_rows <- function(truth, x, call) {
 # rows at a time keeps its hash table small, and the sums exact in double.
 match_in_row <- function(found, truth) {
   places <- matrix(NA_real_, nrow(found), ncol(found))
-  block <- ceiling(1e5 / ncol(found))
-  for (first in seq(1, nrow(found), by = block)) {
-    rows <- first:min(first + block - 1, nrow(found))
+  for (rows in in_blocks(seq_len(nrow(found)), ceiling(1e5 / ncol(found)))) {
     offset <- seq_along(rows) * (max_observations + 1)
     column <- (match(found[rows, ] + offset, truth[rows, ] + offset) - 1) %/% length(rows)
     places[rows, ] <- column * nrow(found) + rows

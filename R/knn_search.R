@@ -136,8 +136,12 @@ knn_search <- function(index,
 # * `info`: the fields of the result's `info` that are known already.
 search_plan <- function(index, args, call) {
   reference <- as_reference(index, args$transposed, "index", call)
+  rows <- reference$live_rows %||% reference$rows
+  held <- function() {
+    if (rows > 0) format_counted(rows, "observation") else "had all its rows removed"
+  }
   job <- list(
-    k = check_search_k(args$k, reference$live_rows %||% reference$rows, call),
+    k = check_k(args$k, rows, paste0("{.arg index} has ", held(), "."), call),
     metric = search_metric(args$metric, reference$metric, call),
     recall = check_recall(args$recall, call),
     filter = NULL
@@ -220,26 +224,18 @@ search_data <- function(data, queries, job, runtime, call) {
   result
 }
 
-check_search_k <- function(k, rows, call = caller_env()) {
-  if (!is_whole_number(k, 1, rows)) {
-    held <- if (rows == 0) "had all its rows removed" else format_counted(rows, "observation")
-    stop_bad_k(k, rows, paste0("{.arg index} has ", held, "."), call)
-  }
-  as.integer(k)
-}
-
 # The fields `method` and `cagra` of a job.
 search_method <- function(method, job, call = caller_env()) {
   if (is_string(method, c("auto", "exact"))) {
     return(list(method = method, cagra = NULL))
   }
-  if (inherits(method, "warpknn_cagra") && is.list(method)) {
-    settings <- check_cagra(unclass(method), call)
-  } else if (is_string(method, "cagra")) {
-    settings <- unclass(cagra())
-  } else {
+  if (is_string(method, "cagra")) {
+    method <- cagra()
+  }
+  if (!inherits(method, "warpknn_cagra") || !is.list(method)) {
     stop_must_be(method, '"auto", "exact", "cagra" or a call to `cagra()`', "method", call)
   }
+  settings <- check_cagra(method, call)
   check_approximate(job$recall, call)
   if ((settings$itopk %||% job$k) < job$k) {
     stop_input(

@@ -25,9 +25,7 @@ knn_trim <- function(x, k, ..., self = NULL) {
   if (self && is_search(x)) {
     stop_input("{.arg self} can't be {.code TRUE} for a search: a query is not one of the rows.")
   }
-  if (self && x$info$metric == "inner_product") {
-    stop_product_self()
-  }
+  check_metric_self(x$info$metric, self)
   check_width(x, k - self)
   trim_result(x, k, self)
 }

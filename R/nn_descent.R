@@ -35,21 +35,11 @@ nn_descent <- function(degree = NULL,
                        intermediate_degree = NULL,
                        max_iterations = NULL,
                        start = c("cells", "random")) {
-  settings <- list(
-    degree = degree,
-    intermediate_degree = intermediate_degree,
-    max_iterations = max_iterations,
-    start = start
-  )
-  settings <- check_descent(settings, others = 0)
-  class(settings) <- "warpknn_nn_descent"
-  settings
+  structure(check_descent(as.list(environment()), others = 0), class = "warpknn_nn_descent")
 }
 
 #' @export
-print.warpknn_nn_descent <- function(x, ...) {
-  print_settings(x)
-}
+print.warpknn_nn_descent <- print.warpknn_cagra
 
 # Enforces what the core needs of `DescentSettings` to find `others` neighbours for each row. The
 # verb checks again what the constructor did, since a list can be edited in between.

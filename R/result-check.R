@@ -2,41 +2,42 @@
 # subsetted. Fields that no longer match would be paired wrongly, and other packages use its row
 # numbers to index memory without checking them.
 
-check_result <- function(x, arg = caller_arg(x), call = caller_env()) {
+# `kinds` are the results that are allowed: "graph" for `knn_graph()`, and so on. This does not read
+# every neighbour.
+check_result <- function(x,
+                         kinds = c("graph", "search"),
+                         arg = caller_arg(x),
+                         call = caller_env()) {
   check_supplied(x, arg, call)
-  if (!is_result(x)) {
-    stop_must_be(x, "a result of `knn_graph()` or `knn_search()`", arg, call)
+  if (!is_result(x) && !(is_radius(x) && "radius" %in% kinds)) {
+    stop_must_be(x, paste("a result of", word_list(sprintf("`knn_%s()`", kinds))), arg, call)
+  }
+  if (!"search" %in% kinds) {
+    check_not_search(x, arg, call)
   }
   check_intact(x, arg, call)
 }
 
-# Checks a result and every row number in it. With `radius`, one of `knn_radius()` is allowed too.
-check_neighbours <- function(x, radius = FALSE, arg = caller_arg(x), call = caller_env()) {
-  check_supplied(x, arg, call)
-  if (!radius) {
-    check_result(x, arg, call)
-  } else if (is_result(x) || is_radius(x)) {
-    check_intact(x, arg, call)
-  } else {
-    stop_must_be(x, "a result of `knn_graph()`, `knn_search()` or `knn_radius()`", arg, call)
-  }
-  check_listed_rows(x, arg, call)
-}
+any_result <- c("graph", "search", "radius")
 
-# As `check_neighbours()`, but allows only a result of `knn_graph()`.
-check_graph <- function(x, arg = caller_arg(x), call = caller_env()) {
-  check_graph_shape(x, arg, call)
-  check_listed_rows(x, arg, call)
-}
-
-# The part of `check_graph()` that does not read every neighbour.
-check_graph_shape <- function(x, arg = caller_arg(x), call = caller_env()) {
-  check_supplied(x, arg, call)
-  if (!is_result(x)) {
-    stop_must_be(x, "a result of `knn_graph()`", arg, call)
+# As `check_result()`, and checks every row number too.
+check_neighbours <- function(x,
+                             kinds = c("graph", "search"),
+                             arg = caller_arg(x),
+                             call = caller_env()) {
+  check_result(x, kinds, arg, call)
+  idx <- if (is_radius(x)) unlist(x$idx, use.names = FALSE) else x$idx
+  padded <- is_padded(x)
+  most <- x$info$n_reference
+  if (!isTRUE(min(idx, 1L, na.rm = padded) >= 1 && max(idx, most, na.rm = padded) <= most)) {
+    stop_input(
+      c(
+        "{.arg {arg}} lists a row that is not there.",
+        i = "Leave {.field idx} as it was returned, with numbers from 1 to {format_count(most)}."
+      ),
+      call
+    )
   }
-  check_not_search(x, arg, call)
-  check_intact(x, arg, call)
 }
 
 check_not_search <- function(x, arg = caller_arg(x), call = caller_env()) {
@@ -82,21 +83,6 @@ has_every_row <- function(graph) {
 is_padded <- function(x) {
   is_result(x) && is_search(x) && anyNA(x$idx) &&
     all(colSums(is.na(x$idx)) == nrow(x$idx) * (seq_len(ncol(x$idx)) > n_filled(x)))
-}
-
-check_listed_rows <- function(x, arg, call) {
-  idx <- if (is_radius(x)) unlist(x$idx, use.names = FALSE) else x$idx
-  padded <- is_padded(x)
-  most <- x$info$n_reference
-  if (!isTRUE(min(idx, 1L, na.rm = padded) >= 1 && max(idx, most, na.rm = padded) <= most)) {
-    stop_input(
-      c(
-        "{.arg {arg}} lists a row that is not there.",
-        i = "Leave {.field idx} as it was returned, with numbers from 1 to {format_count(most)}."
-      ),
-      call
-    )
-  }
 }
 
 besides_self <- function(x) {

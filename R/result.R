@@ -75,9 +75,7 @@ NULL
 
 # uwot reads `$type` and `$index` by partial matching, so no field may start with either.
 new_result <- function(idx, dist, info) {
-  result <- list(idx = idx, dist = dist, info = info)
-  class(result) <- "warpknn_result"
-  result
+  structure(list(idx = idx, dist = dist, info = info), class = "warpknn_result")
 }
 
 is_result <- function(x) {
@@ -149,10 +147,15 @@ as.data.frame.warpknn_result <- function(x,
   if (n_filled(x) < ncol(x$idx)) {
     x <- nearest_others(x, n_filled(x))
   }
+  edge_table(rep(ncol(x$idx), nrow(x$idx)), t(x$idx), t(x$dist))
+}
+
+# `idx` and `dist` hold one list of neighbours after another, and `counts` the lengths of those.
+edge_table <- function(counts, idx, dist) {
   data.frame(
-    from = rep(seq_len(nrow(x$idx)), each = ncol(x$idx)),
-    to = as.vector(t(x$idx)),
-    rank = rep(seq_len(ncol(x$idx)), times = nrow(x$idx)),
-    distance = as.vector(t(x$dist))
+    from = rep(seq_along(counts), counts),
+    to = as.integer(idx),
+    rank = sequence(counts),
+    distance = as.double(dist)
   )
 }

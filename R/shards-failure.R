@@ -73,15 +73,14 @@ check_tables <- function(run) {
   for (i in seq_along(run$tables)) {
     table <- run$tables[[i]]
     specs <- lapply(table_blocks(table), function(rows) list(table = i, rows = rows))
-    collect_tasks(run, "checking", "check_task", specs, function(spec) {
-      list(rows = pack_rows(table, spec$rows, run$call), metric = run$metric)
-    })
+    pack <- with_payload(run, table, metric = run$metric)
+    collect_tasks(run, "checking", "check_task", specs, pack)
   }
 }
 
 # A search checks every row that it loads, so one query is enough.
 check_task <- function(args) {
-  rows <- unpack_rows(args$rows)
+  rows <- unpack_rows(args$payload)
   first <- source_rows(as_source(rows, FALSE, "data"), 1L)
   knn_search(rows, first, k = 1, metric = args$metric, method = "exact", progress = FALSE)
   NULL

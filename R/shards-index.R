@@ -91,7 +91,8 @@ index_task <- function(args) {
   } else {
     list(path = path, key = key, checksummed = TRUE)
   }
-  list(entry = c(list(rows = index$dim[[1]]), entry), single = is_single(index))
+  single <- value_or_abort(cpp_index_summary(index))$single
+  list(entry = c(list(rows = index$dim[[1]]), entry), single = single)
 }
 
 # Builds the index of the task's rows, and saves it unless `path` is NULL.

@@ -134,21 +134,15 @@ is_manifest_entry <- function(x) {
 #' @export
 print.warpknn_sharded_index <- function(x, ...) {
   fault <- manifest_fault(unclass(x))
-  if (!is.null(fault)) {
-    writeLines(c("<warpknn_index> that can't be used", strwrap(fault)))
-    return(invisible(x))
-  }
-  about <- describe_manifest(x)
-  files <- index_files(x)
-  others <- other_index_files(x)
-  writeLines(c(
-    index_heading(about$live_rows, x$dim),
-    paste("Metric:", x$metric),
-    sprintf("Degree: %d", x$degree),
-    paste("Precision:", if (x$precision == "double") "double" else "single"),
-    paste("Shards:", length(x$shards)),
+  print_index(x, fault, describe_manifest(x)$live_rows, x$precision != "double", shard_lines(x))
+}
+
+shard_lines <- function(manifest) {
+  files <- index_files(manifest)
+  others <- other_index_files(manifest)
+  c(
+    paste("Shards:", length(manifest$shards)),
     if (length(files) > 0) paste0("Files: ", describe_files(files), ". See knn_files()"),
     if (length(others) > 0) paste("Files of other indexes of these shards:", describe_files(others))
-  ))
-  invisible(x)
+  )
 }

@@ -78,9 +78,9 @@ join_fields <- function(lists) {
 # finish and are saved before the error is raised.
 run_tasks <- function(run, phase, fun, specs, pack, receive) {
   started <- now()
-  # Some plans draw from R's random stream, as those of future.batchtools do.
-  stream <- globalenv()$.Random.seed
-  on.exit(rlang::env_bind(globalenv(), .Random.seed = stream %||% rlang::zap()))
+  # Some plans draw random numbers, as those of future.batchtools do. The user's seed is restored.
+  seed <- globalenv()$.Random.seed
+  on.exit(rlang::env_bind(globalenv(), .Random.seed = seed %||% rlang::zap()))
   # A slot holds a running task or NULL, and there is one for each worker.
   step <- rlang::new_environment(list(
     phase = phase, receive = receive, done = 0,
@@ -158,7 +158,7 @@ start_task <- function(run, fun, args, slot) {
   rlang::local_options(future.globals.maxSize = Inf)
   tryCatch(
     future::future(
-      quote(asNamespace("warpknn")$serve_part(task)),
+      quote(asNamespace("warpknn")$serve_task(task)),
       substitute = FALSE, envir = baseenv(), globals = list(task = task), label = fun
     ),
     FutureError = identity
@@ -166,7 +166,7 @@ start_task <- function(run, fun, args, slot) {
 }
 
 # Returns NULL if the task is still running. Otherwise returns its *outcome*, which is what
-# `serve_part()` returned or else a list with the `failure`, and saves it if it is a success.
+# `serve_task()` returned or else a list with the `failure`, and saves it if it is a success.
 poll_task <- function(run, task) {
   if (inherits(task$future, "error")) {
     return(list(failure = task$future))

@@ -169,7 +169,6 @@ open_target <- function(target) {
 search_task <- function(args) {
   queries <- unpack_rows(args$queries)
   lists <- new_lists(nrow(queries), args$k)
-  runtime <- runtime_settings(NULL, NULL, progress = FALSE)
   infos <- list()
   for (target in args$targets) {
     if (identical(target$removed, target$rows)) next
@@ -182,7 +181,7 @@ search_task <- function(args) {
     )
     found$idx <- found$idx + target$offset
     found$idx[which(found$idx == args$own)] <- NA
-    merge_lists(lists, seq_len(nrow(queries)), found, runtime)
+    merge_lists(lists, seq_len(nrow(queries)), found, host_runtime())
     infos <- c(infos, list(found$info))
   }
   list(idx = lists$idx, dist = lists$dist, infos = infos)

@@ -3,9 +3,10 @@
 
 # Returns the task's `value`, with the `device`, `threads` and `seconds` that it used. If it raises
 # one of the package's errors, returns that as its `failure`.
-# Its name and `task$settings$version` must not change, so that a worker with another version of the
-# package can still say so.
-serve_part <- function(task) {
+#
+# This function's name and `task$settings$version` must be the same in every release, so that a
+# worker with another version of the package can still say so.
+serve_task <- function(task) {
   settings <- task$settings
   version <- getNamespaceVersion("warpknn")
   if (version != settings$version) {
@@ -18,9 +19,8 @@ serve_part <- function(task) {
   rlang::local_options(!!!settings$options, warpknn.device = device, warpknn.threads = threads)
   tryCatch(
     {
-      # One task's recall is no cause for a warning. The caller measures that of the merged answers.
       fun <- get(task$fun, mode = "function")
-      # The caller has checked the shards' columns too.
+      # The caller gives these warnings, for the merged answers and for the shards' columns.
       settled <- c("warpknn_warning_recall", "warpknn_warning_input")
       value <- suppressWarnings(fun(task$args), classes = settled)
       list(value = value, seconds = now() - started, device = device, threads = as.integer(threads))

@@ -75,7 +75,7 @@ snn_graph <- function(nn,
 
 # Checks the shape and the size of `nn`. The core checks the row numbers in it.
 check_lists <- function(nn, call = caller_env()) {
-  check_graph_shape(nn, "nn", call)
+  check_result(nn, "graph", "nn", call)
   entries <- nrow(nn$idx) * (n_others(nn) + 1)
   if (entries > .Machine$integer.max) {
     stop_input(

@@ -105,17 +105,21 @@ check_approximate <- function(recall, call) {
   }
 }
 
-# For a `k` that is not a whole number from 1 to `most`. `reasons` explain that limit.
-stop_bad_k <- function(k, most, reasons, call) {
+# `k` must be a whole number from 1 to `most`. `reasons` explain that limit, and are evaluated only
+# if it is broken.
+check_k <- function(k, most, reasons, call = caller_env()) {
   if (!is_whole_number(k, 1, Inf)) {
     stop_must_be(k, "a whole number of at least 1", "k", call)
   }
-  problem <- if (most == 0) {
-    "Can't find neighbours for any {.arg k}."
-  } else {
-    "{.arg k} must be at most {format_count(most)}, not {format_count(k)}."
+  if (k > most) {
+    problem <- if (most == 0) {
+      "Can't find neighbours for any {.arg k}."
+    } else {
+      "{.arg k} must be at most {format_count(most)}, not {format_count(k)}."
+    }
+    stop_input(c(problem, rlang::set_names(reasons, "i")), call)
   }
-  stop_input(c(problem, rlang::set_names(reasons, "i")), call)
+  as.integer(k)
 }
 
 # Either degree may be NULL, which leaves nothing to compare.

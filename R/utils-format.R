@@ -23,12 +23,6 @@ format_seconds <- function(x) {
   ifelse(x < 0.9995, sprintf("%.3g ms", x * 1000), sprintf("%.2f s", x))
 }
 
-print_settings <- function(x) {
-  values <- vapply(x, function(value) format(value %||% "automatic"), character(1))
-  writeLines(c(sprintf("<%s>", class(x)[[1]]), paste0(names(x), ": ", values)))
-  invisible(x)
-}
-
 # What a wrong argument is, to complete "must be ..., not ...".
 describe <- function(x) {
   if (is.null(x)) {

@@ -15,6 +15,11 @@ runtime_settings <- function(device, threads, progress, call = caller_env()) {
   )
 }
 
+# Stands in for `runtime_settings()` where the glue needs threads, but no device or progress bar.
+host_runtime <- function(call = caller_env(), threads = NULL) {
+  list(threads = thread_count(threads, call), reporter = NULL)
+}
+
 # All that `runtime_settings()` depends on, besides its arguments. A caller may reuse settings for
 # as long as this is unchanged.
 runtime_state <- function() {

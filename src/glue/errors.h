@@ -47,11 +47,11 @@ inline Rcpp::RObject failure(const char* kind, const Error& error) {
   const BadRows& bad = error.bad;
   std::vector<int> rows;
   for (const Row row : named_rows(bad.rows)) rows.push_back(static_cast<int>(row) + 1);
-  Rcpp::List out = Rcpp::List::create(
-      Named("kind") = kind, Named("message") = error.what(),
-      Named("cause") = kCauseNames[static_cast<int>(error.cause)], Named("rows") = rows,
-      Named("count") = bad.rows.size(), Named("column") = bad.column ? *bad.column + 1 : 0,
-      Named("complaint") = bad.complaint);
+  Rcpp::List out = Rcpp::List::create(Named("kind") = kind, Named("message") = error.what(),
+                                      Named("cause") = kCauseNames[static_cast<int>(error.cause)],
+                                      Named("rows") = rows, Named("count") = bad.rows.size(),
+                                      Named("column") = bad.column ? *bad.column + 1 : 0,
+                                      Named("complaint") = bad.complaint);
   out.attr("class") = "warpknn_failure";
   return Rcpp::RObject(out);
 }

@@ -1,8 +1,8 @@
 // The exceptions that the core and the back ends throw.
 //
 // A message is made of whole sentences, and counts rows and columns from 1. It gives the cause, and
-// also the cure if that is the same for every caller. Two things are left to the caller, so an error
-// also carries them as fields:
+// also the cure if that is the same for every caller. Two things are left to the caller, so an
+// error also carries them as fields:
 // - The core does not know what its caller's arguments and options are called. Where the cure would
 //   name one, the error has a Cause, and the caller adds the words.
 // - The caller may have passed only some of the user's rows, and so number them differently. An
