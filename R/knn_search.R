@@ -88,21 +88,20 @@ knn_search <- function(index,
                        progress = NULL) {
   # A single query takes only as long as a few dozen calls of R functions, so this makes as few as
   # it can.
-  if (...length() > 0 || missing(index) || missing(queries)) {
+  if (any(...length() > 0, missing(index), missing(queries))) {
     check_no_dots()
     check_supplied(index)
     check_supplied(queries)
   }
   call <- environment()
   kind <- data_kind(index, queries)
-  sharded <- kind == "shards" || kind == "sharded_index"
   args <- list(
     k = k, metric = metric, method = method, recall = recall, transposed = check_flag(transposed),
-    device = device, threads = threads
+    device = device, threads = threads, kind = kind
   )
   plan <- if (kind == "index") cached_plan(index, args, call) else search_plan(index, args, call)
   job <- plan$job
-  describe <- if (sharded) as_queries else cached_queries
+  describe <- if (plan$sharded) as_queries else cached_queries
   queries <- describe(queries, args$transposed, plan$reference, call)
   if (entry_bytes * queries$rows * job$k > unchecked_bytes) {
     check_result_room(queries$rows, job$k)
@@ -111,7 +110,10 @@ knn_search <- function(index,
     job$filter <- as.raw(as_row_mask(filter, plan$reference$rows, "filter"))
   }
   runtime <- plan$runtime
-  runtime["reporter"] <- list(progress_reporter(progress, call))
+  reporter <- progress_reporter(progress, call)
+  if (!is.null(reporter)) {
+    runtime$reporter <- reporter
+  }
 
   result <- switch(kind,
     plain = search_data(plan$reference, queries, job, runtime, call),
@@ -119,12 +121,11 @@ knn_search <- function(index,
     search_shards(index, plan, queries, job$filter, runtime, call)
   )
   info <- result$info
-  if (info$recall < job$recall && (!plan$fixed || !missing(recall))) {
-    warn_recall(info$recall, job$recall, search_cure(sharded, plan$fixed), info$estimated)
+  if (info$recall < job$recall) {
+    warn_search_recall(info, plan, asked = !missing(recall))
   }
-  # `result` has the fields of `new_result()` already, and reusing it is faster. The `info` of
-  # shards starts with the threads that their workers used.
-  result$info <- c(plan$info, if (!sharded) runtime["threads"], info)
+  # `result` has the fields of `new_result()` already, and reusing it is faster.
+  result$info <- c(plan$info, info)
   class(result) <- "warpknn_result"
   result
 }
@@ -133,6 +134,7 @@ knn_search <- function(index,
 # * `reference`: the description of the rows that are searched;
 # * `job` and `runtime`: what the glue takes, as yet without a filter or a progress bar;
 # * `method`, as the user gave it, and `fixed`: whether that fixes any number in `cagra()`;
+# * `sharded`: whether the work goes to workers;
 # * `info`: the fields of the result's `info` that are known already.
 search_plan <- function(index, args, call) {
   reference <- as_reference(index, args$transposed, "index", call)
@@ -156,9 +158,12 @@ search_plan <- function(index, args, call) {
     searched_k = job$k,
     target = job$recall
   )
+  # Workers choose their own threads, and `search_shards()` reports those.
+  sharded <- args$kind %in% c("shards", "sharded_index")
+  info$threads <- if (!sharded) runtime$threads
   list(
     reference = reference, job = job, runtime = runtime, method = args$method,
-    fixed = fixes_numbers(job$cagra), info = info
+    fixed = fixes_numbers(job$cagra), sharded = sharded, info = info
   )
 }
 
@@ -168,10 +173,11 @@ search_plan <- function(index, args, call) {
 cached_plan <- function(index, args, call) {
   fields <- if (is.list(index)) .subset(index, c("dim", "variables", "live_rows", "metric"))
   key <- list(fields, args, runtime_state())
-  if (!identical(key, the$search$key)) {
-    the$search <- list(key = key, plan = search_plan(index, args, call))
+  last <- the$search
+  if (!identical(key, last$key)) {
+    last <- the$search <- list(key = key, plan = search_plan(index, args, call))
   }
-  the$search$plan
+  last$plan
 }
 
 # As `as_queries()`, for a search in this process. A loop of single queries passes plain doubles
@@ -198,11 +204,14 @@ cached_queries <- function(x, transposed, reference, call) {
   source
 }
 
-# How to raise a recall that is short, as cli markup.
-search_cure <- function(sharded, fixed) {
-  own <- if (fixed) "Raise or drop the numbers in {.fn cagra}" else "Raise {.arg degree}"
-  cure <- if (sharded) "Raise the numbers of the index or of {.fn cagra}" else own
-  paste0(cure, ', or use {.code method = "exact"}.')
+# Warns that the recall is short, unless the user has fixed the numbers and `asked` for no recall.
+warn_search_recall <- function(info, plan, asked, call = caller_env()) {
+  if (asked || !plan$fixed) {
+    own <- if (plan$fixed) "Raise or drop the numbers in {.fn cagra}" else "Raise {.arg degree}"
+    cure <- if (plan$sharded) "Raise the numbers of the index or of {.fn cagra}" else own
+    hint <- paste0(cure, ', or use {.code method = "exact"}.')
+    warn_recall(info$recall, plan$job$recall, hint, info$estimated, call)
+  }
 }
 
 # Searches plain data. CAGRA needs an index, so for that method one is built and then dropped.
