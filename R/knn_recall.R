@@ -34,10 +34,15 @@ knn_recall <- function(x, truth) {
   places <- match_in_row(found$idx, truth$idx)
   hits <- !is.na(places)
   if (!is.null(truth$dist) && same_distances(found$dist, truth$dist[as.vector(places)])) {
-    last <- truth$dist[, max(n_filled(truth), 1)]
-    hits <- hits | found$dist <= last + 1e-6 * abs(last)
+    hits <- hits | found$dist <= hit_limit(truth$dist[, max(n_filled(truth), 1)])
   }
   sum(hits & !is.na(found$idx), na.rm = TRUE) / sum(counted)
+}
+
+# The farthest distance that is a hit, given that of the `last` true neighbour. Under the inner
+# product that may be negative.
+hit_limit <- function(last) {
+  last + (hit_factor - 1) * abs(last)
 }
 
 truth_from_result <- function(truth, x, call = caller_env()) {
@@ -116,9 +121,7 @@ check_same_rows <- function(truth, x, call) {
 # rows at a time keeps its hash table small, and the sums exact in double.
 match_in_row <- function(found, truth) {
   places <- matrix(NA_real_, nrow(found), ncol(found))
-  block <- ceiling(1e5 / ncol(found))
-  for (first in seq(1, nrow(found), by = block)) {
-    rows <- first:min(first + block - 1, nrow(found))
+  for (rows in in_blocks(seq_len(nrow(found)), ceiling(1e5 / ncol(found)))) {
     offset <- seq_along(rows) * (max_observations + 1)
     column <- (match(found[rows, ] + offset, truth[rows, ] + offset) - 1) %/% length(rows)
     places[rows, ] <- column * nrow(found) + rows

@@ -86,82 +86,43 @@ knn_search <- function(index,
                        device = NULL,
                        threads = NULL,
                        progress = NULL) {
-  # A single query takes only as long as a few dozen calls of R functions, so the path through
-  # `search_index()` makes as few as it can.
-  if (...length() > 0 || missing(index) || missing(queries)) {
+  # A single query takes only as long as a few dozen calls of R functions, so this makes as few as
+  # it can.
+  if (any(...length() > 0, missing(index), missing(queries))) {
     check_no_dots()
     check_supplied(index)
     check_supplied(queries)
   }
-  args <- list(
-    k = k, metric = metric, filter = filter, method = method, recall = recall,
-    recall_given = !missing(recall), transposed = check_flag(transposed), device = device,
-    threads = threads, progress = progress
-  )
   call <- environment()
-  switch(data_kind(index, queries),
-    plain = search_data(index, queries, args, call),
-    index = search_index(index, queries, args, call),
-    shards = ,
-    sharded_index = search_shards(index, queries, args, call)
+  kind <- data_kind(index, queries)
+  args <- list(
+    k = k, metric = metric, method = method, recall = recall, transposed = check_flag(transposed),
+    device = device, threads = threads, kind = kind
   )
-}
-
-# In these functions `args` holds the other arguments of `knn_search()`, and `call` is its frame.
-search_data <- function(data, queries, args, call) {
-  reference <- as_source(data, args$transposed, "index", call)
-  plan <- search_plan(
-    reference, args$k, args$metric, args$method, args$recall, args$device, args$threads, call
-  )
-  run_search(plan, NULL, queries, args, call)
-}
-
-# A loop of searches repeats its arguments, and comparing them is much faster than checking them
-# again. So the last plan is kept, under a key of everything that it was made from. A filter is no
-# part of a plan, and may be large, so it stays out of the key.
-search_index <- function(index, queries, args, call) {
-  key <- list(
-    if (is.list(index)) .subset(index, c("dim", "variables", "live_rows", "metric")),
-    if (is.null(args$filter)) args else replace(args, "filter", TRUE),
-    runtime_state()
-  )
-  last <- the$search
-  if (!identical(key, last$key)) {
-    reference <- describe_index(index, call)
-    plan <- search_plan(
-      reference, args$k, args$metric, args$method, args$recall, args$device, args$threads, call
-    )
-    last <- the$search <- list(key = key, plan = plan)
-  }
-  run_search(last$plan, index, queries, args, call)
-}
-
-# Carries out a `plan` from `search_plan()`. `index` is NULL if the plan is for plain data.
-run_search <- function(plan, index, queries, args, call) {
+  plan <- if (kind == "index") cached_plan(index, args, call) else search_plan(index, args, call)
   job <- plan$job
-  queries <- describe_queries(queries, args$transposed, plan$reference, call)
+  describe <- if (plan$sharded) as_queries else cached_queries
+  queries <- describe(queries, args$transposed, plan$reference, call)
   if (entry_bytes * queries$rows * job$k > unchecked_bytes) {
-    check_result_room(queries$rows, job$k, call)
+    check_result_room(queries$rows, job$k)
   }
-  if (!is.null(args$filter)) {
-    job$filter <- as.raw(as_row_mask(args$filter, plan$reference$rows, "filter", call))
+  if (!is.null(filter)) {
+    job$filter <- as.raw(as_row_mask(filter, plan$reference$rows, "filter"))
   }
   runtime <- plan$runtime
-  reporter <- progress_reporter(args$progress, call)
+  reporter <- progress_reporter(progress, call)
   if (!is.null(reporter)) {
     runtime$reporter <- reporter
   }
 
-  result <- if (is.null(index)) {
-    search_once(plan$reference, queries, job, runtime, call)
-  } else {
-    run_core(function() cpp_search_index(index, queries, job, runtime), NULL, queries, call)
-  }
+  result <- switch(kind,
+    plain = search_data(plan$reference, queries, job, runtime, call),
+    index = run_core(function() cpp_search_index(index, queries, job, runtime), NULL, queries),
+    search_shards(index, plan, queries, job$filter, runtime, call)
+  )
   info <- result$info
-  if (info$recall < job$recall && (!plan$fixed || args$recall_given)) {
-    cure <- if (plan$fixed) "Raise or drop the numbers in {.fn cagra}" else "Raise {.arg degree}"
-    hint <- paste0(cure, ', or use {.code method = "exact"}.')
-    warn_recall(info$recall, job$recall, hint, info$estimated, call)
+  if (info$recall < job$recall) {
+    warn_search_recall(info, plan, asked = !missing(recall))
   }
   # `result` has the fields of `new_result()` already, and reusing it is faster.
   result$info <- c(plan$info, info)
@@ -169,37 +130,60 @@ run_search <- function(plan, index, queries, args, call) {
   result
 }
 
-# Checks the arguments of a search that do not concern its queries. Returns a list of:
+# Checks `index` and `args`, the arguments of a search that do not concern its queries. Returns:
 # * `reference`: the description of the rows that are searched;
 # * `job` and `runtime`: what the glue takes, as yet without a filter or a progress bar;
-# * `fixed`: whether the user has fixed any number in `cagra()`;
+# * `method`, as the user gave it, and `fixed`: whether that fixes any number in `cagra()`;
+# * `sharded`: whether the work goes to workers;
 # * `info`: the fields of the result's `info` that are known already.
-search_plan <- function(reference, k, metric, method, recall, device, threads, call) {
+search_plan <- function(index, args, call) {
+  reference <- as_reference(index, args$transposed, "index", call)
+  rows <- reference$live_rows %||% reference$rows
+  held <- function() {
+    if (rows > 0) format_counted(rows, "observation") else "had all its rows removed"
+  }
   job <- list(
-    k = check_search_k(k, reference$live_rows %||% reference$rows, call),
-    metric = search_metric(metric, reference$metric, call),
-    recall = check_recall(recall, call),
+    k = check_k(args$k, rows, paste0("{.arg index} has ", held(), "."), call),
+    metric = search_metric(args$metric, reference$metric, call),
+    recall = check_recall(args$recall, call),
     filter = NULL
   )
-  job <- c(job, search_method(method, job, call))
-  runtime <- runtime_settings(device, threads, progress = FALSE, call)
+  job <- c(job, search_method(args$method, job, call))
+  runtime <- runtime_settings(args$device, args$threads, progress = FALSE, call)
   info <- list(
     kind = "search",
     n_reference = as.integer(reference$rows),
     metric = job$metric,
     self = FALSE,
     searched_k = job$k,
-    target = job$recall,
-    threads = runtime$threads
+    target = job$recall
   )
-  fixed <- fixes_numbers(job$cagra)
-  list(reference = reference, job = job, runtime = runtime, fixed = fixed, info = info)
+  # Workers choose their own threads, and `search_shards()` reports those.
+  sharded <- args$kind %in% c("shards", "sharded_index")
+  info$threads <- if (!sharded) runtime$threads
+  list(
+    reference = reference, job = job, runtime = runtime, method = args$method,
+    fixed = fixes_numbers(job$cagra), sharded = sharded, info = info
+  )
 }
 
-# The queries as a source whose columns match those of `reference`. A loop of single queries passes
-# plain doubles with the same attributes each time, so the last such source is kept, and only its
-# values are replaced.
-describe_queries <- function(x, transposed, reference, call) {
+# As `search_plan()`, for an index. A loop of searches repeats its arguments, and comparing them is
+# much faster than checking them again. So the last plan is kept, under a key of everything that it
+# was made from.
+cached_plan <- function(index, args, call) {
+  fields <- if (is.list(index)) .subset(index, c("dim", "variables", "live_rows", "metric"))
+  key <- list(fields, args, runtime_state())
+  last <- the$search
+  if (!identical(key, last$key)) {
+    last <- the$search <- list(key = key, plan = search_plan(index, args, call))
+  }
+  last$plan
+}
+
+# As `as_queries()`, for a search in this process. A loop of single queries passes plain doubles
+# with the same attributes each time, so the last such description is kept, and only its values are
+# replaced.
+cached_queries <- function(x, transposed, reference, call) {
   cols <- reference$cols
   form <- if (is.double(x) && !is.object(x) && length(x) == cols) {
     list(attributes(x), transposed, cols, reference$variables)
@@ -220,8 +204,18 @@ describe_queries <- function(x, transposed, reference, call) {
   source
 }
 
+# Warns that the recall is short, unless the user has fixed the numbers and `asked` for no recall.
+warn_search_recall <- function(info, plan, asked, call = caller_env()) {
+  if (asked || !plan$fixed) {
+    own <- if (plan$fixed) "Raise or drop the numbers in {.fn cagra}" else "Raise {.arg degree}"
+    cure <- if (plan$sharded) "Raise the numbers of the index or of {.fn cagra}" else own
+    hint <- paste0(cure, ', or use {.code method = "exact"}.')
+    warn_recall(info$recall, plan$job$recall, hint, info$estimated, call)
+  }
+}
+
 # Searches plain data. CAGRA needs an index, so for that method one is built and then dropped.
-search_once <- function(data, queries, job, runtime, call) {
+search_data <- function(data, queries, job, runtime, call) {
   if (job$method != "cagra") {
     return(run_core(function() cpp_search_data(data, queries, job, runtime), data, queries, call))
   }
@@ -239,26 +233,18 @@ search_once <- function(data, queries, job, runtime, call) {
   result
 }
 
-check_search_k <- function(k, rows, call = caller_env()) {
-  if (!is_whole_number(k, 1, rows)) {
-    held <- if (rows == 0) "had all its rows removed" else format_counted(rows, "observation")
-    stop_bad_k(k, rows, paste0("{.arg index} has ", held, "."), call)
-  }
-  as.integer(k)
-}
-
 # The fields `method` and `cagra` of a job.
 search_method <- function(method, job, call = caller_env()) {
   if (is_string(method, c("auto", "exact"))) {
     return(list(method = method, cagra = NULL))
   }
-  if (inherits(method, "warpknn_cagra") && is.list(method)) {
-    settings <- check_cagra(unclass(method), call)
-  } else if (is_string(method, "cagra")) {
-    settings <- unclass(cagra())
-  } else {
+  if (is_string(method, "cagra")) {
+    method <- cagra()
+  }
+  if (!inherits(method, "warpknn_cagra") || !is.list(method)) {
     stop_must_be(method, '"auto", "exact", "cagra" or a call to `cagra()`', "method", call)
   }
+  settings <- check_cagra(method, call)
   check_approximate(job$recall, call)
   if ((settings$itopk %||% job$k) < job$k) {
     stop_input(

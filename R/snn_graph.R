@@ -69,13 +69,13 @@ snn_graph <- function(nn,
   )
   job <- list(self = nn$info$self, weight = weight, prune = prune, loops = loops)
   attempt <- function(most) cpp_snn_graph(nn$idx, c(job, most = most), runtime)
-  slots <- run_sized(attempt, output, list(arg = "nn"))
+  slots <- run_sized(attempt, output, list(arg = "nn", rows = nrow(nn$idx)))
   new_sparse(slots, rep(nrow(nn$idx), 2), rep(list(rownames(nn$idx)), 2))
 }
 
 # Checks the shape and the size of `nn`. The core checks the row numbers in it.
 check_lists <- function(nn, call = caller_env()) {
-  check_graph_shape(nn, "nn", call)
+  check_result(nn, "graph", "nn", call)
   entries <- nrow(nn$idx) * (n_others(nn) + 1)
   if (entries > .Machine$integer.max) {
     stop_input(

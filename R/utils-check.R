@@ -68,7 +68,7 @@ fixes_numbers <- function(settings) {
 
 check_choice <- function(x, choices, arg = caller_arg(x), call = caller_env()) {
   if (!is_string(x, choices)) {
-    stop_must_be(x, or_list(encodeString(choices, quote = "\"")), arg, call)
+    stop_must_be(x, word_list(encodeString(choices, quote = "\"")), arg, call)
   }
   as.character(x)
 }
@@ -76,11 +76,6 @@ check_choice <- function(x, choices, arg = caller_arg(x), call = caller_env()) {
 # For an argument whose default lists its choices.
 check_default_choice <- function(x, choices, arg = caller_arg(x), call = caller_env()) {
   if (length(x) > 1 && identical(x, choices)) choices[[1]] else check_choice(x, choices, arg, call)
-}
-
-or_list <- function(words) {
-  last <- length(words)
-  paste(paste(words[-last], collapse = ", "), "or", words[[last]])
 }
 
 check_metric <- function(metric, metrics, call = caller_env()) {
@@ -110,17 +105,21 @@ check_approximate <- function(recall, call) {
   }
 }
 
-# For a `k` that is not a whole number from 1 to `most`. `reasons` explain that limit.
-stop_bad_k <- function(k, most, reasons, call) {
+# `k` must be a whole number from 1 to `most`. `reasons` explain that limit, and are evaluated only
+# if it is broken.
+check_k <- function(k, most, reasons, call = caller_env()) {
   if (!is_whole_number(k, 1, Inf)) {
     stop_must_be(k, "a whole number of at least 1", "k", call)
   }
-  problem <- if (most == 0) {
-    "Can't find neighbours for any {.arg k}."
-  } else {
-    "{.arg k} must be at most {format_count(most)}, not {format_count(k)}."
+  if (k > most) {
+    problem <- if (most == 0) {
+      "Can't find neighbours for any {.arg k}."
+    } else {
+      "{.arg k} must be at most {format_count(most)}, not {format_count(k)}."
+    }
+    stop_input(c(problem, rlang::set_names(reasons, "i")), call)
   }
-  stop_input(c(problem, rlang::set_names(reasons, "i")), call)
+  as.integer(k)
 }
 
 # Either degree may be NULL, which leaves nothing to compare.

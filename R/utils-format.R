@@ -7,6 +7,12 @@ format_counted <- function(n, one, many = paste0(one, "s")) {
   paste(format_count(n), if (n == 1) one else many)
 }
 
+# As in "a", "a or b" and "a, b or c".
+word_list <- function(words, conjunction = "or") {
+  last <- length(words)
+  paste(c(if (last > 1) c(toString(words[-last]), conjunction), words[[last]]), collapse = " ")
+}
+
 # For a recall that was sampled or estimated. It rounds down, so that a shortfall never prints as
 # the target. It never gives 1, because a sample without a miss does not show that there is none.
 format_recall <- function(x) {
@@ -15,12 +21,6 @@ format_recall <- function(x) {
 
 format_seconds <- function(x) {
   ifelse(x < 0.9995, sprintf("%.3g ms", x * 1000), sprintf("%.2f s", x))
-}
-
-print_settings <- function(x) {
-  values <- vapply(x, function(value) format(value %||% "automatic"), character(1))
-  writeLines(c(sprintf("<%s>", class(x)[[1]]), paste0(names(x), ": ", values)))
-  invisible(x)
 }
 
 # What a wrong argument is, to complete "must be ..., not ...".

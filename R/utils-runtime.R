@@ -4,13 +4,20 @@
 
 max_threads <- 1024L
 
-# `call` is the frame of the verb, which also owns the progress bar.
+# `call` is the frame of the verb, which also owns the progress bar. `given` is for the workers on
+# shards, each of which counts the cores and the GPUs of its own machine.
 runtime_settings <- function(device, threads, progress, call = caller_env()) {
   list(
     device = device_request(device, call),
     threads = thread_count(threads, call),
-    reporter = progress_reporter(progress, call)
+    reporter = progress_reporter(progress, call),
+    given = list(device = device, threads = threads)
   )
+}
+
+# Stands in for `runtime_settings()` where the glue needs threads, but no device or progress bar.
+host_runtime <- function(call = caller_env(), threads = NULL) {
+  list(threads = thread_count(threads, call), reporter = NULL)
 }
 
 # All that `runtime_settings()` depends on, besides its arguments. A caller may reuse settings for

@@ -104,8 +104,8 @@ class Target {
     // Unlike a negation, the subtraction gives a zero no sign.
     const double distance = 0 - product(query);
     if (std::isfinite(distance)) return {distance, row_};
-    throw InputError("Row " + std::to_string(query.number + 1) +
-                     " is too large: its inner products overflow. Rescale the data.");
+    throw InputError(
+        bad_row(query.number, "too large: its inner products overflow. Rescale the data."));
   }
 
  private:
