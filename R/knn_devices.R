@@ -43,10 +43,11 @@ new_devices <- function(inventory) {
     shared_default = inventory$shared_default,
     shared_opt_in = inventory$shared_opt_in
   )
+  reason <- paste(c(inventory$reason, core_cures[[inventory$status]]), collapse = " ")
   structure(
     devices,
     status = inventory$status,
-    reason = if (inventory$status != "available") inventory$reason,
+    reason = if (inventory$status != "available") reason,
     runtime = inventory$runtime,
     runtime_version = inventory$runtime_version,
     class = c("warpknn_devices", "data.frame")

@@ -80,6 +80,10 @@ core_cures <- list(
     "Raise the option warpknn.gpu_memory if it is set, close other programs on the GPU, or use",
     'device = "cpu".'
   ),
+  gpu_failed = 'Use device = "cpu", or restart R if this persists.',
+  no_such_gpu = "See knn_devices().",
+  forked =
+    'Use device = "cpu" here, or workers that are new processes, as from parallel::makeCluster().',
   large_k = "Use a smaller `k`, or remove large objects.",
   large_radius = "Use a smaller `radius`, or remove large objects.",
   small_prune = "Raise `prune`, or remove large objects."

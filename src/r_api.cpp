@@ -161,6 +161,8 @@ warpknn_status open_index(SEXP list, warpknn_device device, unsigned threads,
     handle->cols = shape.cols;
     handle->live_rows = index.live_rows();
     handle->searcher.emplace(*open_backend(as_request(device), shape, shape.rows), index, workers);
+    // Otherwise every thread's first search could measure it.
+    if (handle->searcher->is_loaded()) handle->searcher->calibration(workers);
     *opened = handle.release();
   });
 }

@@ -26,7 +26,8 @@ struct DeviceInfo {
 
 struct Inventory {
   Status status = Status::not_built;
-  /// Unless available: the cause and the cure, as whole sentences.
+  /// Unless available: the cause and the cure, as whole sentences. The cure for a fork is left to
+  /// the caller, as for `Cause::forked`.
   std::string reason{};
   /// In order of device number. Not empty if available.
   std::vector<DeviceInfo> devices{};

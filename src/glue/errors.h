@@ -36,9 +36,10 @@ inline std::string too_large(std::size_t entries) {
 }
 
 /// The names by which `failure_text()` in R knows the causes, in the order of `Cause`.
-constexpr const char* kCauseNames[] = {"other",        "beyond_float", "rounded_flat", "bad_list",
-                                       "bad_slots",    "host_full",    "gpu_full",     "large_k",
-                                       "large_radius", "small_prune"};
+constexpr const char* kCauseNames[] = {
+    "other",     "beyond_float", "rounded_flat", "bad_list",    "bad_slots",
+    "host_full", "gpu_full",     "gpu_failed",   "no_such_gpu", "forked",
+    "large_k",   "large_radius", "small_prune"};
 
 /// The value that `value_or_abort()` in R turns into a condition. `rows` are the first few of the
 /// `count` rows at fault. They and `column` count from 1, and a `column` of 0 means none.

@@ -1,7 +1,7 @@
 test_that("any allocation of a search may fail", {
   skip_without_gpu()
   withr::local_seed(1)
-  data <- hold_out(gaussian_rows(5200, 4), 1000)
+  data <- hold_out(gaussian_rows(5200, 9), 1000)
   index <- knn_remove(knn_index(data$x, degree = 8, device = "cuda"), 1:10)
   expect_survives_allocations(function() {
     nn <- knn_search(index, data$queries, method = "cagra", filter = 1:4000, device = "cuda")
@@ -14,10 +14,11 @@ test_that("the allocation for a first single query may fail", {
   skip_without_hooks()
   outcome <- in_new_process(function() {
     options(warpknn.device = "cuda")
-    # Calibration on the GPU would make that allocation.
-    index <- knn_index(c(0, 1, 3, 7, 15), device = "cpu")
-    knn_search(index, 6, k = 2, method = "exact")
-    search <- function() knn_search(index, 6, k = 2, method = "cagra")$idx
+    # Calibration on the GPU would make that allocation, so the index is large enough to store one.
+    index <- knn_index(cbind(1:1100, matrix(0, 1100, 8)), device = "cpu")
+    query <- c(3.75, rep(0, 8))
+    knn_search(index, query, k = 2, method = "exact")
+    search <- function() knn_search(index, query, k = 2, method = cagra(itopk = 64))$idx
     fail_allocations(0, Inf)
     refusal <- tryCatch(search(), warpknn_error_memory = function(cnd) "refused")
     fail_allocations(0, 0)

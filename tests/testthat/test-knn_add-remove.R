@@ -41,12 +41,27 @@ test_that("a removal copies only the blocks that it touches", {
 })
 
 test_that("a calibration is dropped once over 2% of the rows have changed", {
-  x <- withr::with_seed(1, gaussian_rows(500, 3))
+  x <- withr::with_seed(1, gaussian_rows(1500, 9))
   is_calibrated <- function(index) length(segment_field(index, "calibration")) > 0
-  index <- knn_remove(knn_add(knn_index(x, degree = 8), x[1:5, ] + 1), 1:5)
-  expect_true(is_calibrated(knn_remove(index, 1:5)))
-  expect_false(is_calibrated(knn_remove(index, 6)))
-  expect_true(is_calibrated(knn_add(knn_remove(index, 6), x[6, ])))
+  index <- knn_remove(knn_add(knn_index(x, degree = 8), x[1:15, ] + 1), 1:15)
+  expect_true(is_calibrated(knn_remove(index, 1:15)))
+  expect_false(is_calibrated(knn_remove(index, 16)))
+  expect_true(is_calibrated(knn_add(knn_remove(index, 16), x[16, ])))
+})
+
+test_that("an index that \"auto\" never walks is calibrated by its first walk, and only then", {
+  withr::local_seed(1)
+  for (x in list(gaussian_rows(1024, 9), gaussian_rows(1500, 8))) {
+    for_each_device(function(device) {
+      index <- knn_index(x, degree = 8)
+      expect_length(segment_field(index, "calibration"), 0)
+      calibrates <- function(method) {
+        "calibrating" %in% names(knn_search(index, x[1:3, ], method = method)$info$phases)
+      }
+      methods <- c("auto", "exact", "cagra", "cagra")
+      expect_identical(unname(vapply(methods, calibrates, NA)), c(FALSE, FALSE, TRUE, FALSE))
+    })
+  }
 })
 
 test_that("walks reach their recall after any pattern of removal, loaded before or not", {

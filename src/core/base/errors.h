@@ -60,6 +60,9 @@ enum class Cause {
   bad_slots,     ///< The arrays of a sparse matrix contradict each other.
   host_full,     ///< The job does not fit the memory that the CPU may use.
   gpu_full,      ///< The job does not fit the memory that the GPU may use.
+  gpu_failed,    ///< The driver has reported a failure.
+  no_such_gpu,   ///< The device's number is too high.
+  forked,        ///< The process was forked after its parent had started CUDA.
   large_k,       ///< The result has too many neighbours for each row to be allocated.
   large_radius,  ///< The result has too many neighbours within the radius to be allocated.
   small_prune,   ///< Pruning has left too many shared-neighbour edges to be allocated.

@@ -31,7 +31,7 @@ struct Index {
   /// The ascending numbers of the removed rows. They keep their numbers, and may still have a place
   /// in the graph, but their values must not be used: see core/index/live_index.h.
   std::vector<Row> removed;
-  /// If it is empty, a Searcher measures it.
+  /// If it is empty, a Searcher measures it when a beam search first needs it.
   Calibration calibration;
   /// The rows that have been added or removed since the calibration was measured.
   std::size_t changed_rows = 0;

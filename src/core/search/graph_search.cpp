@@ -197,10 +197,10 @@ class StagedSearch {
         is_among_near_copies(plan_.index, targets_.device_index.scaling(), job_.output.get(query)))
       return waiting_.back().push_back(query);
     std::size_t next = stage;
-    const std::size_t bin = plan_.index.calibration.bin_of(flatness);
+    const std::size_t bin = plan_.calibration.bin_of(flatness);
     while (next < plan_.stages.size() && bin >= plan_.stages[next].bins) ++next;
     if (next > stage) return waiting_[next].push_back(query);
-    const Calibration& calibration = plan_.index.calibration;
+    const Calibration& calibration = plan_.calibration;
     misses_ += 1 - (plan_.stages.empty()
                         ? calibration.estimate_fixed(beam_search, plan_.depth, flatness)
                         : calibration.estimate_scheduled(beam_search, plan_.depth, flatness));
@@ -281,7 +281,8 @@ SearchReport search_with_validation(const Targets& targets, const QueryJob& job,
     const std::uint32_t growth = plan.beam_search.edges == BeamSearch{}.edges ? 2 : 1;
     plan.beam_search =
         lengthened(plan.beam_search, growth * plan.beam_search.itopk, targets.shape.rows);
-    plan.beam_search.trusted = std::min<std::uint32_t>(growth * plan.beam_search.trusted, kMaxItopk);
+    plan.beam_search.trusted =
+        std::min<std::uint32_t>(growth * plan.beam_search.trusted, kMaxItopk);
   }
   report.exact_rows = count;
   report.recall = 1;

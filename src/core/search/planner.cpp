@@ -43,20 +43,20 @@ class Planner {
   Planner(const SearchCase& given, const QueryJob& job)
       : targets_(given.targets),
         index_(given.index),
+        calibration_(given.calibration),
         request_(given.request),
         share_(given.share),
         given_cols_(given.cols),
         job_(job),
         queries_(job.queries.shape().rows),
         depth_(depth_for(job.output.k)) {
-    const bool may_use_graph = request_.method == SearchMethod::cagra || may_approximate();
-    if (may_use_graph && has_graph() && !is_validated() && !is_fixed())
-      schedule_ = index_.calibration.schedule(calibrated_k(), request_.recall);
+    if (may_use_graph() && !is_validated() && !is_fixed())
+      schedule_ = calibration_().schedule(calibrated_k(), request_.recall);
   }
 
   bool uses_graph() const {
-    if (request_.method == SearchMethod::cagra) return job_.output.k <= kMaxItopk;
-    if (!may_approximate() || !has_graph() || targets_.shape.rows <= kSmallIndex) return false;
+    if (!may_use_graph()) return false;
+    if (request_.method == SearchMethod::cagra) return true;
     if (is_big()) return validated_search_pairs(kUnprunedShare) < ivf_lists_pairs();
     const double pairs = is_validated() ? validated_search_pairs(1) : scheduled_search_pairs();
     return kExactPremium * pairs < exact_search_pairs(targets_, queries());
@@ -84,6 +84,10 @@ class Planner {
   }
 
   bool has_graph() const { return index_.graph.edges.entries != nullptr; }
+  bool may_use_graph() const {
+    if (request_.method == SearchMethod::cagra) return job_.output.k <= kMaxItopk;
+    return has_graph() && may_approximate() && targets_.shape.rows > kSmallIndex;
+  }
   bool is_big() const { return is_big_batch(targets_, queries_); }
   bool is_validated() const { return queries_ >= kValidatedQueries; }
 
@@ -91,7 +95,7 @@ class Planner {
 
   bool is_half_degree() const {
     return has_graph() && is_validated() && share_ == 1 && !is_fixed() &&
-           index_.calibration.allows_half_degree(depth_, request_.recall);
+           calibration_().allows_half_degree(depth_, request_.recall);
   }
 
   /// How far down a list the k-th allowed row usually lies, at three standard deviations. If it
@@ -110,7 +114,7 @@ class Planner {
 
   /// The list that suits queries like the rows.
   std::optional<std::uint32_t> usual_list() const {
-    return index_.calibration.choose(calibrated_k(), request_.recall);
+    return calibration_().choose(calibrated_k(), request_.recall);
   }
 
   double rows() const { return static_cast<double>(targets_.shape.rows); }
@@ -172,8 +176,8 @@ class Planner {
             ? as_requested(half_degree_beam(index_.graph.edges.width, targets_.shape.rows))
             : usual_or_fixed_beam();
     const std::size_t depth = std::min<std::size_t>(depth_, beam_search.itopk);
-    const bool is_loose = is_half_degree() ||
-                          index_.calibration.usual_recall(beam_search.itopk, depth) < kLooseRecall;
+    const bool is_loose =
+        is_half_degree() || calibration_().usual_recall(beam_search.itopk, depth) < kLooseRecall;
     return search_with_validation(
         targets_, job_, {beam_search, request_.recall, is_fixed(), validation_size(is_loose)});
   }
@@ -182,7 +186,8 @@ class Planner {
     if (is_fixed()) {
       const BeamSearch beam_search = usual_or_fixed_beam();
       const std::size_t depth = std::min<std::size_t>(depth_, beam_search.itopk);
-      return search_by_calibration(targets_, job_, {beam_search, {}, index_, depth, 0});
+      return search_by_calibration(targets_, job_,
+                                   {beam_search, {}, index_, calibration_(), depth, 0});
     }
     if (schedule_.stages.empty()) {
       search_exactly(targets_, job_);
@@ -195,11 +200,13 @@ class Planner {
     const BeamSearch beam_search =
         as_requested(usual_beam(schedule_.stages[0].itopk, targets_.shape.rows));
     return search_by_calibration(
-        targets_, job_, {beam_search, schedule_.stages, index_, calibrated_k(), request_.recall});
+        targets_, job_,
+        {beam_search, schedule_.stages, index_, calibration_(), calibrated_k(), request_.recall});
   }
 
   const Targets& targets_;
   const Index& index_;
+  const std::function<const Calibration&()>& calibration_;
   const SearchRequest& request_;
   double share_;
   std::size_t given_cols_;
@@ -211,6 +218,10 @@ class Planner {
 };
 
 }  // namespace
+
+bool may_choose_graph(Shape shape) {
+  return shape.rows > kSmallIndex && is_worth_approximating(shape.cols, 0);
+}
 
 bool would_use_graph(const SearchCase& given, const QueryJob& job) {
   return Planner(given, job).uses_graph();

@@ -5,6 +5,8 @@
 // to be at least kExactPremium times as fast.
 #pragma once
 
+#include <functional>
+
 #include "core/search/strategies.h"
 
 namespace warpknn {
@@ -12,14 +14,19 @@ namespace warpknn {
 /// What the choice depends on, beside the number of queries and of neighbours.
 struct SearchCase {
   Targets targets;
-  /// Has no graph in a search of plain data.
+  /// Has no graph in a search of plain data. Its own calibration is not read.
   const Index& index;
+  /// Gives the index's calibration, which may have to be measured first. The result outlives this.
+  std::function<const Calibration&()> calibration;
   const SearchRequest& request;
   /// The share of the rows that the filter lets through.
   double share;
   /// The user's columns, without any that the inner product adds.
   std::size_t cols;
 };
+
+/// Whether "auto" would ever take a beam search among rows of this shape, as the user gave them.
+bool may_choose_graph(Shape shape);
 
 /// Whether `run_cheapest` would take a beam search, which never holds many queries at once.
 bool would_use_graph(const SearchCase& given, const QueryJob& job);

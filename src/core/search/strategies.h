@@ -83,6 +83,7 @@ struct CalibratedPlan {
   /// If there are none, `beam_search` runs once and every usable answer is kept.
   const std::vector<BeamStage>& stages;
   const Index& index;
+  const Calibration& calibration;
   /// The `k` at which calibration is read, which a filter makes larger than the job's.
   std::size_t depth;
   /// What the stages reach on average, and so the least that is reported. 0 if there are none.

@@ -13,6 +13,7 @@
 #include "core/index/store_rows.h"
 #include "core/ivf/kmeans.h"
 #include "core/knn/nn_descent.h"
+#include "core/search/planner.h"
 #include "core/verbs/knn_graph.h"
 
 namespace warpknn {
@@ -161,15 +162,21 @@ SearchGraph connect_added_to_live(Backend& backend, const Index& old, const Inde
   return restore_numbers(graph, longer, {edges, degree}, workers);
 }
 
-/// Loading measures an empty calibration.
+/// An index that only a named beam search would need calibrated is stored without, which spares a
+/// small one most of its build.
+bool lacks_calibration(const Index& index) {
+  return index.calibration.figures.empty() &&
+         may_choose_graph({index.live_rows(), index.rows.shape().cols});
+}
+
 void load_and_calibrate(Backend& backend, BuiltIndex& built, const IndexCall& call) {
-  built.searcher = std::make_unique<Searcher>(backend, built.index, call.workers);
-  if (built.searcher->is_loaded()) {
-    built.index.calibration = built.searcher->calibration();
-  } else {
-    built.searcher.reset();
-    built.index.calibration = Searcher(call.host, built.index, call.workers).calibration();
-  }
+  Index& index = built.index;
+  built.searcher = std::make_unique<Searcher>(backend, index, call.workers);
+  if (!built.searcher->is_loaded()) built.searcher.reset();
+  if (!lacks_calibration(index)) return;
+  index.calibration = built.searcher
+                          ? built.searcher->calibration(call.workers)
+                          : Searcher(call.host, index, call.workers).calibration(call.workers);
 }
 
 }  // namespace
@@ -202,7 +209,7 @@ BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& cal
   index.graph = connect(backend, old, index, edges, workers);
 
   index.count_changes(call.data.shape().rows);
-  if (index.calibration.figures.empty()) load_and_calibrate(backend, built, call);
+  if (lacks_calibration(index)) load_and_calibrate(backend, built, call);
   return built;
 }
 

@@ -19,7 +19,7 @@ Searcher::Searcher(Backend& backend, const Index& index, Workers& workers) try
       index_(live_.index),
       space_(index_.rows, index.metric, workers, UnevenNorms::allow) {
   load(backend, Role::index, workers);
-  if (is_loaded() && index_.calibration.figures.empty()) calibrate(workers);
+
 } catch (const InputError&) {
   throw FormatError("Its rows hold a value that cannot be searched.");
 }
@@ -114,10 +114,14 @@ SearchReport Searcher::answer(const Source& source, const QueryJob& job,
                               const SearchRequest& request, std::size_t passing) const {
   const double share =
       static_cast<double>(passing) / static_cast<double>(space_.source().shape().rows);
-  const std::size_t cols = source.shape().cols;
+
+  const auto case_of = [&](const SearchRequest& asked) {
+    const auto calibrated = [&]() -> const Calibration& { return calibration(job.workers); };
+    return SearchCase{targets(), index_, calibrated, asked, share, source.shape().cols};
+  };
   const auto route = [&](const QueryJob& part, const SearchRequest& asked) {
     if (!is_loaded()) return batched_scan(part, asked.method);
-    const SearchCase given{targets(), index_, asked, share, cols};
+    const SearchCase given = case_of(asked);
     return must_batch(part, asked.method) && !would_use_graph(given, part)
                ? batched_scan(part, asked.method)
                : run_cheapest(given, part);
@@ -131,8 +135,7 @@ SearchReport Searcher::answer(const Source& source, const QueryJob& job,
   const auto propose = [&](const Source& some, const SearchRequest& asked, GraphOutput output) {
     return route({Queries(some, query_form()), job.allowed, output, job.workers}, asked);
   };
-  const bool uses_graph =
-      is_loaded() && would_use_graph({targets(), index_, request, share, cols}, job);
+  const bool uses_graph = is_loaded() && would_use_graph(case_of(request), job);
   return search_products({*space_.mips_rows(), reference, passing, uses_graph, propose}, request);
 }
 
@@ -167,9 +170,15 @@ SearchReport Searcher::search(const SearchCall& call) const {
   return report;
 }
 
-void Searcher::calibrate(Workers& workers) {
-  index_.calibration = calibrate_beams(
-      {targets(), index_.rows, index_.metric, query_form(), index_.graph.edges.width, workers});
+const Calibration& Searcher::calibration(Workers& workers) const {
+  if (!index_.calibration.figures.empty()) return index_.calibration;
+  std::shared_ptr<const Calibration> known = std::atomic_load(&measured_);
+  if (known) return *known;
+  // No lock is held, since a progress callback may search this index too. Callers that measure at
+  // once get the same figures, and the first to finish stores them.
+  const auto measured = std::make_shared<const Calibration>(calibrate_beams(
+      {targets(), index_.rows, index_.metric, query_form(), index_.graph.edges.width, workers}));
+  return std::atomic_compare_exchange_strong(&measured_, &known, measured) ? *measured : *known;
 }
 
 }  // namespace warpknn

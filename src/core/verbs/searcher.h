@@ -29,6 +29,7 @@ struct SearchCall {
 };
 
 struct RadiusCall;
+
 struct Targets;
 
 /// Rows loaded on a device, or searched exactly a block at a time if they do not fit. It may
@@ -37,7 +38,7 @@ class Searcher {
  public:
   /// The arrays of the valid `index` must outlive this. Throws FormatError for a bad value in it.
   /// Only the rows that have not been removed are loaded, but filters and answers use the index's
-  /// own row numbers. An empty calibration is measured, unless the rows must be batched.
+  /// own row numbers.
   Searcher(Backend& backend, const Index& index, Workers& workers);
 
   /// For one search of `queries` rows among plain `data`, which must outlive this.
@@ -63,13 +64,14 @@ class Searcher {
 
   bool is_loaded() const { return device_index_ != nullptr; }
 
-  const Calibration& calibration() const { return index_.calibration; }
+  /// That of a loaded index. If the index has none, the first call measures it, which takes from
+  /// milliseconds to seconds. A search calls this only if it might take a beam search.
+  const Calibration& calibration(Workers& workers) const;
 
  private:
   /// `role` is Role::index, or Role::block for rows that are not worth sorting into IVF lists.
   void load(Backend& backend, Role role, Workers& workers);
-  /// Measures the loaded index's calibration, which searches of few queries rely on.
-  void calibrate(Workers& workers);
+
   /// `search_radius`, with answers that number the loaded rows.
   void search_radius_loaded(const Source& source, const RadiusCall& call) const;
   bool must_batch(const QueryJob& job, SearchMethod method) const;
@@ -82,8 +84,10 @@ class Searcher {
   QueryForm query_form() const;
 
   LiveIndex live_;
-  /// That of `live_`, with a calibration.
+  /// That of `live_`, with any further entries that the metric needs.
   Index index_;
+  /// Null until it is measured, and then never changed. Only read and written atomically.
+  mutable std::shared_ptr<const Calibration> measured_;
   SearchSpace space_;
   std::string device_;
   DeviceTraits traits_;

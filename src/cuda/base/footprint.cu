@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cuda/ivf/group.cuh"
+#include "cuda/base/groups.cuh"
 #include "cuda/knn/join.cuh"
 #include "cuda/knn/scan.cuh"
 #include "cuda/runtime/transfer.cuh"

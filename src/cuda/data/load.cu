@@ -199,8 +199,8 @@ void copy_rows(const Source& source, Patch patch, T* to) {
 }
 
 /// Sends the queries as their source has them, and leaves transposing and mapping to the device.
-void upload_plain(Context& context, const QueryJob& job, double* mapped,
-                  const QueryConsumer& consumer) {
+void upload_unmapped(Context& context, const QueryJob& job, double* mapped,
+                     const QueryConsumer& consumer) {
   const Queries::Unmapped unmapped = *job.queries.unmapped();
   const Shape shape = unmapped.source.shape();
   // Long runs are the faster to read, but a consumer needs whole queries.
@@ -344,8 +344,8 @@ void upload_queries(Context& context, const QueryJob& job, double* mapped,
                     const QueryConsumer& consumer) {
   const std::size_t cols = job.queries.shape().cols;
   const auto unmapped = job.queries.unmapped();
-  if (plain && cols * sizeof(double) <= kPacketBytes) {
-    return upload_plain(context, job, mapped, consumer);
+  if (unmapped && cols * sizeof(double) <= kPacketBytes) {
+    return upload_unmapped(context, job, mapped, consumer);
   }
   const auto keep = [&](Range queries, const double* packet, const Queue& queue) {
     copy_on_device(queue, mapped + queries.begin * cols, packet, queries.size() * cols);

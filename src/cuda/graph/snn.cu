@@ -4,9 +4,9 @@
 #include <cub/device/device_radix_sort.cuh>
 
 #include "cuda/base/footprint.cuh"
+#include "cuda/base/groups.cuh"
 #include "cuda/base/variable_output.cuh"
 #include "cuda/block/multiset.cuh"
-#include "cuda/ivf/group.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/transfer.cuh"
 #include "cuda/warp/partition.cuh"

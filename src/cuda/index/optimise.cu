@@ -5,8 +5,8 @@
 
 #include "core/base/random.h"
 #include "core/index/optimise.h"
+#include "cuda/base/groups.cuh"
 #include "cuda/block/table.cuh"
-#include "cuda/ivf/group.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/transfer.cuh"
 #include "cuda/tuning.cuh"

@@ -5,8 +5,8 @@
 
 #include <vector>
 
+#include "cuda/base/groups.cuh"
 #include "cuda/data/dataset.cuh"
-#include "cuda/ivf/group.cuh"
 #include "cuda/knn/scan.cuh"
 
 namespace warpknn::cuda {

@@ -41,7 +41,7 @@ std::string explain(const DeviceInfo& card) {
   const std::string capability = std::to_string(card.major) + "." + std::to_string(card.minor);
   const std::string cause = "The " + card.name + " has compute capability " + capability;
   if (10 * card.major + card.minor < 75)
-    return cause + ", and warpknn needs 7.5 or later. Use device = \"cpu\".";
+    return cause + ", and warpknn needs 7.5 or later. Use the CPU.";
   return cause + ", which this build has no code for. Reinstall warpknn with " + capability +
          " in WARPKNN_CUDA_ARCH.";
 }
@@ -77,17 +77,17 @@ Inventory inventory() {
   static const Inventory known = ask_driver();
   if (known.status != Status::available || getpid() == owner) return known;
   return {Status::forked,
-          "This process was forked after its parent had started CUDA, so it cannot use the GPU. "
-          "Use device = \"cpu\" here, or workers that are new processes, as from "
-          "parallel::makeCluster()."};
+          "This process was forked after its parent had started CUDA, so it cannot use the GPU."};
 }
 
 DeviceInfo require_device(int device) {
   const Inventory found = inventory();
+  if (found.status == Status::forked) throw DeviceError(found.reason, Cause::forked);
   if (found.status != Status::available) throw DeviceError(found.reason);
   if (device < 0 || static_cast<std::size_t>(device) >= found.devices.size()) {
-    throw DeviceError("There is no device cuda:" + std::to_string(device) + "; the last is cuda:" +
-                      std::to_string(found.devices.size() - 1) + ". See knn_devices().");
+    throw DeviceError("There is no device cuda:" + std::to_string(device) +
+                          "; the last is cuda:" + std::to_string(found.devices.size() - 1) + ".",
+                      Cause::no_such_gpu);
   }
   const DeviceInfo& card = found.devices[device];
   if (!can_run(card)) throw DeviceError(explain(card));

@@ -46,7 +46,7 @@ void ErasedKernel::launch_erased(const Queue& queue, Grid grid, void* job) const
   if (needed > queue.shared_limit) {
     throw DeviceError(std::string("The ") + name + " kernel needs " + with_commas(needed) +
                       " bytes of shared memory per block, but the device allows " +
-                      with_commas(queue.shared_limit) + ". Use another GPU, or device = \"cpu\".");
+                      with_commas(queue.shared_limit) + ". Use another GPU, or the CPU.");
   }
   if (grid.blocks > INT_MAX) check(cudaErrorInvalidConfiguration, "launch a kernel");
   opt_ins.raise(entry, grid.shared_bytes, [&] {

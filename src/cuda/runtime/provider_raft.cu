@@ -46,9 +46,9 @@ auto translated(const char* action, Call call) {
   } catch (const std::exception& error) {
     // RAFT appends a stack trace to the first line.
     const std::string what = error.what();
-    throw DeviceError(std::string("RAFT failed to ") + action + ": " +
-                      what.substr(0, what.find('\n')) +
-                      ". Use device = \"cpu\", or restart R if this persists.");
+    throw DeviceError(
+        std::string("RAFT failed to ") + action + ": " + what.substr(0, what.find('\n')) + ".",
+        Cause::gpu_failed);
   }
 }
 

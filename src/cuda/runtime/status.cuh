@@ -19,11 +19,11 @@ inline std::string describe(cudaError_t status) {
   // Otherwise CUB would read this status again, as the outcome of its own next launch.
   static_cast<void>(cudaGetLastError());
   const std::string cause = std::string("CUDA failed to ") + action + ": " + describe(status) + ".";
-  if (status == cudaErrorMemoryAllocation) throw MemoryError(cause, {Cause::gpu_full});
+  if (status == cudaErrorMemoryAllocation) throw MemoryError(cause, Cause::gpu_full);
   if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
     throw DeviceError(cause + " Reinstall warpknn with this GPU in WARPKNN_CUDA_ARCH.");
   }
-  throw DeviceError(cause + " Use device = \"cpu\", or restart R if this persists.");
+  throw DeviceError(cause, Cause::gpu_failed);
 }
 
 inline void check(cudaError_t status, const char* action) {

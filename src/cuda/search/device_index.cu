@@ -129,8 +129,7 @@ class CudaIndex final : public DeviceIndex {
   /// Whether the queries can stay on the device, and leave room for the scans of their validation.
   bool can_keep(const QueryJob& job) const {
     const Shape shape = job.queries.shape();
-    const std::size_t bytes =
-        shape.rows * row_bytes({Role::queries, shape.cols, false, job.output.k});
+    const std::size_t bytes = shape.rows * row_bytes(Workload::queries(shape, job.output.k));
     if (bytes > loaded_->context.scratch_share(tuning::kKeptQueryBytes)) return false;
     const DeviceMemory memory = device_memory(loaded_->settings);
     return bytes + memory.scratch + memory.slack <= memory.free;

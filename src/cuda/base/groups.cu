@@ -1,4 +1,4 @@
-#include "cuda/ivf/group.cuh"
+#include "cuda/base/groups.cuh"
 
 #include <cub/device/device_radix_sort.cuh>
 
