@@ -33,7 +33,7 @@ stop_task_failed <- function(run, failure, spec) {
 }
 
 # Reports the first row that can't be searched, by its number in the whole table and in its shard.
-# The worker's message counts the rows that it was sent from 1, so its numbers are looked up in
+# The worker's error counts the rows that it was sent from 1, so its numbers are looked up in
 # `spec$rows`.
 #
 # A spec has a `table` only if its step goes through that table in order, so that its bad row is the
@@ -44,11 +44,7 @@ stop_bad_rows <- function(run, failure, spec) {
     check_tables(run)
   }
   table <- run$tables[[spec$table %||% length(run$tables)]]
-  cause <- failure$body[["x"]] %||% failure$message
-  listed <- regexpr("^Rows? [0-9]+(, [0-9]+)*( and [0-9]+(?= are))?", cause, perl = TRUE)
-  numbers <- gregexpr("[0-9]+", substr(cause, 1, attr(listed, "match.length")))
-  rows <- spec$rows[as.integer(regmatches(cause, numbers)[[1]])]
-  regmatches(cause, numbers) <- list(sprintf("%d", rows))
+  rows <- spec$rows[failure[["from_core"]]$rows]
 
   # An empty shard shares its offset with the next, which wins.
   number <- findInterval(c(rows, spec$rows)[[1]] - 1L, table$offsets)
@@ -62,10 +58,20 @@ stop_bad_rows <- function(run, failure, spec) {
   stop_input(
     c(
       "Can't use {.arg {table$arg}}.",
-      x = "{cause}", i = if (!is.null(place)) "{place}", numbering_notes(shard, model)
+      x = "{renumbered_cause(failure, rows)}",
+      i = if (!is.null(place)) "{place}",
+      numbering_notes(shard, model)
     ),
     run$call
   )
+}
+
+# What a task's `failure` says is wrong, with `rows` in place of any rows that it names.
+renumbered_cause <- function(failure, rows) {
+  if (length(rows) == 0) {
+    return(failure$body[["x"]] %||% failure$message)
+  }
+  failure_text(replace(failure$from_core, "rows", list(rows)))
 }
 
 # Raises the error for the first value or row that can't be searched, if there is one.

@@ -127,6 +127,9 @@ test_that("errors name the first bad row of the whole, and its shard", {
   bad[c(150, 390), 2] <- c(1, 1e30)
   expect_input_error(knn_graph(knn_shards(list(bad))), "Row 390, column 2 is too large")
 
+  near <- rbind(x, c(0, 0, 0), c(1e-290, 0, 0))
+  expect_input_error(knn_graph(knn_shards(list(near)), 2), "Rows 401 and 402 are within")
+
   x[c(333, 340), ] <- 0
   paths <- local_shard_files(x, c(3, 1))
   cnd <- expect_input_error(knn_graph(knn_shards(paths), metric = "cosine"), "Rows 333 and 340 are")

@@ -68,14 +68,13 @@ void reject_value(const Source& source, ValueLimit limit, Workers& workers) {
   while (!bad(source.at(row, col))) ++col;
 
   const double value = source.at(row, col);
-  const std::string place =
-      "Row " + std::to_string(row + 1) + ", column " + std::to_string(col + 1);
-  if (std::isnan(value)) throw InputError(place + " is NA or NaN. Remove or impute such values.");
-  if (std::isinf(value)) throw InputError(place + " is infinite. Remove or replace such values.");
+  const auto error = [&](const std::string& fault) { return InputError(bad_row(row, fault, col)); };
+  if (std::isnan(value)) throw error("NA or NaN. Remove or impute such values.");
+  if (std::isinf(value)) throw error("infinite. Remove or replace such values.");
   if (std::abs(value) > kGreatestValue) {
-    throw InputError(place + " is too large: the limit is 1e290. Rescale the data.");
+    throw error("too large: the limit is 1e290. Rescale the data.");
   }
-  throw InputError(place + " is too large: " + limit.reason + ". Remove or replace such values.");
+  throw error(std::string("too large: ") + limit.reason + ". Remove or replace such values.");
 }
 
 Scaling make_scaling(const Source& source, const SampleStatistics& sample_statistics,
@@ -105,19 +104,19 @@ Scaling make_scaling(const Source& source, const SampleStatistics& sample_statis
 void reject_directionless(const Source& source, Metric metric, Workers& workers) {
   const std::size_t cols = source.shape().cols;
   std::atomic<bool> only_nearly{false};
-  const std::string rows = rows_are(find_rows(source, workers, [&](const double* values) {
+  const std::vector<Row> rows = find_rows(source, workers, [&](const double* values) {
     if (unit_map(values, cols, metric).gain != 0) return false;
     const double flat = metric == Metric::cosine ? 0 : values[0];
     if (std::any_of(values, values + cols, [&](double x) { return x != flat; })) only_nearly = true;
     return true;
-  }));
-  throw InputError(
-      rows +
-          (metric == Metric::cosine ? " all zero, so the cosine distance is undefined."
-                                    : " constant, so the correlation is undefined.") +
-          " Remove such rows, or use another metric." +
-          (only_nearly ? " A row within 1e-290 of that counts too: rescale the data." : ""),
-      source.is_rounded() ? Cause::rounded_flat : Cause::other);
+  });
+  const std::string complaint =
+      std::string(metric == Metric::cosine ? "all zero, so the cosine distance is undefined."
+                                           : "constant, so the correlation is undefined.") +
+      " Remove such rows, or use another metric." +
+      (only_nearly ? " A row within 1e-290 of that counts too: rescale the data." : "");
+  throw InputError(BadRows{rows, complaint},
+                   source.is_rounded() ? Cause::rounded_flat : Cause::other);
 }
 
 }  // namespace warpknn

@@ -68,22 +68,22 @@ void visit_near(Answer answer, double least, Visit visit) {
     visit(static_cast<Row>(answer.idx[i * answer.stride] - 1));
 }
 
-std::string underflow_message(const std::vector<Row>& queries, double least) {
+std::string underflow_complaint(double least) {
   char text[200];
   std::snprintf(text, sizeof text,
-                " within %.0e of a row that is not an exact copy, which is too near to measure. "
+                "within %.0e of a row that is not an exact copy, which is too near to measure. "
                 "Set every value whose magnitude is under %.0e to zero.",
                 least, least * kDigits);
-  return rows_are(queries) + text;
+  return text;
 }
 
 }  // namespace
 
 UnderflowError::UnderflowError(std::vector<Row> queries, double least)
-    : InputError(underflow_message(queries, least)), queries_(std::move(queries)), least_(least) {}
+    : InputError(BadRows{std::move(queries), underflow_complaint(least)}), least_(least) {}
 
 UnderflowError UnderflowError::renumbered(const Row* numbers) const {
-  std::vector<Row> queries = queries_;
+  std::vector<Row> queries = bad.rows;
   for (Row& query : queries) query = numbers[query];
   return {std::move(queries), least_};
 }

@@ -32,7 +32,6 @@ class UnderflowError : public InputError {
   UnderflowError renumbered(const Row* numbers) const;
 
  private:
-  std::vector<Row> queries_;
   double least_;
 };
 
