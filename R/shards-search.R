@@ -5,9 +5,6 @@
 # answers. A target has its number of `rows` and their `offset` in the whole. A target of an index
 # also has that `index`, or the `path` of its file.
 
-# How far a reported recall may be from the truth.
-recall_tolerance <- 0.02
-
 # Returns what `cpp_search_index()` does, where `index` or `queries` is sharded. `plan` is from
 # `search_plan()`, and `filter` is NULL or has a byte for each row.
 search_shards <- function(index, plan, queries, filter, runtime, call) {

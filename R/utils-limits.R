@@ -8,7 +8,8 @@ max_itopk <- max_beam_width <- precision_names <- NULL
 
 # A neighbour is a hit up to `hit_factor` times the last true distance. No sample shows a recall
 # above `best_sampled_recall`. A batch of at least `validated_queries` has its recall measured.
-hit_factor <- best_sampled_recall <- validated_queries <- NULL
+# A reported recall is within `recall_tolerance` of the truth.
+hit_factor <- best_sampled_recall <- validated_queries <- recall_tolerance <- NULL
 
 # The `distance_metrics` are those under which a row is at distance 0 from itself, and no other row
 # is nearer. They come first in `metric_names`, which is the order in which messages list them.

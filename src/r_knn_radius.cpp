@@ -15,7 +15,6 @@
 #include "glue/index.h"
 #include "glue/memory.h"
 #include "glue/monitor.h"
-#include "glue/output_size.h"
 #include "glue/result.h"
 #include "glue/settings.h"
 #include "glue/source.h"

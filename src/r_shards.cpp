@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <stdexcept>
 #include <vector>
 
 #include "backends.h"
@@ -19,7 +18,6 @@
 #include "core/batched/kmeans.h"
 #include "core/knn/outliers.h"
 #include "core/knn/recall.h"
-#include "core/search/strategies.h"
 #include "glue/errors.h"
 #include "glue/monitor.h"
 #include "glue/settings.h"

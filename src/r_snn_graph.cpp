@@ -5,7 +5,6 @@
 #include "core/graph/snn.h"
 #include "glue/memory.h"
 #include "glue/monitor.h"
-#include "glue/output_size.h"
 #include "glue/result.h"
 #include "glue/settings.h"
 

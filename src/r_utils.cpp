@@ -31,7 +31,7 @@ Rcpp::List cpp_limits() {
       Named("max_intermediate_degree") = int{kMaxIntermediateDegree},
       Named("max_itopk") = int{kMaxItopk}, Named("max_beam_width") = int{kMaxBeamWidth},
       Named("hit_factor") = kHitFactor, Named("best_sampled_recall") = kBestSampledRecall,
-      Named("validated_queries") = kValidatedQueries,
+      Named("validated_queries") = kValidatedQueries, Named("recall_tolerance") = kLooseTolerance,
       Named("metric_names") = Strings(r::kMetricNames.begin(), r::kMetricNames.end()),
       Named("precision_names") = Strings(r::kPrecisionNames.begin(), r::kPrecisionNames.end()));
 }

@@ -90,13 +90,10 @@ std::unique_ptr<Backend> open(const std::optional<std::string>& simd_level,
                               std::optional<std::size_t> memory_limit) {
   const std::vector<const Kernels*> usable = usable_kernels();
   if (!simd_level) return std::make_unique<CpuBackend>(*usable.back(), memory_limit);
-  std::string choices;
   for (const Kernels* kernels : usable) {
     if (*simd_level == kernels->level) return std::make_unique<CpuBackend>(*kernels, memory_limit);
-    choices += (choices.empty() ? "\"" : ", \"") + std::string(kernels->level) + "\"";
   }
-  throw DeviceError("This machine cannot run the SIMD level \"" + *simd_level +
-                    "\". Choose one of " + choices + ".");
+  throw DeviceError("This machine cannot run the SIMD level " + *simd_level + ".");
 }
 
 }  // namespace warpknn::cpu

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "core/base/errors.h"
+#include "core/base/output_size.h"
 
 namespace warpknn::r {
 
@@ -85,6 +86,20 @@ Rcpp::RObject value_or_failure(const Body& body) {
   } catch (const std::exception& error) {
     return failure("internal", Error(error.what()));
   }
+}
+
+/// As `value_or_failure`. But if the result has more entries than the job allows, this returns
+/// their number as `oversized` and whether it is `estimated`, for `run_sized()` in R to act on.
+template <class Body>
+Rcpp::RObject value_or_size(const Body& body) {
+  return value_or_failure([&]() -> Rcpp::List {
+    try {
+      return body();
+    } catch (const Oversized& size) {
+      return Rcpp::List::create(Rcpp::Named("oversized") = size.entries,
+                                Rcpp::Named("estimated") = size.estimated);
+    }
+  });
 }
 
 }  // namespace warpknn::r

@@ -1,6 +1,5 @@
 #include "glue/index_storage.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <string>

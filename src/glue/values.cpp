@@ -3,7 +3,7 @@
 #include <Eigen/Core>
 #include <limits>
 
-#include "core/base/narrow.h"
+#include "core/data/convert.h"
 
 namespace warpknn::r {
 namespace {

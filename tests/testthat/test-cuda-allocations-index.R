@@ -4,6 +4,8 @@ test_that("any allocation of a build may fail", {
   x <- gaussian_rows(60, 4)
   expect_survives_allocations(function() {
     index <- knn_index(x, degree = 8, device = "cuda")
-    unclass(index)[c("values", "edges", "entries", "recalls")]
+    # The first beam search calibrates the index.
+    nn <- knn_search(index, x[1:20, ], method = "cagra", device = "cuda")
+    list(index$segments[[1]]$values, index$segments[[1]]$edges, nn$idx)
   })
 })

@@ -20,14 +20,10 @@ constexpr double kLimitMargin = 1.25;
 
 void refuse_by_sample(std::size_t rows, const Measure& measure, std::size_t limit) {
   for (std::size_t size = kSampleStep; size * kSampleStep <= rows; size *= kSampleStep) {
-    const Draw draw{size, size, rows};
-    std::vector<Row> sample(size);
-    for (std::size_t i = 0; i < size; ++i) sample[i] = draw[i];
-
     const auto count = static_cast<double>(size);
     double mean = 0;
     double square = 0;
-    for (const double length : measure(sample)) {
+    for (const double length : measure(draw_sample(size, rows, size))) {
       mean += length / count;
       square += length * length / count;
     }

@@ -2,7 +2,9 @@
 // state, so a result does not depend on the number of threads or on their timing.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "core/base/types.h"
 
@@ -30,5 +32,17 @@ struct Draw {
     return static_cast<Row>(begin + (((mix(seed, i) >> 32) * (end - begin)) >> 32));
   }
 };
+
+/// All the numbers of a draw, ascending.
+inline std::vector<Row> draw_all(Draw draw) {
+  std::vector<Row> rows(draw.count);
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = draw[i];
+  return rows;
+}
+
+/// Up to `size` of `population` numbers, ascending.
+inline std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint64_t seed) {
+  return draw_all({seed, std::min(size, population), population});
+}
 
 }  // namespace warpknn

@@ -6,9 +6,7 @@
 #include <vector>
 
 #include "core/base/loops.h"
-#include "core/index/index.h"
 #include "core/ivf/kmeans.h"
-#include "core/knn/recall.h"
 
 namespace warpknn {
 namespace {

@@ -6,7 +6,6 @@
 // afterwards from their group.
 #pragma once
 
-#include <cstddef>
 #include <optional>
 #include <vector>
 

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "core/base/narrow.h"
+#include "core/data/convert.h"
 
 namespace warpknn {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "core/base/narrow.h"
+#include "core/data/convert.h"
 #include "core/data/rows.h"
 
 namespace warpknn {

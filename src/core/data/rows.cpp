@@ -5,7 +5,6 @@
 #include <numeric>
 #include <vector>
 
-#include "core/base/buffer.h"
 #include "core/base/loops.h"
 #include "core/base/random.h"
 #include "core/data/sparse.h"

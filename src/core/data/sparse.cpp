@@ -12,7 +12,10 @@ SparseSource::SparseSource(Compressed lines, Shape shape, Layout layout)
 
 const double* SparseSource::read(Run run, double* scratch) const {
   std::fill_n(scratch, run.count, 0.0);
-  lines_.scatter(run, scratch);
+  const std::size_t end = lines_.starts[run.line + 1];
+  const std::size_t stop = run.first + run.count;
+  for (std::size_t i = lines_.seek(run.line, run.first); i < end && lines_.places[i] < stop; ++i)
+    scratch[lines_.places[i] - run.first] = lines_.value(i);
   return scratch;
 }
 

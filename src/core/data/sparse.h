@@ -40,15 +40,6 @@ struct Compressed {
       first += places[first + count / 2] < place ? count / 2 : 0;
     return first + (places[first] < place ? 1 : 0);
   }
-
-  /// Writes the run's stored values to their places in `out`, and leaves the rest.
-  template <typename T>
-  void scatter(Run run, T* out) const {
-    const std::size_t end = starts[run.line + 1];
-    const std::size_t stop = run.first + run.count;
-    for (std::size_t i = seek(run.line, run.first); i < end && places[i] < stop; ++i)
-      out[places[i] - run.first] = static_cast<T>(value(i));
-  }
 };
 
 class SparseSource : public Source {

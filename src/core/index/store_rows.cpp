@@ -10,8 +10,7 @@
 #include <utility>
 
 #include "core/base/errors.h"
-#include "core/base/loops.h"
-#include "core/base/narrow.h"
+#include "core/data/convert.h"
 #include "core/data/rows.h"
 
 namespace warpknn {

@@ -9,8 +9,6 @@
 // unless the user has fixed its numbers, the reported recall is never below the target.
 #pragma once
 
-#include <optional>
-
 #include "core/knn/exact.h"
 #include "core/knn/exact_graph.h"
 

@@ -9,19 +9,8 @@ namespace warpknn {
 namespace {
 
 constexpr double kTightTolerance = 0.005;
-constexpr double kLooseTolerance = 0.02;
 
 }  // namespace
-
-std::vector<Row> draw_all(Draw draw) {
-  std::vector<Row> rows(draw.count);
-  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = draw[i];
-  return rows;
-}
-
-std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint64_t seed) {
-  return draw_all({seed, std::min(size, population), population});
-}
 
 double row_recall(const double* found, std::size_t count, double limit) {
   const double* misses = std::upper_bound(found, found + count, limit);

@@ -30,14 +30,11 @@ struct Recall {
 /// A sample can't show that nothing was missed, so it never gives a recall above this.
 constexpr double kBestSampledRecall = 0.9999;
 
+/// How far a reported recall may be from the truth. Near full recall, the margin is narrower.
+constexpr double kLooseTolerance = 0.02;
+
 constexpr std::size_t kTuningRows = 512;
 constexpr std::size_t kValidationRows = 1024;
-
-/// All the numbers of a draw, ascending.
-std::vector<Row> draw_all(Draw draw);
-
-/// Up to `size` of `population` numbers, ascending.
-std::vector<Row> draw_sample(std::size_t size, std::size_t population, std::uint64_t seed);
 
 /// The share of `count` ascending distances that are at most `limit`.
 double row_recall(const double* found, std::size_t count, double limit);

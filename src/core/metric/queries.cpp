@@ -1,7 +1,6 @@
 #include "core/metric/queries.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "core/data/rows.h"

@@ -2,7 +2,6 @@
 // be compared with. Their values are checked as they are read, which spares a separate pass.
 #pragma once
 
-#include <cstddef>
 #include <optional>
 #include <vector>
 

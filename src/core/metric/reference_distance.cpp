@@ -5,7 +5,6 @@
 #include <iterator>
 #include <numeric>
 #include <optional>
-#include <string>
 
 #include "core/base/buffer.h"
 #include "core/base/errors.h"

@@ -8,7 +8,6 @@
 #include "core/base/random.h"
 #include "core/knn/outliers.h"
 #include "core/knn/recall.h"
-#include "core/search/cost.h"
 #include "core/search/strategies.h"
 
 namespace warpknn {

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/knn/recall.h"
-#include "core/search/cost.h"
 
 namespace warpknn {
 namespace {

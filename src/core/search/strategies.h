@@ -5,8 +5,8 @@
 // reaches its target, if need be by searching some or all of the queries exactly.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <vector>
 
 #include "core/index/index.h"
@@ -35,6 +35,26 @@ struct Targets {
   KmeansParams kmeans = {};
   double hit_factor = kHitFactor;
 };
+
+/// What an exact search without any pruning costs, in the pairs of a CostModel. `queries` may be an
+/// expectation. Below 1, it is then the chance that the call is made.
+inline double exact_search_pairs(const Targets& targets, double queries) {
+  const DeviceTraits& traits = targets.traits;
+  const auto rows = static_cast<double>(targets.shape.rows);
+  const double calls = std::min(queries, 1.0);
+  return std::max(queries, calls * static_cast<double>(traits.reading_queries)) * rows +
+         calls * traits.costs.exact_latency / traits.costs.pair_columns(targets.shape);
+}
+
+/// The same for beam searches with lists of `itopk`.
+inline double beam_pairs(const Targets& targets, double queries, std::size_t itopk) {
+  const DeviceTraits& traits = targets.traits;
+  const double pair = traits.costs.pair_columns(targets.shape);
+  const double entry =
+      std::max(queries * (traits.costs.beam_pairs + traits.costs.beam_overhead / pair),
+               std::min(queries, 1.0) * traits.costs.beam_latency / pair);
+  return entry * static_cast<double>(itopk);
+}
 
 /// The Problem of a job whose candidate lists are `lists`.
 Problem make_problem(const Targets& targets, const QueryJob& job, KnnScan& lists, IvfMap ivf_lists);

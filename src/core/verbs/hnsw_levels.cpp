@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <utility>
 
 #include "core/base/owned_result.h"
 #include "core/verbs/searcher.h"

@@ -10,7 +10,7 @@
 #include "core/data/subset.h"
 #include "core/index/live_index.h"
 #include "core/index/optimise.h"
-#include "core/index/store_rows.h"
+
 #include "core/ivf/kmeans.h"
 #include "core/knn/nn_descent.h"
 #include "core/search/planner.h"

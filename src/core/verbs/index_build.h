@@ -7,9 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
-#include "core/index/storage.h"
+#include "core/index/store_rows.h"
 #include "core/verbs/searcher.h"
 
 namespace warpknn {

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <string>
 
+#include "cpu/base/groups.h"
 #include "cpu/data/sparse_table.h"
-#include "cpu/ivf/kmeans.h"
 #include "cpu/tuning.h"
 
 #ifdef __linux__

@@ -4,7 +4,7 @@
 
 #include "core/base/loops.h"
 #include "core/ivf/kmeans.h"
-#include "core/knn/recall.h"
+
 #include "cpu/ivf/assign.h"
 
 namespace warpknn::cpu {

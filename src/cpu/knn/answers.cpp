@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/base/buffer.h"
 #include "cpu/base/parallel.h"
 #include "cpu/tuning.h"
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/knn/recall.h"
+#include "core/base/random.h"
 #include "cpu/tuning.h"
 
 namespace warpknn::cpu {

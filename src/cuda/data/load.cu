@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/data/patch.h"
+#include "core/data/convert.h"
 #include "cuda/block/reduce.cuh"
 #include "cuda/runtime/buffer.cuh"
 #include "cuda/runtime/launch.cuh"

@@ -1,9 +1,10 @@
-#include "core/data/patch.h"
+#include "core/data/convert.h"
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 
 #include "core/base/buffer.h"
 
@@ -84,6 +85,22 @@ class Converter {
 };
 
 }  // namespace
+
+bool narrow(const double* from, float* to, std::size_t count) {
+  Converter converter(std::numeric_limits<double>::infinity());
+  converter.convert({from, count}, {}, to);
+  return !converter.verdict().changed && !converter.verdict().over_limit;
+}
+
+void widen(const float* from, double* to, std::size_t count) {
+  // A loop of fixed length is one that -O2 does vectorise.
+  constexpr std::size_t kStep = 8;
+  std::size_t i = 0;
+  for (; i + kStep <= count; i += kStep) {
+    for (std::size_t j = 0; j < kStep; ++j) to[i + j] = from[i + j];
+  }
+  for (; i < count; ++i) to[i] = from[i];
+}
 
 template <typename T>
 Copied copy_patch(const Source& source, Patch patch, double limit, T* out) {

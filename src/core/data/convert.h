@@ -1,11 +1,16 @@
-// Copies a rectangle of a source as fast as memory allows, without transposing it, and checks its
-// values on the way. Lines are defined in core/data/source.h.
+// Converts values between double and float as fast as memory can deliver them, and checks them on
+// the way: an array, or a rectangle of a source. Lines are defined in core/data/source.h.
 #pragma once
 
 #include "core/base/types.h"
 #include "core/data/source.h"
 
 namespace warpknn {
+
+/// Converts `count` values. Returns false if that changed any of them, or if any is NaN.
+bool narrow(const double* from, float* to, std::size_t count);
+
+void widen(const float* from, double* to, std::size_t count);
 
 /// A rectangle: the same range of values from each of a range of lines.
 struct Patch {
@@ -25,7 +30,7 @@ struct Copied {
   bool over_limit = false;
 };
 
-/// Writes the patch one line after another, as float or double.
+/// Writes the patch one line after another, without transposing it, as float or double.
 template <typename T>
 Copied copy_patch(const Source& source, Patch patch, double limit, T* out);
 
