@@ -46,7 +46,7 @@
 #' | `columns` | list | Empty unless sparse: for each block, the column of each value |
 #' | `edges` | integer | `degree` row numbers for each row. A row's own number is an empty slot |
 #' | `entries` | integer | The rows from which all that have not been removed can be reached |
-#' | `calibration` | double | What walks were measured to miss. If empty, the first walk measures it |
+#' | `calibration` | double | What walks miss. If empty, the first walk measures it |
 #' | `calibrated_rows` | integer | The number of rows among which it was measured |
 #' | `changed_rows` | integer | The number of rows that have been added or removed since |
 #' | `block_checksums`, `edges_checksum` | raw | Eight bytes for each block, and for `edges` |

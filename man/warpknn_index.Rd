@@ -65,7 +65,7 @@ A segment is a list too. It holds its rows in blocks of about a megabyte.\tabula
    \code{columns} \tab list \tab Empty unless sparse: for each block, the column of each value \cr
    \code{edges} \tab integer \tab \code{degree} row numbers for each row. A row's own number is an empty slot \cr
    \code{entries} \tab integer \tab The rows from which all that have not been removed can be reached \cr
-   \code{calibration} \tab double \tab What walks were measured to miss. If empty, loading measures it \cr
+   \code{calibration} \tab double \tab What walks miss. If empty, the first walk measures it \cr
    \code{calibrated_rows} \tab integer \tab The number of rows among which it was measured \cr
    \code{changed_rows} \tab integer \tab The number of rows that have been added or removed since \cr
    \code{block_checksums}, \code{edges_checksum} \tab raw \tab Eight bytes for each block, and for \code{edges} \cr

@@ -112,8 +112,9 @@ std::size_t draw_pattern(Draws& draws, Shape shape, std::size_t sparsity, Arrays
 }
 
 IndexRows draw_rows(Draws& draws, Shape shape, Arrays& arrays) {
-  const BlockLayout layout{shape, draws.between(1, shape.rows), draws.ConsumeBool(),
-                           draws.ConsumeBool()};
+  BlockLayout layout{shape, draws.between(1, shape.rows)};
+  layout.type = draws.ConsumeBool() ? ValueType::float32 : ValueType::float64;
+  layout.sparse = draws.ConsumeBool();
   const std::size_t sparsity = draws.small(1, 64);
   const std::size_t range = 1000 / draws.small(1, 1000);
   std::vector<RowBlock> blocks;
