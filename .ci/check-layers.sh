@@ -39,7 +39,7 @@ function layer_of(path) {
   if (path ~ /^glue\//) return "glue"
   if (path ~ /^backends\.(h|cpp)$/) return "backends"
   if (path ~ /^core\//) return folder_of(path) in core_rank ? "core" : "unknown"
-  if (path ~ /^cpu\/((base|data|ivf|knn|index|search|graph|simd)\/)?[^\/]+$/) return "cpu"
+  if (path ~ /^cpu\/((base|data|ivf|exact_index|knn|index|search|graph|simd)\/)?[^\/]+$/) return "cpu"
   # All of cuda/ that the host compiler sees.
   if (path ~ /^cuda\/(backend\.h|absent\.cpp)$/) return "cuda_face"
   if (path ~ /^cuda\/(tuning|views)\.cuh$/) return "cuda_types"

@@ -32,8 +32,9 @@ An index of sparse data stores only the values that are not zero. So does the CP
 unless those are over a third of all values. The CPU keeps queries sparse too, except under
 correlation. A GPU holds all rows dense in its own memory.
 
-Sparsity saves memory and not arithmetic: a graph takes about as long as that of the dense
-matrix. With hundreds of thousands of columns, reduce them first.
+Very sparse rows, such as those of a term matrix, are searched exactly on the CPU through an
+inverted index, in time that follows the columns that rows share. That serves every metric but
+correlation. Otherwise, and on a GPU, a graph takes about as long as that of the dense matrix.
 }
 
 \section{Names}{

@@ -13,7 +13,7 @@ std::unique_ptr<Backend> open_backend(const DeviceRequest& request, Shape data,
   const bool gpu = request.kind == DeviceKind::cuda ||
                    (request.kind == DeviceKind::automatic && repays_a_gpu(data, queries) &&
                     cuda::inventory().status == cuda::Status::available);
-  return gpu ? cuda::open(request.cuda) : cpu::open(request.simd_level, request.cpu_memory);
+  return gpu ? cuda::open(request.cuda) : cpu::open(request.cpu);
 }
 
 }  // namespace warpknn

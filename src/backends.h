@@ -3,8 +3,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <string>
 
 #include "core/backend/backend.h"
 #include "cpu/backend.h"
@@ -18,10 +16,7 @@ enum class DeviceKind { automatic, cpu, cuda };
 struct DeviceRequest {
   DeviceKind kind = DeviceKind::automatic;
   cuda::Settings cuda;
-  /// The CPU's SIMD level, or nothing for the widest. Only the test hooks set it.
-  std::optional<std::string> simd_level;
-  /// The most host memory that a call on the CPU plans to take, in bytes.
-  std::optional<std::size_t> cpu_memory;
+  cpu::Settings cpu;
 };
 
 /// Whether searching `data` for `queries` rows is enough work to repay starting a GPU.

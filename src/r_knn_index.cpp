@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -23,6 +24,12 @@
 namespace warpknn::r {
 namespace {
 
+/// The CPU without the user's limit on memory, to calibrate an index that the device cannot load.
+std::unique_ptr<Backend> open_host(DeviceRequest device) {
+  device.cpu.memory_limit.reset();
+  return cpu::open(device.cpu);
+}
+
 /// The R form of a new index. If its build left it loaded, that copy enters the cache.
 Rcpp::List wrap_built(BuiltIndex built, const VectorStorage& storage, SEXP variables,
                       const DeviceRequest& device, Workers& workers) {
@@ -38,7 +45,7 @@ Rcpp::List build(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List
   const auto backend = open_backend(device, source->shape(), source->shape().rows);
   VectorStorage storage;
   return wrap_built(build_index(*backend, as_index_request(job),
-                                {*source, storage, *cpu::open(device.simd_level), session.workers}),
+                                {*source, storage, *open_host(device), session.workers}),
                     storage, job["variables"], device, session.workers);
 }
 
@@ -52,8 +59,7 @@ Rcpp::List extend(const IndexList& list, const Rcpp::List& data, const Rcpp::Lis
   VectorStorage storage;
   try {
     return wrap_built(
-        extend_index(*backend, old,
-                     {*source, storage, *cpu::open(device.simd_level), session.workers}),
+        extend_index(*backend, old, {*source, storage, *open_host(device), session.workers}),
         storage, list.variables(), device, session.workers);
   } catch (const InputError&) {
     // The bad value may be among the old rows, and then loading them throws FormatError.

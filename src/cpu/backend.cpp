@@ -4,6 +4,7 @@
 #include "core/base/errors.h"
 #include "core/base/loops.h"
 #include "cpu/base/footprint.h"
+#include "cpu/exact_index/exact_index.h"
 #include "cpu/graph/snn.h"
 #include "cpu/index/optimise.h"
 #include "cpu/knn/nn_descent.h"
@@ -17,13 +18,24 @@ namespace {
 
 class CpuDataset final : public DeviceDataset, public ScanStages<GraphScan, DescentScan, Dataset> {
  public:
-  CpuDataset(const GraphJob& job, const Kernels& kernels)
+  CpuDataset(const GraphJob& job, const Kernels& kernels, const Settings& settings)
       : ScanStages(job.output, job.workers, LoadJob{job.source, job.sample_statistics, job.workers},
-                   kernels, Storage::copied) {}
+                   kernels, Storage::copied),
+        output_(job.output),
+        scans_only_(settings.scans_only) {}
 
   Scaling scaling() const override { return state().data.scaling(); }
 
+  bool graph_by_exact_index(double most_pairs) override {
+    const Dataset& data = state().data;
+    Workers& workers = state().workers;
+    if (scans_only_ || !may_have_exact_index(data) || expected_pairs(data, workers) > most_pairs)
+      return false;
+    return write_graph(*make_exact_index(data, workers), data, output_, most_pairs, workers);
+  }
+
   GraphScan& partition(const KmeansParams& kmeans) override {
+    queries().find_norms(state().workers);
     state().place_queries(centres_.emplace(state().data, kmeans, state()), kmeans.probes);
     state().target_ivf_lists = &*state().query_ivf_lists;
     state().targets = {state().query_starts, count_up(state().data.rows())};
@@ -39,13 +51,15 @@ class CpuDataset final : public DeviceDataset, public ScanStages<GraphScan, Desc
   }
 
  private:
+  GraphOutput output_;
+  bool scans_only_;
   std::optional<Centres> centres_;
 };
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const Kernels& kernels, std::optional<std::size_t> memory_limit)
-      : kernels_(kernels), memory_limit_(memory_limit) {}
+  CpuBackend(const Kernels& kernels, Settings settings)
+      : kernels_(kernels), settings_(std::move(settings)) {}
 
   std::string name() const override { return "cpu"; }
 
@@ -53,18 +67,20 @@ class CpuBackend final : public Backend {
 
   DeviceTraits traits() const override { return kTraits; }
 
-  std::optional<DeviceMemory> memory() const override { return host_memory(memory_limit_); }
+  std::optional<DeviceMemory> memory() const override {
+    return host_memory(settings_.memory_limit);
+  }
 
   std::size_t row_bytes(const Workload& workload) const override {
     return cpu::row_bytes(workload);
   }
 
   std::unique_ptr<DeviceDataset> load(const GraphJob& job) override {
-    return std::make_unique<CpuDataset>(job, kernels_);
+    return std::make_unique<CpuDataset>(job, kernels_, settings_);
   }
 
   std::unique_ptr<DeviceIndex> load(const DeviceIndexJob& job) override {
-    return load_index(job, kernels_);
+    return load_index(job, kernels_, settings_);
   }
 
   std::unique_ptr<SnnCounter> load(const SnnJob& job) override {
@@ -75,7 +91,7 @@ class CpuBackend final : public Backend {
 
  private:
   const Kernels& kernels_;
-  std::optional<std::size_t> memory_limit_;
+  Settings settings_;
 };
 
 }  // namespace
@@ -86,14 +102,14 @@ std::vector<std::string> simd_levels() {
   return levels;
 }
 
-std::unique_ptr<Backend> open(const std::optional<std::string>& simd_level,
-                              std::optional<std::size_t> memory_limit) {
+std::unique_ptr<Backend> open(const Settings& settings) {
   const std::vector<const Kernels*> usable = usable_kernels();
-  if (!simd_level) return std::make_unique<CpuBackend>(*usable.back(), memory_limit);
+  if (!settings.simd_level) return std::make_unique<CpuBackend>(*usable.back(), settings);
   for (const Kernels* kernels : usable) {
-    if (*simd_level == kernels->level) return std::make_unique<CpuBackend>(*kernels, memory_limit);
+    if (*settings.simd_level == kernels->level)
+      return std::make_unique<CpuBackend>(*kernels, settings);
   }
-  throw DeviceError("This machine cannot run the SIMD level " + *simd_level + ".");
+  throw DeviceError("This machine cannot run the SIMD level " + *settings.simd_level + ".");
 }
 
 }  // namespace warpknn::cpu

@@ -15,9 +15,16 @@ namespace warpknn::cpu {
 /// any of "avx2" and "avx512".
 std::vector<std::string> simd_levels();
 
-/// Uses the named level, or the widest. Throws DeviceError for a level not in `simd_levels()`.
-/// `memory_limit` is the most that a call plans to take, in bytes.
-std::unique_ptr<Backend> open(const std::optional<std::string>& simd_level,
-                              std::optional<std::size_t> memory_limit = std::nullopt);
+struct Settings {
+  /// The most memory that a call plans to take, in bytes.
+  std::optional<std::size_t> memory_limit;
+  /// One of `simd_levels()`, or nothing for the widest. Only tests set it.
+  std::optional<std::string> simd_level;
+  /// Uses no exact index, so that tests can take any rows through the scans that a GPU runs.
+  bool scans_only = false;
+};
+
+/// Throws DeviceError for a level that is not in `simd_levels()`.
+std::unique_ptr<Backend> open(const Settings& settings);
 
 }  // namespace warpknn::cpu

@@ -123,6 +123,32 @@ constexpr double kToleratedNoise = 0.05;
 constexpr std::size_t kJudgedRows = 64;
 constexpr std::size_t kJudgedEdges = 16;
 
+/// A k-d tree (cpu/exact_index/) is considered for up to this many columns, and from this many
+/// rows. A trial tree has that many rows too.
+constexpr std::size_t kMostTreeCols = 16;
+constexpr std::size_t kLeastTreeRows = 4096;
+constexpr std::size_t kLeafRows = 16;
+/// Visiting a node costs as much as a scan of this many columns, for each of its own and a few
+/// more.
+constexpr double kNodeColumns = 100;
+constexpr std::size_t kNodeOverhead = 4;
+/// If a search of the trial tree costs more pairs than this, a scan with pruning is faster.
+constexpr double kMostSampledTreePairs = 6000;
+/// A tree for one search of plain data repays itself from this many queries.
+constexpr std::size_t kLeastTreeQueries = 256;
+
+/// The columns of a scan that cost as much as one posting of an inverted index, and as one stored
+/// value of a row whose distance is computed.
+constexpr double kPostingColumns = 20;
+constexpr double kMergeColumns = 200;
+/// Reading a posting again costs as much as sweeping this many rows' overlaps.
+constexpr double kPostingsPerSweep = 6;
+
+/// An exact index is tried on this many queries, and its cost is estimated for this many
+/// neighbours.
+constexpr std::size_t kPilotQueries = 32;
+constexpr std::size_t kPilotK = 15;
+
 /// The values that a thread touches per item of work, where each is touched about once.
 constexpr std::size_t kItemValues = std::size_t{1} << 18;
 

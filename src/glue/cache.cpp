@@ -64,8 +64,9 @@ bool serves(const Loaded& loaded, const std::string& device, const DeviceRequest
   // An index that did not fit its device when it was last loaded may fit by now.
   if (loaded.searcher->device() != device || !loaded.searcher->is_loaded()) return false;
   if (is_cpu(device)) {
-    return loaded.request.simd_level == request.simd_level &&
-           loaded.request.cpu_memory == request.cpu_memory;
+    return loaded.request.cpu.memory_limit == request.cpu.memory_limit &&
+           loaded.request.cpu.simd_level == request.cpu.simd_level &&
+           loaded.request.cpu.scans_only == request.cpu.scans_only;
   }
   return loaded.request.cuda.memory_limit == request.cuda.memory_limit &&
          loaded.request.cuda.shared_limit == request.cuda.shared_limit &&

@@ -78,7 +78,7 @@ inline DeviceRequest as_device_request(const Rcpp::List& device) {
       {{"auto", DeviceKind::automatic}, {"cpu", DeviceKind::cpu}, {"cuda", DeviceKind::cuda}});
   request.cuda.device = Rcpp::as<int>(device["number"]);
   request.cuda.memory_limit = optional_field<std::size_t>(device, "memory_limit");
-  request.cpu_memory = optional_field<std::size_t>(device, "cpu_memory");
+  request.cpu.memory_limit = optional_field<std::size_t>(device, "cpu_memory");
   if (adjust_device_request != nullptr) adjust_device_request(request);
   return request;
 }

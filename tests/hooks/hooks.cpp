@@ -32,7 +32,8 @@ std::optional<T> option(const char* name) {
 void apply_test_options(warpknn::DeviceRequest& request) {
   request.cuda.shared_limit = option<std::size_t>("warpknn.test.shared_memory");
   request.cuda.portable = option<bool>("warpknn.test.portable").value_or(false);
-  request.simd_level = option<std::string>("warpknn.test.simd");
+  request.cpu.simd_level = option<std::string>("warpknn.test.simd");
+  request.cpu.scans_only = option<bool>("warpknn.test.scans_only").value_or(false);
 }
 
 cuda::Settings settings_of(SEXP device) { return warpknn::r::as_device_request(device).cuda; }

@@ -46,6 +46,8 @@ backends <- function() {
   levels <- if ("cpu" %in% tested_devices()) simd_levels() else character()
   all <- lapply(levels, function(level) list(warpknn.device = "cpu", warpknn.test.simd = level))
   names(all) <- sprintf("cpu/%s", levels)
+  # The narrower levels take all rows through the scans, whose logic the GPU shares.
+  for (name in utils::head(names(all), -1)) all[[name]]$warpknn.test.scans_only <- TRUE
   if (tests_gpu()) {
     all$cuda <- list(warpknn.device = "cuda:0")
     if (has_hooks()) all$`cuda/portable` <- c(all$cuda, warpknn.test.portable = TRUE)

@@ -282,7 +282,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static const std::vector<std::string> levels = cpu::simd_levels();
   Draws draws(data, size);
   const auto verb = draws.PickValueInArray({search, search, search_radius, extend, blank, write});
-  const auto backend = cpu::open(levels[draws.between(0, 5) % levels.size()]);
+  cpu::Settings settings;
+  settings.simd_level = levels[draws.between(0, 5) % levels.size()];
+  const auto backend = cpu::open(settings);
   Arrays arrays;
   const Index index = draw_index(draws, arrays);
   const Shape shape{draws.small(1, 64), index.rows.shape().cols};

@@ -105,6 +105,11 @@ class DeviceIndex {
   /// know by how much, so that it is solved by brute force.
   virtual std::unique_ptr<IvfScan> scan(const QueryJob& job, std::size_t probes) = 0;
 
+  /// As `DeviceDataset::graph_by_exact_index`, for queries.
+  virtual bool search_by_exact_index(const QueryJob& /*job*/, double /*most_pairs*/) {
+    return false;
+  }
+
   /// Fills the output. Needs a graph. A query whose answer is unusable, for want of trusted rows
   /// or because `ErrorModel::blurs` its list, gets index 0 in its last column.
   virtual void beam_search(const QueryJob& job, const BeamSearch& beam_search) = 0;

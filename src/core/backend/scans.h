@@ -144,6 +144,11 @@ class DeviceDataset {
 
   virtual Scaling scaling() const = 0;
 
+  /// Fills the job's output exactly and returns true, if the back end has an *exact index* for
+  /// these rows, such as a k-d tree, whose search for each costs at most `most_pairs` (see
+  /// CostModel).
+  virtual bool graph_by_exact_index(double /*most_pairs*/) { return false; }
+
   /// Sorts the rows into IVF lists, which can be done only once.
   virtual GraphScan& partition(const KmeansParams& kmeans) = 0;
 };

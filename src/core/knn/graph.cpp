@@ -1,6 +1,7 @@
 #include "core/knn/graph.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "core/backend/memory.h"
@@ -17,20 +18,24 @@
 namespace warpknn {
 namespace {
 
-/// Whether to take exact search before anything is known of the data's structure.
-bool starts_exact(const GraphCall& call, std::size_t ivf_lists, const DeviceTraits& traits) {
-  if (call.request.method != Method::automatic) return call.request.method == Method::exact;
+/// What an exact search for one row may cost, in pairs, for the request to prefer it to NN-descent.
+double exact_allowance(const GraphCall& call, std::size_t ivf_lists, const DeviceTraits& traits) {
+  if (call.request.method != Method::automatic)
+    return call.request.method == Method::exact ? HUGE_VAL : 0;
   const Shape shape = call.source.shape();
-  const auto rows = static_cast<double>(shape.rows);
-  const double samples = rows * (kTuningRows + kValidationRows);
-  return rows * rows < kExactPremium * (samples + descent_pairs(shape, ivf_lists, traits));
+  const double descent = descent_pairs(shape, ivf_lists, traits) / static_cast<double>(shape.rows);
+  return kExactPremium * (kTuningRows + kValidationRows + descent);
 }
 
-DeviceGraphResult answer_rows(DeviceDataset& dataset, const GraphCall& call,
-                              const DeviceTraits& traits) {
+/// Leaves the answers on the device, unless it has written them already and returns nothing.
+std::optional<DeviceGraphResult> answer_rows(DeviceDataset& dataset, const GraphCall& call,
+                                             const DeviceTraits& traits) {
   const Shape shape = call.source.shape();
+  const auto rows = static_cast<double>(shape.rows);
   KmeansParams kmeans = plan_kmeans(shape.rows, call.output.others(), traits, call.request.seed);
-  const bool exact = starts_exact(call, kmeans.ivf_lists, traits);
+  const double allowance = exact_allowance(call, kmeans.ivf_lists, traits);
+  if (allowance > 0 && dataset.graph_by_exact_index(std::min(allowance, rows))) return std::nullopt;
+  const bool exact = rows < allowance;
   if (exact) kmeans.probes = std::min(kSeedProbes, kmeans.ivf_lists);
 
   call.workers.progress().enter("clustering");
@@ -69,14 +74,14 @@ GraphReport graph_in_memory(Backend& backend, const GraphCall& call,
   }
   std::optional<Prefaulter> prefaulter;
   if (backend.traits().leaves_host_idle) prefaulter.emplace(call.output, rows, call.workers.size());
-  const DeviceGraphResult graph =
+  const std::optional<DeviceGraphResult> graph =
       answer_rows(*dataset, call, backend.traits().in_norm(norm_of(stats.metric)));
   // Its threads write to the output, so they must have ended before the answers arrive.
   prefaulter.reset();
   call.workers.progress().enter("writing the result");
-  graph.scan.write();
+  if (graph) graph->scan.write();
   refuse_graph_underflow(call, dataset->scaling());
-  return graph.report;
+  return graph ? graph->report : GraphReport{};
 }
 
 GraphReport with_copies_set_aside(const GraphCall& call, const GraphBuilder& build) {

@@ -62,6 +62,16 @@ std::array<double, kMipsCols> missing_length(double norm, double radius) {
 std::vector<double> row_lengths(const Source& source, Workers& workers) {
   const Shape shape = source.shape();
   std::vector<double> lengths(shape.rows);
+  if (source.is_sparse() && source.layout() == Layout::by_row) {
+    // Zeros add nothing to a length.
+    for_each_index(shape.rows, workers, [&](Row row) {
+      std::vector<double> values = {0};
+      visit_nonzeros(source, {row, row + 1},
+                     [&](Row, std::uint32_t, double value) { values.push_back(value); });
+      lengths[row] = length_of(values.data(), values.size());
+    });
+    return lengths;
+  }
   for_each_row(source, workers, [&](std::size_t row, const double* values) {
     lengths[row] = length_of(values, shape.cols);
   });

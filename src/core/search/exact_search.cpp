@@ -26,6 +26,8 @@ void read_all(const Queries& queries, Workers& workers) {
 }
 
 void search_exactly(const Targets& targets, const QueryJob& job) {
+  if (targets.device_index.search_by_exact_index(job, static_cast<double>(targets.shape.rows)))
+    return;
   const bool prunes = targets.kmeans.ivf_lists > 1 && job.queries.shape().rows >= kValidatedQueries;
   const std::size_t probes = prunes ? kSeedProbes : 0;
   const auto sorted = targets.device_index.scan(job, probes);

@@ -7,6 +7,8 @@
 
 #include "cpu/base/groups.h"
 #include "cpu/data/sparse_table.h"
+#include "cpu/exact_index/inverted_index.h"
+#include "cpu/exact_index/kd_tree.h"
 #include "cpu/tuning.h"
 
 #ifdef __linux__
@@ -85,22 +87,24 @@ std::size_t row_bytes(const Workload& workload) {
   const bool sparse = stays_sparse(workload.nonzeros, workload.cols);
   const std::size_t stored =
       sparse ? *workload.nonzeros * (value + sizeof(std::uint32_t)) : workload.cols * value;
+  std::size_t indexed = sparse ? inverted_index_row_bytes(*workload.nonzeros) : 0;
+  if (!sparse && workload.cols <= kMostTreeCols) indexed = kd_tree_row_bytes(workload.cols);
   const std::size_t lists = workload.width * sizeof(Candidate) + kProbes * sizeof(ListId);
   const std::size_t answers = workload.width * (sizeof(int) + sizeof(double));
   const std::size_t round = 2 * kJoinForward * sizeof(Row);
   switch (workload.role) {
     case Role::block:
-      return kSmallBytes + stored;
+      return kSmallBytes + stored + indexed;
     case Role::index:
-      // An index's rows are read in place, so only their int8 codes take new memory.
-      if (workload.width > 0) return kSmallBytes + (sparse ? 0 : workload.cols);
-      return kSmallBytes + stored;
+      // An index's rows are read in place, so they take no new memory.
+      if (workload.width > 0) return kSmallBytes + (sparse ? 0 : workload.cols) + indexed;
+      return kSmallBytes + stored + indexed;
     case Role::queries:
       return kSmallBytes + workload.cols * (sizeof(double) + sizeof(float)) + lists + answers;
     case Role::exact_graph:
-      return kSmallBytes + stored + lists;
+      return kSmallBytes + stored + std::max(lists, indexed);
     case Role::descent:
-      return kSmallBytes + stored + lists + round;
+      return kSmallBytes + stored + std::max(lists + round, indexed);
     case Role::index_build:
       break;
   }

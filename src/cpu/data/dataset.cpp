@@ -95,7 +95,6 @@ Dataset::Dataset(const LoadJob& job, const Kernels& kernels, Storage storage)
   table_.norm = scaling_.norm();
   if (is_angular(scaling_.metric)) find_maps(job.workers);
   choose_reduction(job.sample_statistics.centre, statistics);
-  find_norms(job.workers);
 }
 
 const double* Dataset::mapped(Row position, Buffer<double>& scratch) const {
@@ -159,10 +158,19 @@ void Dataset::find_maps(Workers& workers) {
   maps_.resize(rows());
   PerWorker<Buffer<double>> scratch(workers);
   for_each_row(workers, Pieces(rows(), rows_per_item(cols())), [&](Row row, Worker worker) {
-    // The table's map is still the identity, so this only widens the row.
     double* const values = scratch[worker].reserve(cols());
-    kernels_.map_row(table_, row, values);
-    maps_[row] = unit_map(values, cols(), scaling_.metric);
+    std::size_t count = cols();
+    if (sparse_ && keeps_zeros(scaling_.metric)) {
+      // Zeros add nothing to a length.
+      const RowView view = sparse_->row(row);
+      values[0] = 0;
+      for (std::size_t entry = 0; entry < view.count; ++entry) values[entry] = view.value(entry);
+      count = std::max<std::size_t>(view.count, 1);
+    } else {
+      // The table's map is still the identity, so this only widens the row.
+      kernels_.map_row(table_, row, values);
+    }
+    maps_[row] = unit_map(values, count, scaling_.metric);
   });
   if (std::any_of(maps_.begin(), maps_.end(), [](RowMap map) { return map.gain == 0; })) {
     reject_directionless(source_, scaling_.metric, workers);

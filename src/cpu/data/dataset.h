@@ -41,6 +41,10 @@ class Dataset final : public RowSet {
   const ErrorModel& errors() const { return errors_; }
   const Kernels& kernels() const { return kernels_; }
 
+  /// Must be called before a scan, or `norm`. Exact indexes do without, which matters for sparse
+  /// rows, since this reads their zeros too.
+  void find_norms(Workers& workers);
+
   /// The centre and factor that turn any mapped row, such as a query, into a reduced row.
   DoubleReduction reduction() const { return table_.double_reduction; }
 
@@ -53,7 +57,6 @@ class Dataset final : public RowSet {
   DataStatistics keep_sparse(const LoadJob& job);
   void find_maps(Workers& workers);
   void choose_reduction(const std::vector<double>& centre, DataStatistics statistics);
-  void find_norms(Workers& workers);
 
   const Source& source_;
   const Kernels& kernels_;

@@ -59,6 +59,21 @@ std::array<std::size_t, kMaxLanes> seek_all(Span<const RowView> rows, std::size_
   return firsts;
 }
 
+/// Calls `visit(col, x - y)` for each column that either row stores, in order.
+template <class Visit>
+void for_each_difference(const std::vector<Nonzero>& x, const std::vector<Nonzero>& y,
+                         Visit visit) {
+  constexpr std::uint32_t kEnd = ~std::uint32_t{0};
+  for (std::size_t i = 0, j = 0; i < x.size() || j < y.size();) {
+    const Nonzero left = i < x.size() ? x[i] : Nonzero{kEnd, 0};
+    const Nonzero right = j < y.size() ? y[j] : Nonzero{kEnd, 0};
+    const std::uint32_t col = std::min(left.place, right.place);
+    visit(col, (left.place == col ? left.value : 0) - (right.place == col ? right.value : 0));
+    i += left.place == col ? 1 : 0;
+    j += right.place == col ? 1 : 0;
+  }
+}
+
 }  // namespace
 
 SparseTable::SparseTable(const Source& source, const std::vector<Row>& order,
@@ -73,8 +88,8 @@ DataStatistics SparseTable::statistics(const std::vector<double>& centre,
                                        Progress& progress) const {
   DataStatistics statistics;
   std::vector<Row> stored(centre.size());
-  for_each_in_turn(order_.size(), progress, [&](std::size_t row) {
-    const RowView view = rows_.row_view(row);
+  for_each_in_turn(order_.size(), progress, [&](std::size_t number) {
+    const RowView view = rows_.row_view(number);
     for (std::size_t entry = 0; entry < view.count; ++entry) {
       const double value = view.value(entry);
       const std::size_t col = view.places[entry];
@@ -114,7 +129,7 @@ void SparseTable::write_out(const Slab& slab, std::size_t step, Visit visit) con
   for (std::size_t first = 0; first < slab.rows.size(); first += step) {
     const Rows rows = slab.rows.slice(first, step);
     std::array<RowView, kMaxLanes> views;
-    for (std::size_t i = 0; i < rows.size(); ++i) views[i] = rows_.row_view(order_[rows[i]]);
+    for (std::size_t i = 0; i < rows.size(); ++i) views[i] = row(rows[i]);
     const auto firsts = seek_all({views.data(), rows.size()}, slab.cols.begin);
     if (first > 0) std::fill(values.begin(), values.end(), T{0});
     for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -137,9 +152,9 @@ void SparseTable::in_groups(const Slab& slab, std::size_t step, Visit visit) con
   write_out<double>(slab, step, visit);
 }
 
-double SparseTable::squared_norm(const Table& table, Row row) const {
+double SparseTable::squared_norm(const Table& table, Row number) const {
   double squared = 0;
-  in_groups(whole_rows(table, {&row, 1}), 1, [&](const Table& dense, Rows, std::size_t) {
+  in_groups(whole_rows(table, {&number, 1}), 1, [&](const Table& dense, Rows, std::size_t) {
     squared = kernels_.squared_norm(dense, 0);
   });
   return squared;
@@ -158,8 +173,8 @@ void SparseTable::pack(const Slab& slab, float* out) const {
   });
 }
 
-void SparseTable::map_row(const Table& table, Row row, double* out) const {
-  in_groups(whole_rows(table, {&row, 1}), 1,
+void SparseTable::map_row(const Table& table, Row number, double* out) const {
+  in_groups(whole_rows(table, {&number, 1}), 1,
             [&](const Table& dense, Rows, std::size_t) { kernels_.map_row(dense, 0, out); });
 }
 
@@ -169,6 +184,46 @@ void SparseTable::distances(const Table& table, const double* mapped, Rows rows,
             [&](const Table& dense, Rows some, std::size_t first) {
               kernels_.distances(dense, mapped, some, out + first);
             });
+}
+
+void SparseTable::map_nonzeros(const Table& table, Row number, std::vector<Nonzero>& out) const {
+  const RowView view = row(number);
+  const RowMap map = table.map(number);
+  out.resize(view.count);
+  for (std::size_t entry = 0; entry < view.count; ++entry)
+    out[entry] = {view.places[entry], map(view.value(entry))};
+}
+
+// The kernel sums each lane of its vectors apart, and then adds the columns that fill no vector. A
+// zero changes none of those sums. So it is given a short row of the differences, in which each
+// keeps its lane and its order within that lane.
+void SparseTable::merged_distances(const Table& table, const std::vector<Nonzero>& query, Rows rows,
+                                   double* out) const {
+  const std::size_t lanes = kernels_.lanes / 2;
+  const std::size_t rest = table.cols % lanes;
+  std::vector<Nonzero> mapped;
+  std::vector<double> packed;
+  std::vector<double> zeros;
+  Table differences;
+  differences.norm = table.norm;
+  for (const Row number : rows) {
+    map_nonzeros(table, number, mapped);
+    zeros.resize(std::max(zeros.size(), (query.size() + mapped.size() + 1) * lanes));
+    packed.resize(zeros.size());
+    std::array<std::size_t, kMaxLanes> depths{};
+    std::array<double, kMaxLanes> last{};
+    for_each_difference(mapped, query, [&](std::size_t col, double difference) {
+      const std::size_t lane = col & (lanes - 1);
+      (col + rest < table.cols ? packed[depths[lane]++ * lanes + lane] : last[lane]) = difference;
+    });
+    const std::size_t whole = *std::max_element(depths.begin(), depths.end()) * lanes;
+    std::copy_n(last.begin(), rest, &packed[whole]);
+    differences.doubles = packed.data();
+    differences.cols = whole + rest;
+    const Row first = 0;
+    kernels_.distances(differences, zeros.data(), {&first, 1}, out++);
+    std::fill_n(packed.begin(), differences.cols, 0.0);
+  }
 }
 
 void SparseTable::rough_distances(const Table& table, const double* mapped, Rows rows,
@@ -181,7 +236,7 @@ void SparseTable::rough_distances(const Table& table, const double* mapped, Rows
     const double zero = map(0);
     const double lengths = squares + static_cast<double>(table.cols) * zero * zero;
     double correction = 0;
-    const RowView view = rows_.row_view(order_[rows[i]]);
+    const RowView view = row(rows[i]);
     for (std::size_t entry = 0; entry < view.count; ++entry) {
       const double value = map(view.value(entry));
       correction += (value - zero) * (value + zero - 2 * mapped[view.places[entry]]);

@@ -32,11 +32,22 @@ class SparseTable {
   /// What `statistics_in_place` would find, without reading the zeros.
   DataStatistics statistics(const std::vector<double>& centre, Progress& progress) const;
 
-  double squared_norm(const Table& table, Row row) const;
+  double squared_norm(const Table& table, Row number) const;
   void add_rows(const Table& table, Rows rows, float* sums) const;
   void pack(const Slab& slab, float* out) const;
-  void map_row(const Table& table, Row row, double* out) const;
+  void map_row(const Table& table, Row number, double* out) const;
   void distances(const Table& table, const double* mapped, Rows rows, double* out) const;
+
+  RowView row(Row number) const { return rows_.row_view(order_[number]); }
+
+  /// The next two need a metric under which a zero stays zero. This one replaces `out` by the
+  /// mapped forms of a row's stored values.
+  void map_nonzeros(const Table& table, Row number, std::vector<Nonzero>& out) const;
+
+  /// As `distances`, with the same bits, from the mapped values of a sparse query. Its time does
+  /// not depend on the columns that neither stores.
+  void merged_distances(const Table& table, const std::vector<Nonzero>& query, Rows rows,
+                        double* out) const;
 
   /// As `distances` in l2, but only to about nine digits. Its time goes mostly into the stored
   /// values, since the rows are not expanded.

@@ -74,6 +74,7 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
   ScanStages(GraphOutput output, Workers& workers, Arguments&&... arguments)
       : queries_(std::forward<Arguments>(arguments)...), state_(queries_, output, workers) {}
 
+  QuerySet& queries() { return queries_; }
   ScanState& state() { return state_; }
   const ScanState& state() const { return state_; }
 

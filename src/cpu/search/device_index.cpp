@@ -1,46 +1,18 @@
 #include "cpu/search/device_index.h"
 
-#include <chrono>
-#include <mutex>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include "core/base/loops.h"
+#include "cpu/base/lazy.h"
 #include "cpu/data/int8_codes.h"
 #include "cpu/data/query_rows.h"
+#include "cpu/exact_index/exact_index.h"
 #include "cpu/knn/scan_stages.h"
 #include "cpu/search/beam_search.h"
 
 namespace warpknn::cpu {
 namespace {
-
-/// The IVF lists of the targets, made when they are first needed.
-class LazyIvfLists {
- public:
-  LazyIvfLists(const Dataset& data, const KmeansParams& kmeans) : data_(data), kmeans_(kmeans) {}
-
-  /// If this is interrupted, the next call resumes at the step that was cut short.
-  const Placement& get(Scoring& scoring) {
-    // The other lane of a batched scan may be making them, and only R's thread can see an
-    // interrupt.
-    std::unique_lock<std::mutex> lock(mutex_, std::defer_lock);
-    while (!lock.try_lock()) {
-      scoring.workers.progress().update(0);
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-    if (!centres_) centres_.emplace(data_, kmeans_, scoring);
-    if (!placement_) placement_.emplace(data_, *centres_, 1, scoring);
-    return *placement_;
-  }
-
- private:
-  const Dataset& data_;
-  KmeansParams kmeans_;
-  std::mutex mutex_;
-  std::optional<Centres> centres_;
-  std::optional<Placement> placement_;
-};
 
 std::vector<Row> allowed_rows(const std::uint8_t* allowed, std::size_t rows) {
   std::vector<Row> passing = count_up(rows);
@@ -63,8 +35,9 @@ class CpuSearch final : public ScanStages<IvfScan, KnnScan, QueryRows> {
     state().targets = {{0, static_cast<Row>(rows.size())}, std::move(rows)};
   }
 
-  void sort_into(LazyIvfLists& ivf_lists, std::size_t probes) {
-    const Placement& placement = ivf_lists.get(state());
+  Scoring& scoring() { return state(); }
+
+  void sort_into(const Placement& placement, std::size_t probes) {
     state().place_queries(placement.centres(), probes);
     state().target_ivf_lists = &placement;
     state().targets = placement.group_by_own_list(state().targets.members);
@@ -73,10 +46,11 @@ class CpuSearch final : public ScanStages<IvfScan, KnnScan, QueryRows> {
 
 class CpuIndex final : public DeviceIndex {
  public:
-  CpuIndex(const DeviceIndexJob& job, const Kernels& kernels)
+  CpuIndex(const DeviceIndexJob& job, const Kernels& kernels, const Settings& settings)
       : data_({job.source, job.sample_statistics, job.workers}, kernels, Storage::in_place),
         graph_(job.graph),
-        ivf_lists_(data_, job.kmeans) {
+        kmeans_(job.kmeans),
+        may_index_(!settings.scans_only && may_have_exact_index(data_)) {
     // Codes are dense, and a sparse row is about as quick to score as they are. They score in l2.
     if (graph_.edges.entries != nullptr && data_.table().sparse == nullptr &&
         data_.table().norm == Norm::l2 && Codes::can_rank(data_, graph_.edges, job.workers)) {
@@ -87,9 +61,25 @@ class CpuIndex final : public DeviceIndex {
   Scaling scaling() const override { return data_.scaling(); }
 
   std::unique_ptr<IvfScan> scan(const QueryJob& job, std::size_t probes) override {
+    has_norms_.get(job.workers.progress(), [&](auto& done) {
+      data_.find_norms(job.workers);
+      done = true;
+    });
     auto search = std::make_unique<CpuSearch>(job, data_);
-    if (probes > 0) search->sort_into(ivf_lists_, probes);
+    if (probes > 0) search->sort_into(placement(search->scoring()), probes);
     return search;
+  }
+
+  bool search_by_exact_index(const QueryJob& job, double most_pairs) override {
+    // An inverted index is quicker to build than one query is to scan.
+    const bool repays = data_.table().sparse != nullptr || graph_.edges.entries != nullptr ||
+                        job.queries.shape().rows >= kLeastTreeQueries;
+    if (!may_index_ || !repays) return false;
+    Progress& progress = job.workers.progress();
+    const auto estimate = [&](auto& pairs) { pairs = expected_pairs(data_, job.workers); };
+    if (expected_pairs_.get(progress, estimate) > most_pairs) return false;
+    const auto build = [&](auto& index) { index = make_exact_index(data_, job.workers); };
+    return write_answers(*exact_index_.get(progress, build), job, most_pairs);
   }
 
   void beam_search(const QueryJob& job, const BeamSearch& beam_search) override {
@@ -97,16 +87,31 @@ class CpuIndex final : public DeviceIndex {
   }
 
  private:
+  const Placement& placement(Scoring& scoring) {
+    Progress& progress = scoring.workers.progress();
+    const Centres& centres =
+        centres_.get(progress, [&](auto& slot) { slot.emplace(data_, kmeans_, scoring); });
+    return placement_.get(progress, [&](auto& slot) { slot.emplace(data_, centres, 1, scoring); });
+  }
+
   Dataset data_;
   SearchGraph graph_;
-  LazyIvfLists ivf_lists_;
+  KmeansParams kmeans_;
+  bool may_index_;
   std::optional<Codes> codes_;
+  /// What only some searches need.
+  Lazy<bool> has_norms_;
+  Lazy<Centres> centres_;
+  Lazy<Placement> placement_;
+  Lazy<double> expected_pairs_;
+  Lazy<std::unique_ptr<ExactIndex>> exact_index_;
 };
 
 }  // namespace
 
-std::unique_ptr<DeviceIndex> load_index(const DeviceIndexJob& job, const Kernels& kernels) {
-  return std::make_unique<CpuIndex>(job, kernels);
+std::unique_ptr<DeviceIndex> load_index(const DeviceIndexJob& job, const Kernels& kernels,
+                                        const Settings& settings) {
+  return std::make_unique<CpuIndex>(job, kernels, settings);
 }
 
 }  // namespace warpknn::cpu

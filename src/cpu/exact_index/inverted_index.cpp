@@ -1,0 +1,230 @@
+#include "cpu/exact_index/inverted_index.h"
+
+#include <algorithm>
+#include <cfloat>
+#include <numeric>
+#include <vector>
+
+#include "core/base/loops.h"
+#include "cpu/simd/norms.h"
+#include "cpu/tuning.h"
+
+namespace warpknn::cpu {
+namespace {
+
+template <Norm N>
+double term(double difference) {
+  double sum = 0;
+  simd::add_difference<N>(sum, difference);
+  return sum;
+}
+
+template <Norm N>
+double overlap(double x, double y) {
+  return N == Norm::l2 ? 2 * x * y : term<N>(x) + term<N>(y) - term<N>(x - y);
+}
+
+template <Norm N>
+double size_of(const std::vector<Nonzero>& row) {
+  double size = 0;
+  for (const Nonzero& one : row) size += term<N>(one.value);
+  return size;
+}
+
+/// Where each column's postings start among those of all columns, and then their total.
+std::vector<std::size_t> find_starts(const Dataset& data, Progress& progress) {
+  std::vector<std::size_t> starts(data.cols() + 1);
+  for_each_in_turn(data.rows(), progress, [&](Row row) {
+    const RowView view = data.table().sparse->row(row);
+    for (std::size_t entry = 0; entry < view.count; ++entry) ++starts[view.places[entry] + 1];
+  });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  return starts;
+}
+
+/// The cost of a search that reads `postings`, for `k` neighbours that each store `nonzeros`.
+double search_cost(double postings, std::size_t rows, double nonzeros, std::size_t k) {
+  const double swept = std::min(static_cast<double>(rows), kPostingsPerSweep * postings);
+  return kPostingColumns * (postings + swept) + kMergeColumns * nonzeros * static_cast<double>(k);
+}
+
+template <Norm N>
+class InvertedIndex final : public ExactIndex {
+ public:
+  InvertedIndex(const Dataset& data, Progress& progress)
+      : data_(data),
+        starts_(find_starts(data, progress)),
+        rows_(starts_.back()),
+        values_(starts_.back()),
+        sizes_(data.rows()),
+        by_size_(count_up(data.rows())) {
+    std::vector<std::size_t> ends = starts_;
+    std::vector<Nonzero> mapped;
+    for_each_in_turn(data.rows(), progress, [&](Row row) {
+      data.table().sparse->map_nonzeros(data.table(), row, mapped);
+      sizes_[row] = size_of<N>(mapped);
+      longest_ = std::max(longest_, mapped.size());
+      for (const Nonzero& one : mapped) {
+        rows_[ends[one.place]] = row;
+        values_[ends[one.place]++] = one.value;
+      }
+    });
+    std::sort(by_size_.begin(), by_size_.end(),
+              [&](Row a, Row b) { return sizes_[a] < sizes_[b]; });
+  }
+
+  std::unique_ptr<ExactSearcher> searcher(Wanted wanted) const override {
+    return std::make_unique<Searcher>(*this, wanted);
+  }
+
+  Rows order() const override { return by_size_; }
+
+ private:
+  class Searcher;
+
+  const Dataset& data_;
+  std::vector<std::size_t> starts_;
+  /// The postings: rows, which ascend within each column, and their mapped values.
+  Buffer<Row> rows_;
+  Buffer<double> values_;
+  std::vector<double> sizes_;
+  std::vector<Row> by_size_;
+  /// The most values that any row stores.
+  std::size_t longest_ = 0;
+};
+
+template <Norm N>
+class InvertedIndex<N>::Searcher final : public ExactSearcher {
+ public:
+  Searcher(const InvertedIndex& index, Wanted wanted)
+      : index_(index),
+        table_(index.data_.table()),
+        shortlist_(wanted),
+        overlaps_(index.sizes_.size()),
+        is_met_(overlaps_.size()) {}
+
+  const Neighbour* search_row(Row row) override {
+    table_.sparse->map_nonzeros(table_, row, query_);
+    return search(row);
+  }
+
+  const Neighbour* search_query(const double* mapped) override {
+    query_.clear();
+    for (std::uint32_t col = 0; col < table_.cols; ++col) {
+      if (mapped[col] != 0) query_.push_back({col, mapped[col]});
+    }
+    return search(Shortlist::kNoRow);
+  }
+
+ private:
+  const Neighbour* search(Row self) {
+    shortlist_.reset(self);
+    size_ = size_of<N>(query_);
+    // Each term adds a few roundings to a size and to an overlap, which is at most both sizes.
+    rounding_ = 4 * DBL_EPSILON * static_cast<double>(query_.size() + index_.longest_ + 2);
+    std::size_t postings = 0;
+    for_each_posting([&, overlaps = overlaps_.data()](Row row, double own, double theirs) {
+      overlaps[row] += overlap<N>(own, theirs);
+      ++postings;
+    });
+    if (kPostingsPerSweep * static_cast<double>(postings) > static_cast<double>(overlaps_.size())) {
+      sweep();
+    } else {
+      revisit_postings();
+    }
+    return shortlist_.finish(index_.data_.scaling(), [&](Rows rows) {
+      cost += search_cost(static_cast<double>(postings), overlaps_.size(),
+                          static_cast<double>(query_.size()), rows.size());
+      table_.sparse->merged_distances(table_, query_, rows, squared_.reserve(rows.size()));
+      return squared_.data();
+    });
+  }
+
+  /// Calls `visit(row, the query's value, the row's value)` for each column that a row shares.
+  template <class Visit>
+  void for_each_posting(Visit visit) const {
+    const Row* const rows = index_.rows_.data();
+    const double* const values = index_.values_.data();
+    for (const Nonzero one : query_) {
+      const std::size_t end = index_.starts_[one.place + 1];
+      for (std::size_t i = index_.starts_[one.place]; i < end; ++i)
+        visit(rows[i], one.value, values[i]);
+    }
+  }
+
+  /// Returns false if the row is too far for the shortlist.
+  bool offer(Row row, double overlaps) {
+    const double sizes = size_ + index_.sizes_[row];
+    // Terms that underflow have an absolute error.
+    const double error = rounding_ * sizes + DBL_MIN;
+    if (sizes - overlaps - error > shortlist_.limit()) return false;
+    shortlist_.offer(row, sizes - overlaps, error);
+    return true;
+  }
+
+  /// Offers every row, and clears the overlaps. The test in the loop is a cheaper and looser form
+  /// of that in `offer`.
+  void sweep() {
+    const double* const sizes = index_.sizes_.data();
+    double* const overlaps = overlaps_.data();
+    const double share = 1 - 2 * rounding_;
+    double most = HUGE_VAL;
+    for (Row row = 0, rows = overlaps_.size(); row < rows; ++row) {
+      if (share * sizes[row] - overlaps[row] > most) continue;
+      offer(row, overlaps[row]);
+      most = shortlist_.limit() * ErrorModel::kSlack - share * size_ + 2 * DBL_MIN;
+    }
+    std::fill(overlaps_.begin(), overlaps_.end(), 0.0);
+  }
+
+  /// The same for a query that shares a column with few rows. Of the others, only the smallest can
+  /// be near.
+  void revisit_postings() {
+    for_each_posting([&](Row row, double /*own*/, double /*theirs*/) {
+      if (is_met_[row] == 0) offer(row, overlaps_[row]);
+      is_met_[row] = 1;
+    });
+    for (const Row row : index_.by_size_) {
+      if (is_met_[row] == 0 && !offer(row, 0)) break;
+    }
+    for_each_posting([&](Row row, double /*own*/, double /*theirs*/) {
+      overlaps_[row] = 0;
+      is_met_[row] = 0;
+    });
+  }
+
+  const InvertedIndex& index_;
+  const Table& table_;
+  Shortlist shortlist_;
+  std::vector<Nonzero> query_;
+  double size_ = 0;
+  /// A sum is wrong by at most this share of the two rows' sizes.
+  double rounding_ = 0;
+  /// For each row. Both are all zero between searches.
+  std::vector<double> overlaps_;
+  std::vector<std::uint8_t> is_met_;
+  Buffer<double> squared_;
+};
+
+}  // namespace
+
+std::unique_ptr<ExactIndex> make_inverted_index(const Dataset& data, Workers& workers) {
+  Progress& progress = workers.progress();
+  const Norm norm = data.table().norm;
+  if (norm == Norm::l2) return std::make_unique<InvertedIndex<Norm::l2>>(data, progress);
+  if (norm == Norm::l1) return std::make_unique<InvertedIndex<Norm::l1>>(data, progress);
+  return std::make_unique<InvertedIndex<Norm::l0>>(data, progress);
+}
+
+double inverted_index_cost(const Dataset& data, Workers& workers) {
+  const std::vector<std::size_t> starts = find_starts(data, workers.progress());
+  const auto rows = static_cast<double>(data.rows());
+  double postings = 0;
+  for (std::size_t col = 0; col < data.cols(); ++col) {
+    const auto count = static_cast<double>(starts[col + 1] - starts[col]);
+    postings += count * count / rows;
+  }
+  return search_cost(postings, data.rows(), static_cast<double>(starts.back()) / rows, kPilotK);
+}
+
+}  // namespace warpknn::cpu
