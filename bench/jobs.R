@@ -61,6 +61,9 @@ gpu_cases <- function() {
     ours(graphs$pcs50, methods), ours(graphs$pcs50, recalls = curve), ours(graphs$tsne, methods),
     ours(graphs$gauss, methods),
     ours(graphs$shifted, methods), ours(graphs$shifted, recalls = curve),
+    do.call(c, lapply(c("towns", "cube", "far", "table"), function(set) {
+      ours(job("graph", set, 15))
+    })),
     ours(job("index", "shifted")),
     ours(search, c("auto", "cagra", "exact"), c(0.95, 0.99, 0.999)),
     ours(single, list(auto = "auto", cagra = "cagra", persistent = resident)),
@@ -90,6 +93,13 @@ cpu_cases <- function() {
       peer(job, "FAISS", list(factory = "HNSW16"), lists(job))
     )
   }
+  against_trees <- function(set) {
+    graph <- job("graph", set, 15, target = 1)
+    c(
+      ours(graph, c("exact", "auto"), 0.99), peer(graph, "dbscan"), peer(graph, "RANN"),
+      peer(graph, "FNN", list(algorithm = "kd_tree"))
+    )
+  }
   # A machine's speed drifts, so the closest peers run straight after the cases that they face.
   c(
     ours(fashion, methods), ours(fashion, recalls = c(0.9, 0.999)),
@@ -102,6 +112,7 @@ cpu_cases <- function() {
     ours(job("graph", "pcs50", 15)),
     ours(job("graph", "wide", 10), c(methods, "exact")),
     ours(job("graph", "gauss-30k", 15), c(methods, "exact")),
+    do.call(c, lapply(c("towns-200k", "cube-200k", "table-200k"), against_trees)),
     ours(job("index", "fashion")),
     ours(search, c("auto", "cagra", "exact"), c(0.95, 0.99, 0.999)),
     hnsw(search, 16, 200),

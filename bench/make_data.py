@@ -1,4 +1,4 @@
-"""Makes the benchmark sets from Fashion-MNIST (Zalando Research, MIT licence).
+"""Makes the benchmark sets, most of them from Fashion-MNIST (Zalando Research, MIT licence).
 
     python3 bench/make_data.py IMAGES OUT [SET ...]
 
@@ -49,6 +49,43 @@ def shuffle(parts: list[torch.Tensor]) -> torch.Tensor:
     return rows[torch.randperm(len(rows), device=DEVICE)]
 
 
+def normal(rows: int, cols: int) -> torch.Tensor:
+    return torch.randn(rows, cols, dtype=torch.float64, device=DEVICE)
+
+
+def uniform(rows: int, cols: int) -> torch.Tensor:
+    return torch.rand(rows, cols, dtype=torch.float64, device=DEVICE)
+
+
+def towns() -> torch.Tensor:
+    """Longitudes and latitudes around 200 centres, of which the i-th has weight 1 / i."""
+    torch.manual_seed(4)
+    centres = uniform(200, 2) * torch.tensor([50, 25], device=DEVICE)
+    centres += torch.tensor([-120, 25], device=DEVICE)
+    town = torch.multinomial(1 / torch.arange(1, 201, device=DEVICE), 1_000_000, replacement=True)
+    return centres[town] + 0.05 * normal(len(town), 2)
+
+
+def cube() -> torch.Tensor:
+    torch.manual_seed(5)
+    return uniform(1_000_000, 3)
+
+
+def far() -> torch.Tensor:
+    """Ten clusters that are a thousand times as far apart as they are wide."""
+    torch.manual_seed(6)
+    return 1000 * normal(10, 16).repeat(50_000, 1) + normal(500_000, 16)
+
+
+def table() -> torch.Tensor:
+    """Unscaled columns: an income, an age, six scores and a flag."""
+    torch.manual_seed(7)
+    rows = 500_000
+    ages = (18 + 73 * uniform(rows, 1)).floor()
+    incomes = (10 + normal(rows, 1)).exp()
+    return torch.cat([incomes, ages, normal(rows, 6), uniform(rows, 1).round()], 1)
+
+
 class Sets:
     """The recipes. Each seeds the generator, so a set does not depend on which others are made."""
 
@@ -66,6 +103,13 @@ class Sets:
             "pcs50-105k": lambda: self.project(self.shifted[:105_000]),
             "pcs50-200k": lambda: self.project(self.shifted[:200_000]),
             "pcs50-10m": self.tenfold,
+            "towns": towns,
+            "towns-200k": lambda: towns()[:200_000],
+            "cube": cube,
+            "cube-200k": lambda: cube()[:200_000],
+            "far": far,
+            "table": table,
+            "table-200k": lambda: table()[:200_000],
         }
 
     def wide(self) -> torch.Tensor:
@@ -74,7 +118,7 @@ class Sets:
 
     def gauss(self) -> torch.Tensor:
         torch.manual_seed(1)
-        return torch.randn(500_000, 64, dtype=torch.float64, device=DEVICE)
+        return normal(500_000, 64)
 
     @cached_property
     def shifted(self) -> torch.Tensor:
@@ -111,14 +155,16 @@ def solve(base: torch.Tensor, queries: torch.Tensor) -> torch.Tensor:
     rows = base.double()
     norms = torch.einsum("ij,ij->i", rows, rows)
     answers = []
-    for numbers in sample[:SAMPLED_ROWS].split(max(SCORES_AT_ONCE // len(rows), 1)):
+    each = max(len(rows), TRUE_NEIGHBOURS * rows.shape[1])
+    for numbers in sample[:SAMPLED_ROWS].split(max(SCORES_AT_ONCE // each, 1)):
         block = queries[numbers].double()
         scores = torch.addmm(norms, block, rows.T, alpha=-2)
         if queries is base:
             scores.scatter_(1, numbers[:, None], torch.inf)
-        nearest = scores.topk(TRUE_NEIGHBOURS, largest=False)
-        squares = nearest.values + block.square().sum(1, keepdim=True)
-        answers.append(torch.cat([numbers[:, None] + 1, nearest.indices + 1, squares], 1))
+        nearest = scores.topk(TRUE_NEIGHBOURS, largest=False).indices
+        # The scores cancel where neighbours are close, so differences give the final order.
+        squares, order = (rows[nearest] - block[:, None]).square().sum(2).sort()
+        answers.append(torch.cat([numbers[:, None] + 1, nearest.gather(1, order) + 1, squares], 1))
     return torch.cat(answers)
 
 

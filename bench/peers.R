@@ -56,6 +56,19 @@ fnn <- function(case, problem, run) {
   })
 }
 
+# So do these two, whose trees are ANN's too.
+rann <- function(case, problem, run) {
+  r_peer(problem, divisor = run$threads, function() NULL, function(index, queries, effort) {
+    RANN::nn2(problem$base, queries, case$job$k)$nn.idx
+  })
+}
+
+dbscan <- function(case, problem, run) {
+  r_peer(problem, divisor = run$threads, function() NULL, function(index, queries, effort) {
+    dbscan::kNN(problem$base, case$job$k, query = queries)$id
+  })
+}
+
 # The `Problem` of worker.py.
 describe_problem <- function(case, problem, run) {
   list(
@@ -78,8 +91,8 @@ python <- function(case, problem, run) {
 }
 
 builders <- list(
-  RcppHNSW = hnsw, RcppAnnoy = annoy, BiocNeighbors = bioc, FNN = fnn,
-  FAISS = python, pynndescent = python, PyTorch = python
+  RcppHNSW = hnsw, RcppAnnoy = annoy, BiocNeighbors = bioc, FNN = fnn, RANN = rann,
+  dbscan = dbscan, FAISS = python, pynndescent = python, PyTorch = python
 )
 
 # The floor of a job on the GPU, as two measurements: where pairs can be pruned, and where not.
