@@ -2,8 +2,8 @@
 # subsetted. Fields that no longer match would be paired wrongly, and other packages use its row
 # numbers to index memory without checking them.
 
-# `kinds` are the results that are allowed: "graph" for `knn_graph()`, and so on. This does not read
-# every neighbour.
+# `kinds` are the results that are allowed: "graph" for `knn_graph()`, and so on. This checks only
+# the structure. `check_neighbours()` also checks every row number.
 check_result <- function(x,
                          kinds = c("graph", "search"),
                          arg = caller_arg(x),

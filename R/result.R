@@ -34,7 +34,7 @@
 #'
 #' A graph also has:
 #' * `seed`: the argument.
-#' * `cells`: the number of k-means cells that the rows were ordered by.
+#' * `cells`: the number of k-means cells that the rows were ordered by, or 0 if none were needed.
 #' * `rescanned_rows`: the rows that exact search scanned again, because a first scan in low
 #'   precision could not prove their answer; `direct_rows`: those that it scanned in double
 #'   precision.

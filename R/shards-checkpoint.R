@@ -1,4 +1,5 @@
-# Saves finished tasks, so that a call that is repeated runs only the others.
+# Saves finished tasks, so that a call that is repeated runs only the others. `run_tasks()` in
+# shards-run.R reads them back.
 #
 # Each is a file whose name has a hash of all that went into it: the data's values, the job, the
 # package's version, the device and the task's spec. So a saved task is never taken for another,

@@ -75,7 +75,7 @@ A segment is a list too. It holds its rows in blocks of about a megabyte.\tabula
 A removed row is all zero, or if it is sparse has no values.
 
 Format 1, which warpknn 0.1.0 wrote, works in every function. It has no checksums, holds the
-values of its removed rows, and is calibrated each time that it is loaded.
+values of its removed rows, and is calibrated again by the first walk after each load.
 \code{knn_remove(index, integer())} converts it to format 2.
 }
 

@@ -73,7 +73,7 @@ sample can't show that nothing was missed, so any other search prints 0.9999 at 
 A graph also has:
 \itemize{
 \item \code{seed}: the argument.
-\item \code{cells}: the number of k-means cells that the rows were ordered by.
+\item \code{cells}: the number of k-means cells that the rows were ordered by, or 0 if none were needed.
 \item \code{rescanned_rows}: the rows that exact search scanned again, because a first scan in low
 precision could not prove their answer; \code{direct_rows}: those that it scanned in double
 precision.

@@ -44,7 +44,7 @@ constexpr std::size_t kPrefetchedEntries = 64;
 
 /// How many nearest IVF lists are found for each row at first. The rest are found only if a probe
 /// asks for them.
-constexpr std::size_t kUsualProbes = 14;
+constexpr std::size_t kFirstRankedLists = 14;
 
 /// Rows find their nearest centres by way of pivots (cpu/ivf/assign.cpp) if there are more than
 /// this many IVF lists, and at least this many rows for each list.
@@ -139,7 +139,7 @@ constexpr std::size_t kLeastTreeQueries = 256;
 
 /// The columns of a scan that cost as much as one posting of an inverted index, and as one stored
 /// value of a row whose distance is computed.
-constexpr double kPostingColumns = 20;
+constexpr double kPostingColumns = 40;
 constexpr double kMergeColumns = 200;
 /// Reading a posting again costs as much as sweeping this many rows' overlaps.
 constexpr double kPostingsPerSweep = 6;

@@ -3,8 +3,8 @@
 #include "cuda/base/footprint.cuh"
 #include "cuda/graph/snn.cuh"
 #include "cuda/index/optimise.cuh"
-#include "cuda/knn/engine.cuh"
 #include "cuda/knn/nn_descent.cuh"
+#include "cuda/knn/scan_stages.cuh"
 #include "cuda/search/device_index.cuh"
 #include "cuda/tuning.cuh"
 

@@ -1,5 +1,6 @@
 // The checksums of an index in format 2. Each block has one, and so have a segment's edges. The
 // header's covers all that is left, those checksums included, and so stands for the whole index.
+// This file computes them, and glue/index.cpp checks them when an index is opened.
 #pragma once
 
 #include <Rcpp/Lightest>

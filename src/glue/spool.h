@@ -1,6 +1,6 @@
-// Some containers, such as a DelayedMatrix, can only be read by calling R, which worker threads may
-// not do. A spool takes their rows once, a block at a time on the calling thread, and then becomes
-// a source that any thread can read.
+// Copies a container that only R can read, such as a DelayedMatrix, into a source that any thread
+// can read. Worker threads may not call R, so a spool takes the rows once, a block at a time on the
+// calling thread.
 #pragma once
 
 #include <cstddef>

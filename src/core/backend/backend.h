@@ -76,7 +76,7 @@ class Backend {
 
   virtual std::unique_ptr<Backend> clone() const = 0;
 
-  /// Gives nothing if no limit is known, and then every job is taken to fit.
+  /// Returns `nullopt` if no limit is known, and then every job is taken to fit.
   virtual std::optional<DeviceMemory> memory() const = 0;
 
   /// The most that each row takes of `memory()` at any time.

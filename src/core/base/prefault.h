@@ -1,5 +1,5 @@
-// The first write to each page of a newly allocated result causes a page fault. The host is idle
-// while a GPU computes that result, so it takes those faults then, and the final copy is faster.
+// Touches the pages of a new result while a GPU computes it. The first write to each page causes a
+// page fault, and the host is idle then, so taking them early makes the final copy faster.
 #pragma once
 
 #include <atomic>

@@ -10,8 +10,8 @@ namespace warpknn {
 namespace {
 
 constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
-/// The CPU back end makes a copy of the last row of each block. So that this stays a small share, a
-/// block has at least this many rows, however wide they are.
+/// Vector loads read past the end of a row, so the CPU back end copies the last rows of each block.
+/// To keep those a small share, a block has at least this many rows, however wide they are.
 constexpr std::size_t kLeastBlockRows = 16;
 
 BlockLayout one_block(Shape shape, ValueType type) {

@@ -29,6 +29,7 @@ constexpr double kStructurelessCost = 30;
 /// times s, the IVF lists are too poor a start for "auto".
 constexpr double kLeastEnrichment = 2;
 
+/// What descent is expected to need, before anything has been measured.
 constexpr double kUsualProbes = 4;
 constexpr double kUsualRounds = 1.25;
 

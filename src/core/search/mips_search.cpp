@@ -162,7 +162,7 @@ std::vector<Row> extreme_rows(const Source& rows, const std::vector<double>& cen
   std::vector<Row> far = farthest_of(wanted, shape.rows, [&](Row row) { return distances[row]; });
   if (far.size() <= kCount) return far;
 
-  // One tight cluster could take every place, so each next row is the farthest from those chosen.
+  // Each next row is the farthest from those chosen, so that they are not all of one tight cluster.
   std::vector<double> values(far.size() * shape.cols);
   gather_rows(rows, far, values.data(), workers);
   std::vector<double> gaps(far.size());

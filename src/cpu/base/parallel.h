@@ -51,7 +51,7 @@ class PerWorker {
 inline Range first_rows(std::size_t count) { return {0, static_cast<Row>(count)}; }
 
 /// A range cut into the fewest pieces of at most `longest`. All but the last have one size, which
-/// is as small as it can be in multiples of `step`.
+/// is as small as it can be in multiples of `step`, but never above `longest`.
 class Pieces {
  public:
   Pieces(Range whole, std::size_t longest, std::size_t step = 1) : whole_(whole) {

@@ -49,7 +49,7 @@ void Centres::move_to_means(const Dataset& data, const Groups& groups, Workers& 
 Placement::Placement(const RowSet& rows, const Centres& centres, std::size_t probes,
                      Scoring& scoring)
     : rows_(rows), centres_(centres), probes_(probes), own_centre_(rows.rows()) {
-  rank_ivf_lists(std::min(probes, kUsualProbes), scoring);
+  rank_ivf_lists(std::min(probes, kFirstRankedLists), scoring);
 }
 
 Groups Placement::group_by_own_list(Rows positions) const { return group_by_rank(positions, 0); }

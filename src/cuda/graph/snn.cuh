@@ -6,7 +6,7 @@
 // and neighbour that they share.
 // 3. Sorting brings the records of a pair together. They are combined, and weak pairs dropped.
 //
-// The engine has a Context of its own, and follows the contract of SnnCounter in core/graph/snn.h.
+// The counter has a Context of its own, and follows the contract of SnnCounter in core/graph/snn.h.
 #pragma once
 
 #include <memory>

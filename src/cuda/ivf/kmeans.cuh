@@ -1,6 +1,7 @@
 // Sorts rows into IVF lists on a GPU. This is the arithmetic of k-means (core/ivf/kmeans.h): the
 // centres, and which of them are nearest to each row. Every row ends in the list of its nearest
 // centre, as pruning needs, and the result depends only on the rows and the seed.
+// The nearest centres are found by the general scanner (cuda/knn/scan.cuh).
 #pragma once
 
 #include <vector>

@@ -54,7 +54,8 @@ std::size_t count_parts(std::size_t tasks, double rows, std::size_t most,
                         const BatchLimits& limits) {
   const auto time = [&](std::size_t parts) {
     const auto waves = static_cast<double>(ceil_div(tasks * parts, limits.concurrent_tasks));
-    // Pruning gives tasks different lengths, so part of the device idles in the last wave.
+    // A wave is as many tasks as run at once. Pruning gives them different lengths, so part of the
+    // device idles in the last one.
     const double ragged = waves > 1 ? 0.5 : 0;
     return (waves + ragged) * (rows / static_cast<double>(parts) + kPartRows);
   };

@@ -1,6 +1,6 @@
-// A kernel that needs more dynamic shared memory than the default must opt in to it, on each
-// device. This table remembers how much each kernel has been granted, so that the launcher calls
-// the driver only to raise that. Plain C++.
+// A table of how much dynamic shared memory each kernel has been granted on each device. A kernel
+// must opt in to more than the default, and with this the launcher calls the driver only to raise
+// a grant. Plain C++.
 #pragma once
 
 #include <array>

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "cuda/base/footprint.cuh"
-#include "cuda/knn/engine.cuh"
+#include "cuda/knn/scan_stages.cuh"
 #include "cuda/search/beam_search.cuh"
 
 namespace warpknn::cuda {

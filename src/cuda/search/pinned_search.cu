@@ -20,7 +20,8 @@ constexpr std::uint64_t kIdleNanoseconds = 100'000'000;
 /// And after this long in any case. Another thread may be waiting for the device to be idle, and a
 /// card that drives a display may have a watchdog that ends any kernel after two seconds.
 constexpr std::uint64_t kLifeNanoseconds = 1'000'000'000;
-/// Wide queries get fewer slots, to keep the pinned memory near this size.
+/// Each query in flight takes a slot of pinned memory. There are as many slots as fit in this many
+/// bytes, so fewer for wide queries, but at least one.
 constexpr std::size_t kPinnedBytes = std::size_t{4} << 20;
 
 /// In pinned memory. The host sets `waiting` to a `beam_word` once a slot holds a query, and the
