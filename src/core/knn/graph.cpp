@@ -9,7 +9,6 @@
 #include "core/base/loops.h"
 #include "core/base/prefault.h"
 #include "core/data/deduplicate.h"
-
 #include "core/ivf/kmeans.h"
 #include "core/knn/nn_descent.h"
 #include "core/knn/recall.h"

@@ -10,7 +10,6 @@
 #include "core/data/subset.h"
 #include "core/index/live_index.h"
 #include "core/index/optimise.h"
-
 #include "core/ivf/kmeans.h"
 #include "core/knn/nn_descent.h"
 #include "core/search/planner.h"

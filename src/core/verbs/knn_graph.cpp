@@ -7,6 +7,7 @@
 #include "core/batched/graph.h"
 #include "core/knn/exact.h"
 #include "core/verbs/mips_graph.h"
+#include "core/verbs/separated_graph.h"
 
 namespace warpknn {
 namespace {
@@ -17,7 +18,10 @@ GraphCall as_exact(GraphCall call) {
 }
 
 GraphReport graph_of_any_size(Backend& backend, const GraphCall& call, SampleStatistics stats) {
-  if (fits_whole(backend, call, ValueType::float64)) return graph_in_memory(backend, call, stats);
+  if (fits_whole(backend, call, ValueType::float64)) {
+    const std::optional<GraphReport> separated = separated_graph(backend, call, stats.gaps);
+    return separated ? *separated : graph_in_memory(backend, call, stats);
+  }
   const MemoryPlan memory(backend);
   // The rows may fit as floats, but the sample may have missed a value that needs a double.
   if (fits_whole(backend, call, stats.type)) scan_statistics(call.source, stats, call.workers);

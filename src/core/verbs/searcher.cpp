@@ -5,21 +5,19 @@
 #include "core/base/errors.h"
 #include "core/base/loops.h"
 #include "core/batched/scan.h"
-
 #include "core/ivf/kmeans.h"
-
 #include "core/metric/underflow.h"
 #include "core/search/calibrate.h"
 #include "core/search/mips_search.h"
 #include "core/search/planner.h"
 
 namespace warpknn {
+
 Searcher::Searcher(Backend& backend, const Index& index, Workers& workers) try
     : live_(live_index(index, workers)),
       index_(live_.index),
       space_(index_.rows, index.metric, workers, UnevenNorms::allow) {
   load(backend, Role::index, workers);
-
 } catch (const InputError&) {
   throw FormatError("Its rows hold a value that cannot be searched.");
 }

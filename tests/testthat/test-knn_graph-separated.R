@@ -1,0 +1,87 @@
+# Tight clusters with wide gaps between them (src/core/verbs/separated_graph.h).
+
+# One scale would leave every row of these to brute force, which `direct_rows` would show.
+separated_rows <- function(n, cols, kind) {
+  x <- flat_rows(n, cols, rank = 4)
+  dates <- 1.7e9 + 86400 * c(0, 30, 400)
+  switch(kind,
+    dates = cbind(x, sample(dates, n, TRUE, prob = c(8, 3, 1))),
+    sorted = cbind(sort(sample(dates, n, TRUE)), x),
+    far = clustered_rows(n, cols, clusters = 7, spread = 1e4),
+    nested = cbind(sample(c(-1e12, 1e12), n, TRUE), x, sample(c(0, 1e6), n, TRUE)),
+    ties = cbind(round(x), sample(c(0, 1e7), n, TRUE))
+  )
+}
+
+test_that("each cluster is searched at its own scale, and gets the exact answer", {
+  kinds <- c("dates", "sorted", "far", "nested", "ties")
+  for (seed in tested_seeds(1:5)) {
+    withr::local_seed(seed)
+    kind <- kinds[[seed %% 5 + 1]]
+    x <- separated_rows(4400, 12, kind)
+    metric <- sample(c("euclidean", "manhattan"), 1)
+    k <- sample(c(2, 15, 40), 1)
+    self <- stats::runif(1) < 0.5
+    truth <- oracle(x, metric, sample(nrow(x), 60))
+    for_each_device(function(device) {
+      nn <- knn_graph(x, k, metric = metric, method = "exact", self = self)
+      faults <- c(
+        graph_faults(nn, truth, k, self),
+        lacking("few rows in double" = nn$info$direct_rows < 100)
+      )
+      expect_no_faults(faults, paste(device, "seed", seed, kind, metric))
+    })
+  }
+})
+
+test_that("rows in a gap find their neighbours on both sides of it", {
+  withr::local_seed(1)
+  x <- cbind(rep(c(0, 1e6), each = 2000), gaussian_rows(4000, 10))
+  # Too few to be sampled, they straddle the middle, where the rows are separated.
+  strays <- c(50, 1050, 2050, 3050)
+  x[strays, 1] <- 5e5 + c(-2, -1, 1, 2)
+  truth <- oracle(x, rows = c(strays, 1, 4000))
+  for_each_device(function(device) {
+    nn <- knn_graph(x, 6, method = "exact")
+    expect_lt(nn$info$direct_rows, 100)
+    expect_setequal(nn$idx[strays[[1]], 1:4], strays)
+    expect_no_faults(graph_faults(nn, truth, 6), device)
+  })
+})
+
+test_that("a cluster with fewer than k rows takes the rest from the others", {
+  withr::local_seed(1)
+  x <- cbind(rep(c(0, 1e6), c(1900, 150)), gaussian_rows(2050, 10))
+  truth <- oracle(x, rows = c(1:5, 2041:2050))
+  for_each_device(function(device) {
+    for (k in 150:151) {
+      nn <- knn_graph(x, k, method = "exact")
+      expect_lt(nn$info$direct_rows, 100)
+      expect_no_faults(graph_faults(nn, truth, k), device)
+    }
+  })
+})
+
+test_that("large clusters are searched approximately, and the recall is that of all the rows", {
+  skip_without_cpu()
+  withr::local_seed(1)
+  withr::local_options(warpknn.device = "cpu")
+  x <- cbind(rep(c(0, 1e8), c(30000, 3000)), flat_rows(33000, 40, rank = 12))
+  nn <- knn_graph(x, recall = 0.9)
+  expect_identical(nn$info$method, "nndescent")
+  expect_gte(nn$info$exact_rows, 3000)
+  expect_lt(nn$info$exact_rows, 6000)
+  expect_no_faults(recall_faults(nn, knn_graph(x, method = "exact"), 0.9), "two clusters")
+})
+
+test_that("a bad value in a cluster is named by its row among all the rows", {
+  withr::local_seed(1)
+  x <- separated_rows(2500, 10, "sorted")
+  for_each_device(function(device) {
+    for (col in c(1, 7)) {
+      expect_input_error(
+        knn_graph(replace(x, cbind(2401, col), NA)), paste("Row 2401, column", col, "is NA")
+      )
+    }
+  })
+})
