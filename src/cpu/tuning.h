@@ -123,6 +123,9 @@ constexpr double kToleratedNoise = 0.05;
 constexpr std::size_t kJudgedRows = 64;
 constexpr std::size_t kJudgedEdges = 16;
 
+/// A beam search with a longer queue than this sorts each step's candidates, and merges them in.
+constexpr std::size_t kLongQueue = 256;
+
 /// A k-d tree (cpu/exact_index/) is considered for up to this many columns, and from this many
 /// rows. A trial tree has that many rows too.
 constexpr std::size_t kMostTreeCols = 16;

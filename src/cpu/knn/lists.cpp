@@ -8,9 +8,7 @@
 #include "cpu/tuning.h"
 
 namespace warpknn::cpu {
-namespace {
 
-/// Merges sorted new candidates into a list. One that is already listed stays new or old.
 void merge(Span<Candidate> list, Span<Candidate> offers) {
   if (!list[0].exists()) {
     std::copy_n(offers.begin(), std::min(offers.size(), list.size()), list.begin());
@@ -32,8 +30,6 @@ void merge(Span<Candidate> list, Span<Candidate> offers) {
     end = place;
   }
 }
-
-}  // namespace
 
 void Lists::reshape(Shape shape) {
   width_ = shape.cols;

@@ -21,6 +21,10 @@ inline std::size_t rank_in(Span<Candidate> list, Candidate candidate) {
   return low + (list[low] < candidate ? 1 : 0);
 }
 
+/// Merges at most `kBlockRows` sorted, different candidates into a list, and overwrites `offers`.
+/// One that is already listed stays new or old.
+void merge(Span<Candidate> list, Span<Candidate> offers);
+
 /// Each list holds the lowest of all the candidates ever offered to it. A pair always has the same
 /// score, so that set does not depend on the order of the offers, and a repeat is easy to see.
 class Lists {

@@ -155,11 +155,17 @@ void BeamSearcher::score_codes(Rows rows, Candidate* out) const {
 }
 
 void BeamSearcher::offer(Span<Candidate> candidates, Row hidden) {
+  std::size_t waiting = 0;
   for (const Candidate candidate : candidates) {
     if (!queue_.may_take(candidate) || candidate.position() == hidden) continue;
-    queue_.offer(candidate);
+    if (queue_.is_long()) {
+      candidates[waiting++] = candidate;
+    } else {
+      queue_.insert(candidate);
+    }
     prefetch(edges_[candidate.position()], 1);
   }
+  queue_.insert_all(candidates.slice(0, waiting));
 }
 
 /// Moves the rows that the filter allows to the front of the queue, which ends its use as one, and

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "core/base/buffer.h"
 #include "core/base/neighbours.h"
 #include "cpu/base/span.h"
 #include "cpu/knn/lists.h"
+#include "cpu/tuning.h"
 
 namespace warpknn::cpu {
 
@@ -26,13 +28,28 @@ class CandidateQueue {
 
   bool may_take(Candidate candidate) const { return candidate < slots_.back(); }
 
+  /// Each `insert` moves much of the queue, so a long one is better served by `insert_all`.
+  bool is_long() const { return slots_.size() > kLongQueue; }
+
   /// Needs `may_take`. A row always has the same score, which is how a repeat is seen.
-  void offer(Candidate candidate) {
+  void insert(Candidate candidate) {
     const std::size_t rank = rank_in(list(), candidate);
     if (slots_[rank].joined().bits == candidate.joined().bits) return;
     std::copy_backward(&slots_[rank], &slots_.back(), list().end());
     slots_[rank] = candidate;
     cursor_ = std::min(cursor_, rank);
+  }
+
+  /// The same for any candidates, which are overwritten.
+  void insert_all(Span<Candidate> candidates) {
+    if (candidates.size() == 0) return;
+    std::sort(candidates.begin(), candidates.end());
+    const auto same = [](Candidate a, Candidate b) { return a.bits == b.bits; };
+    const Span<Candidate> sorted = candidates.slice(
+        0, std::unique(candidates.begin(), candidates.end(), same) - candidates.begin());
+    cursor_ = std::min(cursor_, rank_in(list(), sorted[0]));
+    for (std::size_t first = 0; first < sorted.size(); first += kBlockRows)
+      merge(list(), sorted.slice(first, kBlockRows));
   }
 
   /// Writes up to `out.size()` of the best rows that have not been expanded, marks them as
@@ -63,7 +80,7 @@ class Visited {
     unsigned bits = 1;
     while (std::size_t{1} << bits < slots) ++bits;
     shift_ = 32 - bits;
-    std::fill_n(slots_.reserve(std::size_t{1} << bits), std::size_t{1} << bits, ~Row{0});
+    std::memset(slots_.reserve(std::size_t{1} << bits), 0xFF, sizeof(Row) << bits);
   }
 
   /// Records `rows`, copies the unknown ones to `out`, and returns the end of those. `out` has
