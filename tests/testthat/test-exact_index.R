@@ -23,7 +23,7 @@ text_rows <- function(n, cols, terms) {
 coordinate_rows <- function(n, cols, kind) {
   x <- gaussian_rows(n, cols)
   switch(kind,
-    towns = 100 + clustered_rows(n, cols, 100, spread = 10, radius = 1e-5),
+    towns = 100 + clustered_rows(n, cols, 400, spread = 10, radius = 1e-5),
     grid = round(5000^(1 / cols) * x) + 0.5,
     unscaled = cbind(exp(10 + x[, 1]), sample(18:90, n, TRUE), x),
     copies = x[pmax(sample(n) - 0.7 * n, 1), , drop = FALSE],
