@@ -6,12 +6,14 @@
 #'
 #' A search loads the index onto its device, which checks it and takes time in proportion to its
 #' size. The loaded copy is a cache: later searches reuse it, it is never saved, and it goes when R
-#' collects the index. An index has at most one copy for the CPU and one on a GPU. When a GPU runs
-#' out of memory, warpknn runs [gc()], drops the GPU copies of all indexes, and tries once more.
-#' `knn_release()` drops the copies of one index at once. The index still works afterwards.
+#' collects the index. An index has at most one copy for the CPU and one on a GPU, which it may share
+#' with those that [knn_add()] and [knn_remove()] make from it. When a GPU runs out of memory,
+#' warpknn runs [gc()], drops the GPU copies of all indexes, and tries once more. `knn_release()`
+#' drops the copies of one index at once, unless another shares them. The index still works
+#' afterwards.
 #'
 #' @section Damage:
-#' Checksums cover every field, and are compared whenever an index is loaded, changed or exported.
+#' Checksums cover every field, and are compared before an index is loaded, changed or exported.
 #' An index that has changed since it was made gives an error of class `warpknn_error_format`, as
 #' does one of a newer format. So do not edit its fields, nor save it with `ascii = TRUE`, which
 #' rounds doubles. The checksums detect accidents, and are no defence against forgery.
@@ -29,27 +31,21 @@
 #' | `precision` | character | As given to `knn_index()` |
 #' | `degree`, `intermediate_degree` | integer | As given to `knn_index()` |
 #' | `seed` | double | As given to `knn_index()` |
-#' | `removed` | integer | The rows that have been removed, ascending |
 #' | `live_rows` | integer | The number of rows that have not been removed |
-#' | `segments` | list | Consecutive rows with a graph of their own. There is exactly one |
-#' | `checksum` | raw | Covers the fields above, with the segment's checksums for its arrays |
+#' | `unlinked_rows` | integer | The number of last rows that are not in the graph yet |
 #' | `cache` | external pointer | Always null. Its identity is the key of the loaded copies |
-#'
-#' A segment is a list too. It holds its rows in blocks of about a megabyte.
-#'
-#' | Field | Type | Content |
-#' |---|---|---|
-#' | `rows` | integer | The number of rows, removed ones included |
-#' | `block_rows` | integer | The number of rows in each block but the last |
+#' | `removed` | integer | The rows that have been removed, ascending |
+#' | `block_rows` | integer | The number of rows in each block of about a megabyte but the last |
 #' | `values` | list | For each block, row after row: doubles, or integers with float32 bits |
 #' | `counts` | list | Empty unless sparse: for each block, how many `values` each row has |
 #' | `columns` | list | Empty unless sparse: for each block, the column of each value |
-#' | `edges` | integer | `degree` row numbers for each row. A row's own number is an empty slot |
-#' | `entries` | integer | The rows from which all that have not been removed can be reached |
-#' | `calibration` | double | What walks miss. If empty, the first walk measures it |
+#' | `edges` | integer | `degree` row numbers for each linked row. Its own number is an empty slot |
+#' | `entries` | integer | Rows from which every linked row that remains can be reached |
+#' | `calibration` | double | What beam searches miss. If empty, the first one measures it |
 #' | `calibrated_rows` | integer | The number of rows among which it was measured |
-#' | `changed_rows` | integer | The number of rows that have been added or removed since |
+#' | `changed_rows` | integer | The number of rows that have been linked or removed since |
 #' | `block_checksums`, `edges_checksum` | raw | Eight bytes for each block, and for `edges` |
+#' | `checksum` | raw | Covers the other fields, with those checksums for the large ones |
 #'
 #' A removed row is all zero, or if it is sparse has no values.
 #'

@@ -62,8 +62,9 @@ name_differences <- function(given, wanted, against) {
   )
 }
 
-# A logical vector of length `n`. `x` is either such a vector, or the row numbers that are TRUE.
-as_row_mask <- function(x, n, arg, call = caller_env()) {
+# Row numbers as integers, which may be in any order and repeat. `x` is either such numbers, or a
+# logical vector with an entry for each of `n` rows.
+as_row_numbers <- function(x, n, arg, call = caller_env()) {
   if (!is_numeric_storage(x)) {
     stop_must_be(x, "a logical vector or row numbers", arg, call)
   }
@@ -78,15 +79,17 @@ as_row_mask <- function(x, n, arg, call = caller_env()) {
         call
       )
     }
-    return(as.vector(x))
+    return(which(as.vector(x)))
   }
-  x <- check_row_numbers(as.vector(x), n, arg, call)
-  # Each row takes 4 bytes here, and callers may make another logical vector and a raw one.
+  as.integer(check_row_numbers(as.vector(x), n, arg, call))
+}
+
+# A logical vector for `n` rows, which is TRUE at `rows`.
+row_mask <- function(rows, n, call) {
+  # Each row takes 4 bytes here, and callers make another logical vector.
   cure <- "Remove large objects, or use a smaller data set."
-  check_room((4 + 4 + 1) * n, paste0("A mask for `", arg, "`"), cure, call)
-  mask <- logical(n)
-  mask[x] <- TRUE
-  mask
+  check_room((4 + 4) * n, "A mask of the rows", cure, call)
+  replace(logical(n), rows, TRUE)
 }
 
 # For numbers without NA. A range such as `1:1e10` takes no memory until it is scanned, so its ends

@@ -4,17 +4,28 @@
 #' Both functions return a new index and leave the old one as it was. Neither rebuilds the graph,
 #' and no row is ever renumbered.
 #'
-#' `knn_add()` finds the neighbours of the new rows and links them in. They take the next row
-#' numbers, and are stored under the `precision` that the index was built with. If that was
-#' `"auto"` and single precision would change a new value, the new index is in double. Each call
-#' copies the index, so add rows in batches. A sparse index stays sparse and a dense one dense,
-#' whatever form the new rows have.
+#' `knn_add()` gives the new rows the next row numbers, and stores them under the `precision` that
+#' the index was built with. If that was `"auto"` and single precision would change a new value, the
+#' new index is in double. A sparse index stays sparse and a dense one dense, whatever form the new
+#' rows have.
 #'
 #' `knn_remove()` erases the rows' values, so they are in neither the new index nor anything that is
 #' saved or exported from it. The old index still holds them. An erased row keeps its number and its
-#' room, and until the next `knn_add()` the numbers of the rows that were near it. The next search
-#' loads the new index afresh and links the other rows around the gaps, so remove rows in batches
-#' too. After many removals a new index of the rest is smaller, and faster to load and search.
+#' room, and for a time the numbers of the rows that were near it. After many removals a new index of
+#' the rest is smaller, and faster to load and search.
+#'
+#' @section Small updates:
+#' Adding or removing a row takes about a millisecond in a dense index of any size, and the next
+#' search has nothing to load. The new index shares the old one's unchanged rows and its loaded copy.
+#' Searches compare the added rows with each query, and drop the removed ones from their answers.
+#'
+#' Once more than `2 * sqrt(n)` rows have been added, `knn_add()` links them into the graph. Once as
+#' many have been removed, the next search loads the index afresh and links the other rows around the
+#' gaps. Each takes time in proportion to the index.
+#'
+#' Until then the shared copy holds the removed rows in this process's memory, and an approximate
+#' search may miss other neighbours than it would after [readRDS()], at the same recall.
+#' [knn_release()] on the new index ends both.
 #'
 #' @param index A [warpknn_index].
 #' @param data The new observations, in any form that [knn_index()] takes. Their columns are matched
@@ -66,14 +77,16 @@ knn_add <- function(index,
 
 # `old` describes `index`, and `source` the new rows.
 add_to_index <- function(index, old, source, runtime, call = caller_env()) {
+  # A changed index is always in the current format, and removing no rows converts one.
+  if (index$format == 1) {
+    index <- remove_from_index(index, integer(), call)
+  }
   if (source$rows == 0) {
     check_whole_index(index, call)
-    # A changed index is always in the current format, and removing no rows converts one.
-    return(if (index$format == 1) remove_from_index(index, FALSE, call) else index)
+    return(index)
   }
-  grown <- list(rows = as.double(old$rows) + source$rows, cols = old$cols)
-  check_edge_count(grown$rows, index$degree, call)
-  check_index_room(grown, index$degree, sparse = old$is_sparse, call)
+  check_edge_count(as.double(old$rows) + source$rows, index$degree, call)
+  check_index_room(source, index$degree, sparse = old$is_sparse, call)
   run_core(function() cpp_knn_add(index, source, runtime), source, call = call)
 }
 
@@ -83,14 +96,13 @@ knn_remove <- function(index, rows) {
   check_index(index)
   check_supplied(rows)
   old <- as_reference(index, FALSE, "index")
-  removed <- as_row_mask(rows, old$rows, "rows")
+  rows <- as_row_numbers(rows, old$rows, "rows")
   switch(data_kind(index),
-    index = remove_from_index(index, removed),
-    sharded_index = remove_from_manifest(index, old, removed)
+    index = remove_from_index(index, rows),
+    sharded_index = remove_from_manifest(index, old, row_mask(rows, old$rows, environment()))
   )
 }
 
-# `removed` says for each row whether to remove it, or is FALSE for none.
-remove_from_index <- function(index, removed, call = caller_env()) {
-  value_or_abort(cpp_knn_remove(index, which(removed) - 1L, host_runtime(call)), call = call)
+remove_from_index <- function(index, rows, call = caller_env()) {
+  value_or_abort(cpp_knn_remove(index, sort(unique(rows)), host_runtime(call)), call = call)
 }

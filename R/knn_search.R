@@ -107,7 +107,7 @@ knn_search <- function(index,
     check_result_room(queries$rows, job$k)
   }
   if (!is.null(filter)) {
-    job$filter <- as.raw(as_row_mask(filter, plan$reference$rows, "filter"))
+    job$filter <- as_row_numbers(filter, plan$reference$rows, "filter")
   }
   runtime <- plan$runtime
   reporter <- progress_reporter(progress, call)

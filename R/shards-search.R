@@ -6,14 +6,14 @@
 # also has that `index`, or the `path` of its file.
 
 # Returns what `cpp_search_index()` does, where `index` or `queries` is sharded. `plan` is from
-# `search_plan()`, and `filter` is NULL or has a byte for each row.
+# `search_plan()`, and `filter` is NULL or row numbers.
 search_shards <- function(index, plan, queries, filter, runtime, call) {
   started <- now()
   reference <- with_targets(plan$reference, index)
   job <- plan$job
   allowed <- reference[["live"]]
   if (!is.null(filter)) {
-    allowed <- as.logical(filter) & (allowed %||% TRUE)
+    allowed <- row_mask(filter, reference$rows, call) & (allowed %||% TRUE)
   }
   run <- new_run(runtime, call, job$metric, reference, queries)
   open_checkpoint(run, list("search", job, allowed, if (is_index(index)) index))

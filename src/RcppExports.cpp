@@ -78,12 +78,12 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_knn_remove
-Rcpp::RObject cpp_knn_remove(SEXP index, const std::vector<int>& rows, const Rcpp::List& runtime);
+Rcpp::RObject cpp_knn_remove(SEXP index, SEXP rows, const Rcpp::List& runtime);
 RcppExport SEXP _warpknn_cpp_knn_remove(SEXP indexSEXP, SEXP rowsSEXP, SEXP runtimeSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type index(indexSEXP);
-    Rcpp::traits::input_parameter< const std::vector<int>& >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type rows(rowsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_knn_remove(index, rows, runtime));
     return rcpp_result_gen;

@@ -10,8 +10,8 @@
 #include <optional>
 
 #include "backends.h"
+#include "core/verbs/index_searcher.h"
 #include "core/verbs/knn_graph.h"
-#include "core/verbs/searcher.h"
 #include "glue/dense.h"
 #include "glue/errors.h"
 #include "glue/index.h"
@@ -23,7 +23,7 @@ struct warpknn_index {
   Rcpp::List fields;
   std::size_t cols = 0;
   std::size_t live_rows = 0;
-  std::optional<warpknn::Searcher> searcher;
+  std::optional<warpknn::IndexSearcher> searcher;
 };
 
 namespace warpknn::r {
@@ -160,9 +160,11 @@ warpknn_status open_index(SEXP list, warpknn_device device, unsigned threads,
     handle->fields = fields.pin();
     handle->cols = shape.cols;
     handle->live_rows = index.live_rows();
-    handle->searcher.emplace(*open_backend(as_request(device), shape, shape.rows), index, workers);
+    const auto linked = std::make_shared<const Searcher>(
+        *open_backend(as_request(device), shape, shape.rows), index, workers);
     // Otherwise every thread's first search could measure it.
-    if (handle->searcher->is_loaded()) handle->searcher->calibration(workers);
+    if (linked->is_loaded()) linked->calibration(workers);
+    handle->searcher.emplace(linked, index, workers);
     *opened = handle.release();
   });
 }

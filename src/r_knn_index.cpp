@@ -11,6 +11,7 @@
 
 #include "backends.h"
 #include "core/index/store_rows.h"
+#include "core/index/updates.h"
 #include "core/verbs/index_build.h"
 #include "glue/cache.h"
 #include "glue/errors.h"
@@ -34,6 +35,7 @@ std::unique_ptr<Backend> open_host(DeviceRequest device) {
 Rcpp::List wrap_built(BuiltIndex built, const VectorStorage& storage, SEXP variables,
                       const DeviceRequest& device, Workers& workers) {
   const Rcpp::List list = storage.wrap(built.index, variables, workers);
+  cache::admit(IndexList(list));
   if (built.searcher) cache::keep(IndexList(list), device, std::move(built.searcher));
   return list;
 }
@@ -49,29 +51,29 @@ Rcpp::List build(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List
                     storage, job["variables"], device, session.workers);
 }
 
+/// `list` is in the current format.
 Rcpp::List extend(const IndexList& list, const Rcpp::List& data, const Rcpp::List& runtime) {
   Session session(runtime);
-  const Index old = list.validated(session.workers);
+  const Index old = cache::validated(list, session.workers);
+  list.verify_blocks({old.rows.block_layout().blocks() - 1}, session.workers);
   const auto source = open_source(data, session.workers);
   const Shape shape{list.shape().rows + source->shape().rows, list.shape().cols};
   const DeviceRequest device = as_device_request(runtime["device"]);
   const auto backend = open_backend(device, shape, shape.rows);
-  VectorStorage storage;
+  VectorStorage storage(list);
   try {
-    return wrap_built(
-        extend_index(*backend, old, {*source, storage, *open_host(device), session.workers}),
-        storage, list.variables(), device, session.workers);
+    BuiltIndex built =
+        extend_index(*backend, old, {*source, storage, *open_host(device), session.workers});
+    const Index index = built.index;
+    const Rcpp::List longer =
+        wrap_built(std::move(built), storage, list.variables(), device, session.workers);
+    if (index.unlinked_rows > 0) cache::share(list, IndexList(longer), index);
+    return longer;
   } catch (const InputError&) {
     // The bad value may be among the old rows, and then loading them throws FormatError.
     if (cache::devices(list).empty()) static_cast<void>(Searcher(*backend, old, session.workers));
     throw;
   }
-}
-
-/// A view of the index. Validation reads all of it, so that is skipped if the cache holds a copy
-/// which was loaded from the same R objects.
-Index checked_index(const IndexList& list, Workers& workers) {
-  return cache::devices(list).empty() ? list.validated(workers) : list.view();
 }
 
 /// The numbers of the blocks that hold `rows`. Both are in ascending order.
@@ -89,7 +91,7 @@ std::vector<std::size_t> blocks_holding(const std::vector<Row>& rows, const Bloc
 Rcpp::List remove_rows(const IndexList& list, const std::vector<Row>& rows,
                        const Rcpp::List& runtime) {
   Session session(runtime);
-  Index index = checked_index(list, session.workers);
+  Index index = cache::validated(list, session.workers);
   const std::vector<Row> before = std::exchange(index.removed, {});
   std::set_union(before.begin(), before.end(), rows.begin(), rows.end(),
                  std::back_inserter(index.removed));
@@ -97,17 +99,19 @@ Rcpp::List remove_rows(const IndexList& list, const std::vector<Row>& rows,
 
   const BlockLayout& layout = index.rows.block_layout();
   const std::vector<std::size_t> blocks =
-      Rf_isNull(list.segment()) ? layout.all_blocks() : blocks_holding(rows, layout);
+      list.is_current() ? blocks_holding(rows, layout) : layout.all_blocks();
   list.verify_blocks(blocks, session.workers);
   VectorStorage storage(list);
   rewrite_blocks(index, blocks, storage, session.workers);
-  return storage.wrap(index, list.variables(), session.workers);
+  const Rcpp::List shorter = storage.wrap(index, list.variables(), session.workers);
+  cache::admit(IndexList(shorter));
+  if (list.is_current() && keeps_scale(index, rows)) cache::share(list, IndexList(shorter), index);
+  return shorter;
 }
 
 void check_contents(const IndexList& list, const Rcpp::List& runtime) {
-  if (!cache::devices(list).empty()) return;
   Session session(runtime);
-  static_cast<void>(list.validated(session.workers));
+  static_cast<void>(cache::validated(list, session.workers));
 }
 
 }  // namespace
@@ -128,9 +132,9 @@ Rcpp::RObject cpp_knn_add(SEXP index, const Rcpp::List& data, const Rcpp::List& 
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::RObject cpp_knn_remove(SEXP index, const std::vector<int>& rows, const Rcpp::List& runtime) {
+Rcpp::RObject cpp_knn_remove(SEXP index, SEXP rows, const Rcpp::List& runtime) {
   return value_or_failure([&] {
-    return warpknn::r::remove_rows(IndexList(index), {rows.begin(), rows.end()}, runtime);
+    return warpknn::r::remove_rows(IndexList(index), warpknn::r::as_rows(rows), runtime);
   });
 }
 

@@ -44,7 +44,7 @@ class RadiusLists {
   }
 
   Rcpp::List graph(const IndexList& list) {
-    const Index index = list.validated(session_.workers);
+    const Index index = cache::validated(list, session_.workers);
     const auto backend = open_backend(device_, list.shape(), list.shape().rows);
     radius_graph(*backend, index, call());
     return wrap(backend->name());
@@ -63,7 +63,8 @@ class RadiusLists {
   }
 
  private:
-  Rcpp::List search_loaded(const Searcher& searcher, const Rcpp::List& queries) try {
+  template <class AnySearcher>
+  Rcpp::List search_loaded(const AnySearcher& searcher, const Rcpp::List& queries) try {
     searcher.search_radius(*open_source(queries, session_.workers), call());
     return wrap(searcher.device());
   } catch (const InputError& error) {

@@ -2,6 +2,7 @@
 #include <Rcpp/Lightest>
 
 #include <cstddef>
+#include <vector>
 
 #include "backends.h"
 #include "core/verbs/searcher.h"
@@ -19,13 +20,18 @@ namespace warpknn::r {
 namespace {
 
 /// The searched rows are loaded by now, so any input error is blamed on the queries.
-Rcpp::List search(const Searcher& searcher, const Rcpp::List& queries, const Rcpp::List& job,
+template <class AnySearcher>
+Rcpp::List search(const AnySearcher& searcher, const Rcpp::List& queries, const Rcpp::List& job,
                   Workers& workers) try {
   const auto source = open_source(queries, workers);
   const auto k = Rcpp::as<std::size_t>(job["k"]);
   const ResultMatrices result({source->shape().rows, k}, queries["names"]);
   const GraphOutput output{INTEGER(result.idx()), REAL(result.dist()), k, false};
-  const SearchReport report = searcher.search({*source, as_search_request(job), output, workers});
+  SearchRequest request = as_search_request(job);
+  std::vector<Row> filter;
+  if (const auto rows = optional_field<SEXP>(job, "filter"))
+    request.filter = &(filter = as_rows(*rows));
+  const SearchReport report = searcher.search({*source, request, output, workers});
   result.pad_from(report.columns, workers);
 
   return Rcpp::List::create(

@@ -1,11 +1,13 @@
 #include "glue/cache.h"
 
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 namespace warpknn::r::cache {
 namespace {
 
+/// The linked rows of an index, on a device.
 struct Loaded {
   /// What the searcher points into. Declared first, so that it is destroyed last.
   Rcpp::List fields;
@@ -13,17 +15,31 @@ struct Loaded {
   std::unique_ptr<Searcher> searcher;
 };
 
+/// What searches one version of an index.
+struct Version {
+  Rcpp::List fields;
+  IndexSearcher searcher;
+};
+
+struct Slot {
+  std::shared_ptr<const Loaded> loaded;
+  /// Null until a search needs it. It uses `loaded`.
+  std::shared_ptr<const Version> version;
+};
+
 bool is_cpu(const std::string& device) { return device == "cpu"; }
 
-struct Slots {
-  std::shared_ptr<Loaded> cpu;
-  std::shared_ptr<Loaded> gpu;
+struct Entry {
+  /// The pinned fields that were last found valid under this token. The slots are for those.
+  Rcpp::List fields;
+  Slot cpu;
+  Slot gpu;
 
-  std::shared_ptr<Loaded>& of(const std::string& device) { return is_cpu(device) ? cpu : gpu; }
+  Slot& of(const std::string& device) { return is_cpu(device) ? cpu : gpu; }
 };
 
 struct Registry {
-  std::unordered_map<SEXP, Slots> slots;
+  std::unordered_map<SEXP, Entry> entries;
   std::size_t kept = 0;
   /// How many values have been loaded since the cache last forced a garbage collection.
   std::size_t uncollected = 0;
@@ -35,17 +51,17 @@ Registry& registry() {
   return *instance;
 }
 
-void forget(SEXP token) { registry().slots.erase(token); }
+void forget(SEXP token) { registry().entries.erase(token); }
 
 /// The reference that is returned stays valid for as long as the token lives.
-Slots& slots_of(SEXP token) {
-  if (registry().slots.count(token) == 0) {
+Entry& entry_of(SEXP token) {
+  if (registry().entries.count(token) == 0) {
     Rcpp::unwindProtect([&] {
       R_RegisterCFinalizerEx(token, forget, TRUE);
       return R_NilValue;
     });
   }
-  return registry().slots[token];
+  return registry().entries[token];
 }
 
 /// R does not count the memory of loaded copies, so it may put off collecting unreachable tokens
@@ -75,52 +91,90 @@ bool serves(const Loaded& loaded, const std::string& device, const DeviceRequest
 
 }  // namespace
 
-std::shared_ptr<const Searcher> load(const IndexList& index, const DeviceRequest& request,
-                                     Workers& workers) {
+Index validated(const IndexList& index, Workers& workers) {
+  if (index.has_fields(entry_of(index.token()).fields)) return index.view();
+  workers.progress().enter("validating");
+  Index valid = index.validated(workers);
+  admit(index);
+  return valid;
+}
+
+std::shared_ptr<const IndexSearcher> load(const IndexList& index, const DeviceRequest& request,
+                                          Workers& workers) {
   // Opening comes first even if the index is loaded: it keeps a forked child off the GPU.
   const auto backend = open_backend(request, index.shape(), index.shape().rows);
   const std::string device = backend->name();
-  std::shared_ptr<Loaded>& slot = slots_of(index.token()).of(device);
-  if (!slot || !index.has_fields(slot->fields) || !serves(*slot, device, request)) {
-    workers.progress().enter("validating");
-    const Index valid = index.validated(workers);
+  Entry& entry = entry_of(index.token());
+  Slot& slot = entry.of(device);
+  const auto is_served = [&] {
+    return slot.loaded && index.has_fields(entry.fields) && serves(*slot.loaded, device, request);
+  };
+  if (slot.version && is_served()) return {slot.version, &slot.version->searcher};
+
+  const Index valid = validated(index, workers);
+  if (!is_served()) {
     // The device may not have room for both copies.
-    slot.reset();
+    slot = {};
     collect_if_due();
     keep(index, request, std::make_unique<Searcher>(*backend, valid, workers));
   }
-  return {slot, slot->searcher.get()};
+  const std::shared_ptr<const Loaded> loaded = slot.loaded;
+  const auto version = std::make_shared<const Version>(
+      Version{index.pin(), IndexSearcher({loaded, loaded->searcher.get()}, valid, workers)});
+  // A handler may have changed the slot meanwhile.
+  if (slot.loaded == loaded) slot.version = version;
+  return {version, &version->searcher};
+}
+
+void admit(const IndexList& index) {
+  Entry& entry = entry_of(index.token());
+  if (!index.has_fields(entry.fields)) entry = {index.pin(), {}, {}};
 }
 
 void keep(const IndexList& index, const DeviceRequest& request,
           std::unique_ptr<Searcher> searcher) {
-  std::shared_ptr<Loaded>& slot = slots_of(index.token()).of(searcher->device());
-  slot = std::make_shared<Loaded>(Loaded{index.pin(), request, std::move(searcher)});
+  admit(index);
+  Entry& entry = entry_of(index.token());
+  Slot& slot = entry.of(searcher->device());
+  slot = {std::make_shared<Loaded>(Loaded{entry.fields, request, std::move(searcher)}), nullptr};
   ++registry().kept;
   registry().uncollected += index.shape().rows * index.shape().cols;
 }
 
+void share(const IndexList& earlier, const IndexList& later, const Index& view) {
+  Entry& from = entry_of(earlier.token());
+  Entry& to = entry_of(later.token());
+  if (!earlier.has_fields(from.fields)) return;
+  for (const auto slot : {&Entry::cpu, &Entry::gpu}) {
+    const std::shared_ptr<const Loaded>& loaded = (from.*slot).loaded;
+    if (loaded && should_share(*loaded->searcher, view)) (to.*slot).loaded = loaded;
+    // A loop of updates would otherwise keep the unlinked rows of each version loaded until R next
+    // collects.
+    (from.*slot).version = nullptr;
+  }
+}
+
 std::vector<std::string> devices(const IndexList& index) {
-  const Slots& slots = slots_of(index.token());
+  const Entry& entry = entry_of(index.token());
   std::vector<std::string> names;
-  for (const auto& loaded : {slots.cpu, slots.gpu}) {
-    if (loaded && index.has_fields(loaded->fields)) names.push_back(loaded->searcher->device());
+  for (const Slot& slot : {entry.cpu, entry.gpu}) {
+    if (slot.loaded && index.has_fields(entry.fields))
+      names.push_back(slot.loaded->searcher->device());
   }
   return names;
 }
 
-void release(const IndexList& index) { slots_of(index.token()) = {}; }
+void release(const IndexList& index) { entry_of(index.token()) = {}; }
 
 void release_gpus() {
-  for (auto& entry : registry().slots) entry.second.gpu.reset();
+  for (auto& [token, entry] : registry().entries) entry.gpu = {};
 }
 
 Counts counts() {
-  Counts total{0, registry().kept};
-  for (const auto& entry : registry().slots) {
-    total.held += (entry.second.cpu ? 1 : 0) + (entry.second.gpu ? 1 : 0);
-  }
-  return total;
+  std::unordered_set<const Loaded*> copies = {nullptr};
+  for (const auto& [token, entry] : registry().entries)
+    copies.insert({entry.cpu.loaded.get(), entry.gpu.loaded.get()});
+  return {copies.size() - 1, registry().kept};
 }
 
 }  // namespace warpknn::r::cache

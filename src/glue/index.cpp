@@ -26,7 +26,7 @@ int read_format(SEXP list) {
                       ", which this version of warpknn reads. Update the package.");
   }
   // Format 1 has no checksums, so a later index must never pass for one.
-  require_field(format == kIndexFormat || (format == 1 && Rf_isNull(find_field(list, "segments"))),
+  require_field(format == kIndexFormat || (format == 1 && Rf_isNull(find_field(list, "checksum"))),
                 "format");
   return static_cast<int>(format);
 }
@@ -35,35 +35,53 @@ void require_checksum(bool matches, const char* part) {
   if (!matches) throw FormatError("Its " + std::string(part) + " have changed since it was made.");
 }
 
-/// One block's array from the segment's field `name`.
-SEXP block_of(SEXP segment, const char* name, std::size_t number, int type) {
-  const SEXP array = VECTOR_ELT(find_field(segment, name), static_cast<R_xlen_t>(number));
-  require_field(TYPEOF(array) == type, name);
-  return array;
-}
+/// A field that is a list with an array for each block.
+class BlockArrays {
+ public:
+  BlockArrays(SEXP list, const char* name, int type)
+      : arrays_(find_field(list, name)), name_(name), type_(type) {}
 
-RowBlock read_block(SEXP segment, const BlockLayout& layout, std::size_t number) {
-  const std::size_t rows = layout.rows_of(number).size();
-  const SEXP values = block_of(segment, "values", number, r_type_of(layout.type));
-  RowBlock block{elements<void>(values)};
-  std::size_t count = rows * layout.shape.cols;
-  if (layout.sparse) {
-    const SEXP counts = block_of(segment, "counts", number, INTSXP);
-    const SEXP columns = block_of(segment, "columns", number, INTSXP);
-    require_field(length_of(counts) == rows, "counts");
-    block.counts = elements<std::uint32_t>(counts);
-    block.columns = elements<std::uint32_t>(columns);
-    count = std::accumulate(block.counts, block.counts + rows, std::size_t{0});
-    require_field(length_of(columns) == count, "columns");
+  SEXP operator[](std::size_t number) const {
+    const SEXP array = VECTOR_ELT(arrays_, static_cast<R_xlen_t>(number));
+    require_field(TYPEOF(array) == type_, name_);
+    return array;
   }
-  require_field(length_of(values) == count, "values");
-  return block;
+
+  /// The elements of an array that must have `length` of them.
+  template <class T>
+  const T* read(std::size_t number, std::size_t length) const {
+    require_field(length_of((*this)[number]) == length, name_);
+    return elements<T>((*this)[number]);
+  }
+
+ private:
+  SEXP arrays_;
+  const char* name_;
+  int type_;
+};
+
+IndexRows read_rows(SEXP list, const BlockLayout& layout) {
+  const BlockArrays values(list, "values", r_type_of(layout.type));
+  const BlockArrays counts(list, "counts", INTSXP);
+  const BlockArrays columns(list, "columns", INTSXP);
+  std::vector<RowBlock> blocks(layout.blocks());
+  for (std::size_t number = 0; number < blocks.size(); ++number) {
+    RowBlock& block = blocks[number];
+    const std::size_t rows = layout.rows_of(number).size();
+    std::size_t count = rows * layout.shape.cols;
+    if (layout.sparse) {
+      block.counts = counts.read<std::uint32_t>(number, rows);
+      count = std::accumulate(block.counts, block.counts + rows, std::size_t{0});
+      block.columns = columns.read<std::uint32_t>(number, count);
+    }
+    block.values = values.read<void>(number, count);
+  }
+  return {layout, std::move(blocks)};
 }
 
 }  // namespace
 
-IndexList::IndexList(SEXP list) : list_(list) {
-  const int format = read_format(list);
+IndexList::IndexList(SEXP list) : list_(list), is_current_(read_format(list) == kIndexFormat) {
   const auto metric = find_metric(string_field(list, "metric"));
   require_field(metric.has_value(), "metric");
   settings_.metric = *metric;
@@ -80,73 +98,65 @@ IndexList::IndexList(SEXP list) : list_(list) {
   settings_.seed = as_seed(seed);
   count_field(list, "live_rows", 0, shape_.rows);
   token_ = typed_field(list, "cache", EXTPTRSXP);
-  if (format == 1) return;
+  if (!is_current_) return;
 
   const auto precision = find_precision(string_field(list, "precision"));
   require_field(precision.has_value(), "precision");
   settings_.precision = *precision;
-  typed_field(list, "removed", INTSXP);
-  sized_field(list, "checksum", RAWSXP, kChecksumBytes);
-  segment_ = VECTOR_ELT(sized_field(list, "segments", VECSXP, 1), 0);
-  require_field(TYPEOF(segment_) == VECSXP && length_of(segment_) > 1, "segments");
+  settings_.unlinked_rows = count_field(list, "unlinked_rows", 0, shape_.rows - 1);
 }
 
-SEXP IndexList::edges() const {
-  return sized_field(Rf_isNull(segment_) ? list_ : segment_, "edges", INTSXP,
-                     shape_.rows * settings_.graph.edges.width);
-}
+SEXP IndexList::field(const char* name) const { return find_field(list_, name); }
 
 BlockLayout IndexList::checked_layout() const {
-  static_cast<void>(edges());
-  if (Rf_isNull(segment_)) return format1::layout(list_, shape_);
+  sized_field(list_, "edges", INTSXP,
+              (shape_.rows - settings_.unlinked_rows) * settings_.graph.edges.width);
+  if (!is_current_) return format1::layout(list_, shape_);
 
-  require_field(count_field(segment_, "rows", 1, kMaxRows) == shape_.rows, "rows");
-  BlockLayout layout{shape_, count_field(segment_, "block_rows", 1, kMaxRows)};
-  const SEXP values = sized_field(segment_, "values", VECSXP, layout.blocks());
+  typed_field(list_, "removed", INTSXP);
+  sized_field(list_, "checksum", RAWSXP, kChecksumBytes);
+  BlockLayout layout{shape_, count_field(list_, "block_rows", 1, kMaxRows)};
+  const SEXP values = sized_field(list_, "values", VECSXP, layout.blocks());
   layout.type = value_type_of(VECTOR_ELT(values, 0));
-  const SEXP counts = optional_vector(segment_, "counts", VECSXP, layout.blocks());
-  sized_field(segment_, "columns", VECSXP, length_of(counts));
+  const SEXP counts = optional_vector(list_, "counts", VECSXP, layout.blocks());
+  sized_field(list_, "columns", VECSXP, length_of(counts));
   layout.sparse = length_of(counts) > 0;
-  typed_field(segment_, "entries", INTSXP);
-  typed_field(segment_, "calibration", REALSXP);
-  count_field(segment_, "calibrated_rows", 0, shape_.rows);
-  count_field(segment_, "changed_rows", 0, shape_.rows);
-  sized_field(segment_, "block_checksums", RAWSXP, layout.blocks() * kChecksumBytes);
-  sized_field(segment_, "edges_checksum", RAWSXP, kChecksumBytes);
-  require_checksum(header_checksum(list_) == stored_checksum(find_field(list_, "checksum")),
-                   "fields");
+  typed_field(list_, "entries", INTSXP);
+  typed_field(list_, "calibration", REALSXP);
+  count_field(list_, "calibrated_rows", 0, shape_.rows);
+  count_field(list_, "changed_rows", 0, shape_.rows);
+  sized_field(list_, "block_checksums", RAWSXP, layout.blocks() * kChecksumBytes);
+  sized_field(list_, "edges_checksum", RAWSXP, kChecksumBytes);
+  require_checksum(header_checksum(list_) == stored_checksum(field("checksum")), "fields");
   return layout;
 }
 
 ValueSummary IndexList::summary() const {
   const BlockLayout layout = checked_layout();
   ValueSummary summary{layout.type, layout.sparse, 0};
-  if (Rf_isNull(segment_)) {
-    summary.count = length_of(find_field(list_, "values"));
+  if (!is_current_) {
+    summary.count = length_of(field("values"));
     return summary;
   }
-  for (std::size_t number = 0; number < layout.blocks(); ++number) {
-    summary.count += length_of(block_of(segment_, "values", number, r_type_of(layout.type)));
-  }
+  const BlockArrays values(list_, "values", r_type_of(layout.type));
+  for (std::size_t number = 0; number < layout.blocks(); ++number)
+    summary.count += length_of(values[number]);
   return summary;
 }
 
 Index IndexList::view() const {
   const BlockLayout layout = checked_layout();
   Index index = settings_;
-  index.graph.edges.entries = elements<Row>(edges());
-  if (Rf_isNull(segment_)) {
+  index.graph.edges.entries = elements<Row>(field("edges"));
+  if (!is_current_) {
     format1::read_contents(list_, layout, index);
   } else {
-    std::vector<RowBlock> blocks(layout.blocks());
-    for (std::size_t number = 0; number < blocks.size(); ++number)
-      blocks[number] = read_block(segment_, layout, number);
-    index.rows = {layout, std::move(blocks)};
-    index.graph.entries = copy_elements<Row>(find_field(segment_, "entries"));
-    index.removed = copy_elements<Row>(find_field(list_, "removed"));
-    index.calibration.figures = copy_elements<double>(find_field(segment_, "calibration"));
-    index.calibration.rows = count_field(segment_, "calibrated_rows", 0, shape_.rows);
-    index.changed_rows = count_field(segment_, "changed_rows", 0, shape_.rows);
+    index.rows = read_rows(list_, layout);
+    index.graph.entries = copy_elements<Row>(field("entries"));
+    index.removed = copy_elements<Row>(field("removed"));
+    index.calibration.figures = copy_elements<double>(field("calibration"));
+    index.calibration.rows = count_field(list_, "calibrated_rows", 0, shape_.rows);
+    index.changed_rows = count_field(list_, "changed_rows", 0, shape_.rows);
   }
   require_field(
       count_field(list_, "live_rows", 0, shape_.rows) + index.removed.size() == shape_.rows,
@@ -156,21 +166,20 @@ Index IndexList::view() const {
 
 Index IndexList::validated(Workers& workers) const {
   Index index = view();
-  if (!Rf_isNull(segment_)) {
+  if (is_current_) {
     verify_blocks(index.rows.block_layout().all_blocks(), workers);
-    require_checksum(edges_checksum(segment_, workers) ==
-                         stored_checksum(find_field(segment_, "edges_checksum")),
+    require_checksum(edges_checksum(list_, workers) == stored_checksum(field("edges_checksum")),
                      "edges");
   }
   validate(index, workers);
-  if (Rf_isNull(segment_)) format1::check_values(index.rows, workers);
+  if (!is_current_) format1::check_values(index.rows, workers);
   return index;
 }
 
 void IndexList::verify_blocks(const std::vector<std::size_t>& numbers, Workers& workers) const {
-  if (Rf_isNull(segment_)) return;
-  const std::vector<std::uint64_t> sums = block_checksums(segment_, numbers, workers);
-  const SEXP stored = find_field(segment_, "block_checksums");
+  if (!is_current_) return;
+  const std::vector<std::uint64_t> sums = block_checksums(list_, numbers, workers);
+  const SEXP stored = field("block_checksums");
   for (std::size_t i = 0; i < numbers.size(); ++i)
     require_checksum(sums[i] == stored_checksum(stored, numbers[i]), "values");
 }
@@ -178,8 +187,8 @@ void IndexList::verify_blocks(const std::vector<std::size_t>& numbers, Workers& 
 /// The list's fields in turn, and then their names.
 SEXP IndexList::pinned_field(R_xlen_t number) const {
   if (number == Rf_xlength(list_)) return Rf_getAttrib(list_, R_NamesSymbol);
-  const SEXP field = VECTOR_ELT(list_, number);
-  return field == token_ ? R_NilValue : field;
+  const SEXP value = VECTOR_ELT(list_, number);
+  return value == token_ ? R_NilValue : value;
 }
 
 Rcpp::List IndexList::pin() const {

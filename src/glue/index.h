@@ -32,7 +32,7 @@ struct ValueSummary {
 /// meets.
 class IndexList {
  public:
-  /// Checks the types and lengths of the top-level fields, in constant time.
+  /// Checks the fields that describe the index, in constant time.
   explicit IndexList(SEXP list);
 
   Shape shape() const { return shape_; }
@@ -41,11 +41,10 @@ class IndexList {
   /// The external pointer that stands for this index in the cache.
   SEXP token() const { return token_; }
 
-  /// The only segment, or R_NilValue in format 1.
-  SEXP segment() const { return segment_; }
+  /// Whether it is in `kIndexFormat`, and not in format 1.
+  bool is_current() const { return is_current_; }
 
-  /// The vector that holds the graph. Needs a successful `summary`.
-  SEXP edges() const;
+  SEXP field(const char* name) const;
 
   /// Checks everything but the blocks and the edges, which takes very little time.
   ValueSummary summary() const;
@@ -73,7 +72,7 @@ class IndexList {
 
   SEXP list_;
   SEXP variables_ = nullptr;
-  SEXP segment_ = R_NilValue;
+  bool is_current_;
   SEXP token_ = nullptr;
   Shape shape_;
   /// The settings that every format stores alike.

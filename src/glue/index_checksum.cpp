@@ -7,12 +7,15 @@
 namespace warpknn::r {
 namespace {
 
-constexpr const char* kIndexHeader[] = {"metric",    "dim",     "variables",
-                                        "precision", "degree",  "intermediate_degree",
-                                        "seed",      "removed", "live_rows"};
-constexpr const char* kSegmentHeader[] = {
-    "rows",         "block_rows",      "entries",       "calibration", "calibrated_rows",
-    "changed_rows", "block_checksums", "edges_checksum"};
+constexpr const char* kHeader[] = {"metric",        "dim",
+                                   "variables",     "precision",
+                                   "degree",        "intermediate_degree",
+                                   "seed",          "removed",
+                                   "live_rows",     "unlinked_rows",
+                                   "block_rows",    "entries",
+                                   "calibration",   "calibrated_rows",
+                                   "changed_rows",  "block_checksums",
+                                   "edges_checksum"};
 
 NumberArray numbers_of(SEXP vector) {
   const std::size_t size = TYPEOF(vector) == REALSXP ? 8 : TYPEOF(vector) == INTSXP ? 4 : 1;
@@ -46,24 +49,19 @@ void store_checksum(std::uint64_t sum, SEXP raw, std::size_t number) {
 
 std::uint64_t header_checksum(SEXP index) {
   std::uint64_t sum = 0;
-  for (const char* name : kIndexHeader) sum = mix(sum, field_checksum(index, name));
-  const SEXP segments = find_field(index, "segments");
-  for (R_xlen_t i = 0; i < Rf_xlength(segments); ++i) {
-    for (const char* name : kSegmentHeader)
-      sum = mix(sum, field_checksum(VECTOR_ELT(segments, i), name));
-  }
+  for (const char* name : kHeader) sum = mix(sum, field_checksum(index, name));
   return sum;
 }
 
-std::uint64_t edges_checksum(SEXP segment, Workers& workers) {
-  return checksums({numbers_of(find_field(segment, "edges"))}, workers)[0];
+std::uint64_t edges_checksum(SEXP index, Workers& workers) {
+  return checksums({numbers_of(find_field(index, "edges"))}, workers)[0];
 }
 
-std::vector<std::uint64_t> block_checksums(SEXP segment, const std::vector<std::size_t>& numbers,
+std::vector<std::uint64_t> block_checksums(SEXP index, const std::vector<std::size_t>& numbers,
                                            Workers& workers) {
   std::vector<std::uint64_t> sums(numbers.size());
   for (const char* name : {"values", "counts", "columns"}) {
-    const SEXP blocks = find_field(segment, name);
+    const SEXP blocks = find_field(index, name);
     if (length_of(blocks) == 0) continue;
     std::vector<NumberArray> arrays(numbers.size());
     for (std::size_t i = 0; i < numbers.size(); ++i)

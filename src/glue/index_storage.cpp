@@ -1,7 +1,9 @@
 #include "glue/index_storage.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
 #include <string>
 
 #include "glue/fields.h"
@@ -11,14 +13,34 @@
 namespace warpknn::r {
 namespace {
 
-using Rcpp::Named;
-
 std::string refusal(std::size_t bytes) {
   return "The index needs a further " + with_commas(bytes) +
          " bytes, which R cannot allocate. Remove large objects, or use fewer rows.";
 }
 
 int as_count(std::size_t value) { return static_cast<int>(value); }
+
+SEXP wrap_count(std::size_t value) { return Rf_ScalarInteger(as_count(value)); }
+
+struct Field {
+  template <class Value>
+  Field(const char* label, const Value& given) : name(label), value(static_cast<SEXP>(given)) {}
+
+  const char* name;
+  Rcpp::RObject value;
+};
+
+/// `Rcpp::List::create` takes at most 20 fields.
+Rcpp::List named_list(std::initializer_list<Field> fields) {
+  Rcpp::List list(fields.size());
+  Rcpp::CharacterVector names(fields.size());
+  for (R_xlen_t i = 0; i < list.size(); ++i) {
+    list[i] = fields.begin()[i].value;
+    names[i] = fields.begin()[i].name;
+  }
+  list.names() = names;
+  return list;
+}
 
 /// R translates a string of the native encoding when another locale reads it, which would change
 /// its checksum. It leaves UTF-8 alone, and also text that it cannot translate.
@@ -37,31 +59,35 @@ Rcpp::RObject in_utf8(SEXP strings) {
   return result;
 }
 
+/// A new vector of `length` elements, which starts with as many of `vector`'s as it has room for.
+template <class Vector>
+Vector resized(const Vector& vector, std::size_t length) {
+  Vector result(length);
+  for (R_xlen_t i = 0; i < std::min(vector.size(), result.size()); ++i) result[i] = vector[i];
+  return result;
+}
+
 /// A token that no index has yet. Its address is always null, so a saved index holds nothing of
 /// the cache, and is `identical()` to the original.
 SEXP new_token() { return R_MakeExternalPtr(nullptr, R_NilValue, R_NilValue); }
 
 }  // namespace
 
-VectorStorage::VectorStorage(const IndexList& old) : edges_(old.edges()) {
-  const SEXP segment = old.segment();
-  if (Rf_isNull(segment)) return;
-  values_ = Rf_shallow_duplicate(find_field(segment, "values"));
-  counts_ = Rf_shallow_duplicate(find_field(segment, "counts"));
-  columns_ = Rf_shallow_duplicate(find_field(segment, "columns"));
-  kept_blocks_ = find_field(segment, "block_checksums");
-  kept_edges_ = find_field(segment, "edges_checksum");
+VectorStorage::VectorStorage(const IndexList& old) : edges_(old.field("edges")) {
+  if (!old.is_current()) return;
+  values_ = old.field("values");
+  counts_ = old.field("counts");
+  columns_ = old.field("columns");
+  kept_blocks_ = old.field("block_checksums");
+  kept_edges_ = old.field("edges_checksum");
 }
 
 std::vector<NewBlock> VectorStorage::blocks(const BlockLayout& layout,
                                             const std::vector<BlockSize>& sizes) {
-  if (sizes.size() == layout.blocks()) {
-    values_ = Rcpp::List(layout.blocks());
-    counts_ = Rcpp::List(layout.sparse ? layout.blocks() : 0);
-    columns_ = Rcpp::List(counts_.size());
-    kept_blocks_ = Rcpp::RawVector(layout.blocks() * kChecksumBytes);
-    written_.clear();
-  }
+  values_ = resized(values_, layout.blocks());
+  counts_ = resized(counts_, layout.sparse ? layout.blocks() : 0);
+  columns_ = resized(columns_, counts_.size());
+  if (sizes.size() == layout.blocks()) written_.clear();
   static_assert(sizeof(float) == sizeof(int));
   const std::size_t value_bytes = size_of(layout.type) + (layout.sparse ? sizeof(int) : 0);
   std::size_t bytes = 0;
@@ -100,45 +126,44 @@ Row* VectorStorage::edges(std::size_t count) {
   return reinterpret_cast<Row*>(INTEGER(edges_));
 }
 
-Rcpp::List VectorStorage::wrap_segment(const Index& index, Workers& workers) const {
-  const std::vector<Row>& entries = index.graph.entries;
-  const Rcpp::RawVector of_blocks = Rcpp::clone(kept_blocks_);
-  const Rcpp::RawVector of_edges =
-      kept_edges_.size() > 0 ? kept_edges_ : Rcpp::RawVector(kChecksumBytes);
-  Rcpp::List segment = Rcpp::List::create(
-      Named("rows") = as_count(index.rows.shape().rows),
-      Named("block_rows") = as_count(index.rows.block_layout().block_rows),
-      Named("values") = values_, Named("counts") = counts_, Named("columns") = columns_,
-      Named("edges") = edges_, Named("entries") = std::vector<int>(entries.begin(), entries.end()),
-      Named("calibration") = index.calibration.figures,
-      Named("calibrated_rows") = as_count(index.calibration.rows),
-      Named("changed_rows") = as_count(index.changed_rows), Named("block_checksums") = of_blocks,
-      Named("edges_checksum") = of_edges);
-
-  const std::vector<std::uint64_t> sums = block_checksums(segment, written_, workers);
-  for (std::size_t i = 0; i < sums.size(); ++i) store_checksum(sums[i], of_blocks, written_[i]);
-  if (kept_edges_.size() == 0) store_checksum(edges_checksum(segment, workers), of_edges);
-  return segment;
-}
-
 Rcpp::List VectorStorage::wrap(const Index& index, SEXP variables, Workers& workers) const {
   const Shape shape = index.rows.shape();
-  const Rcpp::List segments = Rcpp::List::create(wrap_segment(index, workers));
-  const Rcpp::RObject names = in_utf8(variables);
-  const Rcpp::RawVector sum(kChecksumBytes);
-  const Rcpp::RObject token(new_token());
-  Rcpp::List list = Rcpp::List::create(
-      Named("format") = kIndexFormat, Named("metric") = metric_name(index.metric),
-      Named("dim") = std::vector<int>{as_count(shape.rows), as_count(shape.cols)},
-      Named("variables") = names,
-      Named("precision") = kPrecisionNames[static_cast<int>(index.precision)],
-      Named("degree") = as_count(index.graph.edges.width),
-      Named("intermediate_degree") = as_count(index.intermediate_degree),
-      Named("seed") = static_cast<double>(static_cast<std::int64_t>(index.seed)),
-      Named("removed") = std::vector<int>(index.removed.begin(), index.removed.end()),
-      Named("live_rows") = as_count(index.live_rows()), Named("segments") = segments,
-      Named("checksum") = sum, Named("cache") = token);
-  store_checksum(header_checksum(list), sum);
+  const BlockLayout& layout = index.rows.block_layout();
+  const std::vector<Row>& entries = index.graph.entries;
+  const Rcpp::RawVector of_blocks = resized(kept_blocks_, layout.blocks() * kChecksumBytes);
+  const Rcpp::RawVector of_edges = resized(kept_edges_, kChecksumBytes);
+  const Rcpp::RawVector of_header(kChecksumBytes);
+  Rcpp::List list = named_list({
+      {"format", Rcpp::wrap(kIndexFormat)},
+      {"metric", Rcpp::wrap(metric_name(index.metric))},
+      {"dim", Rcpp::IntegerVector{as_count(shape.rows), as_count(shape.cols)}},
+      {"variables", in_utf8(variables)},
+      {"precision", Rcpp::wrap(kPrecisionNames[static_cast<int>(index.precision)])},
+      {"degree", wrap_count(index.graph.edges.width)},
+      {"intermediate_degree", wrap_count(index.intermediate_degree)},
+      {"seed", Rcpp::wrap(static_cast<double>(static_cast<std::int64_t>(index.seed)))},
+      {"live_rows", wrap_count(index.live_rows())},
+      {"unlinked_rows", wrap_count(index.unlinked_rows)},
+      {"cache", new_token()},
+      {"removed", Rcpp::IntegerVector(index.removed.begin(), index.removed.end())},
+      {"block_rows", wrap_count(layout.block_rows)},
+      {"values", values_},
+      {"counts", counts_},
+      {"columns", columns_},
+      {"edges", edges_},
+      {"entries", Rcpp::IntegerVector(entries.begin(), entries.end())},
+      {"calibration", Rcpp::wrap(index.calibration.figures)},
+      {"calibrated_rows", wrap_count(index.calibration.rows)},
+      {"changed_rows", wrap_count(index.changed_rows)},
+      {"block_checksums", of_blocks},
+      {"edges_checksum", of_edges},
+      {"checksum", of_header},
+  });
+
+  const std::vector<std::uint64_t> sums = block_checksums(list, written_, workers);
+  for (std::size_t i = 0; i < sums.size(); ++i) store_checksum(sums[i], of_blocks, written_[i]);
+  if (kept_edges_.size() == 0) store_checksum(edges_checksum(list, workers), of_edges);
+  store_checksum(header_checksum(list), of_header);
   list.attr("class") = "warpknn_index";
   return list;
 }

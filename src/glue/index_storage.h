@@ -29,8 +29,6 @@ class VectorStorage final : public IndexStorage {
   Rcpp::List wrap(const Index& index, SEXP variables, Workers& workers) const;
 
  private:
-  Rcpp::List wrap_segment(const Index& index, Workers& workers) const;
-
   Rcpp::List values_;
   Rcpp::List counts_;
   Rcpp::List columns_;

@@ -1,7 +1,7 @@
 // Reads format 1 as if it were format 2, without a copy.
 //
-// Format 1 has no segments and no checksums. `values`, `counts` and `columns` are single vectors,
-// beside `edges` and `entries`. `live` is empty, or has a byte for each row that is 0 if the row
+// Format 1 has no blocks, no checksums and no unlinked rows. `values`, `counts` and `columns` are
+// single vectors. `live` is empty, or has a byte for each row that is 0 if the row
 // has been removed; such a row still has its values. The precision that was asked for is unknown,
 // and counts as automatic. The calibration, in `recalls`, is ignored.
 #pragma once

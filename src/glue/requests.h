@@ -1,5 +1,4 @@
 // Converts the `job` list of a verb into the core's request. R has checked every field already.
-// A request may point into its job, as a search's filter does, so the job must outlive it.
 #pragma once
 
 #include <Rcpp/Lightest>
@@ -7,11 +6,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "core/verbs/index_build.h"
 #include "core/verbs/knn_graph.h"
 #include "core/verbs/searcher.h"
-#include "glue/memory.h"
+#include "glue/fields.h"
 #include "glue/settings.h"
 
 namespace warpknn::r {
@@ -52,6 +52,14 @@ inline CagraSettings as_cagra_settings(const Rcpp::List& cagra) {
   return settings;
 }
 
+/// R's row numbers, counted from 0.
+inline std::vector<Row> as_rows(SEXP numbers) {
+  std::vector<Row> rows = copy_elements<Row>(numbers);
+  for (Row& row : rows) --row;
+  return rows;
+}
+
+/// Leaves out the filter, which a request only points to.
 inline SearchRequest as_search_request(const Rcpp::List& job) {
   SearchRequest request;
   request.method = choice_field<SearchMethod>(job, "method",
@@ -61,9 +69,6 @@ inline SearchRequest as_search_request(const Rcpp::List& job) {
   request.recall = Rcpp::as<double>(job["recall"]);
   if (const auto cagra = optional_field<Rcpp::List>(job, "cagra")) {
     request.cagra = as_cagra_settings(*cagra);
-  }
-  if (const auto filter = optional_field<SEXP>(job, "filter")) {
-    request.filter = static_cast<const std::uint8_t*>(read_only_data(*filter));
   }
   return request;
 }

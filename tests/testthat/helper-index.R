@@ -1,15 +1,5 @@
-# A field of an index's only segment. Its blocks are joined.
-segment_field <- function(index, name) {
-  unlist(index$segments[[1]][[name]])
-}
-
-# The index with one field replaced, at the top level or else in its segment.
 with_field <- function(index, name, value) {
-  if (name %in% names(index)) {
-    index[[name]] <- value
-  } else {
-    index$segments[[1]][[name]] <- value
-  }
+  index[[name]] <- value
   index
 }
 
@@ -20,7 +10,7 @@ as_format_1 <- function(index) {
   fields <- c(
     list(format = 1L, live = if (all(live)) raw() else as.raw(live)),
     index[c("metric", "dim", "variables", "degree", "intermediate_degree", "live_rows", "seed")],
-    sapply(arrays, function(name) c(integer(), segment_field(index, name)), simplify = FALSE),
+    sapply(arrays, function(name) c(integer(), unlist(index[[name]])), simplify = FALSE),
     index["cache"]
   )
   reloaded(structure(fields, class = "warpknn_index"))

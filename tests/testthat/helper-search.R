@@ -19,7 +19,7 @@ as_single <- function(x) {
 }
 
 is_single <- function(index) {
-  is.integer(segment_field(index, "values"))
+  is.integer(unlist(index$values))
 }
 
 reloaded <- function(x) {
@@ -179,9 +179,9 @@ expect_found <- function(x,
 
 # The rows that no path from the index's entries leads to, less those that were removed.
 unreachable_rows <- function(index) {
-  edges <- matrix(segment_field(index, "edges") + 1L, nrow = index$degree)
+  edges <- matrix(index$edges + 1L, nrow = index$degree)
   reached <- logical(ncol(edges))
-  frontier <- segment_field(index, "entries") + 1L
+  frontier <- index$entries + 1L
   while (length(frontier) > 0) {
     reached[frontier] <- TRUE
     frontier <- unique(as.vector(edges[, frontier]))

@@ -124,7 +124,7 @@ mixed_calls <- function(folder, n = 300) {
   file <- write_vectors(x, file.path(folder, "rows.fbin"))
   index <- knn_index(x, degree = 8)
   damaged <- reloaded(index)
-  damaged$segments[[1]]$edges[[1]] <- -1L
+  damaged$edges[[1]] <- -1L
   nn <- knn_graph(x, 8)
   refused <- function(code, class) stopifnot(inherits(tryCatch(code, error = identity), class))
   list(

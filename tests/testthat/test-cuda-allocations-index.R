@@ -6,6 +6,6 @@ test_that("any allocation of a build may fail", {
     index <- knn_index(x, degree = 8, device = "cuda")
     # The first beam search calibrates the index.
     nn <- knn_search(index, x[1:20, ], method = "cagra", device = "cuda")
-    list(index$segments[[1]]$values, index$segments[[1]]$edges, nn$idx)
+    list(index$values, index$edges, nn$idx)
   })
 })

@@ -30,7 +30,7 @@ test_that("a changed copy is never answered from the original's loaded rows", {
     expect_equal(nearest(index), 3)
 
     index <- knn_index(c(0, 1, 3, 7, 15), precision = "double")
-    index$segments[[1]]$values[[1]][[3]] <- 99
+    index$values[[1]][[3]] <- 99
     expect_error(nearest(index), class = "warpknn_error_format")
   })
 })
@@ -110,7 +110,7 @@ test_that("on the GPU an index holds little more than its rows and graph, and a 
   index <- knn_index(x)
   size <- bytes_in_use()
   expect_gt(size, 4 * length(x))
-  expect_lte(size, 1.9 * 4 * length(x) + 4 * length(segment_field(index, "edges")))
+  expect_lte(size, 1.9 * 4 * length(x) + 4 * length(index$edges))
   for (method in c("exact", "auto", "cagra")) knn_search(index, x[1:4100, ], method = method)
   knn_search(x, x[1:10, ])
   expect_input_error(knn_search(index, x[1:100, ] / 0, method = "cagra"))
@@ -126,8 +126,8 @@ test_that("under any cap on GPU memory a verb works or is a memory error, and le
   x <- gaussian_rows(8000, 16)
   index <- knn_index(x, degree = 16)
   verbs <- list(
-    function() segment_field(knn_index(x, degree = 16), "edges"),
-    function() segment_field(knn_add(index, x[1:500, ] + 1), "edges"),
+    function() knn_index(x, degree = 16)$edges,
+    function() knn_add(index, x[1:500, ] + 1)$edges,
     function() knn_search(index, x[1:500, ], method = "cagra")$idx
   )
   for (verb in verbs) {

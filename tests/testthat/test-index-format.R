@@ -2,21 +2,20 @@ test_that("an index is laid out as its help page says", {
   x <- cbind(a = c(1, 2, -0.5), b = c(0, 3, 4))
   index <- knn_remove(knn_index(x, degree = 2, seed = -3), 2)
   expect_identical(
-    index[setdiff(names(index), c("segments", "checksum", "cache"))],
+    index[1:10],
     list(
       format = 2L, metric = "euclidean", dim = 3:2, variables = c("a", "b"), precision = "auto",
-      degree = 2L, intermediate_degree = 4L, seed = -3, removed = 1L, live_rows = 2L
+      degree = 2L, intermediate_degree = 4L, seed = -3, live_rows = 2L, unlinked_rows = 0L
     )
   )
-  expect_length(index$segments, 1)
   expect_identical(
-    index$segments[[1]][c("rows", "counts", "columns", "calibration")],
-    list(rows = 3L, counts = list(), columns = list(), calibration = double())
+    index[c("removed", "counts", "columns", "calibration")],
+    list(removed = 1L, counts = list(), columns = list(), calibration = double())
   )
-  floats <- writeBin(segment_field(index, "values"), raw())
+  floats <- writeBin(unlist(index$values), raw())
   expect_equal(readBin(floats, "double", 6, size = 4), c(1, 0, 0, 0, -0.5, 4))
-  expect_identical(knn_index(x, precision = "double")$segments[[1]]$values, list(as.vector(t(x))))
-  edges <- matrix(segment_field(index, "edges"), 2)
+  expect_identical(knn_index(x, precision = "double")$values, list(as.vector(t(x))))
+  edges <- matrix(index$edges, 2)
   expect_identical(apply(edges, 2, sort), cbind(1:2, c(0L, 2L), 0:1))
 })
 
@@ -30,7 +29,7 @@ test_that("rows in several blocks, dense or sparse, answer as their data does", 
   for_each_device(function(device) {
     for (form in list(identity, as_compressed)) {
       index <- knn_remove(knn_index(form(x[1:36, ]), degree = 8), gone)
-      expect_gt(length(index$segments[[1]]$values), 1)
+      expect_gt(length(index$values), 1)
       for (last in c(36, 40)) {
         plain <- knn_search(x, queries, 32, filter = setdiff(1:last, gone), method = "exact")
         expect_same_graph(knn_search(index, queries, 32, method = "exact"), plain)
@@ -139,17 +138,13 @@ sound_index <- function(..., in_format = identity) {
   index
 }
 
-fields_of <- function(index) {
-  c(unclass(index), index[["segments"]][[1]])
-}
-
 test_that("a field that is missing, cut short or of another type is a format error", {
   index <- sound_index()
-  for (name in c(names(index), "values", "edges", "entries", "calibration")) {
+  for (name in names(index)) {
     expect_refused_by_all(with_field(index, name, NULL), paste("no", name), name)
   }
   for (name in c("format", "dim", "values", "edges", "removed", "checksum", "variables", "seed")) {
-    short <- with_field(index, name, fields_of(index)[[name]][-1])
+    short <- with_field(index, name, index[[name]][-1])
     expect_refused_by_all(short, paste("short", name))
   }
   for (shell in list(list(), 1:3, unname(unclass(index)), new.env())) {
@@ -159,9 +154,8 @@ test_that("a field that is missing, cut short or of another type is a format err
 
 test_that("every field of either format is checked for its presence, type and length", {
   for (index in list(sound_index(), sound_index(in_format = as_format_1))) {
-    fields <- fields_of(index)
-    for (name in names(fields)) {
-      field <- fields[[name]]
+    for (name in names(index)) {
+      field <- index[[name]]
       expect_match(format_fault(with_field(index, name, NULL)), name)
       retyped <- with_field(index, name, if (is.list(field)) 1 else list(field))
       expect_match(cpp_index_summary(retyped)$message, name)

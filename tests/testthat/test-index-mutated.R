@@ -102,7 +102,7 @@ test_that("damage to any one of several blocks is found, at any number of thread
   withr::local_seed(1)
   x <- gaussian_rows(70, 4200)
   index <- knn_index(x, degree = 2, threads = 2)
-  blocks <- index$segments[[1]]$values
+  blocks <- index$values
   expect_length(blocks, 3)
   expect_no_error(knn_search(reloaded(index), x[1, ], threads = 1))
   damage <- list(

@@ -40,7 +40,7 @@ test_that("islands are reachable even if they outnumber the entries", {
     x <- centres[island, ] + 0.01 * gaussian_rows(3900, 3)
     for_each_device(function(device) {
       index <- knn_index(x, degree = 2, intermediate_degree = 2)
-      expect_lte(length(segment_field(index, "entries")), 1024)
+      expect_lte(length(index$entries), 1024)
       expect_reachable(index, device)
     })
   }
@@ -53,7 +53,7 @@ test_that("a walk finds the island of each query", {
 })
 
 test_that("the check of reachability notices a row that nothing lists", {
-  index <- list(degree = 1L, segments = list(list(edges = c(1L, 0L, 0L, 2L), entries = 0L)))
+  index <- list(degree = 1L, edges = c(1L, 0L, 0L, 2L), entries = 0L)
   expect_equal(unreachable_rows(index), 3:4)
 })
 

@@ -116,7 +116,7 @@ test_that("a DelayedMatrix is read in blocks, dense or sparse, and leaves no fil
     sparse = function(x) DelayedArray::DelayedArray(as_compressed(x))
   )
   expect_read_alike(hold_out(x, 30), forms)
-  counts <- segment_field(knn_index(forms$sparse(x)), "counts")
+  counts <- unlist(knn_index(forms$sparse(x))$counts)
   expect_identical(counts, as.integer(rowSums(x != 0)))
   for (form in forms) {
     expect_same_graph(knn_graph(form(x) > 0), knn_graph(x > 0))

@@ -60,7 +60,7 @@ test_that("an index keeps sparse rows sparse, through saving and adding", {
   x <- cbind(c(0, 2, 0), 0, c(1, 3, 0))
   index <- knn_index(as_compressed(x), precision = "double")
   expect_identical(
-    lapply(index$segments[[1]][c("values", "counts", "columns")], unlist),
+    lapply(index[c("values", "counts", "columns")], unlist),
     list(values = c(1, 2, 3), counts = c(1L, 2L, 0L), columns = c(2L, 0L, 2L))
   )
   expect_output(print(index), "Sparse: 3 stored values")
@@ -72,9 +72,9 @@ test_that("an index keeps sparse rows sparse, through saving and adding", {
     index <- knn_add(reloaded(knn_index(as_compressed(x[1:200, ]))), x[201:300, ])
     expect_true(is_single(index))
     index <- reloaded(knn_add(index, as_compressed(twins)))
-    expect_identical(segment_field(index, "values"), as_compressed(t(rbind(x, twins)))@x)
+    expect_identical(unlist(index$values), as_compressed(t(rbind(x, twins)))@x)
     expect_searches(index, twins, search_oracle(rbind(x, twins), twins))
-    expect_length(segment_field(knn_add(knn_index(x), as_compressed(x)), "counts"), 0)
+    expect_length(unlist(knn_add(knn_index(x), as_compressed(x))$counts), 0)
     empty <- reloaded(knn_index(as_compressed(0 * x)))
     expect_equal(knn_search(empty, x[1, ], k = 1)$dist[[1]], sqrt(sum(x[1, ]^2)))
   })

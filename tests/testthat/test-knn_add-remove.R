@@ -25,7 +25,7 @@ test_that("a removed sparse row leaves no sign of which columns it had", {
   x <- as_compressed(rbind(c(1, 0, 0), c(0, 2, 3), c(4, 0, 0)))
   index <- knn_remove(knn_index(x, precision = "double"), 2)
   expect_identical(
-    lapply(index$segments[[1]][c("values", "counts", "columns")], unlist),
+    lapply(index[c("values", "counts", "columns")], unlist),
     list(values = c(1, 4), counts = c(1L, 0L, 1L), columns = c(0L, 0L))
   )
 })
@@ -33,8 +33,7 @@ test_that("a removed sparse row leaves no sign of which columns it had", {
 test_that("a removal copies only the blocks that it touches", {
   index <- knn_index(withr::with_seed(1, gaussian_rows(70, 4200)), degree = 2)
   addresses <- function(of) {
-    segment <- of$segments[[1]]
-    vapply(c(segment$values, segment["edges"]), rlang::obj_address, "", USE.NAMES = FALSE)
+    vapply(c(of$values, of["edges"]), rlang::obj_address, "", USE.NAMES = FALSE)
   }
   thinned <- knn_remove(index, 40)
   expect_identical(addresses(thinned) == addresses(index), c(TRUE, FALSE, TRUE, TRUE))
@@ -42,11 +41,12 @@ test_that("a removal copies only the blocks that it touches", {
 
 test_that("a calibration is dropped once over 2% of the rows have changed", {
   x <- withr::with_seed(1, gaussian_rows(1500, 9))
-  is_calibrated <- function(index) length(segment_field(index, "calibration")) > 0
-  index <- knn_remove(knn_add(knn_index(x, degree = 8), x[1:15, ] + 1), 1:15)
-  expect_true(is_calibrated(knn_remove(index, 1:15)))
-  expect_false(is_calibrated(knn_remove(index, 16)))
-  expect_true(is_calibrated(knn_add(knn_remove(index, 16), x[16, ])))
+  is_calibrated <- function(index) length(index$calibration) > 0
+  # Added rows do not count until they are linked.
+  index <- knn_remove(knn_add(knn_index(x, degree = 8), x[1:15, ] + 1), 1:30)
+  expect_true(is_calibrated(knn_remove(index, 1:30)))
+  expect_false(is_calibrated(knn_remove(index, 31)))
+  expect_true(is_calibrated(knn_add(knn_remove(index, 31), x[16:99, ])))
 })
 
 test_that("an index that \"auto\" never walks is calibrated by its first walk, and only then", {
@@ -54,7 +54,7 @@ test_that("an index that \"auto\" never walks is calibrated by its first walk, a
   for (x in list(gaussian_rows(1024, 9), gaussian_rows(1500, 8))) {
     for_each_device(function(device) {
       index <- knn_index(x, degree = 8)
-      expect_length(segment_field(index, "calibration"), 0)
+      expect_length(index$calibration, 0)
       calibrates <- function(method) {
         "calibrating" %in% names(knn_search(index, x[1:3, ], method = method)$info$phases)
       }
@@ -75,7 +75,7 @@ test_that("walks reach their recall after any pattern of removal, loaded before 
         cluster = which(cluster[1:6000] == 1),
         half = sample(6000, 3000),
         most = sample(6000, 5700),
-        entries = segment_field(index, "entries") + 1L
+        entries = index$entries + 1L
       )
       for (name in names(patterns)) {
         thinned <- knn_remove(index, patterns[[name]])

@@ -89,7 +89,7 @@ test_that("what hnswlib cannot serve is refused, and nothing is left behind", {
   expect_input_error(write_hnsw(knn_index(x), file.path(path, "x")), "Can't write")
   expect_input_error(write_hnsw(knn_remove(knn_index(x), 1:150), path), "all its rows removed")
   damaged <- knn_index(x)
-  damaged$segments[[1]]$edges[[1]] <- 150L
+  damaged$edges[[1]] <- 150L
   expect_error(write_hnsw(damaged, path), class = "warpknn_error_format")
   expect_length(list.files(folder, all.files = TRUE, no.. = TRUE), 0)
 })

@@ -16,6 +16,7 @@
 #include "core/index/store_rows.h"
 #include "core/verbs/hnsw.h"
 #include "core/verbs/index_build.h"
+#include "core/verbs/index_searcher.h"
 #include "core/verbs/radius.h"
 #include "cpu/backend.h"
 #include "require.h"
@@ -144,9 +145,11 @@ Index draw_index(Draws& draws, Arrays& arrays) {
   index.metric = static_cast<Metric>(draws.between(0, static_cast<int>(Metric::hamming)));
   index.precision = static_cast<Precision>(draws.between(0, static_cast<int>(Precision::full)));
   index.rows = draw_rows(draws, shape, arrays);
-  arrays.graph = draws.random<Row>(shape.rows * degree, shape.rows / draws.small(1, shape.rows));
+  index.unlinked_rows = draws.small(1, shape.rows) - 1;
+  const std::size_t linked = index.linked_rows();
+  arrays.graph = draws.random<Row>(linked * degree, linked / draws.small(1, linked));
   index.graph = {{arrays.graph.data(), degree},
-                 draws.random<Row>(draws.small(1, shape.rows + 1), shape.rows)};
+                 draws.random<Row>(draws.small(1, linked + 1), linked)};
   if (draws.ConsumeBool()) {
     const auto gaps = draws.random<int>(shape.rows, draws.small(1, 64));
     for (Row row = 0; row < shape.rows; ++row) {
@@ -202,24 +205,32 @@ SearchRequest draw_request(Draws& draws, std::size_t k) {
   return request;
 }
 
+/// Its loaded copy may be that of an earlier version, which lacked only some of the removed rows.
+IndexSearcher load(const Trial& trial) {
+  Index earlier = trial.index;
+  earlier.removed.resize(earlier.removed.size() / trial.draws.small(1, 8));
+  return {std::make_shared<Searcher>(trial.backend, earlier, trial.workers), trial.index,
+          trial.workers};
+}
+
 void search(const Trial& trial) {
   const Index& index = trial.index;
   const std::size_t rows = index.rows.shape().rows;
   const std::size_t queries = trial.rows.shape().rows;
   const std::size_t k = trial.draws.small(1, 300);
   SearchRequest request = draw_request(trial.draws, k);
-  const auto filter = trial.draws.random<std::uint8_t>(rows, 2);
-  if (trial.draws.ConsumeBool()) request.filter = filter.data();
+  const auto filter = trial.draws.random<Row>(trial.draws.small(1, rows), rows);
+  if (trial.draws.ConsumeBool()) request.filter = &filter;
+  const std::set<Row> passing(filter.begin(), filter.end());
   const auto is_allowed = [&](std::size_t row) {
-    return row < rows && !std::binary_search(index.removed.begin(), index.removed.end(), row) &&
-           (request.filter == nullptr || filter[row] != 0);
+    return row < rows && !index.is_removed(row) &&
+           (request.filter == nullptr || passing.count(row) > 0);
   };
 
   std::vector<int> idx(queries * k);
   std::vector<double> dist(queries * k);
-  const Searcher searcher(trial.backend, index, trial.workers);
   const SearchReport report =
-      searcher.search({trial.rows, request, {idx.data(), dist.data(), k, false}, trial.workers});
+      load(trial).search({trial.rows, request, {idx.data(), dist.data(), k, false}, trial.workers});
 
   std::size_t allowed = 0;
   for (std::size_t row = 0; row < rows; ++row) allowed += is_allowed(row) ? 1 : 0;
@@ -248,7 +259,7 @@ void search_radius(const Trial& trial) {
   if (trial.draws.ConsumeBool()) {
     radius_graph(trial.backend, trial.index, call);
   } else {
-    Searcher(trial.backend, trial.index, trial.workers).search_radius(trial.rows, call);
+    load(trial).search_radius(trial.rows, call);
   }
   const auto rows = static_cast<int>(trial.index.rows.shape().rows);
   for (const std::vector<int>& answer : idx)

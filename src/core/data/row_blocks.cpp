@@ -67,6 +67,12 @@ IndexRows IndexRows::subset(std::vector<Row> numbers) const {
   return some;
 }
 
+IndexRows IndexRows::first(std::size_t count) const {
+  IndexRows some = *this;
+  some.shape_.rows = count;
+  return some;
+}
+
 IndexRows::Place IndexRows::place_of(std::size_t row) const {
   const Row number = numbers_ ? (*numbers_)[row] : static_cast<Row>(row);
   const auto block_rows = static_cast<Row>(layout_.block_rows);

@@ -60,6 +60,9 @@ class IndexRows final : public Source {
   /// A view of the rows with these ascending numbers. It may not be called on a subset.
   IndexRows subset(std::vector<Row> numbers) const;
 
+  /// A view of the first `count` rows. It may not be called on a subset.
+  IndexRows first(std::size_t count) const;
+
   Shape shape() const override { return shape_; }
   Layout layout() const override { return Layout::by_row; }
   const double* read(Run run, double* scratch) const override;
@@ -73,8 +76,9 @@ class IndexRows final : public Source {
 
   ValueType type() const { return layout_.type; }
 
-  /// The layout of all the rows, even if this is a subset of them.
+  /// The layout and the blocks of all the rows, even if this is a subset of them.
   const BlockLayout& block_layout() const { return layout_; }
+  const std::vector<RowBlock>& blocks() const { return blocks_->arrays; }
 
   /// Whether the columns of each sparse row ascend and are in range, which other calls assume.
   bool is_well_formed(Workers& workers) const;

@@ -33,6 +33,15 @@ std::vector<Row> Index::live_numbers() const {
   return numbers;
 }
 
+Index Index::linked() const {
+  Index part = *this;
+  part.rows = rows.first(linked_rows());
+  part.unlinked_rows = 0;
+  part.removed.erase(std::lower_bound(part.removed.begin(), part.removed.end(), linked_rows()),
+                     part.removed.end());
+  return part;
+}
+
 void Index::count_changes(std::size_t count) {
   changed_rows += count;
   if (static_cast<double>(changed_rows) <= kStaleShare * static_cast<double>(calibration.rows))
@@ -53,20 +62,22 @@ void validate(const Index& index, Workers& workers) {
   require(index.rows.is_well_formed(workers),
           "Its sparse rows have columns out of order or range.");
 
-  const auto is_row = [&](Row row) { return row < shape.rows; };
+  require(index.unlinked_rows < shape.rows, "Its graph has no rows.");
+  const std::size_t linked = index.linked_rows();
+  const auto is_linked = [&](Row row) { return row < linked; };
   const std::vector<Row>& entries = index.graph.entries;
-  require(!entries.empty() && entries.size() <= shape.rows &&
-              std::all_of(entries.begin(), entries.end(), is_row),
+  require(!entries.empty() && entries.size() <= linked &&
+              std::all_of(entries.begin(), entries.end(), is_linked),
           "Its entry points are not rows of it.");
 
   const std::vector<Row>& removed = index.removed;
-  require(std::all_of(removed.begin(), removed.end(), is_row) &&
+  require((removed.empty() || removed.back() < shape.rows) &&
               std::adjacent_find(removed.begin(), removed.end(), std::greater_equal<>()) ==
                   removed.end(),
           "Its record of removed rows is unreadable.");
 
-  for_each_chunk({shape.rows, 4096}, workers, [&](Row first, Row end, unsigned /*worker*/) {
-    require(std::all_of(index.graph.edges[first], index.graph.edges[end], is_row),
+  for_each_chunk({linked, 4096}, workers, [&](Row first, Row end, unsigned /*worker*/) {
+    require(std::all_of(index.graph.edges[first], index.graph.edges[end], is_linked),
             "Its graph has an edge to a row that it does not hold.");
   });
 

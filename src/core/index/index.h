@@ -3,6 +3,7 @@
 // can load it. An index that comes from outside must pass `validate` before it is used.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -27,23 +28,30 @@ struct Index {
   Precision precision = Precision::automatic;
   /// The user's values, never centred or normalised.
   IndexRows rows;
+  /// Covers all but the last `unlinked_rows`, which were added after it was last changed.
   SearchGraph graph;
+  std::size_t unlinked_rows = 0;
   /// The ascending numbers of the removed rows. They keep their numbers, and may still have a place
   /// in the graph, but their values must not be used: see core/index/live_index.h.
   std::vector<Row> removed;
   /// If it is empty, a Searcher measures it when a beam search first needs it.
   Calibration calibration;
-  /// The rows that have been added or removed since the calibration was measured.
+  /// The rows that have been linked or removed since the calibration was measured.
   std::size_t changed_rows = 0;
   std::size_t intermediate_degree = 0;
   std::uint64_t seed = 0;
 
   std::size_t live_rows() const { return rows.shape().rows - removed.size(); }
+  std::size_t linked_rows() const { return rows.shape().rows - unlinked_rows; }
+  bool is_removed(Row row) const { return std::binary_search(removed.begin(), removed.end(), row); }
+
+  /// The index without its unlinked rows.
+  Index linked() const;
 
   /// The ascending numbers of the rows that have not been removed.
   std::vector<Row> live_numbers() const;
 
-  /// Counts rows that were added or removed, and empties a calibration that they have made stale.
+  /// Counts rows that were linked or removed, and empties a calibration that they have made stale.
   void count_changes(std::size_t count);
 };
 

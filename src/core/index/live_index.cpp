@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "core/base/loops.h"
 
@@ -97,6 +98,19 @@ class Relinker {
 
 }  // namespace
 
+std::vector<std::uint8_t> LiveIndex::mask_of(const std::vector<Row>& rows,
+                                             std::size_t count) const {
+  if (count == 0) return {};
+  const Row first = original(0);
+  std::vector<std::uint8_t> mask(original(count - 1) - first + 1);
+  for (const Row row : rows) {
+    if (row >= first && row - first < mask.size()) mask[row - first] = 1;
+  }
+  for (std::size_t i = 0; i < numbers.size(); ++i) mask[i] = mask[numbers[i] - first];
+  mask.resize(count);
+  return mask;
+}
+
 void LiveIndex::restore_answers(int* idx, std::size_t count, Workers& workers) const {
   if (numbers.empty()) return;
   for_each_chunk({count, 1 << 16}, workers, [&](std::size_t first, std::size_t end, unsigned) {
@@ -125,6 +139,14 @@ LiveIndex live_index(const Index& whole, Workers& workers) {
   live.index.removed = {};
   live.index.graph = {{graph.edges.entries, degree}, {}};
   if (rows > 0) live.index.graph.entries = repair(graph, workers.progress());
+  return live;
+}
+
+LiveIndex live_subset(const Index& whole, std::vector<Row> rows) {
+  LiveIndex live;
+  live.index.metric = whole.metric;
+  live.index.rows = whole.rows.subset(rows);
+  live.numbers = std::move(rows);
   return live;
 }
 

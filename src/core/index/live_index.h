@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "core/base/buffer.h"
@@ -25,13 +26,20 @@ struct LiveIndex {
 
   Row original(Row row) const { return numbers.empty() ? row : numbers[row]; }
 
+  /// A byte for each of `count` live rows, which is 1 if its number in the whole index is among
+  /// `rows`. Those may be in any order, repeat, or name other rows.
+  std::vector<std::uint8_t> mask_of(const std::vector<Row>& rows, std::size_t count) const;
+
   /// Applies `original` to `count` row numbers of a result, which start from 1.
   void restore_answers(int* idx, std::size_t count, Workers& workers) const;
 };
 
-/// `whole` must be valid. The result depends on nothing else, such as the number of threads. If no
-/// row was removed, nothing is copied.
+/// `whole` must be valid, and have no unlinked rows. The result depends on nothing else, such as
+/// the number of threads. If no row was removed, nothing is copied.
 LiveIndex live_index(const Index& whole, Workers& workers);
+
+/// The same for only the ascending live `rows` of `whole`, and without a graph.
+LiveIndex live_subset(const Index& whole, std::vector<Row> rows);
 
 /// Writes a graph among the live rows of `whole` to `out`, under their numbers in `whole`. Removed
 /// rows get no edges.

@@ -96,11 +96,13 @@ class BlockWriter {
     return lossless;
   }
 
-  /// Needs every block to have been allocated.
-  IndexRows rows() const {
+  /// The allocated blocks, after as many of `old`'s as come before them.
+  IndexRows rows(const IndexRows& old) const {
     std::vector<RowBlock> blocks;
-    for (const NewBlock& block : blocks_)
-      blocks.push_back({block.values, block.counts, block.columns});
+    for (std::size_t number = 0; number < numbers_.front(); ++number)
+      blocks.push_back(old.blocks()[number]);
+    for (const std::size_t number : numbers_)
+      blocks.push_back({blocks_[number].values, blocks_[number].counts, blocks_[number].columns});
     return {layout_, std::move(blocks)};
   }
 
@@ -159,16 +161,21 @@ std::optional<IndexRows> write_as(const Index& old, const Starts& starts, const 
   layout.type = std::is_same_v<T, float> ? ValueType::float32 : ValueType::float64;
   layout.sparse = !starts.empty();
   layout.rounded = old.precision == Precision::single;
-  layout.block_rows = choose_block_rows(
-      layout, layout.sparse ? starts.back() : layout.shape.rows * layout.shape.cols);
+  const bool shares = old.rows.shape().rows > 0 && old.rows.type() == layout.type;
+  const std::size_t values = layout.sparse ? starts.back() : layout.shape.rows * layout.shape.cols;
+  layout.block_rows =
+      shares ? old.rows.block_layout().block_rows : choose_block_rows(layout, values);
+  const std::size_t shared = shares ? old.rows.shape().rows / layout.block_rows : 0;
+  std::vector<std::size_t> numbers(layout.blocks() - shared);
+  std::iota(numbers.begin(), numbers.end(), shared);
 
-  const BlockWriter<T> writer(layout, starts, layout.all_blocks(), call.storage);
+  const BlockWriter<T> writer(layout, starts, std::move(numbers), call.storage);
   if (!writer.write(call.data, call.workers) && layout.type == ValueType::float32) {
     if (!layout.rounded) return std::nullopt;
     require_float_range(call.data, call.workers);
   }
   writer.copy(old, call.workers);
-  return writer.rows();
+  return writer.rows(old.rows);
 }
 
 /// The same, in the type that the precision calls for. `starts` are those of the old rows.

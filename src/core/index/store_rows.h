@@ -33,6 +33,7 @@ class IndexStorage {
   virtual ~IndexStorage() = default;
 
   /// The arrays for each of `sizes`. A call for all the blocks of a layout discards earlier ones.
+  /// Any other keeps them, and may add blocks at the end.
   virtual std::vector<NewBlock> blocks(const BlockLayout& layout,
                                        const std::vector<BlockSize>& sizes) = 0;
   virtual Row* edges(std::size_t count) = 0;
@@ -52,9 +53,9 @@ struct IndexCall {
 /// its range. Other bad values are copied, for loading to report.
 IndexRows store_rows(Precision precision, const IndexCall& call);
 
-/// Stores the old rows and then the call's, which become sparse if the old ones are. Under
-/// automatic precision all become doubles if a new value needs that. Throws InputError for a bad
-/// new row.
+/// Stores the call's rows after the old ones, whose full blocks are shared. They become sparse if
+/// those are. Under automatic precision all are rewritten as doubles if a new value needs that.
+/// Throws InputError for a bad new row.
 IndexRows append_rows(const Index& old, const IndexCall& call);
 
 /// Writes copies of the blocks with these numbers, in the index's own layout.

@@ -101,6 +101,16 @@ Scaling make_scaling(const Source& source, const SampleStatistics& sample_statis
   return scaling;
 }
 
+SampleStatistics borrow_statistics(const SampleStatistics& stats, const Scaling& scaling) {
+  SampleStatistics borrowed;
+  borrowed.metric = stats.metric;
+  borrowed.centre = stats.centre;
+  borrowed.type = stats.type;
+  // Rows of zeros have a gain of 1, as do metrics without one.
+  if (scaling.gain != 1) borrowed.whole.largest = std::ldexp(1 / scaling.gain, kMappedExponent - 1);
+  return borrowed;
+}
+
 void reject_directionless(const Source& source, Metric metric, Workers& workers) {
   const std::size_t cols = source.shape().cols;
   std::atomic<bool> only_nearly{false};

@@ -145,6 +145,10 @@ Scaling make_scaling(const Source& source, const SampleStatistics& sample_statis
 /// that every block of it gets the same scaling. Throws InputError as loading would.
 Scaling scan_statistics(const Source& source, SampleStatistics& stats, Workers& workers);
 
+/// Statistics for loading other rows like those that had `stats` and got `scaling`. Their gain is
+/// then no greater, so they take every query that those do.
+SampleStatistics borrow_statistics(const SampleStatistics& stats, const Scaling& scaling);
+
 /// Values with a gain must stay below this, so that no squared distance in 2^30 columns overflows.
 constexpr double kGreatestMapped = 0x1p480;
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "core/backend/device_index.h"
 
@@ -29,9 +30,9 @@ struct SearchRequest {
   /// The target, in (0, 1]. Below 1 for SearchMethod::cagra.
   double recall = 0.99;
   CagraSettings cagra;
-  /// A byte for each row, 1 if it may be returned and otherwise 0. Null for all. A removed row is
-  /// never returned.
-  const std::uint8_t* filter = nullptr;
+  /// The rows that may be returned, in any order and perhaps repeated. Null for all. A removed row
+  /// is never returned.
+  const std::vector<Row>* filter = nullptr;
 };
 
 struct SearchReport : Accuracy {

@@ -13,6 +13,7 @@
 #include "core/metric/mips_transform.h"
 #include "core/metric/scaling.h"
 #include "core/verbs/hnsw_levels.h"
+#include "core/verbs/index_build.h"
 
 namespace warpknn {
 namespace {
@@ -186,7 +187,10 @@ class HnswFile {
 }  // namespace
 
 void write_hnsw(Backend& backend, const Index& index, std::ostream& out, Workers& workers) {
-  HnswFile(backend, index, workers).write(out, workers.progress());
+  if (index.unlinked_rows == 0)
+    return HnswFile(backend, index, workers).write(out, workers.progress());
+  const Buffer<Row> edges(index.rows.shape().rows * index.graph.edges.width);
+  write_hnsw(backend, link_rows(backend, index, edges.data(), workers), out, workers);
 }
 
 }  // namespace warpknn

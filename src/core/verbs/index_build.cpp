@@ -10,6 +10,7 @@
 #include "core/data/subset.h"
 #include "core/index/live_index.h"
 #include "core/index/optimise.h"
+#include "core/index/updates.h"
 #include "core/ivf/kmeans.h"
 #include "core/knn/nn_descent.h"
 #include "core/search/planner.h"
@@ -197,17 +198,29 @@ BuiltIndex build_index(Backend& backend, const IndexRequest& request, const Inde
   return built;
 }
 
+Index link_rows(Backend& backend, const Index& index, Row* edges, Workers& workers) {
+  Index linked = index;
+  linked.unlinked_rows = 0;
+  const auto connect = index.removed.empty() ? connect_added : connect_added_to_live;
+  linked.graph = connect(backend, index.linked(), linked, edges, workers);
+  linked.count_changes(index.unlinked_rows);
+  return linked;
+}
+
 BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& call) {
   Workers& workers = call.workers;
   workers.progress().enter("storing rows");
   BuiltIndex built{old, nullptr};
   Index& index = built.index;
   index.rows = append_rows(old, call);
-  Row* edges = call.storage.edges(index.rows.shape().rows * old.graph.edges.width);
-  const auto connect = old.removed.empty() ? connect_added : connect_added_to_live;
-  index.graph = connect(backend, old, index, edges, workers);
+  std::vector<Row> added(call.data.shape().rows);
+  std::iota(added.begin(), added.end(), old.rows.shape().rows);
+  index.unlinked_rows += added.size();
+  if (index.unlinked_rows <= most_pending_rows(index.linked_rows()) && keeps_scale(index, added))
+    return built;
 
-  index.count_changes(call.data.shape().rows);
+  Row* edges = call.storage.edges(index.rows.shape().rows * old.graph.edges.width);
+  index = link_rows(backend, index, edges, workers);
   if (lacks_calibration(index)) load_and_calibrate(backend, built, call);
   return built;
 }

@@ -32,9 +32,13 @@ struct BuiltIndex {
 
 BuiltIndex build_index(Backend& backend, const IndexRequest& request, const IndexCall& call);
 
-/// Appends rows that have the columns of the valid index `old`. Only they are searched for
-/// neighbours; old rows trade a few edges for edges to them. Removed rows are left with neither
-/// values nor edges. An InputError is about the new rows.
+/// The valid `index`, which has live rows, with a graph of all its rows. That is written to
+/// `edges`. Only the unlinked rows are searched for neighbours, and the others trade a few edges
+/// for edges to them. Removed rows are left with no edges.
+Index link_rows(Backend& backend, const Index& index, Row* edges, Workers& workers);
+
+/// Appends rows that have the columns of the valid index `old`, whose removed rows are blank. They
+/// are linked unless core/index/updates.h lets them wait. An InputError is about the new rows.
 BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& call);
 
 }  // namespace warpknn

@@ -99,10 +99,15 @@ class RadiusSearch {
     const ScanPlan plan = plan_scan(std::move(positions), ivf_lists_, task_rows_);
     const Take take_decided = [&](const Match* matches, std::size_t size) {
       std::vector<Match> decided(matches, matches + size);
-      rule_.decide(decided);
-      take(decided.data(), decided.size());
+      if (rule_.decide) rule_.decide(decided);
+      const auto is_omitted = [&](const Match& match) {
+        return std::binary_search(call_.omitted.begin(), call_.omitted.end(), match.row);
+      };
+      take(decided.data(),
+           std::remove_if(decided.begin(), decided.end(), is_omitted) - decided.begin());
     };
-    range_scan_.find_within({plan, rule_.radius, rule_.decide ? take_decided : take});
+    const bool takes_all = !rule_.decide && call_.omitted.empty();
+    range_scan_.find_within({plan, rule_.radius, takes_all ? take : take_decided});
   }
 
   /// Counts the matches of the queries at `positions`, and gives 0 for the others. It also keeps
@@ -196,6 +201,8 @@ void search_renumbered(const std::vector<Row>& numbers, const RadiusCall& call, 
   Lengths lengths;
   std::vector<RadiusOutput> outputs;
   RadiusCall recorded = call;
+  for (Row& row : recorded.omitted)
+    row = std::lower_bound(numbers.begin(), numbers.end(), row) - numbers.begin();
   recorded.allocate = [&](const Lengths& found) {
     lengths = found;
     return outputs = call.allocate(found);
@@ -269,7 +276,7 @@ void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call
     call.allocate({});
     return;
   }
-  const bool is_empty = space_.source().shape().rows == 0;
+  const bool is_empty = rows() == 0;
   if (!is_loaded() && !is_empty) MemoryPlan(*backend_).refuse(bytes_ / 3 * 4, 2);
   const SparseByRow by_row(source, call.workers);
   QueryForm form = query_form();

@@ -40,6 +40,8 @@ struct RadiusCall {
   /// Drops the match of query i with row i. `radius_graph` sets it under the inner product, where
   /// it searches for the rows as if they were separate queries.
   bool without_self = false;
+  /// Ascending rows that are no query's match.
+  std::vector<Row> omitted = {};
 };
 
 /// Searches the rows among themselves, leaving each out of its own answer. Throws Oversized if

@@ -1,6 +1,7 @@
 #include "core/verbs/searcher.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/errors.h"
 #include "core/base/loops.h"
@@ -14,10 +15,24 @@
 namespace warpknn {
 
 Searcher::Searcher(Backend& backend, const Index& index, Workers& workers) try
-    : live_(live_index(index, workers)),
+    : removed_(index.removed),
+      live_(live_index(index.linked(), workers)),
       index_(live_.index),
       space_(index_.rows, index.metric, workers, UnevenNorms::allow) {
   load(backend, Role::index, workers);
+} catch (const InputError&) {
+  throw FormatError("Its rows hold a value that cannot be searched.");
+}
+
+Searcher::Searcher(const Searcher& other, const Index& index, std::vector<Row> rows,
+                   Workers& workers) try
+    : live_(live_subset(index, std::move(rows))),
+      index_(live_.index),
+      space_(index_.rows, index.metric, workers, UnevenNorms::allow) {
+  // These rows have a MIPS transform of their own, to which every query is scaled.
+  if (!space_.mips_rows() && other.rows() > 0)
+    stats_ = borrow_statistics(other.stats_, other.scaling_);
+  load(*other.backend_->clone(), Role::block, workers);
 } catch (const InputError&) {
   throw FormatError("Its rows hold a value that cannot be searched.");
 }
@@ -43,7 +58,7 @@ void Searcher::load(Backend& backend, Role role, Workers& workers) {
     kmeans_ = plan_kmeans(rows, 1, traits_, index_.seed);
     kmeans_.probes = std::min<std::size_t>(64, kmeans_.ivf_lists);
   }
-  stats_ = sample_statistics(source, space_.metric(), workers);
+  if (stats_.centre.empty()) stats_ = sample_statistics(source, space_.metric(), workers);
 
   const MemoryPlan memory(backend);
   const auto bytes = [&](ValueType type) {
@@ -110,8 +125,7 @@ QueryForm Searcher::query_form() const {
 
 SearchReport Searcher::answer(const Source& source, const QueryJob& job,
                               const SearchRequest& request, std::size_t passing) const {
-  const double share =
-      static_cast<double>(passing) / static_cast<double>(space_.source().shape().rows);
+  const double share = static_cast<double>(passing) / static_cast<double>(rows());
 
   const auto case_of = [&](const SearchRequest& asked) {
     const auto calibrated = [&]() -> const Calibration& { return calibration(job.workers); };
@@ -138,13 +152,10 @@ SearchReport Searcher::answer(const Source& source, const QueryJob& job,
 }
 
 SearchReport Searcher::search(const SearchCall& call) const {
-  const std::size_t rows = space_.source().shape().rows;
   std::vector<std::uint8_t> allowed;
-  std::size_t passing = rows;
+  std::size_t passing = rows();
   if (call.request.filter != nullptr) {
-    allowed.assign(call.request.filter, call.request.filter + rows);
-    std::transform(live_.numbers.begin(), live_.numbers.end(), allowed.begin(),
-                   [&](Row row) { return call.request.filter[row]; });
+    allowed = live_.mask_of(*call.request.filter, rows());
     passing = std::count(allowed.begin(), allowed.end(), 1);
   }
 

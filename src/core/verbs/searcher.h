@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "core/backend/device_index.h"
 #include "core/index/index.h"
@@ -35,9 +36,13 @@ struct Targets;
 class Searcher {
  public:
   /// The arrays of the valid `index` must outlive this. Throws FormatError for a bad value in it.
-  /// Only the rows that have not been removed are loaded, but filters and answers use the index's
-  /// own row numbers.
+  /// Only the linked rows that have not been removed are loaded, but filters and answers use the
+  /// index's own row numbers.
   Searcher(Backend& backend, const Index& index, Workers& workers);
+
+  /// For exact searches among a few ascending `rows` of `index`, none of them removed. It takes its
+  /// device from `other`, a Searcher of that index, and accepts every query that `other` does.
+  Searcher(const Searcher& other, const Index& index, std::vector<Row> rows, Workers& workers);
 
   /// For one search of `queries` rows among plain `data`, which must outlive this.
   struct OneOff {
@@ -52,6 +57,10 @@ class Searcher {
 
   /// `Backend::name`.
   const std::string& device() const { return device_; }
+
+  /// The number of rows that are searched, and those of an index that were left out as removed.
+  std::size_t rows() const { return space_.source().shape().rows; }
+  const std::vector<Row>& removed() const { return removed_; }
 
   /// An InputError is about the queries.
   SearchReport search(const SearchCall& call) const;
@@ -68,6 +77,7 @@ class Searcher {
 
  private:
   /// `role` is Role::index, or Role::block for rows that are not worth sorting into IVF lists.
+  /// Samples the rows unless `stats_` has been set.
   void load(Backend& backend, Role role, Workers& workers);
 
   /// `search_radius`, with answers that number the loaded rows.
@@ -81,6 +91,7 @@ class Searcher {
   Targets targets() const;
   QueryForm query_form() const;
 
+  std::vector<Row> removed_;
   LiveIndex live_;
   /// That of `live_`, with any further entries that the metric needs.
   Index index_;
