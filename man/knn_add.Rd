@@ -48,18 +48,31 @@ A \link{warpknn_index}.
 Both functions return a new index and leave the old one as it was. Neither rebuilds the graph,
 and no row is ever renumbered.
 
-\code{knn_add()} finds the neighbours of the new rows and links them in. They take the next row
-numbers, and are stored under the \code{precision} that the index was built with. If that was
-\code{"auto"} and single precision would change a new value, the new index is in double. Each call
-copies the index, so add rows in batches. A sparse index stays sparse and a dense one dense,
-whatever form the new rows have.
+\code{knn_add()} gives the new rows the next row numbers, and stores them under the \code{precision} that
+the index was built with. If that was \code{"auto"} and single precision would change a new value, the
+new index is in double. A sparse index stays sparse and a dense one dense, whatever form the new
+rows have.
 
 \code{knn_remove()} erases the rows' values, so they are in neither the new index nor anything that is
 saved or exported from it. The old index still holds them. An erased row keeps its number and its
-room, and until the next \code{knn_add()} the numbers of the rows that were near it. The next search
-loads the new index afresh and links the other rows around the gaps, so remove rows in batches
-too. After many removals a new index of the rest is smaller, and faster to load and search.
+room, and for a time the numbers of the rows that were near it. After many removals a new index of
+the rest is smaller, and faster to load and search.
 }
+\section{Small updates}{
+
+Adding or removing a row takes about a millisecond in a dense index of any size, and the next
+search has nothing to load. The new index shares the old one's unchanged rows and its loaded copy.
+Searches compare the added rows with each query, and drop the removed ones from their answers.
+
+Once more than \code{2 * sqrt(n)} rows have been added, \code{knn_add()} links them into the graph. Once as
+many have been removed, the next search loads the index afresh and links the other rows around the
+gaps. Each takes time in proportion to the index.
+
+Until then the shared copy holds the removed rows in this process's memory, and an approximate
+search may miss other neighbours than it would after \code{\link[=readRDS]{readRDS()}}, at the same recall.
+\code{\link[=knn_release]{knn_release()}} on the new index ends both.
+}
+
 \examples{
 index <- knn_index(iris[1:100, 1:4], threads = 2)
 index <- knn_add(index, iris[101:150, 1:4], threads = 2)

@@ -24,13 +24,15 @@ it survives \code{\link[=saveRDS]{saveRDS()}}, forks and other R processes, on m
 
 A search loads the index onto its device, which checks it and takes time in proportion to its
 size. The loaded copy is a cache: later searches reuse it, it is never saved, and it goes when R
-collects the index. An index has at most one copy for the CPU and one on a GPU. When a GPU runs
-out of memory, warpknn runs \code{\link[=gc]{gc()}}, drops the GPU copies of all indexes, and tries once more.
-\code{knn_release()} drops the copies of one index at once. The index still works afterwards.
+collects the index. An index has at most one copy for the CPU and one on a GPU, which it may share
+with those that \code{\link[=knn_add]{knn_add()}} and \code{\link[=knn_remove]{knn_remove()}} make from it. When a GPU runs out of memory,
+warpknn runs \code{\link[=gc]{gc()}}, drops the GPU copies of all indexes, and tries once more. \code{knn_release()}
+drops the copies of one index at once, unless another shares them. The index still works
+afterwards.
 }
 \section{Damage}{
 
-Checksums cover every field, and are compared whenever an index is loaded, changed or exported.
+Checksums cover every field, and are compared before an index is loaded, changed or exported.
 An index that has changed since it was made gives an error of class \code{warpknn_error_format}, as
 does one of a newer format. So do not edit its fields, nor save it with \code{ascii = TRUE}, which
 rounds doubles. The checksums detect accidents, and are no defence against forgery.
@@ -48,27 +50,21 @@ warpknn. This is format 2. Rows and columns in it count from 0.\tabular{lll}{
    \code{precision} \tab character \tab As given to \code{knn_index()} \cr
    \code{degree}, \code{intermediate_degree} \tab integer \tab As given to \code{knn_index()} \cr
    \code{seed} \tab double \tab As given to \code{knn_index()} \cr
-   \code{removed} \tab integer \tab The rows that have been removed, ascending \cr
    \code{live_rows} \tab integer \tab The number of rows that have not been removed \cr
-   \code{segments} \tab list \tab Consecutive rows with a graph of their own. There is exactly one \cr
-   \code{checksum} \tab raw \tab Covers the fields above, with the segment's checksums for its arrays \cr
+   \code{unlinked_rows} \tab integer \tab The number of last rows that are not in the graph yet \cr
    \code{cache} \tab external pointer \tab Always null. Its identity is the key of the loaded copies \cr
-}
-
-
-A segment is a list too. It holds its rows in blocks of about a megabyte.\tabular{lll}{
-   Field \tab Type \tab Content \cr
-   \code{rows} \tab integer \tab The number of rows, removed ones included \cr
-   \code{block_rows} \tab integer \tab The number of rows in each block but the last \cr
+   \code{removed} \tab integer \tab The rows that have been removed, ascending \cr
+   \code{block_rows} \tab integer \tab The number of rows in each block of about a megabyte but the last \cr
    \code{values} \tab list \tab For each block, row after row: doubles, or integers with float32 bits \cr
    \code{counts} \tab list \tab Empty unless sparse: for each block, how many \code{values} each row has \cr
    \code{columns} \tab list \tab Empty unless sparse: for each block, the column of each value \cr
-   \code{edges} \tab integer \tab \code{degree} row numbers for each row. A row's own number is an empty slot \cr
-   \code{entries} \tab integer \tab The rows from which all that have not been removed can be reached \cr
-   \code{calibration} \tab double \tab What walks miss. If empty, the first walk measures it \cr
+   \code{edges} \tab integer \tab \code{degree} row numbers for each linked row. Its own number is an empty slot \cr
+   \code{entries} \tab integer \tab Rows from which every linked row that remains can be reached \cr
+   \code{calibration} \tab double \tab What beam searches miss. If empty, the first one measures it \cr
    \code{calibrated_rows} \tab integer \tab The number of rows among which it was measured \cr
-   \code{changed_rows} \tab integer \tab The number of rows that have been added or removed since \cr
+   \code{changed_rows} \tab integer \tab The number of rows that have been linked or removed since \cr
    \code{block_checksums}, \code{edges_checksum} \tab raw \tab Eight bytes for each block, and for \code{edges} \cr
+   \code{checksum} \tab raw \tab Covers the other fields, with those checksums for the large ones \cr
 }
 
 

@@ -33,3 +33,31 @@ test_that("ties in whole numbers go to the lowest row", {
   bits <- hold_out(matrix(sample(0:1, 2200 * 24, replace = TRUE), ncol = 24), 200)
   expect_found(bits$x, bits$queries)
 })
+
+test_that("large groups of copies give their lowest allowed rows, and trap no beam search", {
+  withr::local_seed(1)
+  x <- gaussian_rows(3000, 10)
+  group <- sample(3, 3000, TRUE, c(0.6, 0.1, 0.3))
+  x[group < 3, ] <- gaussian_rows(2, 10)[group[group < 3], ]
+  centres <- x[match(1:2, group), ]
+  near <- centres[rep(1:2, 9), ] + gaussian_rows(18, 10) / 4
+  queries <- rbind(centres, near, gaussian_rows(20, 10))
+  filters <- list(rep(TRUE, 3000), runif(3000) < 0.5, seq_len(3000) > 2900)
+  for (metric in c("euclidean", "cosine", "inner_product")) {
+    for_each_device(function(device) {
+      index <- knn_index(x, metric = metric, degree = 16)
+      expect_reachable(index, device)
+      for (allowed in filters) {
+        truth <- search_oracle(x, queries, metric, allowed)
+        for (k in c(1, 40)) {
+          for (of in list(x, index, knn_remove(index, !allowed))) {
+            nn <- knn_search(of, queries, k, metric = metric, filter = allowed, method = "exact")
+            expect_no_faults(search_faults(nn, truth, k, TRUE), paste(metric, k, device))
+          }
+          found <- knn_search(of, queries, k, method = "cagra")
+          expect_gt(search_recall(found, nn), 0.98, label = paste(metric, k, device))
+        }
+      }
+    })
+  }
+})

@@ -5,19 +5,13 @@
 #include <utility>
 
 #include "core/base/loops.h"
-#include "core/data/rows.h"
-#include "core/data/sparse.h"
+#include "core/data/copies.h"
 
 namespace warpknn {
 
 WithoutCopies::WithoutCopies(const Source& source, GraphOutput output, Workers& workers)
     : output_(output), grouped_(count_up(source.shape().rows)), group_(grouped_.size()) {
-  // With 128 bits, two of kMaxRows different rows collide with a chance below 1e-20.
-  std::vector<std::pair<std::uint64_t, std::uint64_t>> hashes(grouped_.size());
-  for_each_nonzero(source, workers, [&](Row row, std::uint32_t col, double value) {
-    hashes[row].first += hash_value(value, col, 1);
-    hashes[row].second += hash_value(value, col, 2);
-  });
+  const std::vector<RowHash> hashes = hash_rows(source, workers);
   Progress& progress = workers.progress();
   const auto rows = static_cast<double>(grouped_.size());
   std::size_t compared = 0;

@@ -1,9 +1,5 @@
-// Keeps large groups of identical rows out of the search for a graph. Their scores all tie, so no
-// candidate list could be shown to be complete, and they would be searched in quadratic time.
-//
-// Ties go to the lowest row, so only the first `GraphOutput::others() + 1` rows of a group can be
-// anyone's neighbour. The rest are *surplus*: they are left out of the search, and answered
-// afterwards from their group.
+// Keeps the surplus copies of a row (core/data/copies.h) out of the search for a graph, and answers
+// them afterwards from their group. A group keeps its first `GraphOutput::others() + 1` rows.
 #pragma once
 
 #include <optional>

@@ -25,7 +25,9 @@ void read_all(const Queries& queries, Workers& workers) {
   });
 }
 
-void search_exactly(const Targets& targets, const QueryJob& job) {
+void search_exactly(const Targets& targets, const QueryJob& given) {
+  const ScanJob masked(targets, given);
+  const QueryJob& job = masked.get();
   if (targets.device_index.search_by_exact_index(job, static_cast<double>(targets.shape.rows)))
     return;
   const bool prunes = targets.kmeans.ivf_lists > 1 && job.queries.shape().rows >= kValidatedQueries;

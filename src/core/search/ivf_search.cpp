@@ -96,7 +96,9 @@ class IvfSearch {
 
 }  // namespace
 
-SearchReport search_ivf(const Targets& targets, const QueryJob& job, IvfPlan plan) {
+SearchReport search_ivf(const Targets& targets, const QueryJob& given, IvfPlan plan) {
+  const ScanJob masked(targets, given);
+  const QueryJob& job = masked.get();
   const auto sorted = targets.device_index.scan(job, targets.kmeans.probes);
   KnnScan& lists = sorted->start_lists(ivf_search_width(job.output.k));
   Problem problem = make_problem(targets, job, lists, sorted->ivf_lists());

@@ -69,7 +69,8 @@ class Planner {
     }
     if (may_approximate() && is_big()) {
       const double most_pairs = kExactPremium * ivf_lists_pairs() / queries();
-      if (targets_.device_index.search_by_exact_index(job_, most_pairs)) return {};
+      if (targets_.device_index.search_by_exact_index(ScanJob(targets_, job_).get(), most_pairs))
+        return {};
       const bool is_easy = is_half_degree();
       return search_ivf(targets_, job_,
                         {request_.recall, is_easy, validation_size(is_easy), probed_pairs()});

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "core/data/copies.h"
 #include "core/index/index.h"
 #include "core/knn/exact.h"
 #include "core/search/request.h"
@@ -34,6 +35,26 @@ struct Targets {
   Shape shape;
   KmeansParams kmeans = {};
   double hit_factor = kHitFactor;
+  /// May be null.
+  const LargeGroups* copies = nullptr;
+};
+
+/// A job that has the answers of `job`, but whose scans pass over surplus copies.
+class ScanJob {
+ public:
+  ScanJob(const Targets& targets, const QueryJob& job) : job_(job) {
+    if (targets.copies != nullptr)
+      mask_ = targets.copies->without_surplus(job.output.k, job.allowed);
+    if (!mask_.empty()) job_.allowed = mask_.data();
+  }
+  ScanJob(const ScanJob&) = delete;
+  ScanJob& operator=(const ScanJob&) = delete;
+
+  const QueryJob& get() const { return job_; }
+
+ private:
+  QueryJob job_;
+  std::vector<std::uint8_t> mask_;
 };
 
 /// What an exact search without any pruning costs, in the pairs of a CostModel. `queries` may be an

@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "core/backend/memory.h"
+#include "core/base/errors.h"
 #include "core/base/loops.h"
 #include "core/base/owned_result.h"
+#include "core/data/copies.h"
 #include "core/data/subset.h"
 #include "core/index/live_index.h"
 #include "core/index/optimise.h"
@@ -109,6 +111,37 @@ std::vector<Row> build_edges(Backend& backend, const Index& index, ListView<Row>
   return lists.optimise_graph(edges);
 }
 
+/// The same, with the surplus copies left out of the search for neighbours. Each of them then takes
+/// the edges of the copy before it, and one to the copy after it.
+std::vector<Row> build_edges_among_copies(Backend& backend, const Index& index, ListView<Row> edges,
+                                          Workers& workers) {
+  const LargeGroups copies(index.rows, workers);
+  const std::size_t kept = index.intermediate_degree + 1;
+  const std::vector<std::uint8_t> is_kept = copies.without_surplus(kept, nullptr);
+  if (is_kept.empty()) return build_edges(backend, index, edges, workers);
+  Index whole = index;
+  for (Row row = 0; row < is_kept.size(); ++row) {
+    if (is_kept[row] == 0) whole.removed.push_back(row);
+  }
+  Index part = index;
+  part.rows = index.rows.subset(whole.live_numbers());
+  const Buffer<Row> part_edges(whole.live_rows() * edges.width);
+  try {
+    build_edges(backend, part, {part_edges.data(), edges.width}, workers);
+  } catch (const InputError&) {
+    // Fail again on all the rows, so that the error names the row that the user knows.
+    return build_edges(backend, index, edges, workers);
+  }
+  restore_numbers({{part_edges.data(), edges.width}, {}}, whole, edges, workers);
+  for (const std::vector<Row>& group : copies.groups()) {
+    for (std::size_t i = kept; i < group.size(); ++i) {
+      std::copy_n(edges[group[i - 1]], edges.width, edges[group[i]]);
+      edges[group[i - 1]][edges.width - 1] = group[i];
+    }
+  }
+  return repair({edges, is_kept.size()}, workers.progress());
+}
+
 /// The `width` nearest to each of the `added` rows, among old and new ones alike. The row itself is
 /// usually one.
 Buffer<Row> rank_new_rows(Backend& backend, const Index& index, Range added, std::size_t width,
@@ -193,7 +226,9 @@ BuiltIndex build_index(Backend& backend, const IndexRequest& request, const Inde
 
   const auto degree = static_cast<std::uint32_t>(request.degree);
   Row* edges = call.storage.edges(index.rows.shape().rows * degree);
-  index.graph = {{edges, degree}, build_edges(backend, index, {edges, degree}, call.workers)};
+  const bool has_copies = sample_statistics(index.rows, index.metric, call.workers).has_copies;
+  const auto build = has_copies ? build_edges_among_copies : build_edges;
+  index.graph = {{edges, degree}, build(backend, index, {edges, degree}, call.workers)};
   load_and_calibrate(backend, built, call);
   return built;
 }

@@ -13,6 +13,12 @@
 #include "core/search/planner.h"
 
 namespace warpknn {
+namespace {
+
+/// Fewer queries than this measure every copy sooner than the copies are found.
+constexpr std::size_t kLeastCopyQueries = 16;
+
+}  // namespace
 
 Searcher::Searcher(Backend& backend, const Index& index, Workers& workers) try
     : removed_(index.removed),
@@ -20,6 +26,7 @@ Searcher::Searcher(Backend& backend, const Index& index, Workers& workers) try
       index_(live_.index),
       space_(index_.rows, index.metric, workers, UnevenNorms::allow) {
   load(backend, Role::index, workers);
+  find_copies(workers);
 } catch (const InputError&) {
   throw FormatError("Its rows hold a value that cannot be searched.");
 }
@@ -40,6 +47,11 @@ Searcher::Searcher(const Searcher& other, const Index& index, std::vector<Row> r
 Searcher::Searcher(Backend& backend, const OneOff& job, Workers& workers)
     : space_(job.data, job.metric, workers) {
   load(backend, job.queries >= kLeastBatch ? Role::index : Role::block, workers);
+  if (job.queries >= kLeastCopyQueries) find_copies(workers);
+}
+
+void Searcher::find_copies(Workers& workers) {
+  if (is_loaded() && stats_.has_copies) copies_ = LargeGroups(space_.source(), workers);
 }
 
 void Searcher::load(Backend& backend, Role role, Workers& workers) {
@@ -114,7 +126,8 @@ Targets Searcher::targets() const {
   const Shape shape = space_.source().shape();
   // A transformed distance is mostly the sphere's radius, so only rounding may be forgiven in it.
   const double rounding = static_cast<double>(shape.cols + 16) * 0x1p-52;
-  return {*device_index_, traits_, shape, kmeans_, space_.mips_rows() ? 1 + rounding : kHitFactor};
+  return {*device_index_, traits_, shape, kmeans_, space_.mips_rows() ? 1 + rounding : kHitFactor,
+          &copies_};
 }
 
 QueryForm Searcher::query_form() const {

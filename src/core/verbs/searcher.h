@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/backend/device_index.h"
+#include "core/data/copies.h"
 #include "core/index/index.h"
 #include "core/index/live_index.h"
 #include "core/metric/mips_transform.h"
@@ -80,6 +81,9 @@ class Searcher {
   /// Samples the rows unless `stats_` has been set.
   void load(Backend& backend, Role role, Workers& workers);
 
+  /// Reads all the rows, if their sample had copies.
+  void find_copies(Workers& workers);
+
   /// `search_radius`, with answers that number the loaded rows.
   void search_radius_loaded(const Source& source, const RadiusCall& call) const;
   bool must_batch(const QueryJob& job, SearchMethod method) const;
@@ -104,6 +108,7 @@ class Searcher {
   std::unique_ptr<Backend> backend_;
   SampleStatistics stats_;
   Scaling scaling_;
+  LargeGroups copies_;
   /// What the rows take on the device. If that is too much, `device_index_` is null.
   std::size_t bytes_ = 0;
   std::unique_ptr<DeviceIndex> device_index_;
