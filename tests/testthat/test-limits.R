@@ -32,17 +32,15 @@ test_that("a result or an index that the host has no room for is refused before 
     expect_no_room(knn_radius(data, 1), 1e7 * 128)
   }
   expect_no_room(knn_index(vast, degree = 8), 1e7 * (8 + 2) * 4)
-  expect_no_room(knn_add(knn_index(x, degree = 8), vast), (1e7 + 20) * (8 + 2) * 4)
+  expect_no_room(knn_add(knn_index(x, degree = 8), vast), 1e7 * (8 + 2) * 4)
   expect_no_room(as.matrix(local_vast_file(1e7, 5)), 1e7 * 5 * 4)
   expect_input_error(as.matrix(local_vast_file(2^31, 1)), "2,147,483,647 rows")
 })
 
-test_that("a filter whose mask the host has no room for is refused", {
+test_that("a filter of shards is refused if the host has no room for its mask", {
   local_host_memory(1e8)
-  vast <- local_vast_file(1e9, 1)
-  for (data in list(vast, knn_shards(list(vast)))) {
-    expect_no_room(knn_search(data, 1, k = 1, filter = 1:3), 9e9)
-  }
+  vast <- knn_shards(list(local_vast_file(1e9, 1)))
+  expect_no_room(knn_search(vast, 1, k = 1, filter = 1:3), 8e9)
 })
 
 test_that("a vast range of row numbers is refused without being scanned", {

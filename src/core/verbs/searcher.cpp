@@ -40,6 +40,7 @@ Searcher::Searcher(const Searcher& other, const Index& index, std::vector<Row> r
   if (!space_.mips_rows() && other.rows() > 0)
     stats_ = borrow_statistics(other.stats_, other.scaling_);
   load(*other.backend_->clone(), Role::block, workers);
+  if (!space_.mips_rows() && this->rows() == 0) scaling_ = other.scaling_;
 } catch (const InputError&) {
   throw FormatError("Its rows hold a value that cannot be searched.");
 }
