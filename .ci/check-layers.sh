@@ -24,7 +24,7 @@ BEGIN {
   may["runtime"]    = "cuda_types cuda_face core toolkit"
   may["on_raft"]    = "runtime RAFT " may["runtime"]
   may["cuda_types"] = "core toolkit"
-  core_order = "base data metric backend ivf knn index search batched graph verbs"
+  core_order = "base data metric backend ivf knn index search batched graph layout verbs"
   for (i = split(core_order, folders, " "); i > 0; --i) core_rank[folders[i]] = i
   for (i = 1; i < ARGC; ++i) ours[ARGV[i]] = 1
 }
@@ -39,7 +39,7 @@ function layer_of(path) {
   if (path ~ /^glue\//) return "glue"
   if (path ~ /^backends\.(h|cpp)$/) return "backends"
   if (path ~ /^core\//) return folder_of(path) in core_rank ? "core" : "unknown"
-  if (path ~ /^cpu\/((base|data|ivf|exact_index|knn|index|search|graph|simd)\/)?[^\/]+$/) return "cpu"
+  if (path ~ /^cpu\/((base|data|ivf|exact_index|knn|index|search|graph|layout|simd)\/)?[^\/]+$/) return "cpu"
   # All of cuda/ that the host compiler sees.
   if (path ~ /^cuda\/(backend\.h|absent\.cpp)$/) return "cuda_face"
   if (path ~ /^cuda\/(tuning|views)\.cuh$/) return "cuda_types"

@@ -61,6 +61,14 @@ cpp_search_data <- function(data, queries, job, runtime) {
     .Call(`_warpknn_cpp_search_data`, data, queries, job, runtime)
 }
 
+cpp_fit_umap <- function(nn, job, runtime) {
+    .Call(`_warpknn_cpp_fit_umap`, nn, job, runtime)
+}
+
+cpp_place_on_umap <- function(nn, layout, job, runtime) {
+    .Call(`_warpknn_cpp_place_on_umap`, nn, layout, job, runtime)
+}
+
 cpp_checksum_bytes <- function(bytes) {
     .Call(`_warpknn_cpp_checksum_bytes`, bytes)
 }

@@ -101,8 +101,6 @@ knn_graph <- function(data,
   check_supplied(data)
   transposed <- check_flag(transposed)
   source <- as_table(data, transposed, "data")
-  started <- now()
-
   self <- check_flag(self)
   k <- check_k(k, source$rows - !self, c(
     paste0("{.arg data} has ", format_counted(source$rows, "observation"), "."),
@@ -118,17 +116,23 @@ knn_graph <- function(data,
   check_metric_self(job$metric, self)
   job <- c(job, graph_method(method, job))
   runtime <- runtime_settings(device, threads, progress)
-  check_result_room(source$rows, k)
+  run_graph(source, job, runtime, environment(), asked = !missing(recall))
+}
 
-  graph <- switch(data_kind(data),
-    plain = run_core(function() cpp_knn_graph(source, job, runtime), source),
-    shards = graph_of_shards(source, job, runtime)
-  )
+# The graph of a checked `table`. `asked` says whether the user named the recall.
+run_graph <- function(table, job, runtime, call, asked = FALSE) {
+  started <- now()
+  check_result_room(table$rows, job$k, call)
+  graph <- if (table$sharded) {
+    graph_of_shards(table, job, runtime, call)
+  } else {
+    run_core(function() cpp_knn_graph(table, job, runtime), table, call = call)
+  }
 
   fixed <- fixes_numbers(job$descent)
-  if (graph$recall < job$recall && (!fixed || !missing(recall))) {
+  if (graph$recall < job$recall && (!fixed || asked)) {
     cure <- if (fixed) "Raise or drop the numbers in {.fn nn_descent}, or use" else "Use"
-    warn_recall(graph$recall, job$recall, paste(cure, '{.code method = "exact"}.'))
+    warn_recall(graph$recall, job$recall, paste(cure, '{.code method = "exact"}.'), call = call)
   }
   new_result(graph$idx, graph$dist, graph_info(graph, job, runtime, now() - started))
 }

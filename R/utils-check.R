@@ -55,6 +55,15 @@ check_count <- function(x, max = .Machine$integer.max, arg = caller_arg(x), call
   as.integer(x)
 }
 
+check_between <- function(x, min, max, whole = FALSE, arg = caller_arg(x), call = caller_env()) {
+  if (!is_number(x) || x < min || x > max || (whole && x != trunc(x))) {
+    ends <- vapply(c(min, max), format, "", big.mark = ",", scientific = FALSE)
+    what <- paste(if (whole) "a whole number" else "a number", "from", ends[[1]], "to", ends[[2]])
+    stop_must_be(x, what, arg, call)
+  }
+  if (whole) as.integer(x) else as.double(x)
+}
+
 # A number of `nn_descent()` or `cagra()`, or NULL if it is left to the method.
 check_setting <- function(settings, name, max = .Machine$integer.max, call = caller_env()) {
   if (!is.null(settings[[name]])) check_count(settings[[name]], max, name, call)

@@ -5,12 +5,13 @@
 max_threads <- 1024L
 
 # `call` is the frame of the verb, which also owns the progress bar. `given` is for the workers on
-# shards, each of which counts the cores and the GPUs of its own machine.
-runtime_settings <- function(device, threads, progress, call = caller_env()) {
+# shards, each of which counts the cores and the GPUs of its own machine. `...` may give the
+# bar a `title`.
+runtime_settings <- function(device, threads, progress, call = caller_env(), ...) {
   list(
     device = device_request(device, call),
     threads = thread_count(threads, call),
-    reporter = progress_reporter(progress, call),
+    reporter = progress_reporter(progress, call, ...),
     given = list(device = device, threads = threads)
   )
 }

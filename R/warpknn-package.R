@@ -32,6 +32,7 @@
 #' @useDynLib warpknn, .registration = TRUE
 #' @importFrom parallelly availableCores
 #' @importFrom Rcpp evalCpp
+#' @importFrom stats predict
 #' @importFrom rlang %||% caller_arg caller_env is_bool is_string
 "_PACKAGE"
 

@@ -177,6 +177,31 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_fit_umap
+Rcpp::RObject cpp_fit_umap(const Rcpp::List& nn, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_fit_umap(SEXP nnSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type nn(nnSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_fit_umap(nn, job, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_place_on_umap
+Rcpp::RObject cpp_place_on_umap(const Rcpp::List& nn, SEXP layout, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_place_on_umap(SEXP nnSEXP, SEXP layoutSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type nn(nnSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type layout(layoutSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_place_on_umap(nn, layout, job, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_checksum_bytes
 std::string cpp_checksum_bytes(const Rcpp::RawVector& bytes);
 RcppExport SEXP _warpknn_cpp_checksum_bytes(SEXP bytesSEXP) {
@@ -380,6 +405,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpknn_cpp_knn_radius", (DL_FUNC) &_warpknn_cpp_knn_radius, 4},
     {"_warpknn_cpp_search_index", (DL_FUNC) &_warpknn_cpp_search_index, 4},
     {"_warpknn_cpp_search_data", (DL_FUNC) &_warpknn_cpp_search_data, 4},
+    {"_warpknn_cpp_fit_umap", (DL_FUNC) &_warpknn_cpp_fit_umap, 3},
+    {"_warpknn_cpp_place_on_umap", (DL_FUNC) &_warpknn_cpp_place_on_umap, 4},
     {"_warpknn_cpp_checksum_bytes", (DL_FUNC) &_warpknn_cpp_checksum_bytes, 1},
     {"_warpknn_cpp_checksum_file", (DL_FUNC) &_warpknn_cpp_checksum_file, 2},
     {"_warpknn_cpp_merge_lists", (DL_FUNC) &_warpknn_cpp_merge_lists, 6},

@@ -9,6 +9,7 @@
 #include "cpu/index/optimise.h"
 #include "cpu/knn/nn_descent.h"
 #include "cpu/knn/scan_stages.h"
+#include "cpu/layout/umap.h"
 #include "cpu/search/device_index.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/tuning.h"
@@ -94,6 +95,26 @@ class CpuBackend final : public Backend {
   Settings settings_;
 };
 
+class CpuOptimiser final : public LayoutOptimiser {
+ public:
+  explicit CpuOptimiser(const Kernels& kernels) : lanes_(kernels.lanes) {}
+
+  std::string name() const override { return "cpu"; }
+  void optimise(const UmapJob& job) override { optimise_umap(job, lanes_); }
+
+ private:
+  std::size_t lanes_;
+};
+
+const Kernels& kernels_for(const Settings& settings) {
+  const std::vector<const Kernels*> usable = usable_kernels();
+  if (!settings.simd_level) return *usable.back();
+  for (const Kernels* kernels : usable) {
+    if (*settings.simd_level == kernels->level) return *kernels;
+  }
+  throw DeviceError("This machine cannot run the SIMD level " + *settings.simd_level + ".");
+}
+
 }  // namespace
 
 std::vector<std::string> simd_levels() {
@@ -103,13 +124,11 @@ std::vector<std::string> simd_levels() {
 }
 
 std::unique_ptr<Backend> open(const Settings& settings) {
-  const std::vector<const Kernels*> usable = usable_kernels();
-  if (!settings.simd_level) return std::make_unique<CpuBackend>(*usable.back(), settings);
-  for (const Kernels* kernels : usable) {
-    if (*settings.simd_level == kernels->level)
-      return std::make_unique<CpuBackend>(*kernels, settings);
-  }
-  throw DeviceError("This machine cannot run the SIMD level " + *settings.simd_level + ".");
+  return std::make_unique<CpuBackend>(kernels_for(settings), settings);
+}
+
+std::unique_ptr<LayoutOptimiser> open_optimiser(const Settings& settings) {
+  return std::make_unique<CpuOptimiser>(kernels_for(settings));
 }
 
 }  // namespace warpknn::cpu

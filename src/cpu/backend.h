@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/backend/backend.h"
+#include "core/layout/optimiser.h"
 
 namespace warpknn::cpu {
 
@@ -24,7 +25,8 @@ struct Settings {
   bool scans_only = false;
 };
 
-/// Throws DeviceError for a level that is not in `simd_levels()`.
+/// These throw DeviceError for a level that is not in `simd_levels()`.
 std::unique_ptr<Backend> open(const Settings& settings);
+std::unique_ptr<LayoutOptimiser> open_optimiser(const Settings& settings);
 
 }  // namespace warpknn::cpu

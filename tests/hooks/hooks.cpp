@@ -10,8 +10,10 @@
 #include <string>
 #include <vector>
 
+#include "core/graph/weighted_graph.h"
 #include "glue/cache.h"
 #include "glue/errors.h"
+#include "glue/monitor.h"
 #include "glue/settings.h"
 #include "gpu.h"
 
@@ -50,6 +52,23 @@ SEXP cache_counts() {
   return value_or_failure([] {
     const auto counts = warpknn::r::cache::counts();
     return Rcpp::List::create(Named("held") = counts.held, Named("kept") = counts.kept);
+  });
+}
+
+/// The dense matrix of the graph that UMAP makes of these neighbours, which leave out self.
+SEXP fuzzy_graph(SEXP idx, SEXP dist, SEXP runtime) {
+  return value_or_failure([&] {
+    warpknn::r::Session session{Rcpp::List(runtime)};
+    const std::size_t rows = Rf_nrows(idx);
+    const std::size_t width = Rf_ncols(idx);
+    const warpknn::WeightedGraph graph = warpknn::fuzzy_union(
+        warpknn::fuzzy_weights({INTEGER(idx), REAL(dist), rows, width}, width + 1, session.workers),
+        session.workers);
+    std::vector<double> weights(rows * rows);
+    for (std::size_t row = 0; row < rows; ++row) {
+      for (const warpknn::Edge edge : graph[row]) weights[row * rows + edge.target] += edge.weight;
+    }
+    return weights;
   });
 }
 
@@ -117,6 +136,7 @@ int __wrap_R_registerRoutines(DllInfo* dll, const R_CMethodDef* c, const R_CallM
   cuda::install_fault_injector();
 
   std::vector<R_CallMethodDef> all = {routine("hook_cache_counts", cache_counts),
+                                      routine("hook_fuzzy_graph", fuzzy_graph),
                                       routine("hook_launch_records", launch_records),
                                       routine("hook_run_twin", run_twin),
                                       routine("hook_accumulation_error", accumulation_error),

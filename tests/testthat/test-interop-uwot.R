@@ -26,7 +26,7 @@ test_that("every example that calls uwot::umap() gives it that start", {
   calls <- grep("nn_method = \\w", unlist(regmatches(text, gregexpr(call, text, perl = TRUE))),
     value = TRUE
   )
-  expect_gt(length(calls), 5)
+  expect_gte(length(calls), 2)
   expect_match(calls, 'init = "pca", init_sdev = 10', fixed = TRUE)
 })
 

@@ -79,3 +79,18 @@ test_that("every metric streams dense and sparse rows", {
     }
   }
 })
+
+test_that("every start and SIMD level lays out a graph in pieces, and places rows on it", {
+  skip_without_cpu()
+  withr::local_seed(1)
+  data <- hold_out(gaussian_rows(290, 5) + 100 * (1:290 %% 3), 19)
+  for (level in simd_levels()) {
+    withr::local_options(warpknn.device = "cpu", warpknn.test.simd = level)
+    for (dims in 1:3) {
+      init <- c("pca", "spectral", "random")[[dims]]
+      layout <- knn_umap(data$x, k = 41, dims = dims, init = init, epochs = 30)
+      placed <- predict(layout, data$queries, reference = data$x)
+      expect_identical(group_accuracy(layout$coords, 1:271 %% 3, placed, 272:290 %% 3), 1)
+    }
+  }
+})

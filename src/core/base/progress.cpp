@@ -17,7 +17,7 @@ void Progress::update(double fraction) {
   const auto now = Clock::now();
   if (times_.empty() || now - reported_ < std::chrono::milliseconds(50)) return;
   reported_ = now;
-  monitor_.report(times_[current_].phase, fraction);
+  monitor_.report(times_[current_].phase, part_.start + part_.length * fraction);
 }
 
 std::vector<PhaseTime> Progress::times() {

@@ -28,6 +28,21 @@ class Progress {
  public:
   explicit Progress(Monitor& monitor) : monitor_(monitor) {}
 
+  /// While one lives, the fractions that are reported are those of part `number` of `count` equal
+  /// ones, so that many short loops show as one step.
+  class Part {
+   public:
+    Part(Progress& progress, double number, double count) : progress_(progress) {
+      progress_.part_ = {number / count, 1 / count};
+    }
+    Part(const Part&) = delete;
+    Part& operator=(const Part&) = delete;
+    ~Part() { progress_.part_ = {}; }
+
+   private:
+    Progress& progress_;
+  };
+
   /// Charges the time from now on to `phase`. A phase may be entered more than once.
   void enter(const std::string& phase);
 
@@ -40,11 +55,17 @@ class Progress {
  private:
   using Clock = std::chrono::steady_clock;
 
+  struct Stretch {
+    double start = 0;
+    double length = 1;
+  };
+
   void charge();
 
   Monitor& monitor_;
   std::vector<PhaseTime> times_;
   std::size_t current_ = 0;
+  Stretch part_;
   Clock::time_point charged_ = Clock::now();
   Clock::time_point reported_ = Clock::now();
 };

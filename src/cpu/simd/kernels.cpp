@@ -7,11 +7,6 @@
 #include "cpu/simd/select.h"
 #include "cpu/simd/vector.h"
 
-// MinGW can spill wide registers to a misaligned stack (GCC bug 54412), so Windows stays narrow.
-#if defined(__x86_64__) && !defined(_WIN32)
-#define WARPKNN_WIDE_LEVELS
-#endif
-
 namespace warpknn::cpu {
 namespace {
 
@@ -64,8 +59,8 @@ using namespace simd;
 
 WARPKNN_DEFINE_LEVEL(baseline, Bits128, )
 #ifdef WARPKNN_WIDE_LEVELS
-WARPKNN_DEFINE_LEVEL(avx2, Bits256, __attribute__((target("avx2,fma"))))
-WARPKNN_DEFINE_LEVEL(avx512, Bits512, __attribute__((target("avx512f,avx512dq,avx512bw,avx2,fma"))))
+WARPKNN_DEFINE_LEVEL(avx2, Bits256, WARPKNN_AVX2)
+WARPKNN_DEFINE_LEVEL(avx512, Bits512, WARPKNN_AVX512)
 #endif
 
 }  // namespace

@@ -10,6 +10,13 @@
 #include <cstring>
 #include <utility>
 
+// MinGW can spill wide registers to a misaligned stack (GCC bug 54412), so Windows stays narrow.
+#if defined(__x86_64__) && !defined(_WIN32)
+#define WARPKNN_WIDE_LEVELS
+#define WARPKNN_AVX2 __attribute__((target("avx2,fma")))
+#define WARPKNN_AVX512 __attribute__((target("avx512f,avx512dq,avx512bw,avx2,fma")))
+#endif
+
 #define WARPKNN_INLINE inline __attribute__((always_inline))
 
 // Unrolls a loop of fixed length, so that the arrays it indexes can live in registers.

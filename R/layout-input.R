@@ -1,0 +1,109 @@
+# The arguments that say what a layout is of, and where it starts.
+
+max_layout_dims <- 100
+
+# Checks `x`, which is data or a graph, with the `k` and `metric` that go with it. Returns:
+# * `rows`, `k` (which counts self) and `metric`;
+# * for a graph, that `graph`;
+# * for data, its `table`, which is also the `source` unless it is in shards.
+layout_input <- function(x, k, metric, transposed, default_k, call = caller_env()) {
+  if (!is.null(k) && !is_whole_number(k, 2, Inf)) {
+    stop_must_be(k, "a whole number of at least 2, since it counts the row itself", "k", call)
+  }
+  if (is_result(x) || is_radius(x)) {
+    check_neighbours(x, "graph", "x", call)
+    check_distances(x, "x", call)
+    check_width(x, (k %||% 2) - 1, "x", call)
+    check_finite_distances(x$dist, "x", call)
+    check_same_metric(metric, x$info$metric, "x", call)
+    k <- as.integer(k %||% (n_others(x) + 1))
+    return(list(rows = nrow(x$idx), k = k, metric = x$info$metric, graph = x))
+  }
+  table <- as_table(x, transposed, "x", call)
+  if (table$rows < 2) {
+    stop_input("{.arg x} must have at least two observations.", call)
+  }
+  k <- check_k(
+    k %||% min(default_k, table$rows), table$rows,
+    paste0("{.arg x} has ", format_counted(table$rows, "observation"), "."), call
+  )
+  metric <- check_metric(metric %||% "euclidean", setdiff(metric_names, "inner_product"), call)
+  source <- if (!table$sharded) table
+  list(rows = table$rows, k = k, metric = metric, table = table, source = source)
+}
+
+check_finite_distances <- function(dist, arg, call) {
+  if (!isTRUE(min(dist, 0) == 0 && max(dist, 0) < Inf)) {
+    stop_input(
+      c(
+        "{.arg {arg}} has a distance that is missing, negative or infinite.",
+        i = "Leave {.field dist} as it was returned."
+      ),
+      call
+    )
+  }
+}
+
+# `metric` is what the user asked for, or NULL, and `own` is that of the argument `arg`.
+check_same_metric <- function(metric, own, arg, call) {
+  if (!is.null(metric) && check_metric(metric, metric_names, call) != own) {
+    stop_input(
+      c(
+        "{.arg {arg}} has {.val {own}} distances, not {.val {metric}} ones.",
+        i = 'Search again with {.code metric = "{metric}"}.'
+      ),
+      call
+    )
+  }
+}
+
+# Returns the name of the start as `init`, and the `matrix` if one was given.
+check_start <- function(init, input, dims, call = caller_env()) {
+  if (is_string(init, c("spectral", "pca", "random"))) {
+    if (init == "pca" && is.null(input$source)) {
+      stop_input(
+        c(
+          '{.code init = "pca"} needs the data, not a graph or shards.',
+          i = "Pass the data as {.arg x}, or its principal components as {.arg init}."
+        ),
+        call
+      )
+    }
+    return(list(init = init))
+  }
+  if (is_layout(init) || is.data.frame(init)) {
+    init <- as.matrix(init)
+  }
+  if (!is.matrix(init) || !is_numeric_storage(init)) {
+    stop_must_be(init, '"spectral", "pca", "random" or a numeric matrix', "init", call)
+  }
+  if (nrow(init) != input$rows || ncol(init) != dims) {
+    stop_input(
+      "{.arg init} must have {format_counted(input$rows, 'row')} and
+       {format_counted(dims, 'column')}, not {format_count(nrow(init))} and
+       {format_count(ncol(init))}.",
+      call
+    )
+  }
+  if (!all(is.finite(init))) {
+    stop_input("{.arg init} can't hold missing or infinite values.", call)
+  }
+  storage.mode(init) <- "double"
+  list(init = "matrix", matrix = init)
+}
+
+# Each neighbour gives up to two edges, which are held twice while they are joined. The places are
+# held in several forms.
+check_layout_room <- function(rows, settings, call = caller_env()) {
+  cure <- "Use a smaller {.arg k}, fewer rows, or remove large objects."
+  check_room(as.double(rows) * 32 * (settings$k + settings$dims), "The layout", cure, call)
+}
+
+# The default graph of the data in `input`.
+layout_graph <- function(input, seed, runtime, call = caller_env()) {
+  job <- list(
+    k = input$k, self = TRUE, metric = input$metric, recall = formals(knn_graph)$recall,
+    seed = seed, method = "auto", descent = NULL
+  )
+  run_graph(input$table, job, runtime, call)
+}

@@ -1,0 +1,105 @@
+# Up to this many rows are drawn as points. More would be slow, and make a vector format huge.
+most_drawn_points <- 20000
+
+missing_colour <- "grey80"
+
+#' @rdname warpknn_layout
+#' @export
+plot.warpknn_layout <- function(x, colour = NULL, ...) {
+  check_layout(x, "x")
+  rows <- nrow(x$coords)
+  key <- colour_key(colour, rows)
+  # An even scramble, so that no group is always drawn over another.
+  drawn <- order((seq_len(rows) * (sqrt(5) - 1) / 2) %% 1)
+  across <- x$coords[drawn, 1]
+  up <- if (ncol(x$coords) > 1) x$coords[drawn, 2] else numeric(rows)
+  colours <- key$palette[key$codes[drawn]]
+
+  graphics::plot.new()
+  columns <- ceiling(length(key$labels) / 20)
+  set_window(across, up, columns * max(graphics::strwidth(key$labels, "inches") + 0.4, 0))
+  if (rows <= most_drawn_points) {
+    size <- min(max(30 / sqrt(rows), 0.25), 1)
+    graphics::points(across, up, col = colours, pch = 16, cex = size)
+  } else {
+    draw_image(across, up, colours)
+  }
+  if (columns > 0) {
+    graphics::legend("right", key$labels, col = key$shown, pch = 16, bty = "n", ncol = columns)
+  }
+  graphics::title(...)
+  invisible(x)
+}
+
+# Sets equal scales on both axes, and leaves about `inches` free on the right.
+set_window <- function(across, up, inches) {
+  size <- graphics::par("pin")
+  free <- size[[1]] - min(inches, size[[1]] / 2)
+  per_inch <- max(diff(range(across)) / free, diff(range(up)) / size[[2]])
+  left <- mean(range(across)) - per_inch * free / 2
+  graphics::plot.window(left + c(0, per_inch * size[[1]]), range(up), asp = 1)
+}
+
+# Draws the rows as one image of the plot region.
+draw_image <- function(across, up, colours) {
+  region <- graphics::par("usr")
+  # Fewer rows need larger pixels to be seen.
+  per_inch <- min(max(sqrt(length(across)) / 3, 72), 200)
+  image <- as_pixels(across, up, colours, region, ceiling(per_inch * graphics::par("pin")))
+  graphics::rasterImage(image, region[[1]], region[[3]], region[[2]], region[[4]])
+}
+
+# A raster of `region`, whose width and height are `size`. The last row to fall on a pixel shows.
+as_pixels <- function(across, up, colours, region, size) {
+  bin <- function(x, from, to, count) pmin(floor((x - from) / (to - from) * count), count - 1)
+  image <- matrix(NA_character_, size[[2]], size[[1]])
+  column <- bin(across, region[[1]], region[[2]], size[[1]])
+  image[column * size[[2]] + bin(up, region[[4]], region[[3]], size[[2]]) + 1] <- colours
+  image
+}
+
+# The `palette` and each row's place in it (`codes`), and the `labels` of the legend with the
+# colours `shown` beside them.
+colour_key <- function(colour, rows, call = caller_env()) {
+  if (is.null(colour)) {
+    return(list(palette = "grey20", codes = rep(1L, rows), labels = character()))
+  }
+  if (!is.atomic(colour) || length(colour) != rows || is.complex(colour)) {
+    expected <- paste("NULL or a vector of", format_counted(rows, "value"))
+    stop_must_be(colour, expected, "colour", call)
+  }
+  is_scale <- is.numeric(colour) || inherits(colour, c("Date", "POSIXct"))
+  key <- if (is_scale) scale_key(colour) else level_key(as.factor(colour))
+  key$palette <- c(key$palette, missing_colour)
+  key$codes[is.na(key$codes)] <- length(key$palette)
+  key
+}
+
+# A legend of more than 60 levels would leave no room for the picture, so it is left out.
+level_key <- function(groups) {
+  count <- nlevels(groups)
+  palette <- if (count <= 10) {
+    unname(grDevices::palette.colors(10, "Tableau 10"))[seq_len(count)]
+  } else {
+    # Successive hues are a golden angle apart, so that near levels differ clearly.
+    grDevices::hcl(seq_len(count) * 180 * (3 - sqrt(5)), 65, rep_len(c(45, 62, 76), count))
+  }
+  labels <- if (count <= 60) levels(groups) else character()
+  list(palette = palette, codes = as.integer(groups), labels = labels, shown = palette)
+}
+
+scale_key <- function(values) {
+  finite <- values[is.finite(values)]
+  if (length(finite) == 0) {
+    return(level_key(factor(rep(NA, length(values)))))
+  }
+  palette <- grDevices::hcl.colors(256)
+  breaks <- pretty(range(finite))
+  ends <- as.numeric(range(breaks, finite))
+  steps <- seq(ends[[1]], ends[[2]], length.out = length(palette) + 1)
+  code <- function(x) findInterval(x, steps, all.inside = TRUE)
+  list(
+    palette = palette, codes = code(values),
+    labels = rev(format(breaks)), shown = rev(palette[code(breaks)])
+  )
+}

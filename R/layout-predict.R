@@ -1,0 +1,115 @@
+#' Place new rows on a layout
+#'
+#' @description
+#' Each new row starts at the weighted mean of its neighbours' places, and then settles among the
+#' layout's rows, which stay where they are. A row's place depends only on its own neighbours, and
+#' never on the other new rows.
+#'
+#' Given the new rows themselves, `predict()` finds their neighbours exactly, since an approximate
+#' search may depend on the size of its batch. For many rows a [knn_search()] of your own is faster.
+#'
+#' @param object A [warpknn_layout].
+#' @param newdata A [knn_search()] of the new rows among the layout's rows, by the layout's metric.
+#'   Up to the layout's `k` of its columns are used. Or the new rows, in any form that it takes.
+#' @param reference If `newdata` is rows: the data that the layout was made from, or its index.
+#' @param epochs The number of passes. `NULL` is a third of the layout's. 0 gives the weighted
+#'   means.
+#' @inheritParams knn_graph
+#'
+#' @return A matrix with a row for each new row, and the layout's columns.
+#' @export
+#' @examples
+#' old <- iris[seq(1, 150, 2), 1:4]
+#' new <- iris[seq(2, 150, 2), 1:4]
+#' layout <- knn_umap(old, threads = 2)
+#' placed <- predict(layout, new, reference = old, threads = 2)
+#' plot(layout)
+#' points(placed, col = "red")
+predict.warpknn_layout <- function(object,
+                                   newdata,
+                                   ...,
+                                   reference = NULL,
+                                   epochs = NULL,
+                                   transposed = FALSE,
+                                   device = NULL,
+                                   threads = NULL,
+                                   progress = NULL) {
+  check_no_dots()
+  check_layout(object, "object")
+  check_supplied(newdata)
+  job <- umap_job(check_umap_info(object$info))
+  job$epochs <- check_epochs(epochs %||% ceiling(job$epochs / 3))
+  runtime <- runtime_settings(device, threads, progress, title = "Placing rows")
+  if (!is_result(newdata) && !is_radius(newdata)) {
+    rows <- check_layout_reference(reference, object, check_flag(transposed))
+    newdata <- knn_search(
+      reference, newdata, min(job$k, rows),
+      metric = job$metric, method = "exact", transposed = transposed, device = device,
+      threads = threads, progress = progress
+    )
+  }
+  job$k <- min(job$k, check_placeable(newdata, object))
+
+  coords <- if (nrow(newdata$idx) > 0) {
+    fixed <- object$coords / job$spread
+    job$spread * run_core(function() cpp_place_on_umap(unclass(newdata), fixed, job, runtime))
+  }
+  names <- list(rownames(newdata$idx), colnames(object$coords))
+  matrix(coords %||% double(), ncol = ncol(object$coords), dimnames = names)
+}
+
+# The settings of a layout reach the core, so they are checked as its coordinates are.
+check_umap_info <- function(info, call = caller_env()) {
+  fields <- c("k", "a", "b", "spread", "epochs", "learning_rate", "negative_rate", "repulsion")
+  least <- c(2, 1e-9, 0.5, 0.01, 0, 0, 0, 0)
+  most <- c(Inf, 1e9, 2, 100, 1e6, 100, 100, 100)
+  values <- unlist(info[fields])
+  is_intact <- is.numeric(values) && identical(names(values), fields) &&
+    isTRUE(all(values >= least & values <= most))
+  if (!is_intact) {
+    stop_input("{.arg object} must have {.field info} as it was returned.", call)
+  }
+  info
+}
+
+# Returns the number of rows that can be searched.
+check_layout_reference <- function(reference, layout, transposed, call = caller_env()) {
+  if (is.null(reference)) {
+    stop_input(
+      c(
+        "{.arg reference} is needed to place rows, since a layout holds no copy of its data.",
+        i = "Pass that data or its index, or pass a {.fn knn_search} as {.arg newdata}."
+      ),
+      call
+    )
+  }
+  described <- as_reference(reference, transposed, "reference", call)
+  check_layout_rows(described$rows, layout, "{.arg reference} has", call)
+  check_same_metric(layout$info$metric, described$metric %||% layout$info$metric, "reference", call)
+  max(described$live_rows %||% described$rows, 1)
+}
+
+# Checks a search among the rows of `layout`, and returns how many neighbours each query has.
+check_placeable <- function(search, layout, call = caller_env()) {
+  check_neighbours(search, "search", "newdata", call)
+  if (!is_search(search)) {
+    stop_input("{.arg newdata} must be a search for new rows, not a graph.", call)
+  }
+  check_layout_rows(search$info$n_reference, layout, "{.arg newdata} is a search among", call)
+  check_same_metric(layout$info$metric, search$info$metric, "newdata", call)
+  filled <- real_others(search, "newdata", call)
+  check_finite_distances(filled$dist, "newdata", call)
+  ncol(filled$dist)
+}
+
+check_layout_rows <- function(rows, layout, subject, call) {
+  if (rows != nrow(layout$coords)) {
+    stop_input(
+      paste(
+        subject, "{format_counted(rows, 'observation')}, but the layout has",
+        "{format_count(nrow(layout$coords))}."
+      ),
+      call
+    )
+  }
+}

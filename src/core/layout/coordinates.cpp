@@ -1,0 +1,96 @@
+#include "core/layout/coordinates.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/base/random.h"
+
+namespace warpknn {
+namespace {
+
+/// A column is spanned by those before it if they leave this share of its square, or less.
+constexpr double kSpanned = 1e-20;
+
+double total_mass(const std::vector<double>& masses, std::size_t rows) {
+  if (masses.empty()) return static_cast<double>(rows);
+  return std::accumulate(masses.begin(), masses.end(), 0.0);
+}
+
+}  // namespace
+
+Coordinates Coordinates::random(Shape shape, std::uint64_t seed) {
+  Coordinates drawn(shape);
+  for (std::size_t i = 0; i < drawn.values_.size(); ++i)
+    drawn.values_[i] = static_cast<double>(mix(seed, i) >> 11) * 0x1p-52 - 1;
+  return drawn;
+}
+
+void Coordinates::centre(const std::vector<double>& masses) {
+  std::vector<double> means(dims());
+  for (std::size_t row = 0; row < rows(); ++row) {
+    const double mass = masses.empty() ? 1 : masses[row];
+    for (std::size_t dim = 0; dim < dims(); ++dim) means[dim] += mass * (*this)[row][dim];
+  }
+  const double total = total_mass(masses, rows());
+  for (double& mean : means) mean /= total;
+  for (std::size_t row = 0; row < rows(); ++row) {
+    for (std::size_t dim = 0; dim < dims(); ++dim) (*this)[row][dim] -= means[dim];
+  }
+}
+
+void Coordinates::orthonormalise(const std::vector<double>& masses) {
+  const double total = total_mass(masses, rows());
+  // The mean products of a column with those before it, and last with itself.
+  const auto products_of = [&](std::size_t dim) {
+    std::vector<double> products(dim + 1);
+    for (std::size_t row = 0; row < rows(); ++row) {
+      const double* values = (*this)[row];
+      const double weighted = (masses.empty() ? 1 : masses[row]) * values[dim];
+      for (std::size_t other = 0; other <= dim; ++other)
+        products[other] += weighted * values[other];
+    }
+    for (double& product : products) product /= total;
+    return products;
+  };
+  for (std::size_t dim = 0; dim < dims(); ++dim) {
+    const std::vector<double> products = products_of(dim);
+    double left = 0;
+    for (std::size_t row = 0; row < rows(); ++row) {
+      double* values = (*this)[row];
+      values[dim] -= std::inner_product(values, values + dim, products.begin(), 0.0);
+      left += (masses.empty() ? 1 : masses[row]) * values[dim] * values[dim];
+    }
+    left /= total;
+    const double factor = left > kSpanned * products[dim] ? 1 / std::sqrt(left) : 0;
+    for (std::size_t row = 0; row < rows(); ++row) (*this)[row][dim] *= factor;
+  }
+}
+
+bool Coordinates::standardise() {
+  const auto divide_by_largest = [&] {
+    double largest = 0;
+    for (const double value : values_) largest = std::max(largest, std::abs(value));
+    if (largest == 0) return false;
+    for (double& value : values_) value /= largest;
+    return true;
+  };
+  // Differences from the first row are exactly zero if all are equal, which those from a mean may
+  // not be. Each division keeps the next step clear of overflow and underflow.
+  divide_by_largest();
+  for (std::size_t i = values_.size(); i-- > 0;) values_[i] -= values_[i % dims()];
+  if (!divide_by_largest()) return false;
+  centre();
+  std::vector<double> squares(dims());
+  for (std::size_t i = 0; i < values_.size(); ++i) squares[i % dims()] += values_[i] * values_[i];
+  const double widest = *std::max_element(squares.begin(), squares.end());
+  const double factor = std::sqrt(static_cast<double>(rows()) / widest);
+  for (double& value : values_) value *= factor;
+  return true;
+}
+
+void Coordinates::clamp(double limit) {
+  for (double& value : values_) value = std::clamp(value, -limit, limit);
+}
+
+}  // namespace warpknn

@@ -1,0 +1,53 @@
+# The share of each row's `k` nearest in `x` that are among its `k` nearest in `coords`.
+true_kept <- function(x, coords, k = 14) {
+  nearest <- function(rows) {
+    distances <- as.matrix(stats::dist(rows))
+    diag(distances) <- Inf
+    apply(distances, 1, rank, ties.method = "first") <= k
+  }
+  sum(nearest(x) & nearest(coords)) / (nrow(x) * k)
+}
+
+# The share of random (a, b, c) for which `x` and `coords` agree on whether b or c is nearer to a.
+kept_triplets <- function(x, coords, count = 20000) {
+  drawn <- withr::with_seed(1, matrix(sample(nrow(x), 3 * count, replace = TRUE), count))
+  is_nearer <- function(rows) {
+    from_first <- function(j) rowSums((rows[drawn[, 1], ] - rows[drawn[, j], ])^2)
+    from_first(2) < from_first(3)
+  }
+  mean(is_nearer(x) == is_nearer(coords))
+}
+
+# The share of the `placed` rows whose nearest in `coords` has their group.
+group_accuracy <- function(coords, groups, placed = NULL, placed_groups = groups) {
+  nn <- if (is.null(placed)) knn_graph(coords, 1, self = FALSE) else knn_search(coords, placed, 1)
+  mean(groups[nn$idx] == placed_groups)
+}
+
+# The greatest distance from a row to its fifth nearest, as a share of the layout's width.
+stray_share <- function(coords) {
+  max(knn_graph(coords, 5, self = FALSE)$dist) / max(apply(coords, 2, function(x) diff(range(x))))
+}
+
+# The symmetric graph that `knn_umap()` lays out, as a dense matrix.
+fuzzy_graph <- function(nn) {
+  others <- knn_trim(nn, n_others(nn), self = FALSE)
+  runtime <- runtime_settings("cpu", 2, FALSE, title = "Weights")
+  matrix(call_hook("fuzzy_graph", others$idx, others$dist, runtime), nrow(nn$idx))
+}
+
+# The same by its definition.
+fuzzy_oracle <- function(nn) {
+  others <- knn_trim(nn, n_others(nn), self = FALSE)
+  k <- ncol(others$idx) + 1
+  directed <- matrix(0, nrow(nn$idx), nrow(nn$idx))
+  for (row in seq_len(nrow(directed))) {
+    distances <- others$dist[row, ] / max(others$dist[row, ], 1e-300)
+    gaps <- pmax(distances - min(distances[distances > 0], 1), 0)
+    excess <- function(bandwidth) sum(exp(-gaps / bandwidth)) - log2(k)
+    least <- 1e-3 * max(sum(distances), 1) / k
+    bandwidth <- if (excess(least) < 0) uniroot(excess, c(least, 1e6), tol = 1e-12)$root else least
+    directed[row, others$idx[row, ]] <- exp(-gaps / bandwidth)
+  }
+  directed + t(directed) - directed * t(directed)
+}
