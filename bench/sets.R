@@ -1,4 +1,4 @@
-# What the benchmarks share: the sets of make_data.py, and timing.
+# What the benchmarks share: the sets of make_data.py, timing and memory.
 
 set_path <- function(folder, name) {
   list.files(folder, paste0("^", name, "[.].*[.]f64$"), full.names = TRUE)
@@ -31,6 +31,20 @@ time_runs <- function(run, times) {
     seconds[i] <- last$seconds
   }
   list(result = last$result, first = seconds[1], seconds = seconds[-1])
+}
+
+resident_bytes <- function(field) {
+  line <- grep(paste0("^", field, ":"), readLines("/proc/self/status"), value = TRUE)
+  1024 * as.numeric(gsub("[^0-9]", "", line))
+}
+
+# Runs `run` once. Gives its result, and how far it raised the memory of the process, on Linux.
+peak_bytes <- function(run) {
+  gc()
+  writeLines("5", "/proc/self/clear_refs")
+  before <- resident_bytes("VmRSS")
+  result <- run()
+  list(result = result, bytes = resident_bytes("VmHWM") - before)
 }
 
 format_runs <- function(runs) {

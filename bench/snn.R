@@ -9,18 +9,11 @@ library(warpknn)
 bench <- new.env()
 sys.source("bench/sets.R", bench)
 
-resident_bytes <- function(field) {
-  line <- grep(paste0("^", field, ":"), readLines("/proc/self/status"), value = TRUE)
-  1024 * as.numeric(gsub("[^0-9]", "", line))
-}
-
 # Runs `run` once, and prints how far that raised the memory of the process.
 print_peak <- function(run) {
-  gc()
-  writeLines("5", "/proc/self/clear_refs")
-  before <- resident_bytes("VmRSS")
-  graph <- run()
-  peak <- resident_bytes("VmHWM") - before
+  measured <- bench$peak_bytes(run)
+  graph <- measured$result
+  peak <- measured$bytes
   size <- as.numeric(utils::object.size(graph))
   cat(sprintf(
     "  %d entries, %.0f MB; peak %.0f MB, %.2f times the result\n",
