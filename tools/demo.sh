@@ -4,5 +4,5 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-tools/install.sh dataset-fashion-mnist r-cran-uwot
+tools/install.sh dataset-fashion-mnist
 Rscript tools/demo.R
