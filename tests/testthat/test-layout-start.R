@@ -61,3 +61,18 @@ test_that("a given start is rescaled, or refused with its fault", {
   expect_input_error(knn_umap(nn, init = replace(given, 3, NaN)), "missing or infinite")
   expect_input_error(knn_umap(nn, init = given * 0 + 0.1), "all equal")
 })
+
+test_that("far rows leave the start of the others as it was", {
+  withr::local_seed(1)
+  x <- gaussian_rows(1000, 2) %*% diag(2:1)
+  for (far in list(1, 1:100)) {
+    for (sentinel in c(1e4, 1e9, -3.4e38)) {
+      marked <- x
+      marked[far, 1] <- sentinel
+      for (init in list("pca", marked)) {
+        start <- start_of(marked, init = init)[-far, ]
+        expect_gt(min(stats::cancor(start, x[-far, ])$cor), 0.99)
+      }
+    }
+  }
+})

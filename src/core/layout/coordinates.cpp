@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/base/median.h"
 #include "core/base/random.h"
 
 namespace warpknn {
@@ -11,6 +12,8 @@ namespace {
 
 /// A column is spanned by those before it if they leave this share of its square, or less.
 constexpr double kSpanned = 1e-20;
+/// Rows within this many median distances of the centre are not outliers.
+constexpr double kInlierDistances = 8;
 
 double total_mass(const std::vector<double>& masses, std::size_t rows) {
   if (masses.empty()) return static_cast<double>(rows);
@@ -87,6 +90,28 @@ bool Coordinates::standardise() {
   const double factor = std::sqrt(static_cast<double>(rows()) / widest);
   for (double& value : values_) value *= factor;
   return true;
+}
+
+void Coordinates::compress_outliers() {
+  // Halves and the maximum norm cannot overflow.
+  std::vector<double> distances(rows());
+  for (std::size_t dim = 0; dim < dims(); ++dim) {
+    std::vector<double> column(rows());
+    for (std::size_t row = 0; row < rows(); ++row) column[row] = (*this)[row][dim] / 2;
+    const double middle = median(column);
+    for (std::size_t row = 0; row < rows(); ++row) {
+      (*this)[row][dim] = column[row] - middle;
+      distances[row] = std::max(distances[row], std::abs((*this)[row][dim]));
+    }
+  }
+  const double limit = kInlierDistances * nonzero_median(distances);
+  for (std::size_t row = 0; row < rows(); ++row) {
+    const double distance = distances[row];
+    if (distance <= limit) continue;
+    const double wanted = limit * (1 + std::log(distance) - std::log(limit));
+    for (std::size_t dim = 0; dim < dims(); ++dim)
+      (*this)[row][dim] = (*this)[row][dim] / distance * wanted;
+  }
 }
 
 void Coordinates::clamp(double limit) {

@@ -38,6 +38,11 @@ class Coordinates {
   /// 1. The values may be any finite ones. Returns false if all the rows are equal.
   bool standardise();
 
+  /// Moves each row that is over eight times the median distance from the columns' medians
+  /// towards them, so that its distance grows only as a logarithm. Rows keep their directions and
+  /// their order. All are then shifted and scaled alike. The values may be any finite ones.
+  void compress_outliers();
+
   /// Brings every value to within `limit` of zero.
   void clamp(double limit);
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <vector>
 
 #include "core/base/loops.h"
+#include "core/base/median.h"
 #include "core/base/random.h"
 #include "core/data/sparse.h"
 #include "core/data/subset.h"
@@ -17,6 +19,23 @@ constexpr std::size_t kSampledRows = 4096;
 constexpr std::size_t kSampledValues = std::size_t{1} << 21;
 constexpr std::size_t kLeastSampledRows = 256;
 constexpr int kIterations = 24;
+/// Beside a row this many times as large as most, rounding would start to hide the others' spread.
+constexpr double kGreatestRatio = 1e6;
+
+/// `rows` of `source`, less those that are far larger than most, as a code for a missing value is.
+std::vector<Row> without_huge_rows(const Source& source, const std::vector<Row>& rows) {
+  std::vector<double> largest(rows.size());
+  visit_nonzeros(RowSubset(source, rows), {0, static_cast<Row>(rows.size())},
+                 [&](Row row, std::uint32_t, double value) {
+                   largest[row] = std::max(largest[row], std::abs(value));
+                 });
+  const double limit = kGreatestRatio * nonzero_median(largest);
+  std::vector<Row> kept;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (largest[i] <= limit) kept.push_back(rows[i]);
+  }
+  return kept;
+}
 
 void add_multiple(double factor, const double* from, double* to, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) to[i] += factor * from[i];
@@ -38,7 +57,8 @@ Coordinates principal_scores(const Source& source, std::size_t dims, std::uint64
   const Shape shape = source.shape();
   const std::size_t width = mean_nonzeros(source).value_or(shape.cols) + 1;
   const std::size_t wanted = std::clamp(kSampledValues / width, kLeastSampledRows, kSampledRows);
-  const SparseCopy copy(RowSubset(source, draw_sample(wanted, shape.rows, seed)), workers);
+  const std::vector<Row> sampled = without_huge_rows(source, draw_sample(wanted, shape.rows, seed));
+  const SparseCopy copy(RowSubset(source, sampled), workers);
   const Source& sample = copy.rows();
   const Range all{0, static_cast<Row>(sample.shape().rows)};
   double unit = std::numeric_limits<double>::min();

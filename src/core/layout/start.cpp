@@ -188,6 +188,9 @@ Coordinates unscaled_start(const WeightedGraph& graph, const StartRequest& reque
 Coordinates start_layout(const WeightedGraph& graph, const StartRequest& request,
                          Workers& workers) {
   Coordinates places = unscaled_start(graph, request, workers);
+  // One far row would otherwise set the scale, and leave the rest closer together than the noise.
+  if (request.kind == StartKind::given || request.kind == StartKind::pca)
+    places.compress_outliers();
   if (!places.standardise() && request.kind == StartKind::given)
     throw InputError("Its rows are all equal, so they say nothing about where to start.");
   const Coordinates noise = Coordinates::random(places.shape(), mix(request.seed, 1));

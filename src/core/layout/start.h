@@ -24,7 +24,7 @@ struct StartRequest {
 };
 
 /// The start for a symmetric graph without loops or zero weights. It is centred, its widest column
-/// has a standard deviation of about 1, and no value is beyond 4. A little noise keeps any two
+/// has a standard deviation of up to 1, and no value is beyond 4. A little noise keeps any two
 /// vertices apart. Throws InputError if a given start has all its rows equal.
 Coordinates start_layout(const WeightedGraph& graph, const StartRequest& request, Workers& workers);
 

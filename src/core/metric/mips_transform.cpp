@@ -5,6 +5,7 @@
 
 #include "core/base/errors.h"
 #include "core/base/loops.h"
+#include "core/base/median.h"
 #include "core/data/rows.h"
 #include "core/metric/scaling.h"
 
@@ -30,14 +31,10 @@ double length_of(const double* row, std::size_t cols) {
 }
 
 void check_ratio(const std::vector<double>& norms) {
-  std::vector<double> positive;
-  std::copy_if(norms.begin(), norms.end(), std::back_inserter(positive),
-               [](double norm) { return norm > 0; });
-  if (positive.empty()) return;
-  const auto median = positive.begin() + static_cast<std::ptrdiff_t>(positive.size() / 2);
-  std::nth_element(positive.begin(), median, positive.end());
+  const double typical = nonzero_median(norms);
+  if (typical == 0) return;
   const auto longest = std::max_element(norms.begin(), norms.end());
-  if (*longest <= kGreatestRatio * *median) return;
+  if (*longest <= kGreatestRatio * typical) return;
   throw InputError(bad_row(longest - norms.begin(),
                            "too large: for the inner product, no row may be over 1e8 times as long "
                            "as the median row. Remove or rescale such rows."));

@@ -79,8 +79,9 @@ class BlockEpoch {
     count_ = count;
   }
 
-  /// Attracts along the selected edges. Each stage is a loop of its own, so that the costly one is
-  /// vectorised.
+  /// Attracts along the selected edges. At a squared distance s, the gradient is their difference
+  /// times -2 a b s^(b - 1) / (1 + a s^b), which is doubled to stand for the reverse edge too. Each
+  /// stage is a loop of its own, so that the costly one is vectorised.
   WARPKNN_INLINE void attract() {
     const std::size_t count = count_;
     float values[kBatchedEdges + W::kLanes];
@@ -106,7 +107,8 @@ class BlockEpoch {
     }
   }
 
-  /// Repels the vertices from `lane` on, one in each lane of a vector.
+  /// Repels the vertices from `lane` on, one in each lane of a vector. At a squared distance s,
+  /// the gradient is their difference times 2 b / (s (1 + a s^b)). The offset keeps that finite.
   WARPKNN_INLINE void repel(std::size_t lane) {
     Floats sums[kMostDims];
     std::fill_n(sums, dims(), Floats{});

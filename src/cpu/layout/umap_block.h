@@ -30,7 +30,9 @@ class TimedEdge {
   /// The source's place in its block.
   std::uint32_t lane() const { return bits_ & kLane; }
 
-  /// Whether the weight, added up once for each epoch, has just passed a whole number.
+  /// Whether the weight, added up once for each epoch, has just passed a whole number. The product
+  /// wraps around at 32 bits, which leaves the sum's fraction. The sum starts an epoch ahead,
+  /// because a weight of 1 is stored as slightly less and must still fire in epoch 0.
   bool fires(std::uint32_t epoch) const {
     const std::uint32_t weight = bits_ & ~kLane;
     return (epoch + 2) * weight < weight;
