@@ -6,13 +6,15 @@
 #' layouts.
 #'
 #' * One `seed` gives identical coordinates for one graph, at any number of threads and with any of
-#'   a processor's instruction sets. It does not use R's random numbers.
+#'   a processor's instruction sets. Another compiler or system may give another picture. It does
+#'   not use R's random numbers.
 #' * The layout reports how many neighbours it kept: see [warpknn_layout].
 #' * The search for neighbours runs on `device`. The layout itself runs on the CPU.
 #'
 #' @section The start:
-#' A layout keeps much of the arrangement that it starts from. Every start is centred and scaled to
-#' a standard deviation of `3 * spread`, and rows beyond four times that are brought in.
+#' A layout keeps much of the arrangement that it starts from. Every start is centred, and scaled
+#' so that its widest column has a standard deviation of `3 * spread`. Rows far from the rest are
+#' brought in, so that they neither set the scale nor stay stranded.
 #'
 #' * `"spectral"` takes the smoothest functions on the graph, in a time that is linear in its size.
 #'   If the graph is in pieces, those lie side by side: in the order of their first two principal
@@ -92,10 +94,8 @@ knn_umap <- function(x,
   check_layout_room(input$rows, settings)
 
   nn <- input$graph %||% layout_graph(input, settings$seed, runtime)
-  job <- c(umap_job(settings), list(
-    self = nn$info$self, scored = min(n_others(nn), scored_neighbours),
-    data = input$source, start = start$matrix
-  ))
+  settings$scored <- min(n_others(nn), scored_neighbours)
+  job <- c(umap_job(settings), list(self = nn$info$self, data = input$source, start = start$matrix))
   fit <- run_core(function() cpp_fit_umap(unclass(nn), job, runtime), list(arg = "init"))
   fit$coords <- spread * fit$coords
   new_layout(fit, "umap", nn, settings, now() - started)

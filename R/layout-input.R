@@ -99,10 +99,11 @@ check_layout_room <- function(rows, settings, call = caller_env()) {
   check_room(as.double(rows) * 32 * (settings$k + settings$dims), "The layout", cure, call)
 }
 
-# The default graph of the data in `input`.
+# The default graph of the data in `input`. It is wide enough to score the layout at any `k`.
 layout_graph <- function(input, seed, runtime, call = caller_env()) {
+  k <- as.integer(min(max(input$k, scored_neighbours + 1), input$rows))
   job <- list(
-    k = input$k, self = TRUE, metric = input$metric, recall = formals(knn_graph)$recall,
+    k = k, self = TRUE, metric = input$metric, recall = formals(knn_graph)$recall,
     seed = seed, method = "auto", descent = NULL
   )
   run_graph(input$table, job, runtime, call)

@@ -5,7 +5,14 @@ missing_colour <- "grey80"
 
 #' @rdname warpknn_layout
 #' @export
-plot.warpknn_layout <- function(x, colour = NULL, ...) {
+plot.warpknn_layout <- function(x,
+                                colour = NULL,
+                                ...,
+                                main = NULL,
+                                sub = NULL,
+                                xlab = NULL,
+                                ylab = NULL) {
+  check_no_dots()
   check_layout(x, "x")
   rows <- nrow(x$coords)
   key <- colour_key(colour, rows)
@@ -16,28 +23,52 @@ plot.warpknn_layout <- function(x, colour = NULL, ...) {
   colours <- key$palette[key$codes[drawn]]
 
   graphics::plot.new()
-  columns <- ceiling(length(key$labels) / 20)
-  set_window(across, up, columns * max(graphics::strwidth(key$labels, "inches") + 0.4, 0))
+  legend <- fit_legend(key)
+  set_window(across, up, legend$inches)
   if (rows <= most_drawn_points) {
     size <- min(max(30 / sqrt(rows), 0.25), 1)
     graphics::points(across, up, col = colours, pch = 16, cex = size)
   } else {
     draw_image(across, up, colours)
   }
-  if (columns > 0) {
-    graphics::legend("right", key$labels, col = key$shown, pch = 16, bty = "n", ncol = columns)
+  if (legend$inches > 0) {
+    draw_legend(key, legend$columns, legend$cex)
   }
-  graphics::title(...)
+  graphics::title(main, sub, xlab, ylab)
   invisible(x)
 }
 
-# Sets equal scales on both axes, and leaves about `inches` free on the right.
+draw_legend <- function(key, columns, cex, plot = TRUE) {
+  graphics::legend(
+    "right", key$labels,
+    col = key$shown, pch = 16, bty = "n", ncol = columns, cex = cex, plot = plot
+  )
+}
+
+# The `columns` that allow the largest text (`cex`) in half of the plot region, and the `inches` of
+# width that the legend then takes.
+fit_legend <- function(key) {
+  if (length(key$labels) == 0) {
+    return(list(inches = 0))
+  }
+  region <- graphics::par("pin")
+  inches <- function(columns, cex) {
+    box <- draw_legend(key, columns, cex, plot = FALSE)$rect
+    c(box$w, box$h) / graphics::xyinch()
+  }
+  sizes <- vapply(1:3, function(columns) min(region * c(0.5, 1) / inches(columns, 1), 1), 1)
+  columns <- which.max(sizes)
+  list(columns = columns, cex = sizes[[columns]], inches = inches(columns, sizes[[columns]])[[1]])
+}
+
+# Sets equal scales on both axes, and leaves `inches` free on the right.
 set_window <- function(across, up, inches) {
   size <- graphics::par("pin")
-  free <- size[[1]] - min(inches, size[[1]] / 2)
-  per_inch <- max(diff(range(across)) / free, diff(range(up)) / size[[2]])
+  free <- size[[1]] - inches
+  # R's own margin would move the rows towards the legend, so the margin is made here.
+  per_inch <- 1.08 * max(diff(range(across)) / free, diff(range(up)) / size[[2]])
   left <- mean(range(across)) - per_inch * free / 2
-  graphics::plot.window(left + c(0, per_inch * size[[1]]), range(up), asp = 1)
+  graphics::plot.window(left + c(0, per_inch * size[[1]]), range(up), xaxs = "i", asp = 1)
 }
 
 # Draws the rows as one image of the plot region.
@@ -64,11 +95,11 @@ colour_key <- function(colour, rows, call = caller_env()) {
   if (is.null(colour)) {
     return(list(palette = "grey20", codes = rep(1L, rows), labels = character()))
   }
-  if (!is.atomic(colour) || length(colour) != rows || is.complex(colour)) {
+  if (!is.atomic(colour) || length(colour) != rows || is.complex(colour) || is.raw(colour)) {
     expected <- paste("NULL or a vector of", format_counted(rows, "value"))
     stop_must_be(colour, expected, "colour", call)
   }
-  is_scale <- is.numeric(colour) || inherits(colour, c("Date", "POSIXct"))
+  is_scale <- is.numeric(colour) || inherits(colour, c("Date", "POSIXct", "difftime"))
   key <- if (is_scale) scale_key(colour) else level_key(as.factor(colour))
   key$palette <- c(key$palette, missing_colour)
   key$codes[is.na(key$codes)] <- length(key$palette)
@@ -100,6 +131,6 @@ scale_key <- function(values) {
   code <- function(x) findInterval(x, steps, all.inside = TRUE)
   list(
     palette = palette, codes = code(values),
-    labels = rev(format(breaks)), shown = rev(palette[code(breaks)])
+    labels = rev(format(breaks, digits = 15)), shown = rev(palette[code(breaks)])
   )
 }

@@ -42,7 +42,7 @@ predict.warpknn_layout <- function(object,
   runtime <- runtime_settings(device, threads, progress, title = "Placing rows")
   if (!is_result(newdata) && !is_radius(newdata)) {
     rows <- check_layout_reference(reference, object, check_flag(transposed))
-    newdata <- knn_search(
+    newdata <- search_new_rows(
       reference, newdata, min(job$k, rows),
       metric = job$metric, method = "exact", transposed = transposed, device = device,
       threads = threads, progress = progress
@@ -58,14 +58,27 @@ predict.warpknn_layout <- function(object,
   matrix(coords %||% double(), ncol = ncol(object$coords), dimnames = names)
 }
 
+# The errors of `knn_search()` name its own arguments, so this says which of the user's those are.
+search_new_rows <- function(..., call = caller_env()) {
+  rlang::try_fetch(knn_search(...), warpknn_error_input = function(cause) {
+    stop_warpknn(
+      "Can't search {.arg reference} (the index) for {.arg newdata} (the queries).",
+      "warpknn_error_input", call,
+      parent = cause
+    )
+  })
+}
+
 # The settings of a layout reach the core, so they are checked as its coordinates are.
 check_umap_info <- function(info, call = caller_env()) {
-  fields <- c("k", "a", "b", "spread", "epochs", "learning_rate", "negative_rate", "repulsion")
-  least <- c(2, 1e-9, 0.5, 0.01, 0, 0, 0, 0)
-  most <- c(Inf, 1e9, 2, 100, 1e6, 100, 100, 100)
-  values <- unlist(info[fields])
-  is_intact <- is.numeric(values) && identical(names(values), fields) &&
-    isTRUE(all(values >= least & values <= most))
+  ranges <- rbind(
+    k = c(2, Inf), a = c(1e-9, 1e9), b = c(0.5, 2), spread = c(0.01, 100), epochs = c(0, 1e6),
+    learning_rate = c(0, 100), negative_rate = c(0, 100), repulsion = c(0, 100),
+    seed = c(-2^53, 2^53)
+  )
+  values <- unlist(info[rownames(ranges)])
+  is_intact <- is.numeric(values) && identical(names(values), rownames(ranges)) &&
+    isTRUE(all(values >= ranges[, 1] & values <= ranges[, 2]))
   if (!is_intact) {
     stop_input("{.arg object} must have {.field info} as it was returned.", call)
   }

@@ -10,14 +10,15 @@
 #'   the settings, the graph's `recall`, and `kept`.
 #'
 #' `kept` is the share of a row's 14 nearest neighbours that are among its 14 nearest in the layout,
-#' from a sample of 4,000 rows. A narrower graph is scored on the neighbours that it has. A plane
-#' has little room, so `kept` falls as the rows grow in number: use it to compare layouts of one
-#' data set.
+#' from a sample of 4,000 rows. A narrower graph is scored on the neighbours that it has, and
+#' `info$scored` is their number. A plane has little room, so `kept` falls as the rows grow in
+#' number: use it to compare layouts of one data set.
 #'
 #' @param x A layout.
 #' @param colour `NULL`, or a value for each row. A factor, text or logicals get a legend, and
 #'   numbers a scale. Missing values are grey.
-#' @param ... For `plot()`, titles such as `main`, which go to [title()]. Otherwise ignored.
+#' @param ... Must be empty for `plot()`, and is otherwise ignored.
+#' @param main,sub,xlab,ylab Titles, as for [title()].
 #' @param row.names,optional Ignored.
 #'
 #' @return
@@ -79,7 +80,7 @@ print.warpknn_layout <- function(x, ...) {
       "Method: %s from a %s start on %s, in %s", format_counted(info$epochs, "epoch"),
       if (info$init == "matrix") "given" else info$init, info$device, format_seconds(info$seconds)
     ),
-    sprintf("Neighbours kept: %.3f", info$kept)
+    sprintf("Neighbours kept: %.3f of the nearest %d", info$kept, info$scored)
   ))
   invisible(x)
 }

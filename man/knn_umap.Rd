@@ -78,15 +78,17 @@ near each other. It takes data, or a graph from \code{\link[=knn_graph]{knn_grap
 layouts.
 \itemize{
 \item One \code{seed} gives identical coordinates for one graph, at any number of threads and with any of
-a processor's instruction sets. It does not use R's random numbers.
+a processor's instruction sets. Another compiler or system may give another picture. It does
+not use R's random numbers.
 \item The layout reports how many neighbours it kept: see \link{warpknn_layout}.
 \item The search for neighbours runs on \code{device}. The layout itself runs on the CPU.
 }
 }
 \section{The start}{
 
-A layout keeps much of the arrangement that it starts from. Every start is centred and scaled to
-a standard deviation of \code{3 * spread}, and rows beyond four times that are brought in.
+A layout keeps much of the arrangement that it starts from. Every start is centred, and scaled
+so that its widest column has a standard deviation of \code{3 * spread}. Rows far from the rest are
+brought in, so that they neither set the scale nor stay stranded.
 \itemize{
 \item \code{"spectral"} takes the smoothest functions on the graph, in a time that is linear in its size.
 If the graph is in pieces, those lie side by side: in the order of their first two principal

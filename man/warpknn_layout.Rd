@@ -8,7 +8,7 @@
 \alias{as.data.frame.warpknn_layout}
 \title{Layouts}
 \usage{
-\method{plot}{warpknn_layout}(x, colour = NULL, ...)
+\method{plot}{warpknn_layout}(x, colour = NULL, ..., main = NULL, sub = NULL, xlab = NULL, ylab = NULL)
 
 \method{print}{warpknn_layout}(x, ...)
 
@@ -22,7 +22,9 @@
 \item{colour}{\code{NULL}, or a value for each row. A factor, text or logicals get a legend, and
 numbers a scale. Missing values are grey.}
 
-\item{...}{For \code{plot()}, titles such as \code{main}, which go to \code{\link[=title]{title()}}. Otherwise ignored.}
+\item{...}{Must be empty for \code{plot()}, and is otherwise ignored.}
+
+\item{main, sub, xlab, ylab}{Titles, as for \code{\link[=title]{title()}}.}
 
 \item{row.names, optional}{Ignored.}
 }
@@ -45,9 +47,9 @@ the settings, the graph's \code{recall}, and \code{kept}.
 }
 
 \code{kept} is the share of a row's 14 nearest neighbours that are among its 14 nearest in the layout,
-from a sample of 4,000 rows. A narrower graph is scored on the neighbours that it has. A plane
-has little room, so \code{kept} falls as the rows grow in number: use it to compare layouts of one
-data set.
+from a sample of 4,000 rows. A narrower graph is scored on the neighbours that it has, and
+\code{info$scored} is their number. A plane has little room, so \code{kept} falls as the rows grow in
+number: use it to compare layouts of one data set.
 }
 \examples{
 layout <- knn_umap(iris[1:4], threads = 2)

@@ -36,6 +36,8 @@ test_that("a layout is as faithful as uwot's, and reports what it kept", {
   nn <- knn_graph(x, 15)
   layout <- knn_umap(nn)
   expect_equal(layout$info$kept, true_kept(x, layout$coords), tolerance = 1e-3)
+  narrow <- knn_umap(x, k = 4, epochs = 50)
+  expect_equal(narrow$info$kept, true_kept(x, narrow$coords), tolerance = 1e-3)
 
   skip_if_not_installed("uwot")
   withr::local_seed(1)

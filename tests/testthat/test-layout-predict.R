@@ -52,6 +52,7 @@ test_that("rows that don't belong to the layout are refused", {
   expect_input_error(predict(layout, new), "reference")
   expect_input_error(predict(layout, new, reference = new), "100 observations")
   expect_input_error(predict(layout, new[, 1:3], reference = old), "4 variables")
+  expect_input_error(predict(layout, replace(new, 1, NA), reference = old), "`newdata`")
   expect_input_error(predict(layout, new, reference = knn_index(old, metric = "cosine")), "cosine")
   expect_input_error(predict(layout, knn_graph(old)), "not a graph")
   expect_input_error(predict(layout, knn_search(new, old)), "100 observations")
@@ -60,7 +61,8 @@ test_that("rows that don't belong to the layout are refused", {
   near <- knn_search(old, new)
   expect_input_error(predict(layout, with_field(near, "idx", near$idx + 1000L)))
   expect_input_error(predict(with_field(layout, "coords", layout$coords * NA), near), "coords")
-  for (info in list(NULL, replace(layout$info, "k", -1), replace(layout$info, "a", NaN))) {
+  edited <- Map(replace, list(layout$info), c("k", "a", "seed"), list(-1, NaN, list(NULL)))
+  for (info in c(list(NULL), edited)) {
     expect_input_error(predict(with_field(layout, "info", info), near), "info")
   }
 })
