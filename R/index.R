@@ -6,8 +6,8 @@
 #'
 #' A search loads the index onto its device, which checks it and takes time in proportion to its
 #' size. The loaded copy is a cache: later searches reuse it, it is never saved, and it goes when R
-#' collects the index. An index has at most one copy for the CPU and one on a GPU, which it may share
-#' with those that [knn_add()] and [knn_remove()] make from it. When a GPU runs out of memory,
+#' collects the index. An index has at most one copy for the CPU and one on a GPU, which it may
+#' share with those that [knn_add()] and [knn_remove()] make from it. When a GPU runs out of memory,
 #' warpknn runs [gc()], drops the GPU copies of all indexes, and tries once more. `knn_release()`
 #' drops the copies of one index at once, unless another shares them. The index still works
 #' afterwards.

@@ -71,15 +71,19 @@ check_start <- function(init, input, dims, call = caller_env()) {
     }
     return(list(init = init))
   }
+  list(init = "matrix", matrix = check_start_matrix(init, input$rows, dims, call))
+}
+
+check_start_matrix <- function(init, rows, dims, call) {
   if (is_layout(init) || is.data.frame(init)) {
     init <- as.matrix(init)
   }
   if (!is.matrix(init) || !is_numeric_storage(init)) {
     stop_must_be(init, '"spectral", "pca", "random" or a numeric matrix', "init", call)
   }
-  if (nrow(init) != input$rows || ncol(init) != dims) {
+  if (nrow(init) != rows || ncol(init) != dims) {
     stop_input(
-      "{.arg init} must have {format_counted(input$rows, 'row')} and
+      "{.arg init} must have {format_counted(rows, 'row')} and
        {format_counted(dims, 'column')}, not {format_count(nrow(init))} and
        {format_count(ncol(init))}.",
       call
@@ -89,7 +93,7 @@ check_start <- function(init, input, dims, call = caller_env()) {
     stop_input("{.arg init} can't hold missing or infinite values.", call)
   }
   storage.mode(init) <- "double"
-  list(init = "matrix", matrix = init)
+  init
 }
 
 # Each neighbour gives up to two edges, which are held twice while they are joined. The places are

@@ -55,18 +55,19 @@ rows have.
 
 \code{knn_remove()} erases the rows' values, so they are in neither the new index nor anything that is
 saved or exported from it. The old index still holds them. An erased row keeps its number and its
-room, and for a time the numbers of the rows that were near it. After many removals a new index of
-the rest is smaller, and faster to load and search.
+room, and for a time the numbers of the rows that were near it. After many removals a new index
+of the rest is smaller, and faster to load and search.
 }
 \section{Small updates}{
 
 Adding or removing a row takes about a millisecond in a dense index of any size, and the next
-search has nothing to load. The new index shares the old one's unchanged rows and its loaded copy.
-Searches compare the added rows with each query, and drop the removed ones from their answers.
+search has nothing to load. The new index shares the old one's unchanged rows and its loaded
+copy. Searches compare the added rows with each query, and drop the removed ones from their
+answers.
 
 Once more than \code{2 * sqrt(n)} rows have been added, \code{knn_add()} links them into the graph. Once as
-many have been removed, the next search loads the index afresh and links the other rows around the
-gaps. Each takes time in proportion to the index.
+many have been removed, the next search loads the index afresh and links the other rows around
+the gaps. Each takes time in proportion to the index.
 
 Until then the shared copy holds the removed rows in this process's memory, and an approximate
 search may miss other neighbours than it would after \code{\link[=readRDS]{readRDS()}}, at the same recall.

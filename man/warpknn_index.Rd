@@ -24,8 +24,8 @@ it survives \code{\link[=saveRDS]{saveRDS()}}, forks and other R processes, on m
 
 A search loads the index onto its device, which checks it and takes time in proportion to its
 size. The loaded copy is a cache: later searches reuse it, it is never saved, and it goes when R
-collects the index. An index has at most one copy for the CPU and one on a GPU, which it may share
-with those that \code{\link[=knn_add]{knn_add()}} and \code{\link[=knn_remove]{knn_remove()}} make from it. When a GPU runs out of memory,
+collects the index. An index has at most one copy for the CPU and one on a GPU, which it may
+share with those that \code{\link[=knn_add]{knn_add()}} and \code{\link[=knn_remove]{knn_remove()}} make from it. When a GPU runs out of memory,
 warpknn runs \code{\link[=gc]{gc()}}, drops the GPU copies of all indexes, and tries once more. \code{knn_release()}
 drops the copies of one index at once, unless another shares them. The index still works
 afterwards.

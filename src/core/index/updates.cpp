@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/median.h"
 #include "core/base/random.h"
 
 namespace warpknn {
@@ -12,7 +13,7 @@ namespace {
 constexpr std::size_t kSmallGraph = 1024;
 /// A row keeps the scale if it is at most this many times the size of a typical sampled one.
 constexpr double kGreatestGrowth = 1e4;
-constexpr std::size_t kSampledRows = 15;
+constexpr std::size_t kScaleSampleRows = 15;
 
 double largest_value(const IndexRows& rows, Row row) {
   const RowView view = rows.row_view(row);
@@ -30,12 +31,9 @@ std::size_t most_pending_rows(std::size_t rows) {
 bool keeps_scale(const Index& index, const std::vector<Row>& rows) {
   if (!has_gain(index.metric)) return true;
   std::vector<double> sizes;
-  for (const Row row : draw_sample(kSampledRows, index.linked_rows(), 0)) {
-    const double size = largest_value(index.rows, row);
-    if (size > 0) sizes.push_back(size);
-  }
-  std::sort(sizes.begin(), sizes.end());
-  const double limit = sizes.empty() ? 0 : kGreatestGrowth * sizes[sizes.size() / 2];
+  for (const Row row : draw_sample(kScaleSampleRows, index.linked_rows(), 0))
+    sizes.push_back(largest_value(index.rows, row));
+  const double limit = kGreatestGrowth * nonzero_median(sizes);
   return std::all_of(rows.begin(), rows.end(),
                      [&](Row row) { return largest_value(index.rows, row) <= limit; });
 }

@@ -14,13 +14,13 @@
 namespace warpknn {
 namespace {
 
-constexpr std::size_t kSampledRows = 4096;
+constexpr std::size_t kMostSampledRows = 4096;
 /// Wide rows are sampled for about this many values, but never fewer rows than `kLeastSampledRows`.
 constexpr std::size_t kSampledValues = std::size_t{1} << 21;
 constexpr std::size_t kLeastSampledRows = 256;
-constexpr int kIterations = 24;
+constexpr int kSubspaceIterations = 24;
 /// Beside a row this many times as large as most, rounding would start to hide the others' spread.
-constexpr double kGreatestRatio = 1e6;
+constexpr double kHugeRatio = 1e6;
 
 /// `rows` of `source`, less those that are far larger than most, as a code for a missing value is.
 std::vector<Row> without_huge_rows(const Source& source, const std::vector<Row>& rows) {
@@ -29,7 +29,7 @@ std::vector<Row> without_huge_rows(const Source& source, const std::vector<Row>&
                  [&](Row row, std::uint32_t, double value) {
                    largest[row] = std::max(largest[row], std::abs(value));
                  });
-  const double limit = kGreatestRatio * nonzero_median(largest);
+  const double limit = kHugeRatio * nonzero_median(largest);
   std::vector<Row> kept;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (largest[i] <= limit) kept.push_back(rows[i]);
@@ -56,7 +56,8 @@ Coordinates principal_scores(const Source& source, std::size_t dims, std::uint64
                              Workers& workers) {
   const Shape shape = source.shape();
   const std::size_t width = mean_nonzeros(source).value_or(shape.cols) + 1;
-  const std::size_t wanted = std::clamp(kSampledValues / width, kLeastSampledRows, kSampledRows);
+  const std::size_t wanted =
+      std::clamp(kSampledValues / width, kLeastSampledRows, kMostSampledRows);
   const std::vector<Row> sampled = without_huge_rows(source, draw_sample(wanted, shape.rows, seed));
   const SparseCopy copy(RowSubset(source, sampled), workers);
   const Source& sample = copy.rows();
@@ -66,7 +67,7 @@ Coordinates principal_scores(const Source& source, std::size_t dims, std::uint64
                  [&](Row, std::uint32_t, double value) { unit = std::max(unit, std::abs(value)); });
 
   Coordinates axes = Coordinates::random({shape.cols, dims}, seed);
-  for (int iteration = 0; iteration < kIterations; ++iteration) {
+  for (int iteration = 0; iteration < kSubspaceIterations; ++iteration) {
     // Centring the scores stands for centring the rows, which would fill a sparse matrix. The
     // second time removes what rounding left of a large mean.
     Coordinates scores = project(sample, axes, unit, workers);

@@ -119,10 +119,10 @@ constexpr std::size_t kJoinRows = 1 + kJoinForward + kJoinReverse;
 static_assert(kJoinRows <= kBlockRows && kJoinRows < MemberSet::kCapacity);
 
 /// One end of a sampled edge.
-class Edge {
+class SampledEdge {
  public:
-  Edge() = default;
-  Edge(Row row, bool is_new) : bits_(row << 1 | (is_new ? 0 : 1)) {}
+  SampledEdge() = default;
+  SampledEdge(Row row, bool is_new) : bits_(row << 1 | (is_new ? 0 : 1)) {}
 
   Row row() const { return bits_ >> 1; }
   bool is_new() const { return (bits_ & 1) == 0; }
@@ -147,21 +147,22 @@ class Sample {
     std::size_t total = 0;
     for (auto& start : starts_) start.store(total += start, std::memory_order_relaxed);
     for_each_row(state.workers, rows, [&](Row row, Worker) {
-      for (const Edge edge : forward(row)) reverse_[--starts_[edge.row()]] = {row, edge.is_new()};
+      for (const SampledEdge edge : forward(row))
+        reverse_[--starts_[edge.row()]] = {row, edge.is_new()};
     });
   }
 
-  Span<Edge> forward(Row row) const { return {&forward_[row * width_], sizes_[row]}; }
+  Span<SampledEdge> forward(Row row) const { return {&forward_[row * width_], sizes_[row]}; }
 
   /// The rows whose `forward` has this one, in an order that depends on the threads.
-  Span<Edge> reverse(Row row) const {
+  Span<SampledEdge> reverse(Row row) const {
     return {reverse_.data() + starts_[row], starts_[row + 1] - starts_[row]};
   }
 
  private:
   /// Takes new entries before old ones, and near before far. Counts them at their other ends.
   void take(Row row, Span<Candidate> list) {
-    Edge* const edges = &forward_[row * width_];
+    SampledEdge* const edges = &forward_[row * width_];
     std::size_t size = 0;
     for (const bool is_new : {true, false}) {
       const std::size_t already = size;
@@ -180,8 +181,8 @@ class Sample {
   }
 
   std::size_t width_;
-  Buffer<Edge> forward_;
-  Buffer<Edge> reverse_;
+  Buffer<SampledEdge> forward_;
+  Buffer<SampledEdge> reverse_;
   std::vector<std::uint8_t> sizes_;
   std::vector<std::atomic<std::size_t>> starts_;
 };
@@ -191,8 +192,8 @@ class Members {
  public:
   /// Reorders the row's reverse edges in `sample`.
   Members(const Sample& sample, Row row, std::uint64_t seed) {
-    for (const Edge edge : sample.forward(row)) add(edge);
-    for (const Edge edge : choose(sample.reverse(row), mix(seed, row))) add(edge);
+    for (const SampledEdge edge : sample.forward(row)) add(edge);
+    for (const SampledEdge edge : choose(sample.reverse(row), mix(seed, row))) add(edge);
     add({row, false});
     std::copy_n(old_, size_ - fresh_, rows_ + fresh_);
   }
@@ -202,16 +203,17 @@ class Members {
 
  private:
   /// Up to `kJoinReverse` edges, new before old and otherwise at random.
-  static Span<Edge> choose(Span<Edge> edges, std::uint64_t seed) {
+  static Span<SampledEdge> choose(Span<SampledEdge> edges, std::uint64_t seed) {
     if (edges.size() <= kJoinReverse) return edges;
-    std::nth_element(edges.begin(), &edges[kJoinReverse], edges.end(), [seed](Edge a, Edge b) {
-      return a.is_new() != b.is_new() ? a.is_new() : mix(seed, a.row()) < mix(seed, b.row());
-    });
+    std::nth_element(
+        edges.begin(), &edges[kJoinReverse], edges.end(), [seed](SampledEdge a, SampledEdge b) {
+          return a.is_new() != b.is_new() ? a.is_new() : mix(seed, a.row()) < mix(seed, b.row());
+        });
     return edges.slice(0, kJoinReverse);
   }
 
   /// The first edge to a row decides whether it is new.
-  void add(Edge edge) {
+  void add(SampledEdge edge) {
     if (std::count(rows_, rows_ + fresh_, edge.row()) > 0) return;
     if (std::count(old_, old_ + size_ - fresh_, edge.row()) > 0) return;
     if (edge.is_new()) {

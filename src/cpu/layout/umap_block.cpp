@@ -193,20 +193,20 @@ WARPKNN_INLINE void run_block(const UmapBlock& block) {
   BlockEpoch<W, 0>(block).run();
 }
 
-void baseline(const UmapBlock& block) { run_block<Bits128>(block); }
+void run_baseline(const UmapBlock& block) { run_block<Bits128>(block); }
 #ifdef WARPKNN_WIDE_LEVELS
-WARPKNN_AVX2 void avx2(const UmapBlock& block) { run_block<Bits256>(block); }
-WARPKNN_AVX512 void avx512(const UmapBlock& block) { run_block<Bits512>(block); }
+WARPKNN_AVX2 void run_avx2(const UmapBlock& block) { run_block<Bits256>(block); }
+WARPKNN_AVX512 void run_avx512(const UmapBlock& block) { run_block<Bits512>(block); }
 #endif
 
 }  // namespace
 
 UmapKernel umap_kernel([[maybe_unused]] std::size_t lanes) {
 #ifdef WARPKNN_WIDE_LEVELS
-  if (lanes == Bits512::kLanes) return avx512;
-  if (lanes == Bits256::kLanes) return avx2;
+  if (lanes == Bits512::kLanes) return run_avx512;
+  if (lanes == Bits256::kLanes) return run_avx2;
 #endif
-  return baseline;
+  return run_baseline;
 }
 
 }  // namespace warpknn::cpu
