@@ -53,10 +53,10 @@ void copy_in_parallel(const From* from, std::size_t count, To* to, Workers& work
   });
 }
 
-/// 0, 1, ..., count - 1.
-inline std::vector<Row> count_up(std::size_t count) {
+/// The `count` numbers from `first` on.
+inline std::vector<Row> count_up(std::size_t count, Row first = 0) {
   std::vector<Row> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), Row{0});
+  std::iota(numbers.begin(), numbers.end(), first);
   return numbers;
 }
 

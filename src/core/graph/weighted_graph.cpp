@@ -37,7 +37,7 @@ double find_rate(const std::vector<double>& gaps, double target, double most) {
 }
 
 /// Sorts one vertex's edges and joins those with one target. Returns how many are left.
-Row join_edges(WeightedGraph::Edges<Edge> edges, Row vertex) {
+Row join_edges(Span<Edge> edges, Row vertex) {
   std::sort(edges.begin(), edges.end(), [](Edge a, Edge b) {
     return std::tie(a.target, a.weight) < std::tie(b.target, b.weight);
   });
@@ -83,8 +83,8 @@ WeightedGraph fuzzy_weights(const NeighbourTable& table, std::size_t k, Workers&
       const double mean = std::max(total, 1.0) / static_cast<double>(k);
       const double rate = find_rate(gaps, target, 1 / (kLeastBandwidth * mean));
       for (std::size_t col = 0; col < table.width; ++col) {
-        graph[row].first[col] = {table.neighbour(row, col),
-                                 static_cast<float>(std::exp(-rate * gaps[col]))};
+        graph[row][col] = {table.neighbour(row, col),
+                           static_cast<float>(std::exp(-rate * gaps[col]))};
       }
     }
   });
@@ -108,7 +108,7 @@ WeightedGraph fuzzy_union(const WeightedGraph& directed, Workers& workers) {
     std::copy_backward(directed[vertex].begin(), directed[vertex].end(), both[vertex].end());
     for (const Edge edge : directed[vertex]) {
       const Row place = incoming[edge.target].fetch_sub(1, std::memory_order_relaxed) - 1;
-      both[edge.target].first[place] = {vertex, edge.weight};
+      both[edge.target][place] = {vertex, edge.weight};
     }
   });
   for_each_index(vertices, workers,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/buffer.h"
+#include "core/base/span.h"
 #include "core/base/types.h"
 #include "core/base/workers.h"
 
@@ -30,16 +31,6 @@ struct Edge {
 /// The edges that leave each vertex, in compressed rows. Weights are not negative.
 class WeightedGraph {
  public:
-  template <class E>
-  struct Edges {
-    E* first;
-    E* last;
-
-    E* begin() const { return first; }
-    E* end() const { return last; }
-    std::size_t size() const { return last - first; }
-  };
-
   /// Vertex i has room for `degrees[i]` edges, which the caller must then write.
   explicit WeightedGraph(const std::vector<Row>& degrees);
 
@@ -49,11 +40,11 @@ class WeightedGraph {
   /// The number of edges of the vertices before this one, which may be `vertices()`.
   std::size_t start(std::size_t vertex) const { return starts_[vertex]; }
 
-  Edges<Edge> operator[](std::size_t vertex) {
-    return {edges_.data() + starts_[vertex], edges_.data() + starts_[vertex + 1]};
+  Span<Edge> operator[](std::size_t vertex) {
+    return {edges_.data() + starts_[vertex], starts_[vertex + 1] - starts_[vertex]};
   }
-  Edges<const Edge> operator[](std::size_t vertex) const {
-    return {edges_.data() + starts_[vertex], edges_.data() + starts_[vertex + 1]};
+  Span<const Edge> operator[](std::size_t vertex) const {
+    return {edges_.data() + starts_[vertex], starts_[vertex + 1] - starts_[vertex]};
   }
 
  private:

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/base/errors.h"
+#include "core/base/loops.h"
 #include "core/data/convert.h"
 #include "core/data/rows.h"
 
@@ -207,8 +208,7 @@ IndexRows store_rows(Precision precision, const IndexCall& call) {
 
 IndexRows append_rows(const Index& old, const IndexCall& call) {
   IndexRows rows = write_rows(old, starts_of(old), call);
-  std::vector<Row> added(call.data.shape().rows);
-  std::iota(added.begin(), added.end(), old.rows.shape().rows);
+  std::vector<Row> added = count_up(call.data.shape().rows, old.rows.shape().rows);
   // This throws for a bad row as loading would, but numbers it among the added rows alone.
   const IndexRows checked = rows.subset(std::move(added));
   SampleStatistics stats = sample_statistics(checked, old.metric, call.workers);

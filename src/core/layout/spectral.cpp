@@ -111,15 +111,17 @@ class Multilevel {
     Aggregates aggregates;
     if (graph.vertices() > kCoarsestVertices * (dims_ + 1))
       aggregates = aggregate(graph, workers_.progress());
-    Coordinates places = Coordinates::random({graph.vertices(), dims_}, seed_);
+    const Shape shape{graph.vertices(), dims_};
     if (aggregates.count <= dims_)
-      return smooth(graph, masses, std::move(places), std::max(sweeps, kFirstSweeps));
+      return smooth(graph, masses, Coordinates::random(shape, seed_),
+                    std::max(sweeps, kFirstSweeps));
 
     std::vector<double> coarse_masses(aggregates.count);
     for (Row vertex = 0; vertex < graph.vertices(); ++vertex)
       coarse_masses[aggregates.of[vertex]] += masses[vertex];
     const Coordinates coarse =
         solve(contract(graph, aggregates, workers_.progress()), coarse_masses);
+    Coordinates places(shape);
     for (Row vertex = 0; vertex < graph.vertices(); ++vertex)
       std::copy_n(coarse[aggregates.of[vertex]], dims_, places[vertex]);
     return smooth(graph, masses, std::move(places), sweeps);

@@ -1,7 +1,6 @@
 #include "core/verbs/index_build.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "core/backend/memory.h"
@@ -147,9 +146,7 @@ std::vector<Row> build_edges_among_copies(Backend& backend, const Index& index, 
 Buffer<Row> rank_new_rows(Backend& backend, const Index& index, Range added, std::size_t width,
                           Workers& workers) {
   const SearchSpace space(index.rows, index.metric, workers);
-  std::vector<Row> numbers(added.size());
-  std::iota(numbers.begin(), numbers.end(), added.begin);
-  const RowSubset queries(space.source(), std::move(numbers));
+  const RowSubset queries(space.source(), count_up(added.size(), added.begin));
   OwnedResult found({added.size(), width});
   SearchRequest request;
   request.recall = kAddedRecall;
@@ -248,8 +245,7 @@ BuiltIndex extend_index(Backend& backend, const Index& old, const IndexCall& cal
   BuiltIndex built{old, nullptr};
   Index& index = built.index;
   index.rows = append_rows(old, call);
-  std::vector<Row> added(call.data.shape().rows);
-  std::iota(added.begin(), added.end(), old.rows.shape().rows);
+  const std::vector<Row> added = count_up(call.data.shape().rows, old.rows.shape().rows);
   index.unlinked_rows += added.size();
   if (index.unlinked_rows <= most_pending_rows(index.linked_rows()) && keeps_scale(index, added))
     return built;

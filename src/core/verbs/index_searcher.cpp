@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <numeric>
 #include <utility>
 
 #include "core/base/loops.h"
@@ -73,9 +72,7 @@ bool should_share(const Searcher& earlier, const Index& index) {
 IndexSearcher::IndexSearcher(std::shared_ptr<const Searcher> linked, const Index& index,
                              Workers& workers)
     : linked_(std::move(linked)), index_(index), stale_(stale_rows(*linked_, index)) {
-  std::vector<Row> rows(index.unlinked_rows);
-  std::iota(rows.begin(), rows.end(), index.linked_rows());
-  rows = live_among(std::move(rows), index);
+  std::vector<Row> rows = live_among(count_up(index.unlinked_rows, index.linked_rows()), index);
   if (!rows.empty())
     unlinked_ = std::make_unique<Searcher>(*linked_, index, std::move(rows), workers);
 }

@@ -9,18 +9,13 @@ namespace {
 
 /// The standard deviation of the start, which makes it about 10 wide.
 constexpr double kStartDeviation = 3;
-/// The first steps at a learning rate of 1. New rows start near their places, so theirs are
-/// shorter.
-constexpr float kFittingStep = 1;
+/// New rows start near their places, so they take this share of the learning rate.
 constexpr float kPlacingStep = 0.25F;
 
 /// A row's own weights sum to log2(k), so about that many of its own edges fire in an epoch.
-UmapJob make_job(const UmapCall& call, const WeightedGraph& graph, Coordinates& places,
-                 float step) {
+UmapJob make_job(const UmapCall& call, const WeightedGraph& graph, Coordinates& places) {
   const auto fired = static_cast<std::uint32_t>(std::ceil(std::log2(call.neighbours.width + 1)));
-  UmapSettings settings = call.settings;
-  settings.learning_rate *= step;
-  return {graph, places, nullptr, fired * settings.negative_rate, settings, call.workers};
+  return {graph, places, nullptr, fired * call.settings.negative_rate, call.settings, call.workers};
 }
 
 }  // namespace
@@ -38,7 +33,7 @@ Coordinates fit_umap(LayoutOptimiser& optimiser, const UmapCall& call, const Sta
   });
 
   workers.progress().enter("optimising");
-  optimiser.optimise(make_job(call, graph, places, kFittingStep));
+  optimiser.optimise(make_job(call, graph, places));
   return places;
 }
 
@@ -59,7 +54,8 @@ Coordinates place_on_umap(LayoutOptimiser& optimiser, const UmapCall& call,
   });
 
   workers.progress().enter("optimising");
-  UmapJob job = make_job(call, graph, places, kPlacingStep);
+  UmapJob job = make_job(call, graph, places);
+  job.settings.learning_rate *= kPlacingStep;
   job.targets = &layout;
   optimiser.optimise(job);
   return places;

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "core/base/span.h"
 #include "cpu/base/parallel.h"
-#include "cpu/base/span.h"
 
 namespace warpknn::cpu {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "core/base/buffer.h"
 #include "core/base/neighbours.h"
-#include "cpu/base/span.h"
+#include "core/base/span.h"
 #include "cpu/simd/kernels.h"
 
 namespace warpknn::cpu {

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/buffer.h"
 #include "cpu/simd/vector.h"
 
 namespace warpknn::cpu {
@@ -75,7 +76,7 @@ class BlockEpoch {
       count += edge.fires(epoch) ? 1 : 0;
     }
     for (std::size_t i = 0; i < count; ++i)
-      __builtin_prefetch(block_.targets + selected_[i].target() * dims());
+      prefetch(block_.targets + selected_[i].target() * dims(), 1);
     count_ = count;
   }
 

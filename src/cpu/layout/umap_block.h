@@ -7,8 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/base/span.h"
 #include "core/layout/optimiser.h"
-#include "cpu/base/span.h"
 
 namespace warpknn::cpu {
 

@@ -10,7 +10,7 @@
 
 #include "core/base/buffer.h"
 #include "core/base/neighbours.h"
-#include "cpu/base/span.h"
+#include "core/base/span.h"
 #include "cpu/knn/lists.h"
 #include "cpu/tuning.h"
 

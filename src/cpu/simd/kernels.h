@@ -19,9 +19,9 @@
 
 #include "core/base/buffer.h"
 #include "core/base/neighbours.h"
+#include "core/base/span.h"
 #include "core/base/types.h"
 #include "core/metric/scaling.h"
-#include "cpu/base/span.h"
 
 namespace warpknn::cpu {
 

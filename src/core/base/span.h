@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <utility>
 
-namespace warpknn::cpu {
+namespace warpknn {
 
 template <class T>
 class Span {
@@ -34,4 +34,4 @@ class Span {
   std::size_t size_ = 0;
 };
 
-}  // namespace warpknn::cpu
+}  // namespace warpknn
