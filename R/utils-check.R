@@ -49,17 +49,13 @@ check_flag <- function(x, arg = caller_arg(x), call = caller_env()) {
 }
 
 check_count <- function(x, max = .Machine$integer.max, arg = caller_arg(x), call = caller_env()) {
-  if (!is_whole_number(x, 1, max)) {
-    stop_must_be(x, paste("a whole number from 1 to", format_count(max)), arg, call)
-  }
-  as.integer(x)
+  check_between(x, 1, max, whole = TRUE, arg = arg, call = call)
 }
 
 check_between <- function(x, min, max, whole = FALSE, arg = caller_arg(x), call = caller_env()) {
   if (!is_number(x) || x < min || x > max || (whole && x != trunc(x))) {
-    ends <- vapply(c(min, max), format, "", big.mark = ",", scientific = FALSE)
-    what <- paste(if (whole) "a whole number" else "a number", "from", ends[[1]], "to", ends[[2]])
-    stop_must_be(x, what, arg, call)
+    what <- if (whole) "a whole number" else "a number"
+    stop_must_be(x, paste(what, "from", format_count(min), "to", format_count(max)), arg, call)
   }
   if (whole) as.integer(x) else as.double(x)
 }
