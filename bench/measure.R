@@ -73,23 +73,17 @@ repeat_timing <- function(time, first, run) {
   list(result = latest$result, times = c(times, first = first$seconds), runs = length(seconds))
 }
 
-host_bytes <- function(field) {
-  line <- grep(paste0("^", field, ":"), readLines("/proc/self/status"), value = TRUE)
-  1024 * as.numeric(gsub("[^0-9]", "", line))
-}
-
 # Times a call, and gives as `memory` the process's peak beyond what it held before and the result,
 # and the GPU's peak beyond `run$idle_gpu`.
 time_and_weigh <- function(call, run) {
+  # The GPU's peak must not count the loaded copies of indexes that are no longer in use.
   gc()
   if (run$gpu) run$worker("watch")
-  cat("5", file = "/proc/self/clear_refs") # Resets VmHWM.
-  before <- host_bytes("VmRSS")
-  first <- bench$timed(call)
-  peak <- host_bytes("VmHWM")
+  weighed <- bench$peak_bytes(function() bench$timed(call))
+  first <- weighed$result
   gpu <- if (run$gpu) run$worker("peak") - run$idle_gpu else NA
   result <- as.numeric(object.size(first$result))
-  host <- max(peak - before - result, 0)
+  host <- max(weighed$bytes - result, 0)
   c(first, list(memory = as.list(c(host_mb = host, gpu_mb = gpu, result_mb = result) / 1e6)))
 }
 

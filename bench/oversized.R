@@ -29,7 +29,6 @@ make_file <- function() {
 measure <- function(path) {
   bench <- new.env()
   sys.source("bench/sets.R", bench)
-  sys.source("bench/measure.R", bench)
   x <- warpknn::read_vectors(path, lazy = TRUE)
   nn <- warpknn::knn_graph(x, device = "cpu")
   cat(sprintf(

@@ -33,7 +33,7 @@ time_runs <- function(run, times) {
   list(result = last$result, first = seconds[1], seconds = seconds[-1])
 }
 
-resident_bytes <- function(field) {
+host_bytes <- function(field) {
   line <- grep(paste0("^", field, ":"), readLines("/proc/self/status"), value = TRUE)
   1024 * as.numeric(gsub("[^0-9]", "", line))
 }
@@ -41,10 +41,10 @@ resident_bytes <- function(field) {
 # Runs `run` once. Gives its result, and how far it raised the memory of the process, on Linux.
 peak_bytes <- function(run) {
   gc()
-  writeLines("5", "/proc/self/clear_refs")
-  before <- resident_bytes("VmRSS")
+  writeLines("5", "/proc/self/clear_refs") # Resets VmHWM.
+  before <- host_bytes("VmRSS")
   result <- run()
-  list(result = result, bytes = resident_bytes("VmHWM") - before)
+  list(result = result, bytes = host_bytes("VmHWM") - before)
 }
 
 format_runs <- function(runs) {
