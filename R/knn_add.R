@@ -15,10 +15,9 @@
 #' of the rest is smaller, and faster to load and search.
 #'
 #' @section Small updates:
-#' Adding or removing a row takes about a millisecond in a dense index of any size, and the next
-#' search has nothing to load. The new index shares the old one's unchanged rows and its loaded
-#' copy. Searches compare the added rows with each query, and drop the removed ones from their
-#' answers.
+#' Adding or removing a row copies only its block of about a megabyte, and the next search has
+#' nothing to load. The new index shares the old one's other blocks and its loaded copy. Searches
+#' compare the added rows with each query, and drop the removed ones from their answers.
 #'
 #' Once more than `2 * sqrt(n)` rows have been added, `knn_add()` links them into the graph. Once as
 #' many have been removed, the next search loads the index afresh and links the other rows around
