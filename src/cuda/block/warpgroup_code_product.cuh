@@ -59,20 +59,7 @@ class WarpgroupCodeProduct : public WarpgroupProduct {
   }
 
   __device__ __forceinline__ void multiply_codes(std::uint64_t rows, std::uint64_t cols) {
-#define WARPKNN_SUMS(i) "+r"(bits_[i][0]), "+r"(bits_[i][1]), "+r"(bits_[i][2]), "+r"(bits_[i][3])
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n128k32.s32.s8.s8"
-        " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18,"
-        " %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35,"
-        " %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52,"
-        " %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63},"
-        " %64, %65, 1;"
-        : WARPKNN_SUMS(0), WARPKNN_SUMS(1), WARPKNN_SUMS(2), WARPKNN_SUMS(3), WARPKNN_SUMS(4),
-          WARPKNN_SUMS(5), WARPKNN_SUMS(6), WARPKNN_SUMS(7), WARPKNN_SUMS(8), WARPKNN_SUMS(9),
-          WARPKNN_SUMS(10), WARPKNN_SUMS(11), WARPKNN_SUMS(12), WARPKNN_SUMS(13), WARPKNN_SUMS(14),
-          WARPKNN_SUMS(15)
-        : "l"(rows), "l"(cols));
-#undef WARPKNN_SUMS
+    WARPKNN_WGMMA("k32.s32.s8.s8", "+r", bits_, rows, cols, "1");
   }
 
   int bits_[kValues / 2][4] = {};

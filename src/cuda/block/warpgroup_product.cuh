@@ -6,6 +6,25 @@
 
 #include "cuda/warp/tile.cuh"
 
+#define WARPKNN_GROUP(kind, group) \
+  kind((group)[0]), kind((group)[1]), kind((group)[2]), kind((group)[3])
+#define WARPKNN_GROUPS(kind, sums, i)                                   \
+  WARPKNN_GROUP(kind, (sums)[i]), WARPKNN_GROUP(kind, (sums)[(i) + 1]), \
+      WARPKNN_GROUP(kind, (sums)[(i) + 2]), WARPKNN_GROUP(kind, (sums)[(i) + 3])
+
+/// One wgmma of 64 by 128, which adds to 16 groups of four `sums` with the asm constraint `kind`.
+/// `types` ends the instruction's name, and `flags` are the operands after the two descriptors.
+#define WARPKNN_WGMMA(types, kind, sums, rows, cols, flags)                                        \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n128" types                                        \
+               " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17," \
+               " %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33,"  \
+               " %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49,"  \
+               " %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63},"           \
+               " %64, %65, " flags ";"                                                             \
+               : WARPKNN_GROUPS(kind, sums, 0), WARPKNN_GROUPS(kind, sums, 4),                     \
+                 WARPKNN_GROUPS(kind, sums, 8), WARPKNN_GROUPS(kind, sums, 12)                     \
+               : "l"(rows), "l"(cols))
+
 namespace warpknn::cuda {
 
 /// One warp's share of the products of 64 rows of one panel with 128 rows of another. Warp w of the
@@ -59,21 +78,7 @@ class WarpgroupProduct : public WarpTile<1, 128> {
 
  private:
   __device__ __forceinline__ void multiply(std::uint64_t rows, std::uint64_t cols) {
-#define WARPKNN_SUMS(i) \
-  "+f"(sums_[0][i][0]), "+f"(sums_[0][i][1]), "+f"(sums_[0][i][2]), "+f"(sums_[0][i][3])
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16"
-        " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18,"
-        " %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35,"
-        " %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52,"
-        " %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63},"
-        " %64, %65, 1, 1, 1, 0, 0;"
-        : WARPKNN_SUMS(0), WARPKNN_SUMS(1), WARPKNN_SUMS(2), WARPKNN_SUMS(3), WARPKNN_SUMS(4),
-          WARPKNN_SUMS(5), WARPKNN_SUMS(6), WARPKNN_SUMS(7), WARPKNN_SUMS(8), WARPKNN_SUMS(9),
-          WARPKNN_SUMS(10), WARPKNN_SUMS(11), WARPKNN_SUMS(12), WARPKNN_SUMS(13), WARPKNN_SUMS(14),
-          WARPKNN_SUMS(15)
-        : "l"(rows), "l"(cols));
-#undef WARPKNN_SUMS
+    WARPKNN_WGMMA("k16.f32.f16.f16", "+f", sums_[0], rows, cols, "1, 1, 1, 0, 0");
   }
 };
 
