@@ -88,22 +88,27 @@ SEXP layout_weights(SEXP neighbours, SEXP runtime) {
 }
 
 /// The places after t-SNE's first step from `coords`, and the divergence and the residual before
-/// it. The step has these two `weights`, and no limit on its length. Its repulsion is exact if
-/// `residual` is NULL, and otherwise on the grid for that.
-SEXP tsne_step(SEXP neighbours, SEXP coords, SEXP weights, SEXP residual, SEXP runtime) {
+/// it. The step has these two `weights`, and no limit on its length. Its `repulsion` is
+/// `on_grid` or else exact, and is the one that a fit takes for its `residual`.
+SEXP tsne_step(SEXP neighbours, SEXP coords, SEXP weights, SEXP repulsion, SEXP runtime) {
   return value_or_failure([&] {
     namespace tsne = warpknn::tsne;
     warpknn::r::Session session{Rcpp::List(runtime)};
     const auto layout = load_layout(neighbours, runtime, session.workers);
     const warpknn::Coordinates places = warpknn::r::as_coordinates(coords);
     const auto descent = layout->descend({places, nullptr});
-    const auto grid = tsne::ChargeGrid::covering(tsne::bounds_of(places), places.rows(),
-                                                 Rf_isNull(residual) ? 1 : as<double>(residual));
-    descent->prepare_repulsion(Rf_isNull(residual) ? nullptr : &grid);
+    const Rcpp::List choice(repulsion);
+    const auto residual = as<double>(choice["residual"]);
+    if (as<bool>(choice["on_grid"])) {
+      descent->prepare_grid_repulsion(
+          tsne::ChargeGrid::covering(tsne::bounds_of(places), places.rows(), residual));
+    } else {
+      descent->prepare_exact_repulsion(residual);
+    }
     const double divergence = descent->divergence();
     tsne::Step step;
-    step.attraction = static_cast<float>(REAL(weights)[0]);
-    step.repulsion = static_cast<float>(REAL(weights)[1]);
+    step.attraction = REAL(weights)[0];
+    step.repulsion = REAL(weights)[1];
     step.longest = tsne::Box::kFar;
     step.is_measured = true;
     descent->step(step);

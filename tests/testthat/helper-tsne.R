@@ -46,18 +46,20 @@ tsne_oracle <- function(p, coords, exaggeration = 1) {
 }
 
 # The same from the package, whose first step is 1.2 times the gradient times n times the rate. A
-# huge rate makes the rounding of the places negligible. The repulsion is exact, or else on the grid
-# that a fit takes for this `residual`.
-tsne_gradient <- function(graph, coords, exaggeration, residual = NULL) {
+# huge rate makes the rounding of the places negligible. The repulsion is the one, exact or
+# `on_grid`, that a fit takes for this `residual`.
+tsne_gradient <- function(graph, coords, exaggeration, residual, on_grid = FALSE) {
   rate <- 2^30
   weights <- rate * c(exaggeration, 1)
-  moved <- call_hook("tsne_step", graph, coords, weights, residual, hook_runtime())
+  repulsion <- list(residual = residual, on_grid = on_grid)
+  moved <- call_hook("tsne_step", graph, coords, weights, repulsion, hook_runtime())
   list(gradient = (unname(coords) - moved$coords) / (1.2 * rate * nrow(coords)), kl = moved$kl)
 }
 
 # The `residual` that a fit would measure.
 tsne_residual <- function(graph, coords, exaggeration) {
-  call_hook("tsne_step", graph, coords, c(1, 1 / exaggeration), NULL, hook_runtime())$residual
+  repulsion <- list(residual = 1, on_grid = FALSE)
+  call_hook("tsne_step", graph, coords, c(1, 1 / exaggeration), repulsion, hook_runtime())$residual
 }
 
 round_to_single <- function(x) {

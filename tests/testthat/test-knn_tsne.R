@@ -63,7 +63,7 @@ test_each_device("the grid is bounded however wide or narrow the layout is", {
   withr::local_seed(1)
   graph <- hook_graph(knn_graph(gaussian_rows(50, 2), 16), 5)
   for (coords in list(matrix(0, 50, 2), 1e-20 * gaussian_rows(50, 2), 1e9 * gaussian_rows(50, 1))) {
-    expect_true(all(is.finite(unlist(tsne_gradient(graph, coords, 1, residual = 1)))))
+    expect_true(all(is.finite(unlist(tsne_gradient(graph, coords, 1, 1, on_grid = TRUE)))))
   }
 })
 

@@ -2,7 +2,7 @@
 // `Forces`, which has the sums that each device takes in its own way:
 //
 // - `attract(graph, places, targets, attractions)`.
-// - `repel(AllPairs)`.
+// - `repel(AllPairs)`. Both give forces as floats or as doubles.
 // - `convolve(grid, sources, count, similarity)` returns the field of core/layout/tsne_grid.h,
 //   which lasts until the next call. `similarity` then includes each source's with itself.
 // - `bounds(places, count)` returns a Box, and waits for the device.
@@ -12,6 +12,8 @@
 #include <limits>
 #include <memory>
 #include <numeric>
+#include <optional>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -21,6 +23,10 @@
 #include "core/layout/tsne_grid.h"
 
 namespace warpknn::tsne {
+
+/// Floats leave the exact forces within 4e-7 of the repulsion's norm, which is 5e-5 of a gradient
+/// with this residual. Below it they are summed as doubles.
+constexpr double kLeastFloatResidual = 0.008;
 
 /// Reads Z on the device.
 struct Normaliser {
@@ -45,13 +51,15 @@ struct SquaredNorms {
 };
 
 /// The loop that moves the vertices.
-template <unsigned kDims>
+template <unsigned kDims, class Real>
 struct MoveVertex {
+  using Force = Point<kDims, Real>;
+
   Step step;
   unsigned dims;
   Normaliser normaliser;
-  const Point<kDims>* attractions;
-  const Point<kDims>* repulsions;
+  const Force* attractions;
+  const Force* repulsions;
   /// If there is a field, it stands for the `repulsions`.
   const Point<2>* field;
   ChargeGrid grid;
@@ -61,33 +69,35 @@ struct MoveVertex {
   /// The units of `norms` in a length of 1, which is the most that one vertex counts for.
   float norm_scale;
 
-  WARPKNN_LOOP void measure(std::int64_t& norm, Point<kDims> force) const {
-    relaxed::add(&norm,
-                 static_cast<std::int64_t>(product(std::min(force.squared(), 1.0F), norm_scale)));
+  /// The squared length, rounded down.
+  WARPKNN_LOOP std::int64_t units_in(Force force) const {
+    const float squared = point_cast<float>(force).squared();
+    return static_cast<std::int64_t>(product(std::min(squared, 1.0F), norm_scale));
   }
 
-  WARPKNN_LOOP Point<kDims> repulsion(std::size_t vertex) const {
-    if constexpr (kDims == 2) {
+  WARPKNN_LOOP Force repulsion(std::size_t vertex) const {
+    if constexpr (std::is_same_v<Force, Point<2>>) {
       if (field != nullptr) return grid.interpolate(field, places[vertex]);
     }
     return repulsions[vertex];
   }
 
   WARPKNN_LOOP void operator()(std::size_t vertex) const {
-    const auto mean = static_cast<float>(normaliser.mean(*normaliser.units));
-    Point<kDims> push{};
-    push.add(-step.repulsion / mean, repulsion(vertex));
+    const auto mean = static_cast<Real>(normaliser.mean(*normaliser.units));
+    Force push{};
+    push.add(-static_cast<Real>(step.repulsion) / mean, repulsion(vertex));
     if (dims == 1) push[1] = 0;
-    Point<kDims> gradient = push;
-    gradient.add(step.attraction, attractions[vertex]);
+    Force gradient = push;
+    gradient.add(static_cast<Real>(step.attraction), attractions[vertex]);
     if (step.is_measured) {
       SquaredNorms& sums = norms[vertex / SquaredNorms::kVertices];
-      measure(sums.gradient, gradient);
-      measure(sums.repulsion, push);
+      // The gradient is rounded up, or the tiny forces of a start would pass for rest.
+      relaxed::add(&sums.gradient, units_in(gradient) + 1);
+      relaxed::add(&sums.repulsion, units_in(push));
     }
     Motion<kDims> motion = motions[vertex];
     Point<kDims> place = places[vertex];
-    move(step, gradient, motion, place);
+    move(step, point_cast<float>(gradient), motion, place);
     motions[vertex] = motion;
     places[vertex] = place;
   }
@@ -124,32 +134,34 @@ class DeviceDescent final : public Descent {
         places_(upload(job.places)),
         fixed_(job.fixed != nullptr ? upload(*job.fixed) : Points()),
         sources_(job.fixed != nullptr ? fixed_ : places_),
-        attractions_(loops.template array<Point<kDims>>(places_.size())),
-        repulsions_(loops.template array<Point<kDims>>(std::max(places_.size(), fixed_.size()))),
+        floats_(force_arrays<float>()),
         motions_(filled(loops, places_.size(), at_rest())),
         similarity_(loops.template array<std::int64_t>(1)),
         // Z is under n^2, and the bits to spare are for terms that cancel.
         scale_(std::ldexp(1.0F, 56 - 2 * std::ilogb(static_cast<double>(sources_.size())))) {}
 
-  void prepare_repulsion(const ChargeGrid* grid) override {
+  void prepare_exact_repulsion(double residual) override {
     field_ = nullptr;
-    if (grid == nullptr) return repel(sources_);
+    if (residual >= kLeastFloatResidual) {
+      doubles_.reset();
+      return repel(sources_, floats_);
+    }
+    if (!doubles_) doubles_ = force_arrays<double>();
+    repel(sources_, *doubles_);
+  }
+
+  void prepare_grid_repulsion([[maybe_unused]] const ChargeGrid& grid) override {
     if constexpr (kDims == 2) {
-      grid_ = *grid;
+      doubles_.reset();
+      grid_ = grid;
       field_ = forces_.convolve(grid_, sources_.data(), sources_.size(), similarity());
     }
   }
 
   Box step(const Step& step) override {
-    if (field_ == nullptr && &sources_ != &places_) repel(places_);
-    forces_.attract(graph_.view, places_.data(), sources_.data(), attractions_.data());
     if (step.is_measured)
       norms_ = filled(loops_, ceil_div(places_.size(), SquaredNorms::kVertices), SquaredNorms{});
-    const float norm_scale = std::ldexp(1.0F, 62 - static_cast<int>(bits_below(places_.size())));
-    loops_.for_each("tsne_move", places_.size(),
-                    MoveVertex<kDims>{step, dims_, normaliser(), attractions_.data(),
-                                      repulsions_.data(), field_, grid_, motions_.data(),
-                                      places_.data(), norms_.data(), norm_scale});
+    doubles_ ? move_places(step, *doubles_) : move_places(step, floats_);
     return forces_.bounds(places_.data(), places_.size());
   }
 
@@ -202,6 +214,18 @@ class DeviceDescent final : public Descent {
  private:
   using Points = ArrayOf<Loops, Point<kDims>>;
 
+  template <class Real>
+  struct ForceArrays {
+    ArrayOf<Loops, Point<kDims, Real>> attractions;
+    ArrayOf<Loops, Point<kDims, Real>> repulsions;
+  };
+
+  template <class Real>
+  ForceArrays<Real> force_arrays() {
+    return {loops_.template array<Point<kDims, Real>>(places_.size()),
+            loops_.template array<Point<kDims, Real>>(std::max(places_.size(), fixed_.size()))};
+  }
+
   static Motion<kDims> at_rest() {
     Motion<kDims> motion{};
     std::fill_n(motion.gain.values, kDims, 1.0F);
@@ -222,9 +246,22 @@ class DeviceDescent final : public Descent {
     return {similarity_.data(), 1.0 / scale_, field_ != nullptr ? sources : 0, sources};
   }
 
-  void repel(const Points& places) {
-    forces_.repel(AllPairs<kDims>{places.data(), places.size(), sources_.data(), sources_.size(),
-                                  repulsions_.data(), similarity()});
+  template <class Real>
+  void repel(const Points& places, ForceArrays<Real>& arrays) {
+    forces_.repel(AllPairs<kDims, Real>{places.data(), places.size(), sources_.data(),
+                                        sources_.size(), arrays.repulsions.data(), similarity()});
+  }
+
+  template <class Real>
+  void move_places(const Step& step, ForceArrays<Real>& arrays) {
+    if (field_ == nullptr && &sources_ != &places_) repel(places_, arrays);
+    forces_.attract(graph_.view, places_.data(), sources_.data(), arrays.attractions.data());
+    const float norm_scale = std::ldexp(1.0F, 62 - static_cast<int>(bits_below(places_.size())));
+    loops_.for_each(
+        "tsne_move", places_.size(),
+        MoveVertex<kDims, Real>{step, dims_, normaliser(), arrays.attractions.data(),
+                                arrays.repulsions.data(), field_, grid_, motions_.data(),
+                                places_.data(), norms_.data(), norm_scale});
   }
 
   Loops& loops_;
@@ -234,8 +271,9 @@ class DeviceDescent final : public Descent {
   Points places_;
   Points fixed_;
   const Points& sources_;
-  Points attractions_;
-  Points repulsions_;
+  ForceArrays<float> floats_;
+  /// Stands for `floats_` while it is set.
+  std::optional<ForceArrays<double>> doubles_;
   ArrayOf<Loops, Motion<kDims>> motions_;
   ArrayOf<Loops, std::int64_t> similarity_;
   float scale_;

@@ -25,33 +25,43 @@ constexpr unsigned kMaxDims = 3;
 /// to the lower, until one is left.
 constexpr unsigned kPartialSums = 16;
 
-/// `kDims` is 2 or 3. A layout of one dimension has zeros in the second.
-template <unsigned kDims>
+/// `kDims` is 2 or 3. A layout of one dimension has zeros in the second. Places are floats, and
+/// forces are floats or doubles.
+template <unsigned kDims, class Real = float>
 struct alignas(kDims == 2 ? 8 : 16) Point {
-  float values[kDims];
+  Real values[kDims];
 
-  WARPKNN_SHARED float& operator[](unsigned dim) { return values[dim]; }
-  WARPKNN_SHARED float operator[](unsigned dim) const { return values[dim]; }
+  WARPKNN_SHARED Real& operator[](unsigned dim) { return values[dim]; }
+  WARPKNN_SHARED Real operator[](unsigned dim) const { return values[dim]; }
 
   WARPKNN_LOOP Point operator-(Point other) const {
     for (unsigned dim = 0; dim < kDims; ++dim) other[dim] = values[dim] - other[dim];
     return other;
   }
 
-  WARPKNN_LOOP void add(float factor, Point other) {
+  WARPKNN_LOOP void add(Real factor, Point other) {
     for (unsigned dim = 0; dim < kDims; ++dim) values[dim] += product(factor, other[dim]);
   }
 
-  WARPKNN_LOOP float squared() const {
-    float sum = product(values[0], values[0]);
+  WARPKNN_LOOP Real squared() const {
+    Real sum = product(values[0], values[0]);
     for (unsigned dim = 1; dim < kDims; ++dim) sum += product(values[dim], values[dim]);
     return sum;
   }
 };
 
+template <class To, unsigned kDims, class From>
+WARPKNN_LOOP Point<kDims, To> point_cast(Point<kDims, From> from) {
+  Point<kDims, To> to{};
+  for (unsigned dim = 0; dim < kDims; ++dim) to[dim] = static_cast<To>(from[dim]);
+  return to;
+}
+
 /// Adds one edge's term to an attraction.
-template <unsigned kDims>
-WARPKNN_LOOP void attract(Point<kDims>& sum, Point<kDims> difference, float weight) {
+template <unsigned kDims, class Real>
+WARPKNN_LOOP void attract(Point<kDims, Real>& sum, Point<kDims> place, Point<kDims> target,
+                          float weight) {
+  const auto difference = point_cast<Real>(place) - point_cast<Real>(target);
   sum.add(weight / (1 + difference.squared()), difference);
 }
 
@@ -98,20 +108,21 @@ struct SimilaritySum {
   /// The units in a similarity of 1: a power of two.
   float scale;
 
-  WARPKNN_LOOP std::int64_t units_in(float term) const {
-    return static_cast<std::int64_t>(product(term, scale));
+  template <class Real>
+  WARPKNN_LOOP std::int64_t units_in(Real term) const {
+    return static_cast<std::int64_t>(product(term, Real{scale}));
   }
 };
 
 /// Pairs for an exact repulsion. If `places` are the `sources`, none is paired with itself, and
 /// `similarity` is set. Otherwise that is left as it is.
-template <unsigned kDims>
+template <unsigned kDims, class Real>
 struct AllPairs {
   const Point<kDims>* places;
   std::size_t place_count;
   const Point<kDims>* sources;
   std::size_t source_count;
-  Point<kDims>* repulsions;
+  Point<kDims, Real>* repulsions;
   SimilaritySum similarity;
 };
 
@@ -123,8 +134,8 @@ struct Step {
   static constexpr float kLeastGain = 0.01F;
 
   /// The weights of the attraction, and of n / Z times the repulsion.
-  float attraction = 1;
-  float repulsion = 1;
+  double attraction = 1;
+  double repulsion = 1;
   float momentum = 0.8F;
   /// The greatest length of a velocity.
   float longest = 5;
@@ -174,16 +185,20 @@ class Descent {
  public:
   virtual ~Descent() = default;
 
-  /// Finds Z, and what else the repulsion needs of the sources as they now lie. It is exact if
-  /// `grid` is null. A grid must cover the sources and the places, in up to two dimensions.
-  virtual void prepare_repulsion(const ChargeGrid* grid) = 0;
+  /// Finds Z, and what else an exact repulsion needs of the sources as they now lie. The steps that
+  /// follow sum their forces in a precision that keeps a gradient with this `residual` within 1e-4.
+  virtual void prepare_exact_repulsion(double residual) = 0;
+
+  /// The same for a repulsion that is interpolated on `grid`, which must cover the sources and the
+  /// places, in up to two dimensions.
+  virtual void prepare_grid_repulsion(const ChargeGrid& grid) = 0;
 
   /// Moves the places, and returns their new bounds.
   virtual Box step(const Step& step) = 0;
 
   /// The norm of the gradient as a share of the norm of its repulsion, in the latest step that
   /// measured it. It falls as the attraction comes to cancel the repulsion, and the same error in
-  /// that then counts for more. It is 1 if the repulsion was too small to measure.
+  /// that then counts for more. Where the forces are too small to measure, it errs upwards.
   virtual double residual() = 0;
 
   /// Stores the vertices of a symmetric graph in the order of their places, which are in `box`.

@@ -19,8 +19,12 @@ constexpr std::size_t kExactSources = 5000;
 constexpr std::size_t kPairsPerNode = 64;
 /// For more sources than this, even the widest grid costs less than their pairs.
 constexpr std::size_t kMostExactSources = std::size_t{4} * tsne::kMaxPeriod;
-/// The residual is measured once in this many steps.
-constexpr std::uint32_t kMeasuringSteps = 10;
+/// The residual is measured once in this many steps. The number is odd, since near rest the residual
+/// alternates between a high and a low value.
+constexpr std::uint32_t kMeasuringSteps = 9;
+/// Below this residual a layout is at rest, and takes no more steps at its exaggeration. They would
+/// hardly move it, and their gradient would be lost in the rounding of the grid.
+constexpr double kRestingResidual = 1e-4;
 /// The vertices are reordered before this step, and then whenever the steps have grown fourfold.
 constexpr std::uint32_t kFirstReorder = 20;
 /// New rows may lie this far outside the bounds of their layout.
@@ -31,11 +35,11 @@ bool may_use_grid(Shape sources) { return sources.cols <= 2 && sources.rows > kE
 /// Takes a grid that suits the `residual`, unless the exact repulsion costs less.
 void prepare_repulsion(tsne::Descent& descent, Shape sources, const tsne::Box& box,
                        double residual) {
-  if (!may_use_grid(sources)) return descent.prepare_repulsion(nullptr);
+  if (!may_use_grid(sources)) return descent.prepare_exact_repulsion(residual);
   const auto grid = tsne::ChargeGrid::covering(box, sources.rows, residual);
   const bool is_exact = sources.rows <= kMostExactSources &&
                         sources.rows * sources.rows <= kPairsPerNode * grid.node_count();
-  descent.prepare_repulsion(is_exact ? nullptr : &grid);
+  is_exact ? descent.prepare_exact_repulsion(residual) : descent.prepare_grid_repulsion(grid);
 }
 
 float exaggeration_in(const TsneCall& call, std::uint32_t step) {
@@ -45,7 +49,7 @@ float exaggeration_in(const TsneCall& call, std::uint32_t step) {
 /// Step `number` of a fit whose places are in `box`. The learning rate is n / exaggeration.
 tsne::Step fitting_step(const TsneCall& call, std::uint32_t number, const tsne::Box& box) {
   tsne::Step step;
-  step.repulsion = 1 / exaggeration_in(call, number);
+  step.repulsion = 1.0 / exaggeration_in(call, number);
   if (number == kEarlySteps) step.momentum = 0;
   step.is_measured = number % kMeasuringSteps == 0;
   // Exaggeration shrinks a graph without clusters towards a point. Centring and zooming keep its
@@ -83,6 +87,7 @@ TsneFit fit_tsne(Backend& backend, const TsneCall& call, const StartRequest& sta
       next_reorder *= 4;
     }
     if (number == kEarlySteps && call.exaggeration != kEarlyExaggeration) residual = 1;
+    if (residual < kRestingResidual) continue;
     prepare_repulsion(*descent, start.shape, box, residual);
     const tsne::Step step = fitting_step(call, number, box);
     box = descent->step(step);
@@ -107,7 +112,7 @@ Coordinates place_on_tsne(Backend& backend, const TsneCall& call, const Coordina
   // A new row feels the forces that the layout's felt in its last step, with the layout's own Z.
   progress.enter("optimising");
   tsne::Step step;
-  step.repulsion = 1 / exaggeration_in(call, std::max(call.iterations, 1U) - 1);
+  step.repulsion = 1.0 / exaggeration_in(call, std::max(call.iterations, 1U) - 1);
   step.limits = tsne::bounds_of(layout);
   for (unsigned dim = 0; dim < layout.dims(); ++dim) {
     step.limits.low[dim] -= kPlacingMargin;
@@ -116,7 +121,8 @@ Coordinates place_on_tsne(Backend& backend, const TsneCall& call, const Coordina
   const auto descent = graph->descend(tsne::Job{places, &layout});
   // One grid serves all the steps.
   const auto grid = tsne::ChargeGrid::covering(step.limits, layout.rows(), tsne::kUsualResidual);
-  descent->prepare_repulsion(may_use_grid(layout.shape()) ? &grid : nullptr);
+  may_use_grid(layout.shape()) ? descent->prepare_grid_repulsion(grid)
+                               : descent->prepare_exact_repulsion(tsne::kUsualResidual);
   for (std::uint32_t number = 0; number < steps; ++number) {
     const Progress::Part part(progress, number, steps);
     progress.update(0);

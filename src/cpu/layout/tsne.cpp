@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -29,7 +30,8 @@ constexpr std::size_t kEdgesAhead = 256;
 constexpr std::size_t kBoundedPlaces = std::size_t{1} << 15;
 
 /// Adds up kPartialSums values, which are lost.
-WARPKNN_INLINE float fold_sums(float* sums) {
+template <class Real>
+WARPKNN_INLINE Real fold_sums(Real* sums) {
   WARPKNN_UNROLL
   for (std::size_t half = kPartialSums / 2; half > 0; half /= 2) {
     WARPKNN_UNROLL
@@ -43,12 +45,12 @@ struct OddLanes {
   static constexpr int source(int i, int /*lanes*/) { return i | 1; }
 };
 
-template <unsigned kDims>
+template <unsigned kDims, class Real>
 struct AttractionLoop {
   GraphView graph;
   const Point<kDims>* places;
   const Point<kDims>* targets;
-  Point<kDims>* attractions;
+  Point<kDims, Real>* attractions;
 
   template <class W>
   WARPKNN_INLINE void run(std::size_t first, std::size_t end) const {
@@ -56,14 +58,14 @@ struct AttractionLoop {
       const Edge* const edges = graph.edges + graph.starts[vertex];
       const std::size_t count = graph.starts[vertex + 1] - graph.starts[vertex];
       const Point<kDims> place = places[vertex];
-      Point<kDims> sums[kPartialSums] = {};
+      Point<kDims, Real> sums[kPartialSums] = {};
       std::size_t done = 0;
-      if constexpr (kDims == 2) {
+      if constexpr (kDims == 2 && std::is_same_v<Real, float>) {
         done = count - count % kPartialSums;
         add_rounds<W>(sums, place, {edges, done});
       }
       for (; done < count; ++done) {
-        tsne::attract(sums[done % kPartialSums], place - targets[edges[done].target],
+        tsne::attract(sums[done % kPartialSums], place, targets[edges[done].target],
                       edges[done].weight);
       }
       WARPKNN_UNROLL
@@ -108,22 +110,24 @@ struct AttractionLoop {
   }
 };
 
-template <unsigned kDims>
+template <unsigned kDims, class Real>
 struct RepulsionLoop {
-  tsne::AllPairs<kDims> pairs;
+  tsne::AllPairs<kDims, Real> pairs;
   /// The sources by dimension, each padded to `padded` values.
-  const float* columns;
+  const Real* columns;
   std::size_t padded;
   std::atomic<std::int64_t>& similarity;
 
   template <class W>
   WARPKNN_INLINE void run(std::size_t first, std::size_t end) const {
+    using Reals =
+        std::conditional_t<std::is_same_v<Real, float>, typename W::Floats, typename W::Doubles>;
     std::int64_t units = 0;
     for (std::size_t vertex = first; vertex < end; ++vertex) {
       // The last of these is for the similarities.
-      float sums[kDims + 1][kPartialSums];
-      for (std::size_t sum = 0; sum < kPartialSums; sum += W::kLanes)
-        add_pairs<W>(sums, sum, vertex);
+      Real sums[kDims + 1][kPartialSums];
+      for (std::size_t sum = 0; sum < kPartialSums; sum += simd::kLanesOf<Reals>)
+        add_pairs<Reals>(sums, sum, vertex);
       for (unsigned dim = 0; dim < kDims; ++dim)
         pairs.repulsions[vertex][dim] = fold_sums(sums[dim]);
       if (pairs.places == pairs.sources) units += pairs.similarity.units_in(fold_sums(sums[kDims]));
@@ -132,30 +136,29 @@ struct RepulsionLoop {
   }
 
   /// Sets a vector of the partial sums, from number `sum` on.
-  template <class W>
-  WARPKNN_INLINE void add_pairs(float (*sums)[kPartialSums], std::size_t sum,
+  template <class Reals>
+  WARPKNN_INLINE void add_pairs(Real (*sums)[kPartialSums], std::size_t sum,
                                 std::size_t vertex) const {
-    using Floats = typename W::Floats;
-    const Point<kDims> place = pairs.places[vertex];
+    const auto place = tsne::point_cast<Real>(pairs.places[vertex]);
     const auto self = pairs.places == pairs.sources ? static_cast<std::int32_t>(vertex) : -1;
     const auto count = static_cast<std::int32_t>(pairs.source_count);
-    typename W::Ints numbers;
-    simd::number_lanes(numbers, simd::LanesOf<Floats>{});
+    decltype(Reals{} < Reals{}) numbers;
+    simd::number_lanes(numbers, simd::LanesOf<Reals>{});
     numbers += static_cast<std::int32_t>(sum);
-    Floats totals[kDims + 1] = {};
+    Reals totals[kDims + 1] = {};
     for (std::size_t i = sum; i < padded; i += kPartialSums, numbers += kPartialSums) {
-      Floats difference[kDims];
-      Floats squared{};
+      Reals difference[kDims];
+      Reals squared{};
       WARPKNN_UNROLL
       for (unsigned dim = 0; dim < kDims; ++dim) {
         simd::load(difference[dim], columns + dim * padded + i);
         difference[dim] = place[dim] - difference[dim];
-        const Floats square = difference[dim] * difference[dim];
+        const Reals square = difference[dim] * difference[dim];
         squared = dim == 0 ? square : squared + square;
       }
-      Floats similar = 1 / (1 + squared);
-      similar = numbers != self ? similar : Floats{};
-      if (i + kPartialSums >= padded) similar = numbers < count ? similar : Floats{};
+      Reals similar = 1 / (1 + squared);
+      similar = numbers != self ? similar : Reals{};
+      if (i + kPartialSums >= padded) similar = numbers < count ? similar : Reals{};
       WARPKNN_UNROLL
       for (unsigned dim = 0; dim < kDims; ++dim) totals[dim] += similar * similar * difference[dim];
       totals[kDims] += similar;
@@ -171,24 +174,24 @@ class TsneForces {
   TsneForces(std::size_t lanes, Workers& workers)
       : lanes_(lanes), workers_(workers), convolution_(lanes, workers) {}
 
-  template <unsigned kDims>
+  template <unsigned kDims, class Real>
   void attract(GraphView graph, const Point<kDims>* places, const Point<kDims>* targets,
-               Point<kDims>* attractions) {
+               Point<kDims, Real>* attractions) {
     const std::size_t degree = graph.edge_count / graph.vertices + 1;
     run({graph.vertices, ceil_div(kItemPairs, degree)},
-        AttractionLoop<kDims>{graph, places, targets, attractions});
+        AttractionLoop<kDims, Real>{graph, places, targets, attractions});
   }
 
-  template <unsigned kDims>
-  void repel(const tsne::AllPairs<kDims>& pairs) {
+  template <unsigned kDims, class Real>
+  void repel(const tsne::AllPairs<kDims, Real>& pairs) {
     const std::size_t padded = round_up(pairs.source_count, kPartialSums);
-    columns_.resize(kDims * padded);
+    std::vector<Real> columns(kDims * padded);
     for (std::size_t i = 0; i < pairs.source_count; ++i) {
-      for (unsigned dim = 0; dim < kDims; ++dim) columns_[dim * padded + i] = pairs.sources[i][dim];
+      for (unsigned dim = 0; dim < kDims; ++dim) columns[dim * padded + i] = pairs.sources[i][dim];
     }
     std::atomic<std::int64_t> units{0};
     run({pairs.place_count, 4 * kItemPairs / (padded + 1) + 1},
-        RepulsionLoop<kDims>{pairs, columns_.data(), padded, units});
+        RepulsionLoop<kDims, Real>{pairs, columns.data(), padded, units});
     if (pairs.places == pairs.sources) *pairs.similarity.units = units;
   }
 
@@ -221,7 +224,6 @@ class TsneForces {
   std::size_t lanes_;
   Workers& workers_;
   GridConvolution convolution_;
-  std::vector<float> columns_;
 };
 
 }  // namespace

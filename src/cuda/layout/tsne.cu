@@ -25,8 +25,8 @@ constexpr unsigned kBoundsThreads = 512;
 constexpr std::size_t kMostBoundsBlocks = 128;
 
 /// Each of a vertex's partial sums is a lane's.
-template <unsigned kDims>
-__device__ Point<kDims> fold_sums(Point<kDims> sum) {
+template <unsigned kDims, class Real>
+__device__ Point<kDims, Real> fold_sums(Point<kDims, Real> sum) {
   for (unsigned dim = 0; dim < kDims; ++dim) sum[dim] = warp_sum<kPartialSums>(sum[dim]);
   return sum;
 }
@@ -36,12 +36,12 @@ __device__ inline Edge load_once(const Edge* edge) {
   return same_bits<Edge>(__ldcs(reinterpret_cast<const uint2*>(edge)));
 }
 
-template <unsigned kDims>
+template <unsigned kDims, class Real>
 struct AttractionJob {
   GraphView graph;
   const Point<kDims>* places;
   const Point<kDims>* targets;
-  Point<kDims>* attractions;
+  Point<kDims, Real>* attractions;
   /// A block takes this many vertices in a row, since those share most of their neighbours.
   std::size_t run;
 
@@ -49,7 +49,7 @@ struct AttractionJob {
     const Edge* const all = graph.edges + graph.starts[vertex];
     const auto count = static_cast<unsigned>(graph.starts[vertex + 1] - graph.starts[vertex]);
     const Point<kDims> place = places[vertex];
-    Point<kDims> sum{};
+    Point<kDims, Real> sum{};
     for (unsigned first = lane() % kPartialSums; first < count;
          first += kAttractionsInFlight * kPartialSums) {
       const auto exists = [&](unsigned i) { return first + i * kPartialSums < count; };
@@ -62,7 +62,7 @@ struct AttractionJob {
       for (unsigned i = 0; i < kAttractionsInFlight; ++i) others[i] = targets[edges[i].target];
 #pragma unroll
       for (unsigned i = 0; i < kAttractionsInFlight; ++i) {
-        if (exists(i)) tsne::attract(sum, place - others[i], edges[i].weight);
+        if (exists(i)) tsne::attract(sum, place, others[i], edges[i].weight);
       }
     }
     sum = fold_sums(sum);
@@ -70,8 +70,9 @@ struct AttractionJob {
   }
 };
 
-template <unsigned kDims>
-__global__ __launch_bounds__(kAttractionThreads) void attraction_kernel(AttractionJob<kDims> job) {
+template <unsigned kDims, class Real>
+__global__ __launch_bounds__(kAttractionThreads) void attraction_kernel(
+    AttractionJob<kDims, Real> job) {
   const std::size_t first = blockIdx.x * job.run;
   const std::size_t end = std::min(first + job.run, job.graph.vertices);
   for (std::size_t vertex = first + threadIdx.x / kPartialSums; vertex < end;
@@ -79,23 +80,23 @@ __global__ __launch_bounds__(kAttractionThreads) void attraction_kernel(Attracti
     job.attract(vertex);
 }
 
-template <unsigned kDims>
+template <unsigned kDims, class Real>
 struct RepelVertex {
-  tsne::AllPairs<kDims> pairs;
+  tsne::AllPairs<kDims, Real> pairs;
   Row first_vertex;
 
   __device__ void operator()(std::size_t item) const {
     const Row vertex = first_vertex + item;
     const bool is_source = pairs.places == pairs.sources;
-    const Point<kDims> place = pairs.places[vertex];
-    Point<kDims> sum{};
-    float similarities = 0;
+    const auto place = tsne::point_cast<Real>(pairs.places[vertex]);
+    Point<kDims, Real> sum{};
+    Real similarities = 0;
 #pragma unroll 4
     for (Row i = lane() % kPartialSums; i < static_cast<Row>(pairs.source_count);
          i += kPartialSums) {
       const Point<kDims> source = pairs.sources[i];
-      const Point<kDims> difference = place - source;
-      const float similarity = is_source && i == vertex ? 0 : 1 / (1 + difference.squared());
+      const auto difference = place - tsne::point_cast<Real>(source);
+      const Real similarity = is_source && i == vertex ? 0 : 1 / (1 + difference.squared());
       sum.add(product(similarity, similarity), difference);
       similarities += similarity;
     }
@@ -139,25 +140,25 @@ class TsneForces {
   explicit TsneForces(Context& context)
       : context_(context), convolution_(context), boxes_(context, kMostBoundsBlocks) {}
 
-  template <unsigned kDims>
+  template <unsigned kDims, class Real>
   void attract(GraphView graph, const Point<kDims>* places, const Point<kDims>* targets,
-               Point<kDims>* attractions) {
+               Point<kDims, Real>* attractions) {
     const Queue& queue = context_.queue();
     const std::size_t blocks = std::size_t{queue.processors} * kAttractionBlocks;
     const std::size_t run = round_up(ceil_div(graph.vertices, blocks), kAttractionTeams);
-    Kernel<AttractionJob<kDims>>("tsne_attract", attraction_kernel<kDims>)
+    Kernel<AttractionJob<kDims, Real>>("tsne_attract", attraction_kernel<kDims, Real>)
         .launch(queue, {ceil_div(graph.vertices, run), kAttractionThreads},
                 {graph, places, targets, attractions, run});
   }
 
-  template <unsigned kDims>
-  void repel(const tsne::AllPairs<kDims>& pairs) {
+  template <unsigned kDims, class Real>
+  void repel(const tsne::AllPairs<kDims, Real>& pairs) {
     const Queue& queue = context_.queue();
     if (pairs.places == pairs.sources) clear(queue, pairs.similarity);
     context_.in_slices(pairs.place_count, queue.budget(kLaunchPairs) / pairs.source_count,
                        [&](Range vertices) {
                          for_each<kPartialSums>(queue, "tsne_repel", vertices.size(),
-                                                RepelVertex<kDims>{pairs, vertices.begin});
+                                                RepelVertex<kDims, Real>{pairs, vertices.begin});
                        });
   }
 
