@@ -150,7 +150,8 @@ tsne <- function() {
     predict(layout, x[1:45, ], reference = x, epochs = 1)
   }
   for (dims in 1:3) {
-    layout <- knn_tsne(x[1:203, ], dims = dims, iterations = 2)
+    # A whole fit comes near enough to rest for forces in double precision.
+    layout <- knn_tsne(x[1:203, ], dims = dims)
     predict(layout, x[1:245, ], reference = x[1:203, ])
   }
 }
