@@ -84,8 +84,9 @@ learning rate is the number of rows divided by the exaggeration, and the momentu
 
 Every row repels every other. That sum is exact for up to 5,000 rows, in three dimensions, and
 whenever that is the cheaper way. Otherwise it is interpolated on a grid, in a time that is
-linear in the rows. The grid gets finer as the layout settles, so that the gradient stays within
-2\% until the layout is at rest, where it is lost in the rounding of single precision.
+linear in the rows. As the layout settles, exact sums turn to double precision and the grid gets
+finer, so that the gradient stays within 0.01\% or 2\%. A layout that comes to rest, with forces
+that cancel to one part in 10,000, skips the remaining steps at its exaggeration.
 
 A grid takes up to 190 MB in a default fit. After thousands of iterations it can reach its limit
 of 755 MB, at a width of about 700. A wider layout then gets a coarser grid.

@@ -1,33 +1,14 @@
-# The work of tools/coverage.sh, in a folder that holds the package's sources as warpknn/.
+# Reports the coverage that tools/coverage.sh has measured. It runs in a folder that holds covr's
+# counts as r-lines.csv, and gcov's beside the objects in warpknn/.
 
 least_percent <- 90
 
-# Builds and runs the suite, and gives the R lines' counts. gcov's are left beside the objects.
-run_suite <- function() {
-  # R's own -O2 stays, since the vector kernels crawl without it.
-  options(covr.flags = c(CXX17FLAGS = "-g0 --coverage", LDFLAGS = "--coverage"))
-  options(covr.gcov_args = "--no-output")
-  # There is only one core.
-  Sys.setenv(NOT_CRAN = "true", TESTTHAT_PARALLEL = "false")
-  suite <- bquote({
-    # Under covr, future sends its library path to workers that are busy, and takes their results
-    # for the reply. The tests' workers have that path already.
-    utils::assignInNamespace("addCovrLibPath", identity, "future")
-    testthat::test_dir(
-      .(normalizePath("warpknn/tests/testthat")),
-      package = "warpknn", load_package = "installed", reporter = "summary"
-    )
-  })
-  # covr warns that gcov has told it nothing.
-  suppressWarnings(covr::package_coverage(
-    "warpknn",
-    type = "none", code = deparse(suite), clean = FALSE
-  ))
-}
-
-r_lines <- function(coverage) {
-  lines <- covr::tally_coverage(coverage, by = "line")
-  data.frame(file = lines$filename, line = lines$line, ran = lines$value > 0)
+r_lines <- function() {
+  lines <- utils::read.csv("r-lines.csv")
+  lines <- lines[!grepl("RcppExports", lines$filename), ]
+  data.frame(
+    file = file.path("R", basename(lines$filename)), line = lines$line, ran = lines$value > 0
+  )
 }
 
 # gcovr adds up a header's counts over all that include it, where covr would take the least.
@@ -43,7 +24,7 @@ cpp_lines <- function() {
   }))
 }
 
-lines <- rbind(r_lines(run_suite()), cpp_lines())
+lines <- rbind(r_lines(), cpp_lines())
 utils::write.csv(lines[!lines$ran, c("file", "line")], "missed.csv", row.names = FALSE)
 
 layers <- c(

@@ -13,7 +13,19 @@ cd "$work"
 R CMD build --no-build-vignettes "$root"
 tar -x -z -f warpknn_*.tar.gz
 
+# R's own -O2 stays, since the vector kernels crawl without it.
+printf 'CXX17FLAGS += -g0 --coverage\nLDFLAGS += --coverage\n' >Makevars
+mkdir library
+export R_LIBS="$PWD/library" R_ENABLE_JIT=0
+WARPKNN_CUDA=no R_MAKEVARS_USER=$PWD/Makevars MAKEFLAGS=${MAKEFLAGS:--j$(nproc)} \
+  R CMD INSTALL --with-keep.source --with-keep.parse.data --no-byte-compile warpknn
+
 # Threads share gcov's counters. On several cores they lose counts, or if the counters are atomic
-# spend nearly all their time on them, so everything runs on one core.
+# spend nearly all their time on them, so the suite runs on one core. covr traces only this process,
+# since that takes seconds and the tests start many others.
 core=$(taskset --cpu-list --pid $$ | sed 's/.*[^0-9]//')
-WARPKNN_CUDA=no taskset --cpu-list "$core" Rscript "$root/tools/coverage.R"
+RUNNER=$root/tools/test.R TESTTHAT_PARALLEL=false taskset --cpu-list "$core" Rscript -e '
+  coverage <- covr::environment_coverage(asNamespace("warpknn"), Sys.getenv("RUNNER"))
+  write.csv(covr::tally_coverage(coverage, by = "line"), "r-lines.csv")' warpknn/tests/testthat
+
+Rscript "$root/tools/coverage.R"

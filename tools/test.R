@@ -8,7 +8,7 @@ Sys.setenv(NOT_CRAN = "true")
 Sys.setenv(TESTTHAT_PARALLEL = Sys.getenv("TESTTHAT_PARALLEL", "true"))
 
 # These files load Seurat or Bioconductor, after which each garbage collection takes about a second.
-# So they get processes of their own.
+# So they come last, in processes of their own if files run side by side.
 with_large_packages <- "^(interop.*|input-(containers|data-frame))$"
 
 run_files <- function(topics, path) {
@@ -24,7 +24,7 @@ run_folder <- function(path) {
   topics <- sub("^test-(.*)[.]R$", "\\1", list.files(path, "^test-.*[.]R$"))
   topics <- grep(Sys.getenv("WARPKNN_TEST_FILES"), topics, value = TRUE)
   stopifnot("No test file matches." = length(topics) > 0)
-  do.call(rbind, lapply(split(topics, !grepl(with_large_packages, topics)), run_files, path))
+  do.call(rbind, lapply(split(topics, grepl(with_large_packages, topics)), run_files, path))
 }
 
 tests <- do.call(rbind, lapply(commandArgs(trailingOnly = TRUE), run_folder))
@@ -32,4 +32,6 @@ failed <- tests$failed > 0 | tests$error
 skipped <- tests$skipped & !failed
 passed <- !failed & !skipped
 cat(sprintf("%d passed, %d failed, %d skipped\n", sum(passed), sum(failed), sum(skipped)))
-quit(status = as.integer(any(failed)))
+if (any(failed)) {
+  quit(status = 1)
+}
