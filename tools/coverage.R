@@ -13,11 +13,12 @@ r_lines <- function() {
 
 # gcovr adds up a header's counts over all that include it, where covr would take the least.
 cpp_lines <- function() {
-  stopifnot(system2("gcovr", "--root warpknn --exclude '.*RcppExports' --json gcov.json") == 0)
+  options <- "--root . --exclude '.*RcppExports' --exclude cpu/simd/ --json ../../gcov.json ."
+  stopifnot(withr::with_dir("warpknn/src", system2("gcovr", options)) == 0)
   do.call(rbind, lapply(jsonlite::read_json("gcov.json")$files, function(file) {
     lines <- Filter(function(line) !isTRUE(line[["gcovr/noncode"]]), file$lines)
     data.frame(
-      file = rep(file$file, length(lines)),
+      file = rep(file.path("src", file$file), length(lines)),
       line = vapply(lines, `[[`, 0, "line_number"),
       ran = vapply(lines, `[[`, 0, "count") > 0
     )

@@ -13,8 +13,12 @@ cd "$work"
 R CMD build --no-build-vignettes "$root"
 tar -x -z -f warpknn_*.tar.gz
 
-# R's own -O2 stays, since the vector kernels crawl without it.
-printf 'CXX17FLAGS += -g0 --coverage\nLDFLAGS += --coverage\n' >Makevars
+# R's own -O2 stays. The vector kernels are left out, since counters in their loops would make the
+# suite several times as slow.
+cat >Makevars <<END
+CXX17FLAGS += -g0 --coverage -fprofile-exclude-files=cpu/simd/
+LDFLAGS += --coverage
+END
 mkdir library
 export R_LIBS="$PWD/library" R_ENABLE_JIT=0
 WARPKNN_CUDA=no R_MAKEVARS_USER=$PWD/Makevars MAKEFLAGS=${MAKEFLAGS:--j$(nproc)} \
@@ -22,9 +26,11 @@ WARPKNN_CUDA=no R_MAKEVARS_USER=$PWD/Makevars MAKEFLAGS=${MAKEFLAGS:--j$(nproc)}
 
 # Threads share gcov's counters. On several cores they lose counts, or if the counters are atomic
 # spend nearly all their time on them, so the suite runs on one core. covr traces only this process,
-# since that takes seconds and the tests start many others.
+# since that takes seconds and the tests start many others. With covr loaded, future would send its
+# library path to workers that are busy, and take their results for the reply.
 core=$(taskset --cpu-list --pid $$ | sed 's/.*[^0-9]//')
 RUNNER=$root/tools/test.R TESTTHAT_PARALLEL=false taskset --cpu-list "$core" Rscript -e '
+  assignInNamespace("addCovrLibPath", identity, "future")
   coverage <- covr::environment_coverage(asNamespace("warpknn"), Sys.getenv("RUNNER"))
   write.csv(covr::tally_coverage(coverage, by = "line"), "r-lines.csv")' warpknn/tests/testthat
 
