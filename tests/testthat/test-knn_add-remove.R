@@ -109,3 +109,13 @@ test_that("an index with no rows left has no neighbours, under every metric", {
     }
   })
 })
+
+test_that("an index with removed rows and many copies is rebuilt from the right rows", {
+  withr::local_seed(1)
+  x <- rbind(flat_rows(1500, 12, rank = 4), matrix(0, 500, 12))
+  for_each_device(function(device) {
+    rebuilt <- knn_index(knn_remove(knn_index(x, degree = 8), 1:400), degree = 8)
+    nn <- knn_search(rebuilt, x[401:1400, ], 1, method = cagra(itopk = 16))
+    expect_gt(mean(nn$idx == 401:1400), 0.9)
+  })
+})

@@ -63,6 +63,9 @@ IndexRows::IndexRows(const BlockLayout& layout, std::vector<RowBlock> blocks)
 IndexRows IndexRows::subset(std::vector<Row> numbers) const {
   IndexRows some = *this;
   some.shape_.rows = numbers.size();
+  if (numbers_) {
+    for (Row& row : numbers) row = (*numbers_)[row];
+  }
   some.numbers_ = std::make_shared<std::vector<Row>>(std::move(numbers));
   return some;
 }

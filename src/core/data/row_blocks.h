@@ -57,10 +57,10 @@ class IndexRows final : public Source {
   /// Reads the `counts` of sparse blocks, and trusts their other arrays to be as long as those say.
   IndexRows(const BlockLayout& layout, std::vector<RowBlock> blocks);
 
-  /// A view of the rows with these ascending numbers. It may not be called on a subset.
+  /// A view of the rows with these ascending numbers.
   IndexRows subset(std::vector<Row> numbers) const;
 
-  /// A view of the first `count` rows. It may not be called on a subset.
+  /// A view of the first `count` rows.
   IndexRows first(std::size_t count) const;
 
   Shape shape() const override { return shape_; }
