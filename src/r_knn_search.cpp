@@ -9,7 +9,6 @@
 #include "backends.h"
 #include "core/verbs/grouped.h"
 #include "core/verbs/searcher.h"
-#include "core/verbs/separated_search.h"
 #include "core/verbs/two_valued.h"
 #include "glue/cache.h"
 #include "glue/errors.h"
@@ -71,8 +70,6 @@ Rcpp::List search_data(const Rcpp::List& data, const Rcpp::List& queries, const 
   const Searcher::OneOff rows{*source, metric_field(job), count};
   if (const auto coded = TwoValuedSearcher::load(*backend, rows, session.workers))
     return search(*coded, queries, job, session.workers);
-  if (const auto separated = SeparatedSearcher::load(*backend, rows, session.workers))
-    return search(*separated, queries, job, session.workers);
   return search(Searcher(*backend, rows, session.workers), queries, job, session.workers);
 }
 

@@ -20,6 +20,7 @@ constexpr DeviceTraits kTraits = [] {
   // Hyperplane pruning with margins rules out more pairs than a sample of queries shows.
   traits.costs.unpruned_pair = 0.8;
   traits.reading_queries = 16;
+  traits.separates_every_job = true;
   traits.finishes_by_probes = true;
   return traits;
 }();

@@ -134,6 +134,33 @@ test_that("large clusters are searched approximately, and the recall is that of 
   expect_no_faults(recall_faults(nn, knn_graph(x, method = "exact"), 0.9), "two clusters")
 })
 
+test_that("the CPU also separates the rows of NN-descent, and rows that do not fit", {
+  skip_without_cpu()
+  withr::local_options(warpknn.device = "cpu")
+  for (seed in tested_seeds(1:3)) {
+    withr::local_seed(seed)
+    kind <- names(close_row_makers)[[seed %% 5 + 1]]
+    metric <- c("manhattan", "euclidean")[[seed %% 2 + 1]]
+    x <- close_row_makers[[kind]](flat_rows(4000, 40, rank = 4))
+    streamed <- withr::with_options(
+      list(warpknn.cpu_memory = 2e6), knn_graph(x, 5, metric = metric, method = "exact")
+    )
+    descended <- knn_graph(x, 5, metric = metric, method = "nndescent")
+    faults <- c(
+      graph_faults(streamed, oracle(x, metric, sample(nrow(x), 20)), 5, near_ties = TRUE),
+      recall_faults(descended, streamed),
+      route_faults(descended, "nndescent"),
+      lacking(
+        "streaming" = streamed$info$streamed,
+        # An exact graph that is streamed whole has no cells.
+        "parts that fit" = streamed$info$cells > 0,
+        "few rows in double" = max(streamed$info$direct_rows, descended$info$direct_rows) < 400
+      )
+    )
+    expect_no_faults(faults, paste("seed", seed, kind, metric))
+  }
+})
+
 test_that("a bad value in a cluster is named by its row among all the rows", {
   withr::local_seed(1)
   x <- separated_rows(2500, 10, "sorted")

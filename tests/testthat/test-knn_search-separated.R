@@ -1,35 +1,88 @@
 # Batches among rows that are far closer to their neighbours than to the centre
-# (src/core/verbs/separated_search.h). Only the CPU divides these, since a GPU has its k-d tree.
+# (src/core/verbs/separated_search.cpp). Only the CPU divides these, since a GPU has its k-d tree.
 
 # A batch this small has no IVF lists, so only the balls take time for clustering.
 division_faults <- function(nn) {
   lacking("a division" = nn$info$device != "cpu" || "clustering" %in% names(nn$info$phases))
 }
 
+# The neighbours that batches too small to divide plain data find.
+undivided_search <- function(x, queries, ...) {
+  batches <- split(seq_len(nrow(queries)), seq_len(nrow(queries)) %/% 125)
+  found <- lapply(batches, function(rows) knn_search(x, queries[rows, , drop = FALSE], ...))
+  lapply(c(idx = "idx", dist = "dist"), function(part) do.call(rbind, lapply(found, `[[`, part)))
+}
+
+# Close rows, and `count` queries. The first 200 lie at all stages of the way from one row to
+# another, and so cross the shells.
+close_search_case <- function(seed, rows, count) {
+  kind <- names(close_row_makers)[[seed %% 5 + 1]]
+  metric <- c("euclidean", "cosine", "manhattan", "correlation")[[seed %% 4 + 1]]
+  data <- hold_out(close_row_makers[[kind]](gaussian_rows(rows + count, sample(17:24, 1))), count)
+  way <- 10^seq(-4, 0.3, length.out = 200)
+  data$queries[1:200, ] <- (1 - way) * data$queries[1:200, ] + way * data$x[101:300, ]
+  c(data, list(
+    metric = metric, k = sample(c(1, 15, 40), 1), label = paste("seed", seed, kind, metric),
+    checked = c(seq(1, 200, by = 20), count - 2:0)
+  ))
+}
+
 test_that("queries within, between and beyond close rows get the exact answer", {
-  metrics <- c("euclidean", "cosine", "manhattan", "correlation")
   for (seed in tested_seeds(1:6)) {
     withr::local_seed(seed)
-    kind <- names(close_row_makers)[[seed %% 5 + 1]]
-    metric <- metrics[[seed %% 4 + 1]]
-    data <- hold_out(close_row_makers[[kind]](gaussian_rows(5000, sample(17:24, 1))), 1000)
-    # These lie at all stages of the way from one row to another, and so cross the shells.
-    way <- 10^seq(-4, 0.3, length.out = 200)
-    data$queries[1:200, ] <- (1 - way) * data$queries[1:200, ] + way * data$x[101:300, ]
-    k <- sample(c(1, 15, 40), 1)
-    truth <- search_oracle(data$x, data$queries, metric, rows = c(seq(1, 200, by = 20), 998:1000))
+    case <- close_search_case(seed, 4000, 1000)
+    # Every other seed has a filter, which passes few of the first rows.
+    filter <- if (seed %% 2 == 0) which(stats::runif(4000) < seq(0, 2, length.out = 4000))
+    allowed <- is.null(filter) | seq_len(4000) %in% filter
+    truth <- search_oracle(case$x, case$queries, case$metric, allowed, case$checked)
     for_each_device(function(device) {
-      search <- function(...) knn_search(data$x, data$queries, k, metric = metric, ...)
-      nn <- search()
-      faults <- c(
-        search_faults(nn, truth, k, near_ties = TRUE),
-        division_faults(nn),
-        # A search with a filter reads the rows undivided.
-        lacking("the undivided answer" = same_graph(nn, search(filter = seq_len(4000))))
-      )
-      expect_no_faults(faults, paste(device, "seed", seed, kind, metric))
+      search <- function(f) f(case$x, case$queries, case$k, metric = case$metric, filter = filter)
+      nn <- search(knn_search)
+      faults <- c(search_faults(nn, truth, case$k, near_ties = TRUE), division_faults(nn))
+      if (nn$info$device == "cpu") {
+        is_same <- same_graph(nn, search(undivided_search))
+        faults <- c(faults, lacking("the undivided answer" = is_same))
+      }
+      expect_no_faults(faults, paste(device, case$label))
     })
   }
+})
+
+test_that("so does a small batch, among rows that a filter or groups leave or that do not fit", {
+  withr::local_seed(1)
+  # The zeros are copies, which no ball can tell apart.
+  data <- hold_out(clustered_rows(2600, 20, clusters = 4, spread = 1e7), 600)
+  data$x[1:200, ] <- 0
+  checked <- c(1:9, 600)
+  truth <- search_oracle(data$x, data$queries, rows = checked)
+  # The filter leaves some clusters without a row.
+  allowed <- data$x[, 1] > stats::median(data$x[, 1])
+  filtered <- search_oracle(data$x, data$queries, allowed = allowed, rows = checked)
+  for_each_device(function(device) {
+    nn <- knn_search(data$x, data$queries, 10)
+    expect_no_faults(c(search_faults(nn, truth, 10), division_faults(nn)), device)
+    nn <- knn_search(data$x, data$queries, 10, filter = which(allowed))
+    expect_no_faults(c(search_faults(nn, filtered, 10), division_faults(nn)), device)
+  })
+
+  skip_without_cpu()
+  withr::local_options(warpknn.device = "cpu")
+  streamed <- withr::with_options(
+    list(warpknn.cpu_memory = 4e5), knn_search(data$x, data$queries, 10)
+  )
+  expect_true(streamed$info$streamed)
+  expect_no_faults(c(search_faults(streamed, truth, 10), division_faults(streamed)), "streamed")
+})
+
+test_that("a large group divides its own rows", {
+  withr::local_seed(1)
+  data <- hold_out(clustered_rows(7000, 20, clusters = 4, spread = 1e7), 900)
+  group <- rep(1:2, c(100, 6000))
+  truth <- search_oracle(data$x, data$queries, allowed = group == 2, rows = c(1:9, 900))
+  for_each_device(function(device) {
+    nn <- knn_search(data$x, data$queries, 10, group = group, query_group = rep(2L, 900))
+    expect_no_faults(c(search_faults(nn, truth, 10), division_faults(nn)), device)
+  })
 })
 
 test_that("a query in a cluster of fewer than k rows takes the rest from the others", {
@@ -68,17 +121,45 @@ test_that("large batches are searched approximately, and the recall is that of a
   expect_no_faults(search_recall_faults(nn, exact, 0.9), "two clusters")
 })
 
-test_that("a large batch divides the rows of an index too, and keeps their numbers", {
+test_that("an index keeps its parts for any batch, and its rows keep their numbers", {
+  for (seed in tested_seeds(c(3, 4, 10))) {
+    withr::local_seed(seed)
+    case <- close_search_case(seed, 2000, 300)
+    live <- seq_len(2000) %% 10 != 1
+    allowed <- live & stats::runif(2000) < 0.7
+    oracle_of <- function(rows) search_oracle(case$x, case$queries, case$metric, rows, case$checked)
+    truth <- oracle_of(live)
+    filtered <- oracle_of(allowed)
+    index <- knn_remove(knn_index(case$x, metric = case$metric, degree = 4), which(!live))
+    for_each_device(function(device) {
+      search <- function(queries, ...) knn_search(index, queries, case$k, method = "exact", ...)
+      nn <- search(case$queries)
+      faults <- c(
+        search_faults(nn, truth, case$k, near_ties = TRUE),
+        division_faults(nn),
+        search_faults(search(case$queries, filter = which(allowed)), filtered, case$k, TRUE),
+        lacking("one query's answer" = search(case$queries[300, ])$idx == nn$idx[300, ])
+      )
+      expect_no_faults(faults, paste(device, case$label))
+    })
+  }
+})
+
+test_that("an index of close rows has edges that a beam search can follow", {
+  skip_without_cpu()
   withr::local_seed(1)
-  data <- hold_out(clustered_rows(4000, 20, clusters = 4, spread = 1e7), 1000)
-  live <- seq_len(3000) %% 10 != 1
-  truth <- search_oracle(data$x, data$queries, allowed = live, rows = c(1:9, 1000))
-  for_each_device(function(device) {
-    index <- knn_remove(knn_index(data$x, degree = 8), which(!live))
-    # This makes the IVF lists, so that the next search need not.
-    knn_search(index, data$queries, filter = which(live))
-    nn <- knn_search(index, data$queries, 10)
-    expect_no_faults(c(search_faults(nn, truth, 10), division_faults(nn)), device)
-    expect_same_graph(nn, knn_search(index, data$queries, 10, filter = which(live)))
-  })
+  withr::local_options(warpknn.device = "cpu")
+  data <- hold_out(cbind(sample(c(0, 1e9, 3e9), 7000, TRUE), flat_rows(7000, 20, rank = 4)), 1000)
+  index <- knn_index(data$x, degree = 16)
+  nn <- knn_search(index, data$queries, 10, method = cagra(itopk = 32))
+  expect_lt(nn$info$exact_rows, 100)
+  exact <- knn_search(data$x, data$queries, 10, method = "exact")
+  expect_no_faults(search_recall_faults(nn, exact, 0.95), "a short queue")
+
+  # This filter leaves the queries of one cluster no row near, and the others few.
+  filter <- which(data$x[, 1] > 0 & data$x[, 2] > 0)
+  nn <- knn_search(index, data$queries, 10, method = "cagra", filter = filter)
+  expect_gt(nn$info$exact_rows, 300)
+  exact <- knn_search(data$x, data$queries, 10, method = "exact", filter = filter)
+  expect_no_faults(search_recall_faults(nn, exact), "a filter")
 })

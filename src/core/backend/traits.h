@@ -60,6 +60,8 @@ struct DeviceTraits {
   /// A tight cluster gets a graph of its own only if a search of a k-d tree would look at this many
   /// of its rows (core/verbs/separated_graph.h).
   double least_separated_rows = 0;
+  /// Close rows are also separated for searches, named NN-descent and streamed graphs.
+  bool separates_every_job = false;
   /// The host's threads are idle while the device works, and no output is written before the end.
   bool leaves_host_idle = false;
   /// A few more probes often reach a graph's recall for less than a round of NN-descent costs.

@@ -34,8 +34,8 @@ constexpr double kLeastAngle = 1e-7;
 /// infinity, and so lie in no ball.
 class MappedDistance {
  public:
-  explicit MappedDistance(const CoverJob& job)
-      : metric_(job.stats.metric), cols_(job.source.shape().cols) {}
+  MappedDistance(const Source& source, Metric metric)
+      : metric_(metric), cols_(source.shape().cols) {}
 
   /// The row's `values` themselves, or else their unit row in `scratch`.
   const double* mapped(const double* values, std::vector<double>& scratch) const {
@@ -120,7 +120,7 @@ class BallPlacer {
  public:
   explicit BallPlacer(const CoverJob& job)
       : job_(job),
-        distance_(job),
+        distance_(job.source, job.stats.metric),
         sample_(job, kCloseSampled * static_cast<double>(job.source.shape().rows) / job.least_rows),
         open_(count_up(sample_.size())) {}
 
@@ -192,6 +192,15 @@ class BallPlacer {
   std::size_t close_pairs_ = 0;
 };
 
+/// Whether balls can be placed among such rows at all.
+bool may_cover(const Source& source, Metric metric, double least_rows) {
+  // Sparse rows are measured as dense ones, so they must store one in this many of their values.
+  constexpr std::size_t kSparsestShare = 16;
+  const Shape shape = source.shape();
+  return metric != Metric::hamming && static_cast<double>(shape.rows) >= 2 * least_rows &&
+         mean_nonzeros(source).value_or(shape.cols) * kSparsestShare >= shape.cols;
+}
+
 }  // namespace
 
 double least_close_rows(std::size_t rows) {
@@ -201,46 +210,41 @@ double least_close_rows(std::size_t rows) {
   return std::max(kLeastCloseRows, std::sqrt(static_cast<double>(rows)) / 2);
 }
 
-bool may_cover(const Source& source, Metric metric, double least_rows) {
-  // Sparse rows are measured as dense ones, so they must store one in this many of their values.
-  constexpr std::size_t kSparsestShare = 16;
-  const Shape shape = source.shape();
-  return metric != Metric::hamming && static_cast<double>(shape.rows) >= 2 * least_rows &&
-         mean_nonzeros(source).value_or(shape.cols) * kSparsestShare >= shape.cols;
-}
-
 bool may_need_balls(const CoverJob& job) {
+  if (!may_cover(job.source, job.stats.metric, job.least_rows)) return false;
   // Rows that only just repay a cover have 64 close pairs in such a sample, on average.
   constexpr std::size_t kLeastPairs = 8;
   const auto rows = static_cast<double>(job.source.shape().rows);
   const MappedSample sample(job, std::sqrt(128 * rows / job.least_rows));
-  const MappedDistance distance(job);
-  const double closeness = distance.closeness();
+  const MappedDistance distance(job.source, job.stats.metric);
+  const double closeness = distance.closeness() / job.times_nearer;
   std::size_t pairs = 0;
   for (std::size_t i = 0; i < sample.size() && pairs < kLeastPairs; ++i) {
     const double unit = distance.length(sample[i], job.stats.centre);
     for (std::size_t j = 0; unit > 0 && j < sample.size(); ++j) {
-      if (i != j && distance.between(sample[i], sample[j], unit, closeness) <= closeness) ++pairs;
+      const double apart = distance.between(sample[i], sample[j], unit, closeness);
+      if (apart > 0 && apart <= closeness) ++pairs;
     }
   }
   return pairs >= kLeastPairs;
 }
 
-BallCover::BallCover(const CoverJob& job) : job_(job), balls_(BallPlacer(job).place()) {
+BallCover::BallCover(const CoverJob& job)
+    : source_(job.source), metric_(job.stats.metric), balls_(BallPlacer(job).place()) {
   for (const Ball& ball : balls_) least_margin_ = std::min(least_margin_, ball.margin * ball.unit);
 }
 
-BallCover::Division BallCover::divide() const {
-  const MappedDistance distance(job_);
+BallCover::Division BallCover::divide(Workers& workers) const {
+  const MappedDistance distance(source_, metric_);
   const auto rest = static_cast<Row>(balls_.size());
   Division division{std::vector<std::vector<Row>>(parts()),
-                    std::vector<Row>(job_.source.shape().rows, rest)};
+                    std::vector<Row>(source_.shape().rows, rest)};
   std::mutex mutex;
   const auto lend = [&](Row row, Row part) {
     const std::lock_guard<std::mutex> lock(mutex);
     division.members[part].push_back(row);
   };
-  for_each_row(job_.source, job_.workers, [&](Row row, const double* values) {
+  for_each_row(source_, workers, [&](Row row, const double* values) {
     std::vector<double> scratch;
     const double* const mapped = distance.mapped(values, scratch);
     Row& owner = division.owners[row];
@@ -262,9 +266,9 @@ BallCover::Division BallCover::divide() const {
   std::vector<std::ptrdiff_t> borrowed;
   for (const std::vector<Row>& rows : division.members)
     borrowed.push_back(rows.end() - rows.begin());
-  for_each_in_turn(division.owners.size(), job_.workers.progress(),
+  for_each_in_turn(division.owners.size(), workers.progress(),
                    [&](Row row) { division.members[division.owners[row]].push_back(row); });
-  job_.workers.for_each(parts(), [&](std::size_t part, unsigned /*worker*/) {
+  workers.for_each(parts(), [&](std::size_t part, unsigned /*worker*/) {
     std::vector<Row>& rows = division.members[part];
     std::sort(rows.begin(), rows.begin() + borrowed[part]);
     std::inplace_merge(rows.begin(), rows.begin() + borrowed[part], rows.end());
@@ -277,10 +281,10 @@ bool BallCover::Division::divides() const {
                      [&](const std::vector<Row>& rows) { return rows.size() < owners.size(); });
 }
 
-std::vector<Row> BallCover::owners(const Source& queries) const {
-  const MappedDistance distance(job_);
+std::vector<Row> BallCover::owners(const Source& queries, Workers& workers) const {
+  const MappedDistance distance(source_, metric_);
   std::vector<Row> owners(queries.shape().rows);
-  for_each_row(queries, job_.workers, [&](Row query, const double* values) {
+  for_each_row(queries, workers, [&](Row query, const double* values) {
     std::vector<double> scratch;
     const double* const mapped = distance.mapped(values, scratch);
     const auto holds = [&](const Ball& ball) {
@@ -293,36 +297,36 @@ std::vector<Row> BallCover::owners(const Source& queries) const {
 
 bool BallCover::always_encloses(double distance) const {
   // The slack of `encloses` is far less than half of a margin.
-  return 2 * Scaling{job_.stats.metric}.mapped_distance(distance) < least_margin_;
+  return 2 * Scaling{metric_}.mapped_distance(distance) < least_margin_;
 }
 
 std::vector<Row> BallCover::strays(const Source& queries, const std::vector<Row>& owners,
-                                   const double* distances) const {
+                                   const double* distances, Workers& workers) const {
   std::vector<Row> doubtful;
-  for_each_in_turn(owners.size(), job_.workers.progress(), [&](Row query) {
+  for_each_in_turn(owners.size(), workers.progress(), [&](Row query) {
     if (!always_encloses(distances[query])) doubtful.push_back(query);
   });
   if (doubtful.empty()) return {};
 
-  job_.workers.progress().enter("pruning cells");
+  workers.progress().enter("pruning cells");
   const RowSubset subset(queries, std::move(doubtful));
   const std::vector<Row>& numbers = subset.rows();
   std::vector<std::uint8_t> is_enclosed(numbers.size());
-  for_each_row(subset, job_.workers, [&](Row i, const double* values) {
+  for_each_row(subset, workers, [&](Row i, const double* values) {
     is_enclosed[i] = encloses(owners[numbers[i]], values, distances[numbers[i]]) ? 1 : 0;
   });
   std::vector<Row> strays;
-  for_each_in_turn(numbers.size(), job_.workers.progress(), [&](Row i) {
+  for_each_in_turn(numbers.size(), workers.progress(), [&](Row i) {
     if (is_enclosed[i] == 0) strays.push_back(numbers[i]);
   });
   return strays;
 }
 
 bool BallCover::encloses(Row owner, const double* values, double distance) const {
-  const MappedDistance measure(job_);
+  const MappedDistance measure(source_, metric_);
   std::vector<double> scratch;
   const double* const mapped = measure.mapped(values, scratch);
-  const double reach = Scaling{job_.stats.metric}.mapped_distance(distance);
+  const double reach = Scaling{metric_}.mapped_distance(distance);
   // A part lacks only the rows that are inside an earlier shell, or outside its own.
   for (Row part = 0; part < owner; ++part) {
     const Ball& ball = balls_[part];

@@ -24,8 +24,9 @@ constexpr std::size_t kNarrowTreeCols = 16;
 /// The lowest `CoverJob::least_rows` that is worth a ball, among this many `rows`.
 double least_close_rows(std::size_t rows);
 
-/// Whether a source and a metric can be those of a CoverJob with these `least_rows`.
-bool may_cover(const Source& source, Metric metric, double least_rows);
+/// The `CoverJob::times_nearer` from which scans leave many rows to double precision. It suits a
+/// job that only so repays a division.
+constexpr double kBlurredNearer = 4;
 
 struct CoverJob {
   const Source& source;
@@ -37,14 +38,18 @@ struct CoverJob {
   Workers& workers;
   /// Each ball gets a margin for which `BallCover::always_encloses` this distance.
   double enclosed_distance = 0;
+  /// `may_need_balls` counts only the rows that are this many times nearer than close.
+  double times_nearer = 1;
 };
 
-/// False for nearly all data that needs no ball. It reads only a few dozen rows of that.
+/// False for nearly all data that needs no ball. It reads only a few dozen rows of that. Copies of
+/// a row need none, since no scale would tell them apart. A BallCover needs a job that passes.
 bool may_need_balls(const CoverJob& job);
 
 class BallCover {
  public:
-  /// Has no ball, unless the rows that need one would take much of a search's time.
+  /// Has no ball, unless the rows that need one would take much of a search's time. It keeps
+  /// nothing of the job but its source.
   explicit BallCover(const CoverJob& job);
 
   std::size_t parts() const { return balls_.size() + 1; }
@@ -58,10 +63,10 @@ class BallCover {
     /// False if some part has all the rows, since it would be divided for ever.
     bool divides() const;
   };
-  Division divide() const;
+  Division divide(Workers& workers) const;
 
   /// The part that would own each of the `queries`.
-  std::vector<Row> owners(const Source& queries) const;
+  std::vector<Row> owners(const Source& queries, Workers& workers) const;
 
   /// Whether any query's owner has every row within `distance` of it.
   bool always_encloses(double distance) const;
@@ -69,7 +74,7 @@ class BallCover {
   /// The ascending `queries` whose `owners` may lack a row that lies within their `distances`,
   /// which may be infinite.
   std::vector<Row> strays(const Source& queries, const std::vector<Row>& owners,
-                          const double* distances) const;
+                          const double* distances, Workers& workers) const;
 
   struct Ball {
     std::vector<double> centre;
@@ -83,7 +88,8 @@ class BallCover {
   /// Whether `owner` has every row within `distance` of a query that has these `values`.
   bool encloses(Row owner, const double* values, double distance) const;
 
-  CoverJob job_;
+  const Source& source_;
+  Metric metric_;
   std::vector<Ball> balls_;
   double least_margin_ = HUGE_VAL;
 };

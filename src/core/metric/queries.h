@@ -43,6 +43,8 @@ class Queries {
 
   bool is_sparse() const { return source_.is_sparse(); }
 
+  const Source& source() const { return source_; }
+
   /// The source's row for each query. Empty if they are all its rows.
   const std::vector<Row>& numbers() const { return rows_; }
 

@@ -46,6 +46,7 @@ void replace_answers(GraphOutput output, std::size_t count, const std::vector<Ro
 }
 
 void search_exactly(const Targets& targets, const QueryJob& given) {
+  if (targets.search_parts && targets.search_parts(given)) return;
   const ScanJob masked(targets, given);
   const QueryJob& job = masked.get();
   if (targets.device_index.search_by_exact_index(job, static_cast<double>(targets.shape.rows)))

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "core/base/owned_result.h"
@@ -34,6 +35,8 @@ struct Targets {
   double hit_factor = kHitFactor;
   /// May be null.
   const LargeGroups* copies = nullptr;
+  /// If set, it is offered each exact search first, and returns whether it has filled the output.
+  std::function<bool(const QueryJob&)> search_parts = nullptr;
 };
 
 /// A job that has the answers of `job`, but whose scans pass over surplus copies.

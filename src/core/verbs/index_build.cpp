@@ -13,6 +13,7 @@
 #include "core/index/optimise.h"
 #include "core/index/updates.h"
 #include "core/ivf/kmeans.h"
+#include "core/knn/ball_cover.h"
 #include "core/knn/nn_descent.h"
 #include "core/search/planner.h"
 #include "core/verbs/knn_graph.h"
@@ -26,6 +27,9 @@ constexpr std::size_t kTunedNeighbours = 16;
 constexpr std::size_t kMostRounds = 10;
 /// The recall of the lists of added rows, and of batched ones.
 constexpr double kAddedRecall = 0.95;
+/// Among rows that are this many times nearer than close, NN-descent finds hardly better edges than
+/// chance. Until then it is quicker than separation, which takes up to three times as long.
+constexpr double kUnrankedNearer = 32;
 
 /// The rows of each answer in turn.
 Buffer<Row> rankings(const OwnedResult& found, Workers& workers) {
@@ -38,9 +42,9 @@ Buffer<Row> rankings(const OwnedResult& found, Workers& workers) {
   return rows;
 }
 
-/// For rows that do not fit on the device together: builds their graph in batches, and optimises it
-/// on the host.
-std::vector<Row> build_edges_batched(Backend& backend, const Index& index, const SearchSpace& space,
+/// For rows that do not fit on the device together, or that need separation: builds their graph as
+/// knn_graph() would, and optimises it on the host.
+std::vector<Row> build_edges_on_host(Backend& backend, const Index& index, const SearchSpace& space,
                                      Graph graph, Workers& workers) {
   const std::size_t width = std::min(index.intermediate_degree, graph.rows - 1);
   Buffer<Row> ranked;
@@ -75,9 +79,13 @@ std::vector<Row> build_edges(Backend& backend, const Index& index, ListView<Row>
       shape.rows);
   if (shape.rows > 1 && !memory.fits(bytes)) {
     memory.require_all_memory(bytes);
-    return build_edges_batched(backend, index, space, {edges, shape.rows}, workers);
+    return build_edges_on_host(backend, index, space, {edges, shape.rows}, workers);
   }
   const SampleStatistics stats = sample_statistics(space.source(), space.metric(), workers);
+  CoverJob cover{space.source(), stats, least_close_rows(shape.rows), false, workers};
+  cover.times_nearer = kUnrankedNearer;
+  if (backend.traits().separates_every_job && may_need_balls(cover))
+    return build_edges_on_host(backend, index, space, {edges, shape.rows}, workers);
 
   // Only the tuning sample is ever answered, so most of this memory is never touched.
   const std::size_t others =

@@ -19,10 +19,11 @@ GraphCall as_exact(GraphCall call) {
 }
 
 GraphReport graph_of_any_size(Backend& backend, const GraphCall& call, SampleStatistics stats) {
-  if (fits_whole(backend, call, ValueType::float64)) {
-    const std::optional<GraphReport> separated = separated_graph(backend, call, stats);
+  const auto in_memory = [&] {
+    const std::optional<GraphReport> separated = separated_graph(backend, call, stats, false);
     return separated ? *separated : graph_in_memory(backend, call, stats);
-  }
+  };
+  if (fits_whole(backend, call, ValueType::float64)) return in_memory();
   const std::size_t neighbours = call.source.shape().rows * call.output.others();
   if (call.request.method != Method::descent &&
       backend.prefers_exact_index({call.source, stats.metric, neighbours, call.workers})) {
@@ -31,12 +32,15 @@ GraphReport graph_of_any_size(Backend& backend, const GraphCall& call, SampleSta
   const MemoryPlan memory(backend);
   // The rows may fit as floats, but the sample may have missed a value that needs a double.
   if (fits_whole(backend, call, stats.type)) scan_statistics(call.source, stats, call.workers);
-  if (fits_whole(backend, call, stats.type)) return graph_in_memory(backend, call, stats);
+  if (fits_whole(backend, call, stats.type))
+    return backend.traits().separates_every_job ? in_memory()
+                                                : graph_in_memory(backend, call, stats);
 
   memory.require_all_memory(
       memory.bytes(graph_workload(call, stats.type), call.source.shape().rows));
   try {
-    return batched_graph(backend, call, stats);
+    const std::optional<GraphReport> separated = separated_graph(backend, call, stats, true);
+    return separated ? *separated : batched_graph(backend, call, stats);
   } catch (const MemoryError&) {
     // Exact search has the shortest candidate lists, so it may fit where nothing else does.
     if (call.request.method != Method::automatic) throw;

@@ -20,6 +20,9 @@ namespace {
 constexpr std::size_t kKeptMatches = std::size_t{1} << 23;
 /// The kept matches that are placed in one item of work.
 constexpr std::size_t kPlacedMatches = std::size_t{1} << 16;
+/// Fewer queries than this are compared with their clusters in double sooner than close rows are
+/// separated.
+constexpr std::size_t kLeastSeparatedRadiusQueries = 1000;
 
 /// A counter for each query, which any thread may advance.
 class Cursors {
@@ -222,9 +225,9 @@ constexpr GraphOutput kNoAnswers{nullptr, nullptr, 0, false};
 }  // namespace
 
 void radius_graph(Backend& backend, const Source& source, Metric metric, const RadiusCall& call) {
+  RadiusCall among_others = call;
+  among_others.without_self = true;
   if (metric == Metric::inner_product) {
-    RadiusCall among_others = call;
-    among_others.without_self = true;
     return Searcher(backend, {source, metric, source.shape().rows}, call.workers)
         .search_radius(source, among_others);
   }
@@ -232,7 +235,7 @@ void radius_graph(Backend& backend, const Source& source, Metric metric, const R
   progress.enter("loading");
   const SampleStatistics sample = sample_statistics(source, metric, call.workers);
   require_fit(backend, Workload::of(Role::exact_graph, source, sample.type), source.shape().rows);
-  if (separated_radius_graph(backend, source, sample, call)) return;
+  if (separated_radius(backend, {source, source}, sample, among_others)) return;
   const auto dataset = backend.load(GraphJob{source, sample, kNoAnswers, call.workers});
 
   progress.enter("clustering");
@@ -287,6 +290,10 @@ void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call
   const SearchInputs inputs = space_.pairs_with(by_row.source());
   const Queries queries(by_row.source(), form);
   require_fit(*backend_, Workload::queries(queries.shape(), 0), queries.shape().rows);
+  if (!mips_rows && !is_empty && source.shape().rows >= kLeastSeparatedRadiusQueries &&
+      separated_radius(*backend_->clone(), inputs, stats_, call)) {
+    return;
+  }
   const QueryJob job{queries, nullptr, kNoAnswers, call.workers};
   const bool prunes = kmeans_.ivf_lists > 1 && source.shape().rows >= kLeastBatch;
   call.workers.progress().enter("reading queries");

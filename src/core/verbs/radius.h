@@ -37,8 +37,8 @@ struct RadiusCall {
   /// Called once, on the calling thread, with the number of matches of each query.
   std::function<std::vector<RadiusOutput>(const Lengths&)> allocate;
   Workers& workers;
-  /// Drops the match of query i with row i. `radius_graph` sets it under the inner product, where
-  /// it searches for the rows as if they were separate queries.
+  /// Drops the match of query i with row i. `radius_graph` sets it under the inner product and
+  /// for close rows, where it searches for the rows as if they were separate queries.
   bool without_self = false;
   /// Ascending rows that are no query's match.
   std::vector<Row> omitted = {};

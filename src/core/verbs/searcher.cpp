@@ -11,7 +11,6 @@
 #include "core/search/calibrate.h"
 #include "core/search/mips_search.h"
 #include "core/search/planner.h"
-#include "core/verbs/separated_search.h"
 
 namespace warpknn {
 namespace {
@@ -28,7 +27,8 @@ Searcher::Searcher(Backend& backend, const Index& index, Workers& workers) try
     : removed_(index.removed),
       live_(live_index(index.linked(), workers)),
       index_(live_.index),
-      space_(index_.rows, index.metric, workers, UnevenNorms::allow) {
+      space_(index_.rows, index.metric, workers, UnevenNorms::allow),
+      parts_kind_(index_.rows.is_sparse() ? Parts::for_one_search : Parts::kept) {
   load(backend, Role::index, workers);
   find_copies(workers);
 } catch (const InputError&) {
@@ -50,7 +50,8 @@ Searcher::Searcher(const Searcher& other, const Index& index, std::vector<Row> r
 }
 
 Searcher::Searcher(Backend& backend, const OneOff& job, Workers& workers)
-    : space_(SearchSpace::Incomplete{}, job.data, job.metric, workers) {
+    : space_(SearchSpace::Incomplete{}, job.data, job.metric, workers),
+      parts_kind_(job.are_strays ? Parts::none : Parts::for_one_search) {
   const CompleteRows complete = [&](const std::vector<double>& lengths) {
     const double* extras = space_.mips_rows()->complete(lengths, UnevenNorms::refuse, workers);
     stats_ = sample_statistics(space_.source(), space_.metric(), workers);
@@ -171,33 +172,17 @@ SearchCase Searcher::case_of(const QueryJob& job, const SearchRequest& request,
   return {scanned, index_, calibrated, request, share, space_.original_rows().shape().cols};
 }
 
-SearchReport Searcher::route(const QueryJob& job, const SearchRequest& request,
-                             std::size_t passing) const {
+SearchReport Searcher::route(const QueryJob& job, const SearchRequest& request, std::size_t passing,
+                             bool may_divide) const {
+  if (may_divide) {
+    if (const auto separated = search_separated(job, request, passing)) return *separated;
+  }
   if (!is_loaded()) return batched_scan(job, request.method);
-  const SearchCase given = case_of(job, request, passing);
+  SearchCase given = case_of(job, request, passing);
+  if (may_divide) given.targets.search_parts = exact_search_of_parts();
   return must_batch(job, request.method) && !would_use_graph(given, job)
              ? batched_scan(job, request.method)
              : run_cheapest(given, job);
-}
-
-std::optional<SearchReport> Searcher::search_separated(const Source& queries, const QueryJob& job,
-                                                       const SearchRequest& request) const {
-  // The rows are divided and loaded again, which takes a query for every so many of them to repay.
-  constexpr std::size_t kMostRowsPerQuery = 64;
-  // A pair costs a scan this much if it leaves a quarter of the queries to brute force.
-  constexpr double kLeastPairCost = 3;
-  const Shape shape = queries.shape();
-  if (!is_loaded() || job.allowed != nullptr || shape.cols <= kNarrowTreeCols ||
-      shape.rows < rows() / kMostRowsPerQuery || device_index_->pair_cost(job) < kLeastPairCost ||
-      request.method == SearchMethod::cagra ||
-      would_use_graph(case_of(job, request, rows()), job)) {
-    return std::nullopt;
-  }
-  const std::unique_ptr<Backend> backend = backend_->clone();
-  const auto separated = SeparatedSearcher::load(
-      *backend, {space_.source(), space_.metric(), shape.rows}, job.workers);
-  if (!separated) return std::nullopt;
-  return separated->search({queries, request, job.output, job.workers});
 }
 
 SearchReport Searcher::answer_products(const SearchInputs& pairs, const QueryJob& job,
@@ -211,7 +196,7 @@ SearchReport Searcher::answer_products(const SearchInputs& pairs, const QueryJob
   form.held = held.get();
   const Queries queries(pairs.queries, form);
   const auto propose = [&](const Queries& some, const SearchRequest& asked, GraphOutput output) {
-    return route({some, job.allowed, output, job.workers}, asked, passing);
+    return route({some, job.allowed, output, job.workers}, asked, passing, false);
   };
   const bool uses_graph = is_loaded() && would_use_graph(case_of(job, request, passing), job);
   return search_products(
@@ -239,10 +224,8 @@ SearchReport Searcher::search(const SearchCall& call) const {
       read_all(queries, call.workers);
     } else if (space_.mips_rows()) {
       report = answer_products(pairs, job, call.request, passing);
-    } else if (const auto separated = search_separated(by_row.source(), job, call.request)) {
-      report = *separated;
     } else {
-      report = route(job, call.request, passing);
+      report = route(job, call.request, passing, true);
       refuse_underflow({pairs, job.allowed, job.output, job.workers}, scaling_);
     }
   } catch (const Queries::Invalid& invalid) {
@@ -259,8 +242,10 @@ const Calibration& Searcher::calibration(Workers& workers) const {
   if (known) return *known;
   // No lock is held, since a progress callback may search this index too. Callers that measure at
   // once get the same figures, and the first to finish stores them.
+  Targets solved = targets();
+  solved.search_parts = exact_search_of_parts();
   const auto measured = std::make_shared<const Calibration>(calibrate_beams(
-      {targets(), index_.rows, index_.metric, query_form(), index_.graph.edges.width, workers}));
+      {solved, index_.rows, index_.metric, query_form(), index_.graph.edges.width, workers}));
   return std::atomic_compare_exchange_strong(&measured_, &known, measured) ? *measured : *known;
 }
 

@@ -2,21 +2,24 @@
 //
 // A Searcher loads an index or plain data once, and then answers any number of calls, from any
 // threads. It leaves the strategy to core/search/planner.h, and wraps that for removed rows, inner
-// products and data that does not fit the device.
+// products, close rows and data that does not fit the device.
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/backend/device_index.h"
+#include "core/base/lazy.h"
 #include "core/data/copies.h"
 #include "core/index/index.h"
 #include "core/index/live_index.h"
 #include "core/metric/mips_transform.h"
 #include "core/search/request.h"
+#include "core/verbs/separated_rows.h"
 
 namespace warpknn {
 
@@ -55,6 +58,8 @@ class Searcher {
     const Source& data;
     Metric metric;
     std::size_t queries;
+    /// The queries are strays (core/knn/ball_cover.h), which no part would serve.
+    bool are_strays = false;
   };
   Searcher(Backend& backend, const OneOff& job, Workers& workers);
 
@@ -98,10 +103,19 @@ class Searcher {
   SearchReport batched_scan(const QueryJob& job, SearchMethod method) const;
   SearchCase case_of(const QueryJob& job, const SearchRequest& request, std::size_t passing) const;
   /// Fills the output from the `passing` rows that may be returned, by the back end's distances.
-  SearchReport route(const QueryJob& job, const SearchRequest& request, std::size_t passing) const;
-  /// The same as plain data, if the rows of an index need separation and the queries repay it.
-  std::optional<SearchReport> search_separated(const Source& queries, const QueryJob& job,
-                                               const SearchRequest& request) const;
+  /// `may_divide` lets close rows be separated.
+  SearchReport route(const QueryJob& job, const SearchRequest& request, std::size_t passing,
+                     bool may_divide) const;
+  /// As `route`, if the rows need separation and the queries repay it. This and the next two are
+  /// defined in separated_search.cpp.
+  std::optional<SearchReport> search_separated(const QueryJob& job, const SearchRequest& request,
+                                               std::size_t passing) const;
+  /// `Targets::search_parts`, for the exact searches that calibrate, validate and complete a beam
+  /// search. Empty unless parts would be kept.
+  std::function<bool(const QueryJob&)> exact_search_of_parts() const;
+  /// The parts in which the job should be searched, or null.
+  std::shared_ptr<const SeparatedRows> parts_for(const QueryJob& job, const SearchRequest& request,
+                                                 std::size_t passing) const;
   /// As `route`, by inner product. `pairs` holds the job's queries.
   SearchReport answer_products(const SearchInputs& pairs, const QueryJob& job,
                                const SearchRequest& request, std::size_t passing) const;
@@ -125,6 +139,12 @@ class Searcher {
   /// What the rows take on the device. If that is too much, `device_index_` is null.
   std::size_t bytes_ = 0;
   std::unique_ptr<DeviceIndex> device_index_;
+  /// How long the parts of close rows last. Those of a dense index read its rows in place, and so
+  /// are kept for later searches.
+  enum class Parts { none, for_one_search, kept };
+  Parts parts_kind_ = Parts::for_one_search;
+  mutable Lazy<bool> has_close_rows_;
+  mutable Lazy<std::shared_ptr<const SeparatedRows>> parts_;
 };
 
 }  // namespace warpknn

@@ -12,9 +12,9 @@
 #include "core/data/subset_batches.h"
 #include "core/knn/ball_cover.h"
 #include "core/knn/graph.h"
-#include "core/knn/recall.h"
 #include "core/verbs/knn_graph.h"
 #include "core/verbs/searcher.h"
+#include "core/verbs/separated_report.h"
 
 namespace warpknn {
 namespace {
@@ -22,7 +22,11 @@ namespace {
 class Separation {
  public:
   Separation(Backend& backend, const GraphCall& call, const BallCover& cover)
-      : backend_(backend), call_(call), cover_(cover), division_(cover.divide()) {}
+      : backend_(backend),
+        call_(call),
+        cover_(cover),
+        division_(cover.divide(call.workers)),
+        report_(rows()) {}
 
   std::optional<GraphReport> run() {
     if (!division_.divides()) return std::nullopt;
@@ -31,15 +35,23 @@ class Separation {
     prefer_huge_pages(call_.output.idx, rows() * call_.output.k * sizeof(int));
     for_each_subset(call_.source, division_.members, call_.workers,
                     [&](Row part, const Source& subset) { solve(part, subset); });
-    strays_ = cover_.strays(call_.source, division_.owners, last_distances());
+    strays_ = cover_.strays(call_.source, division_.owners, last_distances(), call_.workers);
     for (const Row row : strays_) --solved_[division_.owners[row]].rows;
-    for (const Solved& part : solved_) count(part.report, part.rows);
+    for (const Solved& part : solved_) report_.add(part.report, part.rows);
     search_strays();
     if (call_.output.self)
       for_each_index(rows(), call_.workers, [&](Row row) { call_.output.set(row, {0, row}); });
-    report_.exact_rows = report_.method == Method::exact ? 0 : std::min(report_.exact_rows, rows());
-    if (report_.recall < 1) report_.recall = std::min(report_.recall, kBestSampledRecall);
-    return report_;
+    GraphReport whole = report_.whole();
+    for (const auto total :
+         {&GraphReport::ivf_lists, &GraphReport::rescanned_rows, &GraphReport::brute_force_rows}) {
+      whole.*total = 0;
+      for (const Solved& part : solved_) whole.*total += part.report.*total;
+    }
+    if (call_.request.method == Method::descent && whole.method == Method::exact) {
+      whole.method = Method::descent;
+      whole.exact_rows = rows();
+    }
+    return whole;
   }
 
  private:
@@ -82,21 +94,6 @@ class Separation {
     });
   }
 
-  /// Adds the report of `size` rows to the whole. The settings are those of the last that were
-  /// searched approximately.
-  void count(GraphReport part, std::size_t size) {
-    const GraphReport before = report_;
-    if (part.method != Method::exact) report_ = part;
-    const double share = static_cast<double>(size) / static_cast<double>(rows());
-    report_.recall = before.recall - share * (1 - part.recall);
-    report_.streamed = before.streamed || part.streamed;
-    for (const auto total :
-         {&GraphReport::ivf_lists, &GraphReport::rescanned_rows, &GraphReport::brute_force_rows})
-      report_.*total = before.*total + part.*total;
-    report_.exact_rows =
-        before.exact_rows + (part.method == Method::exact ? size : std::min(part.exact_rows, size));
-  }
-
   void search_strays() {
     if (strays_.empty()) return;
     OwnedResult found({strays_.size(), others() + 1});
@@ -104,9 +101,11 @@ class Separation {
     const double share = static_cast<double>(others()) / static_cast<double>(others() + 1);
     SearchRequest request;
     request.recall = 1 - share * (1 - call_.request.recall);
-    if (call_.request.method == Method::exact) request.method = SearchMethod::exact;
+    // The report of a method that the user has named must not become that of another.
+    if (call_.request.method != Method::automatic) request.method = SearchMethod::exact;
     const SearchReport searched =
-        Searcher(backend_, {call_.source, call_.request.metric, strays_.size()}, call_.workers)
+        Searcher(backend_, {call_.source, call_.request.metric, strays_.size(), true},
+                 call_.workers)
             .search({RowSubset(call_.source, strays_), request, found.output(), call_.workers});
     for_each_index(strays_.size(), call_.workers, [&](std::size_t i) {
       const std::vector<Neighbour> answer = without_self(found.row(i, nullptr), strays_[i]);
@@ -120,7 +119,7 @@ class Separation {
     report.exact_rows = searched.exact_rows;
     report.probes = searched.probes;
     report.streamed = searched.streamed;
-    count(report, strays_.size());
+    report_.add(report, strays_.size());
   }
 
   Backend& backend_;
@@ -129,30 +128,36 @@ class Separation {
   BallCover::Division division_;
   std::vector<Solved> solved_;
   std::vector<Row> strays_;
-  GraphReport report_;
+  ReportOfParts<GraphReport> report_;
 };
 
 }  // namespace
 
 std::optional<GraphReport> separated_graph(Backend& backend, const GraphCall& call,
-                                           const SampleStatistics& stats) try {
+                                           const SampleStatistics& stats, bool is_streamed) try {
   const Shape shape = call.source.shape();
   const double tree_rows = backend.traits().least_separated_rows;
   // A search of a k-d tree looks at up to about 4^cols rows.
   if (std::pow(4.0, static_cast<double>(shape.cols)) < tree_rows) return std::nullopt;
-  if (call.request.method == Method::descent || call.output.others() == 0) return std::nullopt;
+  const bool is_descent = call.request.method == Method::descent;
+  if (call.output.others() == 0 ||
+      ((is_descent || is_streamed) && !backend.traits().separates_every_job)) {
+    return std::nullopt;
+  }
   const double least_rows = std::max(
       {least_close_rows(shape.rows), static_cast<double>(call.output.others()), tree_rows});
   const CoverJob job{call.source, stats, least_rows, tree_rows > 0, call.workers};
-  if (!may_cover(call.source, stats.metric, least_rows) || !may_need_balls(job))
-    return std::nullopt;
-  if (!job.has_tree && shape.cols <= kNarrowTreeCols && graph_by_exact_index(backend, call, stats))
-    return GraphReport{};
+  if (!may_need_balls(job)) return std::nullopt;
+  const bool tries_tree =
+      !job.has_tree && shape.cols <= kNarrowTreeCols && !is_descent && !is_streamed;
+  if (tries_tree && graph_by_exact_index(backend, call, stats)) return GraphReport{};
 
   call.workers.progress().enter("clustering");
   const BallCover cover(job);
   if (cover.parts() == 1) return std::nullopt;
-  return Separation(backend, call, cover).run();
+  std::optional<GraphReport> report = Separation(backend, call, cover).run();
+  if (report && is_streamed) report->streamed = true;
+  return report;
 } catch (const InputError&) {
   return std::nullopt;
 }

@@ -18,7 +18,8 @@ namespace warpknn {
 
 /// Fills the output, unless the call is not one that separation serves or a value is refused. The
 /// caller then builds the graph of all the rows, whose error numbers them as the user does.
+/// `is_streamed` says that the rows do not fit the device together.
 std::optional<GraphReport> separated_graph(Backend& backend, const GraphCall& call,
-                                           const SampleStatistics& stats);
+                                           const SampleStatistics& stats, bool is_streamed);
 
 }  // namespace warpknn

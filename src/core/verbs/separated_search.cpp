@@ -1,23 +1,26 @@
-#include "core/verbs/separated_search.h"
-
+// The nearest rows to queries, among rows that are far closer to their neighbours than to the
+// data's centre. As in core/verbs/separated_graph.h, each query is searched for in the part that
+// would own it, and the strays among all the rows.
 #include <algorithm>
 #include <cmath>
-#include <utility>
+#include <functional>
 #include <vector>
 
 #include "core/base/errors.h"
 #include "core/base/loops.h"
 #include "core/base/owned_result.h"
 #include "core/data/subset.h"
-#include "core/data/subset_batches.h"
-#include "core/knn/recall.h"
+#include "core/search/planner.h"
 #include "core/verbs/group_parts.h"
+#include "core/verbs/searcher.h"
+#include "core/verbs/separated_report.h"
 
 namespace warpknn {
 namespace {
 
-/// Fewer queries than this are compared with the rows in double sooner than the rows are divided.
-constexpr std::size_t kLeastSeparatedQueries = 1000;
+/// Fewer queries than this are compared with the rows in double sooner than the rows are divided
+/// and loaded again.
+constexpr std::size_t kLeastSeparatedQueries = 128;
 
 /// The job of covering `data`. Where there is a k-d tree, it serves all but large clusters.
 CoverJob cover_job(const Source& data, const SampleStatistics& stats, Workers& workers) {
@@ -27,108 +30,132 @@ CoverJob cover_job(const Source& data, const SampleStatistics& stats, Workers& w
   return {data, stats, least_rows, has_tree, workers};
 }
 
-/// Adds the report of `size` of the `queries` to the `whole`. The settings are those of the last
-/// that were searched approximately.
-void count_search(SearchReport& whole, const SearchReport& part, std::size_t size,
-                  std::size_t queries) {
-  const SearchReport before = whole;
-  const bool is_exact = part.method == SearchMethod::exact;
-  if (!is_exact) whole = part;
-  const double share = static_cast<double>(size) / static_cast<double>(queries);
-  whole.recall = before.recall - share * (1 - part.recall);
-  whole.streamed = before.streamed || part.streamed;
-  whole.exact_rows = before.exact_rows + (is_exact ? size : std::min(part.exact_rows, size));
+/// The places among `members` of those that a search's `allowed` passes.
+std::vector<Row> allowed_places(const std::vector<Row>& members, const std::uint8_t* allowed) {
+  std::vector<Row> places;
+  for (Row place = 0; place < members.size(); ++place) {
+    if (allowed[members[place]] != 0) places.push_back(place);
+  }
+  return places;
+}
+
+/// Fills an output for some ascending queries from all the rows.
+using SearchStrays =
+    std::function<SearchReport(const std::vector<Row>& strays, GraphOutput output)>;
+
+/// `allowed` takes the place of the call's filter, as in a QueryJob.
+SearchReport search_parts(Backend& backend, const SeparatedRows& rows, const SearchCall& call,
+                          const std::uint8_t* allowed, const SearchStrays& search_strays) {
+  const std::size_t count = call.queries.shape().rows;
+  const std::size_t k = call.output.k;
+  const std::vector<Row> owners = rows.cover().owners(call.queries, call.workers);
+  const SeparatedRows::OwnedQueries owned = rows.owned_queries(owners, call.workers.progress());
+  // The queries of a part that has too few rows keep these, and so are strays.
+  double* const last_distances = call.output.dist + (k - 1) * count;
+  std::fill_n(last_distances, count, HUGE_VAL);
+
+  std::vector<SearchReport> reports(owned.size());
+  rows.for_each_part(backend, owned, call.workers, [&](Row part, const Searcher& searcher) {
+    SearchRequest request = call.request;
+    std::vector<Row> filter;
+    if (allowed != nullptr)
+      request.filter = &(filter = allowed_places(rows.members(part), allowed));
+    if ((allowed != nullptr ? filter.size() : searcher.rows()) < k) return;
+    OwnedResult found({owned[part].size(), k});
+    reports[part] = searcher.search(
+        {RowSubset(call.queries, owned[part]), request, found.output(), call.workers});
+    copy_part({found, owned[part], rows.members(part)}, call.output, count, call.workers);
+  });
+
+  const std::vector<Row> strays =
+      rows.cover().strays(call.queries, owners, last_distances, call.workers);
+  std::vector<std::size_t> lost(owned.size());
+  for (const Row query : strays) ++lost[owners[query]];
+  ReportOfParts<SearchReport> report(count);
+  for (Row part = 0; part < owned.size(); ++part)
+    report.add(reports[part], owned[part].size() - lost[part]);
+  if (!strays.empty()) {
+    OwnedResult found({strays.size(), k});
+    report.add(search_strays(strays, found.output()), strays.size());
+    replace_answers(call.output, count, strays, found);
+  }
+  return report.whole();
 }
 
 }  // namespace
 
-std::optional<SeparatedSearcher> SeparatedSearcher::load(Backend& backend,
-                                                         const Searcher::OneOff& job,
-                                                         Workers& workers) {
-  // A k-d tree serves rows of few columns, and on some devices any rows.
-  if (job.queries < kLeastSeparatedQueries || job.metric == Metric::inner_product ||
-      has_few_columns(job.data.shape()) || backend.traits().least_separated_rows > 0) {
+std::shared_ptr<const SeparatedRows> Searcher::parts_for(const QueryJob& job,
+                                                         const SearchRequest& request,
+                                                         std::size_t passing) const {
+  const bool keeps = parts_kind_ == Parts::kept && is_loaded();
+  // A filter spares an undivided search its share of the pairs, but spares the parts little.
+  const std::size_t repaying = job.queries.shape().rows * passing / rows();
+  // A k-d tree serves rows of few columns.
+  if (!traits_.separates_every_job || parts_kind_ == Parts::none ||
+      has_few_columns(job.queries.shape()) || request.method == SearchMethod::cagra ||
+      repaying < (keeps ? 1 : kLeastSeparatedQueries)) {
+    return nullptr;
+  }
+  Progress& progress = job.workers.progress();
+  CoverJob cover = cover_job(space_.source(), stats_, job.workers);
+  if (!keeps && repaying < kValidatedQueries) cover.times_nearer = kBlurredNearer;
+  const bool has_close_rows =
+      keeps ? has_close_rows_.get(progress, [&](auto& slot) { slot = may_need_balls(cover); })
+            : may_need_balls(cover);
+  if (!has_close_rows) return nullptr;
+  if (is_loaded()) {
+    // The parts have no graph, but a scan of them leaves nothing to brute force.
+    SearchCase given = case_of(job, request, passing);
+    given.targets.traits = traits_;
+    if (would_use_graph(given, job)) return nullptr;
+  }
+  if (!keeps) return SeparatedRows::for_one_search(cover, repaying);
+
+  const std::shared_ptr<const SeparatedRows>& parts = parts_.get(
+      progress, [&](auto& slot) { slot = SeparatedRows::for_index(cover, index_.rows); });
+  if (!parts) return nullptr;
+  // Nor do they have the index's k-d tree, which may cost less than a scan of one of them.
+  const double part_rows =
+      static_cast<double>(rows()) / static_cast<double>(parts->cover().parts());
+  const double most_pairs = part_rows / device_index_->pair_cost(job);
+  return device_index_->has_exact_index(most_pairs, job.workers) ? nullptr : parts;
+}
+
+std::optional<SearchReport> Searcher::search_separated(const QueryJob& job,
+                                                       const SearchRequest& request,
+                                                       std::size_t passing) const {
+  const std::shared_ptr<const SeparatedRows> parts = parts_for(job, request, passing);
+  if (!parts) return std::nullopt;
+  const RowSubset some(job.queries.source(), job.queries.numbers());
+  const Source& queries = some.rows().empty() ? job.queries.source() : some;
+  const auto search_strays = [&](const std::vector<Row>& strays, GraphOutput output) {
+    return route({job.queries.subset(strays), job.allowed, output, job.workers}, request, passing,
+                 false);
+  };
+  // A part may refuse a value that all the rows take, and does not number it as the user does.
+  try {
+    SearchReport report =
+        search_parts(*backend_->clone(), *parts, {queries, request, job.output, job.workers},
+                     job.allowed, search_strays);
+    report.streamed |= !is_loaded();
+    return report;
+  } catch (const InputError&) {
+    return std::nullopt;
+  } catch (const FormatError&) {
     return std::nullopt;
   }
-  SampleStatistics stats;
-  const CoverJob cover = cover_job(job.data, stats, workers);
-  if (!may_cover(job.data, job.metric, cover.least_rows)) return std::nullopt;
-  workers.progress().enter("loading");
-  stats = sample_statistics(job.data, job.metric, workers);
-  // A Searcher passes over surplus copies, which no ball would tell apart.
-  if (stats.has_copies || !may_need_balls(cover)) return std::nullopt;
-  // A part without a query is never loaded, so its values are checked here.
-  scan_statistics(job.data, stats, workers);
-  return SeparatedSearcher(backend, job, std::move(stats));
 }
 
-SeparatedSearcher::SeparatedSearcher(Backend& backend, const Searcher::OneOff& job,
-                                     SampleStatistics stats)
-    : backend_(backend), device_(backend.name()), job_(job), stats_(std::move(stats)) {}
-
-SearchReport SeparatedSearcher::search(const SearchCall& call) const {
-  const auto search_whole = [&] { return Searcher(backend_, job_, call.workers).search(call); };
-  if (call.request.filter != nullptr) return search_whole();
-  call.workers.progress().enter("clustering");
-  const BallCover cover(cover_job(job_.data, stats_, call.workers));
-  if (cover.parts() == 1) return search_whole();
-  const BallCover::Division division = cover.divide();
-  if (!division.divides()) return search_whole();
-  try {
-    return search_parts(call, cover, division);
-  } catch (const InputError&) {
-    // A part may refuse a query that all the rows take, and does not number it as the user does.
-    return search_whole();
-  }
-}
-
-SearchReport SeparatedSearcher::search_parts(const SearchCall& call, const BallCover& cover,
-                                             const BallCover::Division& division) const {
-  const SparseByRow by_row(call.queries, call.workers);
-  const Source& queries = by_row.source();
-  const std::size_t count = queries.shape().rows;
-  const std::size_t k = call.output.k;
-  // Answers some of the queries from `rows`, which have these `numbers` in the data.
-  const auto answer = [&](const RowSubset& some, const Source& rows,
-                          const std::vector<Row>& numbers, bool may_divide) {
-    OwnedResult found({some.rows().size(), k});
-    const Searcher::OneOff job{rows, job_.metric, some.rows().size()};
-    const SearchCall part{some, call.request, found.output(), call.workers};
-    const auto separated = may_divide ? load(backend_, job, call.workers) : std::nullopt;
-    const SearchReport report =
-        separated ? separated->search(part) : Searcher(backend_, job, call.workers).search(part);
-    copy_part({found, some.rows(), numbers}, call.output, count, call.workers);
-    return report;
+std::function<bool(const QueryJob&)> Searcher::exact_search_of_parts() const {
+  if (!traits_.separates_every_job || parts_kind_ != Parts::kept || space_.mips_rows())
+    return nullptr;
+  return [this](const QueryJob& job) {
+    SearchRequest exact;
+    exact.method = SearchMethod::exact;
+    const std::size_t passing =
+        job.allowed == nullptr ? rows() : std::count(job.allowed, job.allowed + rows(), 1);
+    return search_separated(job, exact, passing).has_value();
   };
-
-  const std::vector<Row> owners = cover.owners(queries);
-  std::vector<std::vector<Row>> owned(cover.parts());
-  for_each_in_turn(count, call.workers.progress(),
-                   [&](Row query) { owned[owners[query]].push_back(query); });
-  // The queries of a part that has too few rows keep these, and so are strays.
-  double* const last_distances = call.output.dist + (k - 1) * count;
-  std::fill_n(last_distances, count, HUGE_VAL);
-  std::vector<SearchReport> reports(cover.parts());
-  for_each_subset(job_.data, division.members, call.workers, [&](Row part, const Source& rows) {
-    if (owned[part].empty() || rows.shape().rows < k) return;
-    reports[part] = answer({queries, owned[part]}, rows, division.members[part], true);
-  });
-
-  const RowSubset strays(queries, cover.strays(queries, owners, last_distances));
-  std::vector<std::size_t> kept(cover.parts());
-  for (Row part = 0; part < cover.parts(); ++part) kept[part] = owned[part].size();
-  for (const Row query : strays.rows()) --kept[owners[query]];
-  SearchReport whole;
-  for (Row part = 0; part < cover.parts(); ++part)
-    count_search(whole, reports[part], kept[part], count);
-  if (!strays.rows().empty()) {
-    count_search(whole, answer(strays, job_.data, count_up(job_.data.shape().rows), false),
-                 strays.rows().size(), count);
-  }
-  if (whole.method == SearchMethod::exact) whole.exact_rows = 0;
-  if (whole.recall < 1) whole.recall = std::min(whole.recall, kBestSampledRecall);
-  whole.columns = k;
-  return whole;
 }
 
 }  // namespace warpknn
