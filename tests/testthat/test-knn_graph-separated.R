@@ -139,7 +139,8 @@ test_that("the CPU also separates the rows of NN-descent, and rows that do not f
   withr::local_options(warpknn.device = "cpu")
   for (seed in tested_seeds(1:3)) {
     withr::local_seed(seed)
-    kind <- names(close_row_makers)[[seed %% 5 + 1]]
+    # The rows along a uniform column are too few here to be close.
+    kind <- setdiff(names(close_row_makers), "uniform")[[seed %% 4 + 1]]
     metric <- c("manhattan", "euclidean")[[seed %% 2 + 1]]
     x <- close_row_makers[[kind]](flat_rows(4000, 40, rank = 4))
     streamed <- withr::with_options(

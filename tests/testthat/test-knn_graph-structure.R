@@ -12,12 +12,18 @@ test_that("tight clusters far apart are resolved", {
   for (radius in c(1e-2, 1e-7)) {
     expect_solved(clustered_rows(5000, 12, clusters = 8, spread = 100, radius = radius))
   }
-  # NN-descent does not separate them, so it needs brute force.
+  # A GPU does not separate them for NN-descent, and so needs brute force.
   x <- clustered_rows(2000, 20, clusters = 4, spread = 100, radius = 1e-2)
   found <- expect_solved(x, metric = "cosine", methods = graph_methods()[c("exact", "cells")])
   descents <- found[startsWith(names(found), "cells")]
   expect_gt(length(descents), 0)
-  for (nn in descents) expect_gt(nn$info$direct_rows, 1000)
+  for (nn in descents) {
+    if (nn$info$device == "cpu") {
+      expect_identical(nn$info$direct_rows, 0L)
+    } else {
+      expect_gt(nn$info$direct_rows, 1000)
+    }
+  }
 })
 
 test_that("clusters smaller than k reach into their neighbours", {

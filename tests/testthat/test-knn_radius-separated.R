@@ -35,9 +35,10 @@ test_that("every close row finds its matches, on both sides of a part's border",
 })
 
 test_that("so does a batch of queries, among plain data or an index that has been updated", {
-  for (seed in tested_seeds(c(4, 8))) {
+  for (seed in tested_seeds(2:3)) {
     withr::local_seed(seed)
-    kind <- names(close_row_makers)[[seed %% 5 + 1]]
+    # The rows along a uniform column are too few here to be close.
+    kind <- setdiff(names(close_row_makers), "uniform")[[seed %% 4 + 1]]
     data <- hold_out(close_row_makers[[kind]](gaussian_rows(3000, sample(c(4, 12), 1))), 1000)
     # These lie at all stages of the way from one row to another, and so cross the shells.
     way <- 10^seq(-4, 0.3, length.out = 200)
