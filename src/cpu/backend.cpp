@@ -94,6 +94,12 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Backend> clone() const override { return std::make_unique<CpuBackend>(*this); }
 
+  std::unique_ptr<Backend> clone_beside(std::size_t bytes) const override {
+    auto other = std::make_unique<CpuBackend>(*this);
+    if (auto& limit = other->settings_.memory_limit) *limit -= std::min(*limit, bytes);
+    return other;
+  }
+
   DeviceTraits traits() const override { return kTraits; }
 
   std::optional<DeviceMemory> memory() const override {

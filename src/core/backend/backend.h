@@ -90,6 +90,10 @@ class Backend {
 
   virtual std::unique_ptr<Backend> clone() const = 0;
 
+  /// A clone for work beside `bytes` that the caller has loaded. It differs only on a back end
+  /// whose `memory()` does not see what is loaded.
+  virtual std::unique_ptr<Backend> clone_beside(std::size_t /*bytes*/) const { return clone(); }
+
   /// Returns `nullopt` if no limit is known, and then every job is taken to fit.
   virtual std::optional<DeviceMemory> memory() const = 0;
 

@@ -94,6 +94,8 @@ void Searcher::load(Backend& backend, Role role, Workers& workers, CompleteRows 
     stats_ = sample_statistics(source, space_.metric(), workers);
   if (!fits_as_doubles) scaling_ = scan_statistics(source, stats_, workers);
   bytes_ = bytes(stats_.type);
+  // Parts that are kept load all the rows a second time.
+  if (parts_kind_ == Parts::kept && bytes_ > usable / 2) parts_kind_ = Parts::for_one_search;
   if (bytes_ > usable) return MemoryPlan(backend).require_all_memory(bytes_);
   if (space_.mips_rows() && index_.graph.edges.entries != nullptr) {
     for (const Row row : extreme_rows(index_.rows, stats_.centre, workers))

@@ -135,8 +135,8 @@ std::optional<SearchReport> Searcher::search_separated(const QueryJob& job,
   // A part may refuse a value that all the rows take, and does not number it as the user does.
   try {
     SearchReport report =
-        search_parts(*backend_->clone(), *parts, {queries, request, job.output, job.workers},
-                     job.allowed, search_strays);
+        search_parts(*backend_->clone_beside(is_loaded() ? bytes_ : 0), *parts,
+                     {queries, request, job.output, job.workers}, job.allowed, search_strays);
     report.streamed |= !is_loaded();
     return report;
   } catch (const InputError&) {
