@@ -26,6 +26,23 @@ write_script <- function(path, lines) {
   path
 }
 
+# The real nvcc, except that it compiles a source only once with the same flags, and afterwards
+# copies the object. Most runs of configure compile the same probes, which take a second each.
+objects_made <- tempfile("objects")
+dir.create(objects_made)
+caching_nvcc <- function() {
+  write_script(tempfile("nvcc"), c(
+    paste0(c("nvcc=", "made="), shQuote(c(real_nvcc(), objects_made))),
+    r"{
+      case "$*" in *" -c "*/probe.cu" -o "*) ;; *) exec "$nvcc" "$@" ;; esac
+      for object; do :; done
+      key=$(echo "$*" | sed 's/ -c .*//' | cat - "${object%.o}.cu" | md5sum | cut -c 1-32)
+      [ -f "$made/$key" ] && exec cp "$made/$key" "$object"
+      "$nvcc" "$@" && cp "$object" "$made/$key"
+    }"
+  ))
+}
+
 # The path of an nvcc that lists only `archs`, runs the shell lines `before`, and hands over to the
 # real one. It is bin/nvcc in a folder that holds nothing else of a toolkit.
 mock_nvcc <- function(archs = c(75, 90), before = NULL) {
@@ -33,7 +50,7 @@ mock_nvcc <- function(archs = c(75, 90), before = NULL) {
   write_script(file.path(tempfile("cuda home"), "bin", "nvcc"), c(
     paste('[ "$1" = --list-gpu-arch ] && exec printf "compute_%s\\n"', archs),
     before,
-    paste("exec", shQuote(real_nvcc()), '"$@"')
+    paste("exec", shQuote(caching_nvcc()), '"$@"')
   ))
 }
 

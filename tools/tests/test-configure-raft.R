@@ -1,4 +1,4 @@
-configure_gpu <- function(...) configure(..., NVCC = real_nvcc(), WARPKNN_CUDA_ARCH = "75")
+configure_gpu <- function(...) configure(..., NVCC = caching_nvcc(), WARPKNN_CUDA_ARCH = "75")
 
 test_that("RAFT from pip gives a library that loads with no search path", {
   run <- configure_gpu(RAFT_HOME = mock_raft("pip"), CONDA_PREFIX = tempdir())
