@@ -48,24 +48,14 @@ stop_warpknn <- function(message, class, call, env = caller_env(), ...) {
   )
 }
 
-# The arguments that `message` marks with `{.arg }`. cli hands each of them to the theme's
-# `transform`, so the message is formatted once with a theme that only collects them.
+# The arguments that `message` marks, as `{.arg name}` or as `{.arg {code}}`. Asking cli for them
+# would format the message a second time.
 marked_args <- function(message, env) {
-  message <- message[grepl("{.arg", message, fixed = TRUE)]
-  if (length(message) == 0) {
-    return(NULL)
-  }
-  found <- new.env()
-  collect <- function(x) {
-    found$args <- union(found$args, x)
-    x
-  }
-  cli::cli_fmt({
-    cli::cli_div(theme = list(span.arg = list(transform = collect)), .auto_close = FALSE)
-    cli::cli_bullets(message, .envir = env)
-    cli::cli_end()
+  marks <- gregexpr("\\{\\.arg\\s+\\K(\\{[^{}]+\\}|[^{}]+)(?=\\})", message, perl = TRUE)
+  args <- lapply(unlist(regmatches(message, marks)), function(mark) {
+    if (startsWith(mark, "{")) as.character(eval(str2lang(mark), env)) else mark
   })
-  found$args
+  unique(unlist(args, use.names = FALSE))
 }
 
 stop_input <- function(message, call = caller_env(), env = caller_env()) {
