@@ -64,7 +64,8 @@ test_that("a k-d tree gives the answers of a scan, for coordinates of any kind",
     withr::local_options(warpknn.device = "cpu", warpknn.test.simd = sample(simd_levels(), 1))
     kind <- kinds[[seed %% 5 + 1]]
     metric <- sample(c("euclidean", "manhattan", if (kind == "unscaled") "cosine"), 1)
-    rows <- coordinate_rows(if (kind == "copies") 25000 else 9400 + seed %% 17, sample(3, 1), kind)
+    n <- if (kind == "copies") rows_needed(18000, 25000) else rows_needed(6400, 9400) + seed %% 17
+    rows <- coordinate_rows(n, sample(3, 1), kind)
     label <- paste("seed", seed, kind, metric)
     expect_indexed(hold_out(rows, 300), identity, metric, sample(c(1, 7, 40), 1), label)
   }

@@ -195,13 +195,15 @@ test_that("a stored value that can't be searched is a format error on every devi
 
 test_that("a graph that is in range but useless still gives valid answers", {
   withr::local_seed(1)
-  data <- hold_out(as_single(gaussian_rows(1540, 3)), 40)
+  # Each graph is calibrated at every length of queue. The CPU's long queues hold over 256 rows.
+  n <- rows_needed(400, 1500)
+  data <- hold_out(as_single(gaussian_rows(n + 40, 3)), 40)
   truth <- search_oracle(data$x, data$queries)
   for_each_device(function(device) {
     index <- as_format_1(knn_index(data$x, degree = 8))
-    for (edges in list(0L, sample(0:9, 12000, TRUE), sample(0:1499, 12000, TRUE))) {
+    for (edges in list(0L, sample(0:9, 8 * n, TRUE), sample(0:(n - 1), 8 * n, TRUE))) {
       index$edges[] <- edges
-      for (entries in list(0L, rep(5L, 1500), 0:1499)) {
+      for (entries in list(0L, rep(5L, n), 0:(n - 1))) {
         index$entries <- entries
         nn <- knn_search(index, data$queries, method = cagra(itopk = 32))
         expect_no_faults(search_faults(nn, truth, k = 10), device)

@@ -163,3 +163,28 @@ test_that("a big.matrix of any type is read, unless it has lost its memory", {
   expect_input_error(knn_graph(reloaded(big)), "attach.big.matrix")
   expect_length(spooled_files(), 0)
 })
+
+test_that("sparse shards stay sparse, whatever their class, orientation and order of columns", {
+  skip_if_not_installed("future")
+  x <- withr::with_seed(5, matrix(stats::rbinom(360, 1, 0.2), 30))
+  colnames(x) <- letters[1:12]
+  forms <- list(
+    identity, function(x) methods::as(x, "RsparseMatrix"),
+    function(x) methods::as(x != 0, "TsparseMatrix"), function(x) methods::as(x, "nMatrix")
+  )
+  if (requireNamespace("DelayedArray", quietly = TRUE)) {
+    forms <- c(forms, DelayedArray::DelayedArray)
+  }
+  for (form in forms) {
+    for (transposed in c(FALSE, TRUE)) {
+      shards <- knn_shards(lapply(list(x[1:10, ], x[11:30, 12:1]), function(rows) {
+        form(Matrix::Matrix(if (transposed) t(rows) else rows, sparse = TRUE))
+      }))
+      table <- as_table(shards, transposed, "data")
+      rows <- unpack_rows(pack_rows(table, 3:25, NULL))
+      expect_s4_class(rows, "dgCMatrix")
+      expect_equal(as.matrix(rows), x[3:25, ], ignore_attr = "dimnames")
+    }
+  }
+  expect_output(print(knn_index(shards, transposed = TRUE)$shards[[2]]$index), "Sparse")
+})
