@@ -14,15 +14,19 @@ methods <- c("auto", "exact", "cagra")
 
 # Each method's milliseconds for a batch of `size`. Small batches differ, so their time is the mean
 # of several. The methods take turns, so that none gets all of R's garbage or of a busy spell.
+# A turn starts with an untimed pass. Otherwise a method that follows one with the same route finds
+# its rows in the cache, and looks up to 1.4 times as fast as the very same search before it.
 time_batches <- function(index, queries, size) {
   batches <- lapply(seq_len(min(nrow(queries) / size, ceiling(100 / sqrt(size)))), function(i) {
     queries[(i - 1) * size + seq_len(size), , drop = FALSE]
   })
   time_method <- function(method) {
-    bench$timed(function() for (batch in batches) knn_search(index, batch, method = method))$seconds
+    search <- function() for (batch in batches) knn_search(index, batch, method = method)
+    search()
+    bench$timed(search)$seconds
   }
-  seconds <- replicate(6, vapply(methods, time_method, numeric(1)))
-  1000 * apply(seconds[, -1], 1, median) / length(batches)
+  seconds <- replicate(5, vapply(methods, time_method, numeric(1)))
+  1000 * apply(seconds, 1, median) / length(batches)
 }
 
 for (set in args[-(1:2)]) {
