@@ -90,10 +90,4 @@ Scores Scorer::within(Block members, std::size_t leaders, Worker worker) {
   return scores;
 }
 
-Scores Scorer::transposed(const Scores& scores) {
-  const Scores result = scores_in(transposed_, {scores.shape.cols, scores.shape.rows});
-  kernels_->transpose(scores, result);
-  return result;
-}
-
 }  // namespace warpknn::cpu

@@ -63,9 +63,6 @@ class Scorer {
   /// complete. The others have the scores of the leaders alone.
   Scores within(Block members, std::size_t leaders, Worker worker);
 
-  /// A transposed copy of the latest scores, which themselves stay valid.
-  Scores transposed(const Scores& scores);
-
  private:
   /// One side of the product.
   class Operand {
@@ -87,7 +84,6 @@ class Scorer {
   Operand left_;
   Operand right_;
   Buffer<float> scores_;
-  Buffer<float> transposed_;
 };
 
 /// The threads of one call, each with a Scorer.

@@ -36,12 +36,15 @@ using namespace simd;
   target void multiply_codes(const Product& product) {                                           \
     simd::multiply<W, CodeTerms<W, 2>>(product);                                                 \
   }                                                                                              \
-  target void transpose(const Scores& from, const Scores& to) { simd::transpose<W>(from, to); }  \
   target void insert(const Line& line, Span<const std::uint32_t> columns, Candidate* list) {     \
     Insert<W>::run(line, columns, list);                                                         \
   }                                                                                              \
   target std::size_t select(const Line& line, std::uint32_t* columns) {                          \
     return Select<W>::run(line, columns);                                                        \
+  }                                                                                              \
+  target std::size_t select_within(const Line& line, const float* limits,                        \
+                                   std::uint32_t* columns) {                                     \
+    return Select<W>::within(line, limits, columns);                                             \
   }                                                                                              \
   target void map_row(const Table& table, Row row, double* out) {                                \
     if (table.sparse != nullptr) return table.sparse->map_row(table, row, out);                  \
@@ -63,12 +66,12 @@ using namespace simd;
   target void score_codes(const CodeTable& table, CodedQuery query, Rows rows, Candidate* out) { \
     ScoreCodes<W>::run(table, query, rows, out);                                                 \
   }                                                                                              \
-  constexpr Kernels kKernels = {#level,       W::kLanes,  kHasIntegerProducts ? 2 : 0,           \
-                                squared_norm, add_rows,   pack,                                  \
-                                multiply,     pack_codes, multiply_codes,                        \
-                                transpose,    select,     insert,                                \
-                                map_row,      distances,  reduce_query,                          \
-                                code_row,     code_query, score_codes};                          \
+  constexpr Kernels kKernels = {#level,       W::kLanes,     kHasIntegerProducts ? 2 : 0,        \
+                                squared_norm, add_rows,      pack,                               \
+                                multiply,     pack_codes,    multiply_codes,                     \
+                                select,       select_within, insert,                             \
+                                map_row,      distances,     reduce_query,                       \
+                                code_row,     code_query,    score_codes};                       \
   }
 
 WARPKNN_DEFINE_LEVEL(baseline, Bits128, )

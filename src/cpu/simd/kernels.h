@@ -223,15 +223,17 @@ struct Kernels {
   void (*pack_codes)(const Slab& slab, float* out);
   void (*multiply_codes)(const Product& product);
 
-  void (*transpose)(const Scores& from, const Scores& to);
-
   /// Writes the columns of the scores that the list can take, and perhaps of a few more under the
   /// limit, to a padded array. Returns their number. The line has at most `kBlockRows` scores.
   std::size_t (*select)(const Line& line, std::uint32_t* columns);
 
-  /// Adds the candidates in those columns to a sorted list of `line.width` slots. One that is
-  /// listed already stays new or old. The slots up to a multiple of `kListStep` may be overwritten,
-  /// and must start empty.
+  /// The same for all the scores that are within the line's limit or their own column's, whatever
+  /// the line's width. `limits` are finite, and padded as the scores are.
+  std::size_t (*select_within)(const Line& line, const float* limits, std::uint32_t* columns);
+
+  /// Adds the candidates in the selected columns to a sorted list of `line.width` slots. One that
+  /// is listed already stays new or old. The slots up to a multiple of `kListStep` may be
+  /// overwritten, and must start empty.
   void (*insert)(const Line& line, Span<const std::uint32_t> columns, Candidate* list);
 
   /// Writes a mapped row.

@@ -17,9 +17,9 @@ namespace warpknn::cpu::simd {
 template <class W>
 constexpr bool kHasMasks = W::kLanes > Bits128::kLanes;
 
-/// Sets bit i if lane i is at most `limit`.
+/// Sets bit i if lane i is at most that of `limits`.
 template <class Floats>
-unsigned lanes_at_most(const Floats& values, float limit);
+unsigned lanes_at_most(const Floats& values, const Floats& limits);
 
 /// Writes the numbers of the bits that are set to the first lanes.
 template <class Words>
@@ -43,8 +43,9 @@ inline constexpr std::array<std::uint64_t, 256> kSetBits = [] {
 }();
 
 template <>
-inline WARPKNN_AVX2 unsigned lanes_at_most(const Bits256::Floats& values, float limit) {
-  return _mm256_movemask_ps(_mm256_cmp_ps(values, _mm256_set1_ps(limit), _CMP_LE_OQ));
+inline WARPKNN_AVX2 unsigned lanes_at_most(const Bits256::Floats& values,
+                                           const Bits256::Floats& limits) {
+  return _mm256_movemask_ps(_mm256_cmp_ps(values, limits, _CMP_LE_OQ));
 }
 
 template <>
@@ -59,8 +60,9 @@ inline WARPKNN_AVX2 unsigned equal_lanes(const Bits256::Longs& a, const Bits256:
 }
 
 template <>
-inline WARPKNN_AVX512 unsigned lanes_at_most(const Bits512::Floats& values, float limit) {
-  return _mm512_cmp_ps_mask(values, _mm512_set1_ps(limit), _CMP_LE_OQ);
+inline WARPKNN_AVX512 unsigned lanes_at_most(const Bits512::Floats& values,
+                                             const Bits512::Floats& limits) {
+  return _mm512_cmp_ps_mask(values, limits, _CMP_LE_OQ);
 }
 
 template <>

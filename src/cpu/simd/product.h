@@ -132,15 +132,6 @@ WARPKNN_INLINE void transpose_square(const Scores& from, const Scores& to, Corne
 }
 
 template <class W>
-WARPKNN_INLINE void transpose(const Scores from, const Scores to) {
-  for (std::size_t col = 0; col < from.shape.cols; col += W::kLanes) {
-    for (std::size_t row = 0; row < from.shape.rows; row += W::kLanes) {
-      transpose_square<W>(from, to, {row, col});
-    }
-  }
-}
-
-template <class W>
 WARPKNN_INLINE void mirror(const Product& product) {
   for (std::size_t col = 0; col < product.right.rows; col += W::kLanes) {
     for (std::size_t row = col + W::kLanes; row < product.left.rows; row += W::kLanes) {

@@ -1,5 +1,5 @@
-// Implements `Kernels::select`: picks from a line of scores the few that a candidate list can take.
-// If too many pass the list's limit, a lower limit is first found by bisection.
+// Implements `Kernels::select` and `select_within`, which pick from a line of scores the few that
+// candidate lists can take. If too many pass for `select`, it first lowers the limit by bisection.
 #pragma once
 
 #include <algorithm>
@@ -22,6 +22,12 @@ class Select {
   using Ints = typename W::Ints;
   using Words = typename W::Words;
 
+  /// A score passes if it is within the higher of its line's limit and its column's.
+  struct EitherLimit {
+    float of_line;
+    const float* of_columns;
+  };
+
  public:
   static WARPKNN_INLINE std::size_t run(const Line& line, std::uint32_t* passing) {
     pad(line.scores);
@@ -30,6 +36,17 @@ class Select {
     const std::size_t size =
         crowded ? line.scores.size() : collect(line.scores, line.limit, passing);
     return size > tolerated(line) ? collect(line.scores, tighten(line), passing) : size;
+  }
+
+  static WARPKNN_INLINE std::size_t within(const Line& line, const float* limits,
+                                           std::uint32_t* passing) {
+    pad(line.scores);
+    const EitherLimit either = {line.limit, limits};
+    if constexpr (kHasMasks<W>) {
+      return compress(line.scores, either, passing);
+    } else {
+      return collect_by_lane(line.scores, either, passing);
+    }
   }
 
  private:
@@ -95,25 +112,42 @@ class Select {
   /// Writes the columns whose scores are within the limit, in no order, and returns their number.
   static WARPKNN_INLINE std::size_t collect(Span<float> scores, float limit, std::uint32_t* out) {
     if constexpr (kHasMasks<W>) {
-      return compress(scores, limit, out);
+      return any_passes(scores, limit) ? compress(scores, limit, out) : 0;
     } else {
       return collect_by_lane(scores, limit, out);
     }
   }
 
-  /// Has no branch that depends on a score, after a quick look for whether any passes.
-  static WARPKNN_INLINE std::size_t compress(Span<float> scores, float limit, std::uint32_t* out) {
+  static WARPKNN_INLINE bool any_passes(Span<float> scores, float limit) {
     Floats least = Floats{} + kInfinity;
     for (std::size_t i = 0; i < scores.size(); i += W::kLanes) {
       Floats values;
       load(values, &scores[i]);
       least = values < least ? values : least;
     }
-    if (lanes_at_most(least, limit) == 0) return 0;
+    return lanes_at_most(least, Floats(Floats{} + limit)) != 0;
+  }
+
+  /// The limits of the columns from `first` on, which have one in common or else one each.
+  static WARPKNN_INLINE void load_limits(Floats& to, float limit, std::size_t /*first*/) {
+    to = Floats{} + limit;
+  }
+  static WARPKNN_INLINE void load_limits(Floats& to, EitherLimit limits, std::size_t first) {
+    load(to, limits.of_columns + first);
+    const Floats of_line = Floats{} + limits.of_line;
+    to = to > of_line ? to : of_line;
+  }
+
+  /// Has no branch that depends on a score.
+  template <class Limits>
+  static WARPKNN_INLINE std::size_t compress(Span<float> scores, Limits limits,
+                                             std::uint32_t* out) {
     std::size_t size = 0;
     for (std::size_t i = 0; i < scores.size(); i += W::kLanes) {
       Floats values;
       load(values, &scores[i]);
+      Floats limit;
+      load_limits(limit, limits, i);
       const unsigned mask = lanes_at_most(values, limit);
       Words lanes;
       list_lanes(lanes, mask);
@@ -124,7 +158,8 @@ class Select {
   }
 
   /// Each lane gathers one bit from each vector, so that nothing moves between lanes.
-  static WARPKNN_INLINE std::size_t collect_by_lane(Span<float> scores, float limit,
+  template <class Limits>
+  static WARPKNN_INLINE std::size_t collect_by_lane(Span<float> scores, Limits limits,
                                                     std::uint32_t* out) {
     std::size_t size = 0;
     for (std::size_t first = 0; first < scores.size(); first += kMaskBits * W::kLanes) {
@@ -133,6 +168,8 @@ class Select {
       for (std::size_t i = ceil_div(part.size(), W::kLanes); i-- > 0;) {
         Floats values;
         load(values, &part[i * W::kLanes]);
+        Floats limit;
+        load_limits(limit, limits, first + i * W::kLanes);
         masks = masks + masks - reinterpret_cast<Words>(values <= limit);
       }
       WARPKNN_UNROLL
