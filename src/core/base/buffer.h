@@ -77,4 +77,11 @@ inline __attribute__((always_inline)) void prefetch(const T* data, std::size_t c
   for (std::size_t i = 0; i < count * sizeof(T); i += kCacheLine) __builtin_prefetch(bytes + i);
 }
 
+/// The same for at least one element, where the first may lie late in its cache line.
+template <class T>
+inline __attribute__((always_inline)) void prefetch_unaligned(const T* data, std::size_t count) {
+  prefetch(data, count);
+  __builtin_prefetch(data + count - 1);
+}
+
 }  // namespace warpknn

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include "core/base/buffer.h"
@@ -39,6 +40,20 @@ class Points {
     double squared = 0;
     for (const float value : (*this)[row]) squared += double{value} * value;
     return norms_[row] = static_cast<float>(squared);
+  }
+
+  /// Moves row `order[i]` to row i, in place.
+  void reorder(std::vector<Row> order) {
+    for (Row start = 0; start < size(); ++start) {
+      Row row = start;
+      while (order[row] != start) {
+        const Row next = std::exchange(order[row], row);
+        std::swap_ranges((*this)[row].begin(), (*this)[row].end(), (*this)[next].begin());
+        std::swap(norms_[row], norms_[next]);
+        row = next;
+      }
+      order[row] = row;
+    }
   }
 
  private:

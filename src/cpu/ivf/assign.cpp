@@ -39,7 +39,7 @@ void assign_among(Rows centres, const Assignment& job, Scoring& scoring, const A
       const Scores scores = scoring.scorers[worker].cross(left, {job.centres, ivf_lists}, worker);
       for (Row i = 0; i < queries.size(); ++i) lists.offer(i, scores.line(i), ivf_lists.data());
     }
-    for (Row i = 0; i < queries.size(); ++i) visit(queries.begin + i, lists[i]);
+    visit(Sequence(queries), lists);
   });
 }
 
@@ -58,8 +58,9 @@ class PivotAssignment {
   void run(const Assigned& visit) {
     sort_centres();
     assign_among(pivots_, {job_.table, job_.rows, job_.centres, ivf_lists_, job_.accumulation, 1},
-                 scoring_,
-                 [&](Row i, Span<Candidate> nearest) { nearest_pivots_[i] = nearest[0]; });
+                 scoring_, [&](Rows some, const Lists& nearest) {
+                   for (Row i = 0; i < some.size(); ++i) nearest_pivots_[some[i]] = nearest[i][0];
+                 });
     std::vector<ListId> numbers(ivf_lists_);
     for (std::size_t i = 0; i < pivots_.size(); ++i) numbers[pivots_[i]] = static_cast<ListId>(i);
     const Groups by_pivot = group(count_up(job_.rows.size()), pivots_.size(),
@@ -71,11 +72,18 @@ class PivotAssignment {
       Lists& lists = scratch[worker];
       start_lists(lists, {chunk.members.size(), job_.count});
       scan_centres(chunk, lists, worker);
-      for (Row i = 0; i < chunk.members.size(); ++i) visit(chunk.members[i], lists[i]);
+      visit(chunk.members, lists);
     });
   }
 
  private:
+  /// One of a chunk's rows.
+  struct Member {
+    Row row;
+    float norm;
+    Candidate pivot;
+  };
+
   const Table& centres() const { return job_.centres; }
 
   /// All the centres, sorted by their score from a pivot.
@@ -108,19 +116,23 @@ class PivotAssignment {
   /// Each row drops out as soon as its nearest centre is settled.
   void scan_centres(Chunk chunk, Lists& lists, Worker worker) const {
     const Row pivot = chunk.ivf_list;
+    // The rows lie far apart. In a loop of their own, the cache misses overlap.
+    Member members[kBlockRows];
+    for (Row i = 0; i < chunk.members.size(); ++i) {
+      const Row row = job_.rows[chunk.members[i]];
+      members[i] = {row, job_.table.norms[row], nearest_pivots_[chunk.members[i]]};
+    }
     std::vector<Row> active = count_up(chunk.members.size());
     for (std::size_t first = 0; first < ivf_lists_; first += kPivotStep) {
       const Span<Candidate> step = sorted_centres(pivot).slice(first, kPivotStep);
-      const auto settled = [&](Row i) {
-        return is_settled(chunk.members[i], lists[i][0], step[0]);
-      };
+      const auto settled = [&](Row i) { return is_settled(members[i], lists[i][0], step[0]); };
       if (first > 0)
         active.erase(std::remove_if(active.begin(), active.end(), settled), active.end());
       if (active.empty()) return;
 
       Row rows[kBlockRows];
       Row ivf_lists[kPivotStep];
-      for (Row i = 0; i < active.size(); ++i) rows[i] = job_.rows[chunk.members[active[i]]];
+      for (Row i = 0; i < active.size(); ++i) rows[i] = members[active[i]].row;
       for (Row i = 0; i < step.size(); ++i) ivf_lists[i] = step[i].position();
       const Scores scores = scoring_.scorers[worker].cross(
           {job_.table, {rows, active.size()}}, {centres(), {ivf_lists, step.size()}}, worker);
@@ -128,12 +140,11 @@ class PivotAssignment {
     }
   }
 
-  /// True if every centre from `next` on in the pivot's order scores above `best` for
-  /// `job_.rows[i]`.
-  bool is_settled(Row i, Candidate best, Candidate next) const {
-    const RowNorm row = {job_.table.norms[job_.rows[i]]};
-    const RowNorm pivot = {centres().norms[nearest_pivots_[i].position()]};
-    const double bound = errors_.reach(row, nearest_pivots_[i]) + errors_.reach(row, best);
+  /// True if every centre from `next` on in the pivot's order scores above `best` for `member`.
+  bool is_settled(Member member, Candidate best, Candidate next) const {
+    const RowNorm row = {member.norm};
+    const RowNorm pivot = {centres().norms[member.pivot.position()]};
+    const double bound = errors_.reach(row, member.pivot) + errors_.reach(row, best);
     return next.score() > errors_.ceiling(pivot, bound);
   }
 

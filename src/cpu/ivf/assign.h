@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/base/neighbours.h"
+#include "cpu/knn/lists.h"
 #include "cpu/knn/scorer.h"
 
 namespace warpknn::cpu {
@@ -18,9 +19,10 @@ struct Assignment {
   std::size_t count;    ///< the centres wanted for each row, at most all of them
 };
 
-using Assigned = std::function<void(Row i, Span<Candidate> centres)>;
+using Assigned = std::function<void(Rows numbers, const Lists& centres)>;
 
-/// Calls `visit(i, centres)` in parallel, with `count` sorted centres for each `job.rows[i]`.
+/// Calls `visit(numbers, centres)` in parallel, for up to `kBlockRows` rows at a time. `centres[i]`
+/// has the `count` sorted centres of `job.rows[numbers[i]]`.
 ///
 /// The first centre is exact: no other scores less. The rest are nearly always the next best, and
 /// up to `kPivotStep` a greater `count` only appends to them. The result does not depend on the

@@ -7,6 +7,7 @@
 #include "core/ivf/kmeans.h"
 
 #include "cpu/ivf/assign.h"
+#include "cpu/ivf/centre_order.h"
 
 namespace warpknn::cpu {
 
@@ -20,8 +21,9 @@ Centres::Centres(const Dataset& data, const ScoreForm& rows, const KmeansParams&
   std::vector<ListId> nearest(sample.size());
   const auto assign_sample = [&] {
     const Assignment job = {rows.targets(), sample, table(), size(), accumulation_, 1};
-    assign(job, scoring, [&](Row i, Span<Candidate> centres) {
-      nearest[i] = static_cast<ListId>(centres[0].position());
+    assign(job, scoring, [&](Rows some, const Lists& centres) {
+      for (Row i = 0; i < some.size(); ++i)
+        nearest[some[i]] = static_cast<ListId>(centres[i][0].position());
     });
     return group(sample, size(), [&](Row i) { return nearest[i]; });
   };
@@ -29,11 +31,19 @@ Centres::Centres(const Dataset& data, const ScoreForm& rows, const KmeansParams&
     move_to_means(data, groups, scoring.workers);
     if (rows.is_coded()) codes_.emplace(points_.table(), size(), data, scoring.workers);
   });
-  measure_gaps(scoring);
+  renumber(scoring);
+  tabulate(scoring, [](float score) { return score > 0 ? 0.5F / std::sqrt(score) : 0; });
 }
 
-void Centres::measure_gaps(Scoring& scoring) {
-  half_inverse_gaps_.reserve(size() * size());
+void Centres::renumber(Scoring& scoring) {
+  tabulate(scoring, [](float score) { return score; });
+  points_.reorder(order_centres(size(), [&](Row a, Row b) { return gaps_[a * size() + b]; }));
+  if (codes_) codes_->update(scoring.workers);
+}
+
+template <class FromScore>
+void Centres::tabulate(Scoring& scoring, FromScore from_score) {
+  gaps_.reserve(size() * size());
   const Pieces blocks = blocks_of(first_rows(size()));
   for_each_row(scoring.workers, {blocks.size() * blocks.size(), 1}, [&](Row pair, Worker worker) {
     const Range from = blocks[pair / blocks.size()];
@@ -42,8 +52,7 @@ void Centres::measure_gaps(Scoring& scoring) {
         scoring.scorers[worker].cross({table(), Sequence(from)}, {table(), Sequence(to)}, worker);
     for (Row a = from.begin; a < from.end; ++a) {
       const Span<float> line = scores.line(a - from.begin);
-      std::transform(line.begin(), line.end(), &half_inverse_gaps_[a * size() + to.begin],
-                     [](float score) { return score > 0 ? 0.5F / std::sqrt(score) : 0; });
+      std::transform(line.begin(), line.end(), &gaps_[a * size() + to.begin], from_score);
     }
   });
 }
@@ -94,12 +103,21 @@ void Placement::rank_ivf_lists(std::size_t count, Scoring& scoring) {
   NearList* const nearest = nearest_.reserve(count * positions.size());
   const Assignment job = {
       table_, positions, centres_.table(), centres_.size(), centres_.accumulation(), count};
-  assign(job, scoring, [&](Row position, Span<Candidate> centres) {
-    const Row row = rows_.source_row(position);
-    own_centre_[row] = centres[0];
-    std::transform(centres.begin(), centres.end(), nearest + row * count, [&](Candidate centre) {
-      return NearList(centre.position(), centres_.distance_to_bisector(centres[0], centre));
-    });
+  assign(job, scoring, [&](Rows some, const Lists& lists) {
+    Row rows[kBlockRows];
+    for (Row i = 0; i < some.size(); ++i) rows[i] = rows_.source_row(some[i]);
+    for (Row i = 0; i < some.size(); ++i) {
+      if (i + kQueriesAhead < some.size()) {
+        prefetch(&own_centre_[rows[i + kQueriesAhead]], 1);
+        prefetch_unaligned(nearest + rows[i + kQueriesAhead] * count, count);
+      }
+      const Span<Candidate> centres = lists[i];
+      const Candidate own = own_centre_[rows[i]] = centres[0];
+      std::transform(
+          centres.begin(), centres.end(), nearest + rows[i] * count, [&](Candidate centre) {
+            return NearList(centre.position(), centres_.distance_to_bisector(own, centre));
+          });
+    }
   });
   ranked_ = count;
 }

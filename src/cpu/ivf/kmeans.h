@@ -35,18 +35,21 @@ class Centres {
   /// About how far a row is from the hyperplane that bisects two centres, given their scores for
   /// it.
   float distance_to_bisector(Candidate own, Candidate other) const {
-    const float factor = half_inverse_gaps_[own.position() * size() + other.position()];
+    const float factor = gaps_[own.position() * size() + other.position()];
     return std::min((other.score() - own.score()) * factor, kGreatestReduced);
   }
 
  private:
   void move_to_means(const Dataset& data, const Groups& groups, Workers& workers);
-  void measure_gaps(Scoring& scoring);
+  void renumber(Scoring& scoring);
+  /// Fills `gaps_` with `from_score(score)`, for the score of each pair of centres.
+  template <class FromScore>
+  void tabulate(Scoring& scoring, FromScore from_score);
 
   Points points_;
   std::optional<Codes> codes_;
   double accumulation_;
-  Buffer<float> half_inverse_gaps_;  ///< for each pair of centres, 0.5 over their distance
+  Buffer<float> gaps_;  ///< once constructed, 0.5 over the distance of each pair of centres
 };
 
 /// One of a row's nearest IVF lists, and the distance from the row to that list's border with its
