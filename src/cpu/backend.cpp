@@ -8,6 +8,7 @@
 #include "cpu/graph/leiden.h"
 #include "cpu/graph/snn.h"
 #include "cpu/index/optimise.h"
+#include "cpu/ivf/probe_order.h"
 #include "cpu/knn/nn_descent.h"
 #include "cpu/knn/scan_stages.h"
 #include "cpu/layout/device_layout.h"
@@ -38,6 +39,7 @@ class CpuDataset final : public DeviceDataset, public ScanStages<GraphScan, Desc
 
   GraphScan& partition(const KmeansParams& kmeans) override {
     queries().find_norms(state().workers);
+    state().answers.keep_together();
     try_codes();
     centres_.emplace(state().data, state().ivf_form, kmeans, state());
     state().place_queries(*centres_, kmeans.probes);
@@ -56,6 +58,8 @@ class CpuDataset final : public DeviceDataset, public ScanStages<GraphScan, Desc
   void fill_randomly(std::uint64_t seed) override { cpu::fill_randomly(state(), seed); }
 
   std::size_t descend(std::uint64_t seed) override { return cpu::descend(state(), seed); }
+
+  void end_descent() override { forget_probes(state()); }
 
   std::vector<Row> optimise_graph(ListView<Row> edges) override {
     return cpu::optimise_graph(state(), edges);

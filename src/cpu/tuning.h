@@ -21,6 +21,8 @@ constexpr DeviceTraits kTraits = [] {
   traits.costs.unpruned_pair = 0.8;
   traits.reading_queries = 16;
   traits.finishes_by_probes = true;
+  // Every scan prunes by hyperplanes, so triangles spare it little more than scoring the centres.
+  traits.pruned_queries = 8;
   return traits;
 }();
 
@@ -42,6 +44,11 @@ constexpr std::size_t kListsAhead = 3;
 
 /// The most entries of a list or of an answer that are prefetched.
 constexpr std::size_t kPrefetchedEntries = 64;
+
+/// A graph's answers are kept together within bands of this many rows (cpu/knn/answers.h), if they
+/// have at most this many neighbours. That bounds the band that each thread copies.
+constexpr std::size_t kBandRows = 256;
+constexpr std::size_t kMostBandedNeighbours = 256;
 
 /// How many nearest IVF lists are found for each row at first. The rest are found only if the
 /// probes go on to half of these.

@@ -122,6 +122,10 @@ class DescentScan : public KnnScan {
   /// the lists as they were when it began. Returns the number of entries that are new after it.
   virtual std::size_t descend(std::uint64_t seed) = 0;
 
+  /// Says that no `descend` and no `probe` will follow, nor a `probe_within` that skips ranks. The
+  /// device may free what only those need.
+  virtual void end_descent() {}
+
   /// Turns the candidate lists into a search graph, as core/index/optimise.h describes, and returns
   /// its entries. `edges` is host memory. Both use the source's row numbers.
   virtual std::vector<Row> optimise_graph(ListView<Row> edges) = 0;

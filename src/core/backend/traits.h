@@ -64,6 +64,9 @@ struct DeviceTraits {
   bool leaves_host_idle = false;
   /// A few more probes often reach a graph's recall for less than a round of NN-descent costs.
   bool finishes_by_probes = false;
+  /// Triangle pruning takes time for each pair of IVF lists. An exact search repays that from this
+  /// many queries for each list.
+  std::size_t pruned_queries = 1;
   CostModel costs;
 
   /// These traits, with costs that count pairs which are `factor` times as dear.

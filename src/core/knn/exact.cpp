@@ -66,8 +66,7 @@ Fallbacks solve_exactly(Problem& problem, std::vector<Row> rows) {
 Fallbacks solve_rest(Problem& problem, std::vector<Row> rows) {
   if (rows.empty()) return {};
   problem.progress.enter("scanning");
-  // Pruning takes time for each pair of IVF lists, which a few rows do not repay.
-  if (rows.size() >= problem.ivf_lists.count()) problem.prune();
+  if (rows.size() >= problem.traits.pruned_queries * problem.ivf_lists.count()) problem.prune();
   return solve_exactly(problem, std::move(rows));
 }
 

@@ -236,6 +236,7 @@ class Descent {
 
   void answer(bool from_lists) {
     problem_.progress.enter("re-ranking");
+    scan_.end_descent();
     std::vector<Row> left = problem_.all_rows();
     if (from_lists) {
       left = scan_.answer_from_lists(left, attempt_.depth);

@@ -91,14 +91,14 @@ bool write_graph(const ExactIndex& index, const Dataset& data, GraphOutput outpu
   const Wanted wanted{output.others()};
   if (try_rows(index, wanted, data.cols(), workers) > most_pairs) return false;
   workers.progress().enter("searching");
-  const Answers answers(output, data.rows());
+  Answers answers(output, data.rows());
   const Rows order = index.order();
   Searchers searchers(index, wanted, workers);
   for_each_row(workers, Pieces(order.size(), kMostSearches), [&](Row i, Worker worker) {
     answers.prefetch(order[i]);
     answers.write(order[i], searchers[worker].search_row(order[i]));
   });
-  answers.write_self(workers);
+  answers.finish(workers);
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -60,21 +61,31 @@ float remoteness_limit(const ScanState& state, std::size_t rank) {
   return *last;
 }
 
-/// For each query, the bits of the lists within `limit` that it has not probed.
-Buffer<std::uint64_t> choose_lists(const ScanState& state, float limit) {
+/// A query, and an IVF list that it is to scan.
+struct Probe {
+  Row query;
+  ListId ivf_list;
+};
+
+/// The lists within `limit` that these queries have not probed, which are then marked as probed.
+std::vector<Probe> choose_lists(ScanState& state, Range queries, float limit) {
   const Placement& placement = *state.query_ivf_lists;
-  const std::size_t queries = state.queries.rows();
-  Buffer<std::uint64_t> chosen(queries);
-  for_each_row(state.workers, {queries, rows_per_item(placement.ranked())}, [&](Row query, Worker) {
-    if (query + kQueriesAhead < queries)
-      prefetch(placement.near_lists(query + kQueriesAhead).data(), placement.ranked());
+  std::vector<Probe> probes;
+  for (Row query = queries.begin; query < queries.end; ++query) {
+    if (query + kQueriesAhead < queries.end) {
+      prefetch_unaligned(placement.near_lists(query + kQueriesAhead).data(), placement.ranked());
+      prefetch(&state.lists[query + kQueriesAhead][state.answers.others() - 1], 1);
+    }
     const Remoteness remoteness(state, query);
     std::uint64_t bits = 0;
     for (std::size_t i = remoteness.size(); i-- > 0;)
       bits = 2 * bits + (remoteness[i] <= limit ? 1 : 0);
-    chosen[query] = bits & ~state.probed[query];
-  });
-  return chosen;
+    for_each_near_list(state, query, bits & ~state.probed[query], [&](ListId ivf_list) {
+      probes.push_back({query, ivf_list});
+    });
+    state.probed[query] |= bits;
+  }
+  return probes;
 }
 
 }  // namespace
@@ -87,19 +98,23 @@ Groups next_probing_queries(ScanState& state, std::size_t rank) {
   }
   // Some queries need far more lists than the average.
   state.query_ivf_lists->rank_at_least(2 * rank, state);
-  const Buffer<std::uint64_t> chosen = choose_lists(state, remoteness_limit(state, rank));
-  std::vector<Row> probing;
-  std::vector<ListId> ivf_lists;
-  for_each_in_turn(queries, state.workers.progress(), [&](Row query) {
-    if (query + kQueriesAhead < queries)
-      prefetch(state.query_ivf_lists->near_lists(query + kQueriesAhead).data(), 1);
-    state.probed[query] |= chosen[query];
-    for_each_near_list(state, query, chosen[query], [&](ListId ivf_list) {
-      probing.push_back(query);
-      ivf_lists.push_back(ivf_list);
-    });
+  const float limit = remoteness_limit(state, rank);
+  const Pieces pieces(queries, rows_per_item(state.query_ivf_lists->ranked()));
+  std::vector<std::vector<Probe>> chosen(pieces.size());
+  for_each_row(state.workers, {pieces.size(), 1}, [&](Row piece, Worker) {
+    chosen[piece] = choose_lists(state, pieces[piece], limit);
   });
-  return group(probing, state.centres().size(), [&](Row i) { return ivf_lists[i]; });
+  Groups groups = {std::vector<Row>(state.centres().size() + 1), {}};
+  for (const std::vector<Probe>& probes : chosen) {
+    for (const Probe probe : probes) ++groups.starts[probe.ivf_list + 1];
+  }
+  std::partial_sum(groups.starts.begin(), groups.starts.end(), groups.starts.begin());
+  groups.members.resize(groups.starts.back());
+  std::vector<Row> next = groups.starts;
+  for_each_in_turn(chosen.size(), state.workers.progress(), [&](Row piece) {
+    for (const Probe probe : chosen[piece]) groups.members[next[probe.ivf_list]++] = probe.query;
+  });
+  return groups;
 }
 
 void end_probes(ScanState& state) {
@@ -116,6 +131,12 @@ void end_probes(ScanState& state) {
     ListId* next = &state.probed_lists.ivf_lists[state.probed_lists.starts[query]];
     for_each_near_list(state, query, probed[query], [&](ListId ivf_list) { *next++ = ivf_list; });
   });
+  state.query_ivf_lists->forget_near_lists();
+}
+
+void forget_probes(ScanState& state) {
+  state.probed = std::vector<std::uint64_t>();
+  state.probed_lists = {};
   state.query_ivf_lists->forget_near_lists();
 }
 

@@ -20,4 +20,7 @@ Groups next_probing_queries(ScanState& state, std::size_t rank);
 /// call since a probe, it does nothing.
 void end_probes(ScanState& state);
 
+/// Frees the queries' near lists, and every record of which they have probed.
+void forget_probes(ScanState& state);
+
 }  // namespace warpknn::cpu

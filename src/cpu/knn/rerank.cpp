@@ -30,7 +30,8 @@ double Reranker::add(Span<Candidate> entries) {
   for (const Candidate entry : entries) rows_.push_back(entry.position());
   const double* const squared = computer_.squared(query_, rows_);
   for (std::size_t i = 0; i < rows_.size(); ++i) {
-    found_.push_back(computer_.neighbour(rows_[i], squared[i]));
+    // `push_back` would copy it from the stack in one load, which waits for both fields' stores.
+    found_.emplace_back() = computer_.neighbour(rows_[i], squared[i]);
   }
   // The order of the scores is usually right already.
   if (!std::is_sorted(found_.begin(), found_.end())) std::sort(found_.begin(), found_.end());

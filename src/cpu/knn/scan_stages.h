@@ -75,7 +75,7 @@ class ScanStages : public Sorted, public Knn, public RangeScan {
 
   void find_within(const RadiusScan& scan) final { cpu::find_within(state_, scan); }
 
-  void write() final { state_.answers.write_self(state_.workers); }
+  void write() final { state_.answers.finish(state_.workers); }
 
  protected:
   /// `arguments` are those of `QuerySet`.
