@@ -111,6 +111,11 @@ std::vector<Row> answer_from_lists(ScanState& state, Rows queries, std::size_t d
   PerWorker<std::vector<Row>> unusable(state.workers);
   const Pieces pieces(queries.size(), rows_per_item(depth * (state.data.cols() + kMaxLanes)));
   for_each_row(state.workers, pieces, [&](Row i, Worker worker) {
+    // Each answer lies on pages of its own, which are looked up sooner together than one by one.
+    if (i % kQueriesAhead == 0) {
+      for (const Row next : queries.slice(i, kQueriesAhead))
+        state.answers.prefetch(state.queries.source_row(next));
+    }
     const Row query = queries[i];
     if (answer_from_list(state, query, depth, worker)) return;
     unusable[worker].push_back(query);
