@@ -9,7 +9,7 @@ Sys.setenv(TESTTHAT_PARALLEL = Sys.getenv("TESTTHAT_PARALLEL", "true"))
 
 # These files load Seurat or Bioconductor, after which each garbage collection takes about a second.
 # So they come last, in processes of their own if files run side by side.
-with_large_packages <- "^(interop.*|input-(containers|data-frame))$"
+with_large_packages <- "^(interop-(bioc|seurat)|input-(containers|data-frame))$"
 
 run_files <- function(topics, path) {
   results <- testthat::test_dir(
