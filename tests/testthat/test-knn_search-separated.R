@@ -145,6 +145,19 @@ test_that("an index keeps its parts for any batch, and its rows keep their numbe
   }
 })
 
+test_that("rows whose parts find no room beside them are searched undivided", {
+  skip_without_cpu()
+  withr::local_seed(1)
+  withr::local_options(warpknn.device = "cpu")
+  data <- hold_out(clustered_rows(1000, 20, clusters = 2, spread = 1e7), 300)
+  truth <- search_oracle(data$x, data$queries, rows = c(1:9, 300))
+  index <- knn_index(data$x, degree = 4)
+  knn_release(index)
+  withr::local_options(warpknn.cpu_memory = 2e5)
+  nn <- knn_search(index, data$queries, 10, method = "exact")
+  expect_no_faults(c(search_faults(nn, truth, 10), division_faults(nn)), "a low cap")
+})
+
 test_that("an index of close rows has edges that a beam search can follow", {
   skip_without_cpu()
   withr::local_seed(1)

@@ -291,7 +291,7 @@ void Searcher::search_radius_loaded(const Source& source, const RadiusCall& call
   const Queries queries(by_row.source(), form);
   require_fit(*backend_, Workload::queries(queries.shape(), 0), queries.shape().rows);
   if (!mips_rows && !is_empty && source.shape().rows >= kLeastSeparatedRadiusQueries &&
-      separated_radius(*backend_->clone(), inputs, stats_, call)) {
+      separated_radius(*backend_->clone_beside(bytes_), inputs, stats_, call)) {
     return;
   }
   const QueryJob job{queries, nullptr, kNoAnswers, call.workers};

@@ -133,6 +133,7 @@ std::optional<SearchReport> Searcher::search_separated(const QueryJob& job,
                  false);
   };
   // A part may refuse a value that all the rows take, and does not number it as the user does.
+  // It may also find no room beside them. The undivided search then answers, or words the error.
   try {
     SearchReport report =
         search_parts(*backend_->clone_beside(is_loaded() ? bytes_ : 0), *parts,
@@ -142,6 +143,8 @@ std::optional<SearchReport> Searcher::search_separated(const QueryJob& job,
   } catch (const InputError&) {
     return std::nullopt;
   } catch (const FormatError&) {
+    return std::nullopt;
+  } catch (const MemoryError&) {
     return std::nullopt;
   }
 }
