@@ -45,6 +45,21 @@ test_that("queries from many threads, with mixed settings, get the answers of kn
   }
 })
 
+test_that("many threads may be the first to need the parts of an index of close rows", {
+  withr::local_seed(1)
+  data <- hold_out(clustered_rows(1700, 20, clusters = 3, spread = 1e7), 200)
+  exact <- rbind(c(1, 0, 0, 0, 0))
+  for_each_device(function(backend) {
+    index <- knn_remove(knn_index(data$x, degree = 4), 1:20)
+    knn_release(index)
+    device <- getOption("warpknn.device")
+    found <- client$search_on_threads(index, t(data$queries), 7, exact, device, 32)
+    expect_identical(found$message, "")
+    nn <- knn_search(index, data$queries, 7, method = "exact")
+    expect_identical(found$idx, as.vector(t(nn$idx)))
+  })
+})
+
 test_that("a failure gives its status and its cause", {
   expect_failure_of <- function(found, status, cause) {
     expect_identical(found$status, status)
