@@ -30,7 +30,7 @@ close_search_case <- function(seed, rows, count) {
 test_that("queries within, between and beyond close rows get the exact answer", {
   for (seed in tested_seeds(1:6)) {
     withr::local_seed(seed)
-    case <- close_search_case(seed, 4000, 1000)
+    case <- close_search_case(seed, 4000, 4000)
     # Every other seed has a filter, which passes few of the first rows.
     filter <- if (seed %% 2 == 0) which(stats::runif(4000) < seq(0, 2, length.out = 4000))
     allowed <- is.null(filter) | seq_len(4000) %in% filter
@@ -48,7 +48,18 @@ test_that("queries within, between and beyond close rows get the exact answer", 
   }
 })
 
-test_that("so does a small batch, among rows that a filter or groups leave or that do not fit", {
+test_that("a small batch does not divide rows of which few pairs are close", {
+  skip_without_cpu()
+  withr::local_seed(1)
+  x <- gaussian_rows(20130, 20)
+  x[, 1] <- 1e4 * x[, 1]
+  data <- hold_out(x, 130)
+  nn <- knn_search(data$x, data$queries, 10, device = "cpu")
+  expect_no_faults(search_faults(nn, search_oracle(data$x, data$queries, rows = 130), 10), "cpu")
+  expect_false("clustering" %in% names(nn$info$phases))
+})
+
+test_that("a small batch is exact among close rows that a filter or groups leave or that do not fit", {
   withr::local_seed(1)
   # The zeros are copies, which no ball can tell apart.
   data <- hold_out(clustered_rows(2600, 20, clusters = 4, spread = 1e7), 600)

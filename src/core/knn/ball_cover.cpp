@@ -218,15 +218,17 @@ bool may_need_balls(const CoverJob& job) {
   const MappedSample sample(job, std::sqrt(128 * rows / job.least_rows));
   const MappedDistance distance(job.source, job.stats.metric);
   const double closeness = distance.closeness() / job.times_nearer;
+  const auto all_pairs = static_cast<double>(sample.size() * sample.size());
+  const auto needed = std::max(kLeastPairs, static_cast<std::size_t>(job.least_share * all_pairs));
   std::size_t pairs = 0;
-  for (std::size_t i = 0; i < sample.size() && pairs < kLeastPairs; ++i) {
+  for (std::size_t i = 0; i < sample.size() && pairs < needed; ++i) {
     const double unit = distance.length(sample[i], job.stats.centre);
     for (std::size_t j = 0; unit > 0 && j < sample.size(); ++j) {
       const double apart = distance.between(sample[i], sample[j], unit, closeness);
       if (apart > 0 && apart <= closeness) ++pairs;
     }
   }
-  return pairs >= kLeastPairs;
+  return pairs >= needed;
 }
 
 BallCover::BallCover(const CoverJob& job)

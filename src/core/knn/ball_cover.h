@@ -28,6 +28,13 @@ double least_close_rows(std::size_t rows);
 /// job that only so repays a division.
 constexpr double kBlurredNearer = 4;
 
+/// The `CoverJob::least_share` at which this many queries repay a division that serves only them.
+inline double repaying_share(std::size_t queries) {
+  // Dividing a row and loading it again costs about as much as this many close pairs.
+  constexpr double kPairsPerRow = 8;
+  return kPairsPerRow / static_cast<double>(queries);
+}
+
 struct CoverJob {
   const Source& source;
   const SampleStatistics& stats;
@@ -40,6 +47,8 @@ struct CoverJob {
   double enclosed_distance = 0;
   /// `may_need_balls` counts only the rows that are this many times nearer than close.
   double times_nearer = 1;
+  /// It also needs this share of all pairs of rows to be so near.
+  double least_share = 0;
 };
 
 /// False for nearly all data that needs no ball. It reads only a few dozen rows of that. Copies of

@@ -121,6 +121,7 @@ bool separated_radius(Backend& backend, const SearchInputs& inputs, const Sample
   CoverJob job{inputs.rows, stats, least_close_rows(inputs.rows.shape().rows), false, call.workers};
   job.enclosed_distance = call.radius;
   job.times_nearer = kBlurredNearer;
+  job.least_share = repaying_share(inputs.queries.shape().rows);
   if (!backend.traits().separates_every_job || !may_need_balls(job)) return false;
   const auto rows = SeparatedRows::for_one_search(job, inputs.queries.shape().rows);
   if (!rows || !rows->cover().always_encloses(call.radius)) return false;

@@ -98,6 +98,7 @@ std::shared_ptr<const SeparatedRows> Searcher::parts_for(const QueryJob& job,
   }
   Progress& progress = job.workers.progress();
   CoverJob cover = cover_job(space_.source(), stats_, job.workers);
+  if (!keeps) cover.least_share = repaying_share(repaying);
   if (!keeps && repaying < kValidatedQueries) cover.times_nearer = kBlurredNearer;
   const bool has_close_rows =
       keeps ? has_close_rows_.get(progress, [&](auto& slot) { slot = may_need_balls(cover); })
