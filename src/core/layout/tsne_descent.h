@@ -134,7 +134,7 @@ class DeviceDescent final : public Descent {
         places_(upload(job.places)),
         fixed_(job.fixed != nullptr ? upload(*job.fixed) : Points()),
         sources_(job.fixed != nullptr ? fixed_ : places_),
-        floats_(force_arrays<float>()),
+        floats_(loops, places_.size(), sources_.size()),
         motions_(filled(loops, places_.size(), at_rest())),
         similarity_(loops.template array<std::int64_t>(1)),
         // Z is under n^2, and the bits to spare are for terms that cancel.
@@ -146,7 +146,7 @@ class DeviceDescent final : public Descent {
       doubles_.reset();
       return repel(sources_, floats_);
     }
-    if (!doubles_) doubles_ = force_arrays<double>();
+    if (!doubles_) doubles_.emplace(loops_, places_.size(), sources_.size());
     repel(sources_, *doubles_);
   }
 
@@ -216,15 +216,13 @@ class DeviceDescent final : public Descent {
 
   template <class Real>
   struct ForceArrays {
+    ForceArrays(Loops& loops, std::size_t places, std::size_t sources)
+        : attractions(loops.template array<Point<kDims, Real>>(places)),
+          repulsions(loops.template array<Point<kDims, Real>>(std::max(places, sources))) {}
+
     ArrayOf<Loops, Point<kDims, Real>> attractions;
     ArrayOf<Loops, Point<kDims, Real>> repulsions;
   };
-
-  template <class Real>
-  ForceArrays<Real> force_arrays() {
-    return {loops_.template array<Point<kDims, Real>>(places_.size()),
-            loops_.template array<Point<kDims, Real>>(std::max(places_.size(), fixed_.size()))};
-  }
 
   static Motion<kDims> at_rest() {
     Motion<kDims> motion{};

@@ -19,8 +19,8 @@ constexpr std::size_t kExactSources = 5000;
 constexpr std::size_t kPairsPerNode = 64;
 /// For more sources than this, even the widest grid costs less than their pairs.
 constexpr std::size_t kMostExactSources = std::size_t{4} * tsne::kMaxPeriod;
-/// The residual is measured once in this many steps. The number is odd, since near rest the residual
-/// alternates between a high and a low value.
+/// The residual is measured once in this many steps. The number is odd, since near rest the
+/// residual alternates between a high and a low value.
 constexpr std::uint32_t kMeasuringSteps = 9;
 /// Below this residual a layout is at rest, and takes no more steps at its exaggeration. They would
 /// hardly move it, and their gradient would be lost in the rounding of the grid.

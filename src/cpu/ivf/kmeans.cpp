@@ -104,7 +104,7 @@ void Placement::rank_ivf_lists(std::size_t count, Scoring& scoring) {
   const Assignment job = {
       table_, positions, centres_.table(), centres_.size(), centres_.accumulation(), count};
   assign(job, scoring, [&](Rows some, const Lists& lists) {
-    Row rows[kBlockRows];
+    Row rows[kBlockRows] = {};
     for (Row i = 0; i < some.size(); ++i) rows[i] = rows_.source_row(some[i]);
     for (Row i = 0; i < some.size(); ++i) {
       if (i + kQueriesAhead < some.size()) {
