@@ -59,7 +59,7 @@ test_that("a small batch does not divide rows of which few pairs are close", {
   expect_false("clustering" %in% names(nn$info$phases))
 })
 
-test_that("a small batch is exact among close rows that a filter or groups leave or that do not fit", {
+test_that("a small batch is exact among close rows, filtered or streamed too", {
   withr::local_seed(1)
   # The zeros are copies, which no ball can tell apart.
   data <- hold_out(clustered_rows(2600, 20, clusters = 4, spread = 1e7), 600)
