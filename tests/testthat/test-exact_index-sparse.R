@@ -86,15 +86,25 @@ test_that("very sparse rows meet the oracle through an inverted index", {
   }
 })
 
-test_that("on a GPU, rows that share no column tie exactly, and copies differ by nothing", {
-  skip_without_gpu()
+test_that("rows that share no column tie exactly, and copies differ by nothing", {
   withr::local_seed(1)
-  withr::local_options(warpknn.device = "cuda:0")
   x <- widened(kronecker(diag(100), t(stats::runif(3))) * stats::runif(30000))
-  nn <- knn_search(x, x, 4, metric = "cosine")
-  expect_true(is_indexed(nn))
-  expect_identical(nn$idx, t(vapply(1:100, function(row) c(row, setdiff(1:4, row)[1:3]), 1:4)))
-  expect_identical(nn$dist, matrix(rep(c(0, 1, 1, 1), each = 100), 100))
+  lowest <- function(allowed) t(vapply(1:100, function(row) setdiff(allowed, row)[1:3], 1:3))
+  for_each_device(function(device) {
+    nn <- knn_search(x, x, 4, metric = "cosine")
+    expect_true(is_indexed(nn))
+    expect_identical(nn$idx, cbind(1:100, lowest(1:100)))
+    expect_identical(nn$dist, matrix(rep(c(0, 1, 1, 1), each = 100), 100))
+
+    # A row that the filter hides does not count among the first of a tie.
+    nn <- knn_search(x, x[1:40, ], 3, metric = "cosine", filter = 51:100)
+    expect_identical(nn$idx, lowest(51:100)[1:40, ])
+    for (metric in c("euclidean", "manhattan", "hamming")) {
+      nn <- knn_graph(x != 0, 3, metric = metric, self = FALSE)
+      expect_true(is_indexed(nn))
+      expect_identical(nn$idx, lowest(1:100))
+    }
+  })
 })
 
 test_that("a GPU searches rows whose dense form would not fit, without streaming them", {

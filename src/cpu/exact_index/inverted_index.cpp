@@ -16,8 +16,10 @@ double overlap(double x, double y) {
   return N == Norm::l2 ? 2 * x * y : column_term(N, x) + column_term(N, y) - column_term(N, x - y);
 }
 
+/// An angular metric's rows all have size 1, so that those which share no column tie exactly.
 template <Norm N>
-double size_of(const std::vector<Nonzero>& row) {
+double size_of(const std::vector<Nonzero>& row, Metric metric) {
+  if (is_angular(metric)) return 1;
   double size = 0;
   for (const Nonzero& one : row) size += column_term(N, one.value);
   return size;
@@ -59,15 +61,15 @@ class InvertedIndex final : public ExactIndex {
     std::vector<Nonzero> mapped;
     for_each_in_turn(data.rows(), progress, [&](Row row) {
       data.table().sparse->map_nonzeros(data.table(), row, mapped);
-      sizes_[row] = size_of<N>(mapped);
+      sizes_[row] = size_of<N>(mapped, data.scaling().metric);
       longest_ = std::max(longest_, mapped.size());
       for (const Nonzero& one : mapped) {
         rows_[ends[one.place]] = row;
         values_[ends[one.place]++] = one.value;
       }
     });
-    std::sort(by_size_.begin(), by_size_.end(),
-              [&](Row a, Row b) { return sizes_[a] < sizes_[b]; });
+    std::stable_sort(by_size_.begin(), by_size_.end(),
+                     [&](Row a, Row b) { return sizes_[a] < sizes_[b]; });
   }
 
   std::unique_ptr<ExactSearcher> searcher(Wanted wanted) const override {
@@ -85,6 +87,7 @@ class InvertedIndex final : public ExactIndex {
   Buffer<Row> rows_;
   Buffer<double> values_;
   std::vector<double> sizes_;
+  /// In order of (size, row).
   std::vector<Row> by_size_;
   /// The most values that any row stores.
   std::size_t longest_ = 0;
@@ -116,24 +119,45 @@ class InvertedIndex<N>::Searcher final : public ExactSearcher {
  private:
   const Neighbour* search(Row self) {
     shortlist_.reset(self);
-    size_ = size_of<N>(query_);
+    size_ = size_of<N>(query_, index_.data_.scaling().metric);
     rounding_ = sum_rounding(query_.size() + index_.longest_);
     std::size_t postings = 0;
     for_each_posting([&, overlaps = overlaps_.data()](Row row, double own, double theirs) {
       overlaps[row] += overlap<N>(own, theirs);
       ++postings;
     });
-    if (kPostingsPerSweep * static_cast<double>(postings) > static_cast<double>(overlaps_.size())) {
+    const bool sweeps =
+        kPostingsPerSweep * static_cast<double>(postings) > static_cast<double>(overlaps_.size());
+    if (sweeps) {
       sweep();
     } else {
       revisit_postings();
     }
-    return shortlist_.finish(index_.data_.scaling(), [&](Rows rows) {
+    const Neighbour* const answer = shortlist_.finish(index_.data_.scaling(), [&](Rows rows) {
       cost += search_cost(static_cast<double>(postings), overlaps_.size(),
                           static_cast<double>(query_.size()), rows.size());
-      table_.sparse->merged_distances(table_, query_, rows, squared_.reserve(rows.size()));
-      return squared_.data();
+      return measure(rows);
     });
+    if (sweeps) {
+      std::fill(overlaps_.begin(), overlaps_.end(), 0.0);
+    } else {
+      for_each_posting([&](Row row, double /*own*/, double /*theirs*/) {
+        overlaps_[row] = 0;
+        is_met_[row] = 0;
+      });
+    }
+    return answer;
+  }
+
+  /// The squared distances of `rows` from the query.
+  const double* measure(Rows rows) {
+    double* const squared = squared_.reserve(rows.size());
+    table_.sparse->merged_distances(table_, query_, rows, squared);
+    if (!is_angular(index_.data_.scaling().metric)) return squared;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (overlaps_[rows[i]] == 0) squared[i] = size_ + index_.sizes_[rows[i]];
+    }
+    return squared;
   }
 
   /// Calls `visit(row, the query's value, the row's value)` for each column that a row shares.
@@ -148,18 +172,20 @@ class InvertedIndex<N>::Searcher final : public ExactSearcher {
     }
   }
 
-  /// Returns false if the row is too far for the shortlist.
-  bool offer(Row row, double overlaps) {
-    const double sizes = size_ + index_.sizes_[row];
-    // Terms that underflow have an absolute error.
-    const double error = rounding_ * sizes + DBL_MIN;
-    if (sizes - overlaps - error > shortlist_.limit()) return false;
-    shortlist_.offer(row, sizes - overlaps, error);
-    return true;
+  /// The most by which a row's sum can be wrong. Terms that underflow have an absolute error.
+  double error(Row row) const { return rounding_ * (size_ + index_.sizes_[row]) + DBL_MIN; }
+
+  bool is_near(Row row, double overlaps) const {
+    return size_ + index_.sizes_[row] - overlaps - error(row) <= shortlist_.limit();
   }
 
-  /// Offers every row, and clears the overlaps. The test in the loop is a cheaper and looser form
-  /// of that in `offer`.
+  /// Returns whether the shortlist has taken the row.
+  bool offer(Row row, double overlaps) {
+    return is_near(row, overlaps) &&
+           shortlist_.offer(row, size_ + index_.sizes_[row] - overlaps, error(row));
+  }
+
+  /// Offers every row. The test in the loop is a cheaper and looser form of that in `offer`.
   void sweep() {
     const double* const sizes = index_.sizes_.data();
     double* const overlaps = overlaps_.data();
@@ -170,23 +196,28 @@ class InvertedIndex<N>::Searcher final : public ExactSearcher {
       offer(row, overlaps[row]);
       most = shortlist_.limit() * ErrorModel::kSlack - share * size_ + 2 * DBL_MIN;
     }
-    std::fill(overlaps_.begin(), overlaps_.end(), 0.0);
   }
 
-  /// The same for a query that shares a column with few rows. Of the others, only the smallest can
-  /// be near.
+  /// The same for a query that shares a column with few rows.
   void revisit_postings() {
     for_each_posting([&](Row row, double /*own*/, double /*theirs*/) {
       if (is_met_[row] == 0) offer(row, overlaps_[row]);
       is_met_[row] = 1;
     });
-    for (const Row row : index_.by_size_) {
-      if (is_met_[row] == 0 && !offer(row, 0)) break;
+    offer_disjoint_rows();
+  }
+
+  /// Of the rows that share no column with the query, only the smallest can be near. Those of one
+  /// size tie, so only the first k of them that may be returned can be in the answer.
+  void offer_disjoint_rows() {
+    const std::vector<Row>& order = index_.by_size_;
+    const auto is_smaller = [&](Row a, Row b) { return index_.sizes_[a] < index_.sizes_[b]; };
+    for (auto first = order.begin(); first != order.end() && is_near(*first, 0);) {
+      const auto end = std::upper_bound(first, order.end(), *first, is_smaller);
+      for (std::size_t offered = 0; first != end && offered < shortlist_.k(); ++first)
+        offered += is_met_[*first] == 0 && offer(*first, 0) ? 1 : 0;
+      first = end;
     }
-    for_each_posting([&](Row row, double /*own*/, double /*theirs*/) {
-      overlaps_[row] = 0;
-      is_met_[row] = 0;
-    });
   }
 
   const InvertedIndex& index_;
