@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "cuda/base/groups.cuh"
+#include "cuda/exact_index/kd_tree.cuh"
+#include "cuda/exact_index/tree_costs.cuh"
 #include "cuda/knn/join.cuh"
 #include "cuda/knn/scan.cuh"
 #include "cuda/runtime/free_memory.cuh"
@@ -48,17 +50,22 @@ std::size_t row_bytes(const Workload& workload) {
   const std::size_t round = kJoinRows * (sizeof(Member) + sizeof(Candidate));
   // Each edge is held once, and is then a key and a value on both sides of a sort and its scratch.
   const std::size_t linking = workload.width * 7 * sizeof(Row);
+  // Without room for a k-d tree, close rows would be left to brute force. Wide rows seldom need
+  // one, and a Searcher leaves a quarter of the memory free beside them.
+  const std::size_t tree = KdTree::row_bytes(workload.cols);
+  const std::size_t searched_tree = workload.cols <= tuning::kMostTreeCols ? tree : 0;
+  const std::size_t tree_graph = tree + workload.width * sizeof(Neighbour);
   switch (workload.role) {
     case Role::block:
-      return loaded;
+      return loaded + searched_tree;
     case Role::index:
-      return loaded + std::max(reduced, 2 * workload.width * sizeof(Row));
+      return loaded + std::max(reduced, 2 * workload.width * sizeof(Row) + searched_tree);
     case Role::exact_graph:
-      return loaded + std::max(reduced, lists);
+      return loaded + std::max({reduced, lists, tree_graph});
     case Role::queries:
       return loaded + ivf_lists + std::max(ordering, lists);
     case Role::descent:
-      return loaded + ivf_lists + std::max(ordering, lists + round);
+      return loaded + std::max(ivf_lists + std::max(ordering, lists + round), tree_graph);
     case Role::index_build:
       break;
   }

@@ -238,11 +238,15 @@ KdTree::KdTree(Context& context, const Dataset& data, Buffer<Row> order, TreeGro
 }
 
 std::size_t KdTree::bytes(Shape shape) {
+  return round_up(shape.rows, kLeafRows) * row_bytes(shape.cols);
+}
+
+std::size_t KdTree::row_bytes(std::size_t cols) {
   // A row's number and key are on both sides of a sort. Its share of the boxes is under a byte a
   // column.
   const std::size_t sorting = 2 * (sizeof(Row) + sizeof(std::uint64_t)) + sizeof(Row);
-  const std::size_t offsets = round_up(shape.cols, kStripCols) * sizeof(__half);
-  return round_up(shape.rows, kLeafRows) * (sorting + offsets + shape.cols);
+  const std::size_t offsets = round_up(cols, kStripCols) * sizeof(__half);
+  return sorting + offsets + cols;
 }
 
 unsigned KdTree::height(std::size_t rows) {

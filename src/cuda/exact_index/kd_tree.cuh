@@ -97,6 +97,7 @@ class KdTree {
 
   /// The most device memory that a tree takes, while it is built and afterwards.
   static std::size_t bytes(Shape shape);
+  static std::size_t row_bytes(std::size_t cols);
 
   /// The levels of nodes above the leaves.
   static unsigned height(std::size_t rows);
