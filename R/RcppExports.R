@@ -145,24 +145,36 @@ cpp_draw_rows <- function(size, count, seed, round) {
     .Call(`_warpknn_cpp_draw_rows`, size, count, seed, round)
 }
 
-cpp_find_centres <- function(data, job, runtime) {
-    .Call(`_warpknn_cpp_find_centres`, data, job, runtime)
-}
-
 cpp_validate_recall <- function(queries, size, measure) {
     .Call(`_warpknn_cpp_validate_recall`, queries, size, measure)
 }
 
-cpp_correct_outliers <- function(queries, target, free_queries, last_distances, correct) {
-    .Call(`_warpknn_cpp_correct_outliers`, queries, target, free_queries, last_distances, correct)
+cpp_correct_outliers <- function(queries, target, free_queries, callbacks) {
+    .Call(`_warpknn_cpp_correct_outliers`, queries, target, free_queries, callbacks)
 }
 
-cpp_is_worth_approximating <- function(cols, target) {
-    .Call(`_warpknn_cpp_is_worth_approximating`, cols, target)
+cpp_is_worth_approximating <- function(cols, job) {
+    .Call(`_warpknn_cpp_is_worth_approximating`, cols, job)
 }
 
 cpp_repays_a_gpu <- function(rows, cols, queries) {
     .Call(`_warpknn_cpp_repays_a_gpu`, rows, cols, queries)
+}
+
+cpp_find_centres <- function(data, job, runtime) {
+    .Call(`_warpknn_cpp_find_centres`, data, job, runtime)
+}
+
+cpp_own_lists <- function(data, job, runtime) {
+    .Call(`_warpknn_cpp_own_lists`, data, job, runtime)
+}
+
+cpp_list_ratios <- function(data, job, runtime) {
+    .Call(`_warpknn_cpp_list_ratios`, data, job, runtime)
+}
+
+cpp_route_rows <- function(data, job, runtime) {
+    .Call(`_warpknn_cpp_route_rows`, data, job, runtime)
 }
 
 cpp_snn_graph <- function(idx, job, runtime) {

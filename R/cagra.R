@@ -7,7 +7,7 @@
 #'
 #' With no number fixed, the index's calibration chooses the list for the `recall` target. A batch
 #' of 1,000 queries or more is searched again with longer lists until it reaches the target, and its
-#' outliers are searched exactly if they fall short. In a smaller batch each query that proves hard
+#' outliers are searched further if they fall short. In a smaller batch each query that proves hard
 #' is searched again, with a longer list or exactly.
 #'
 #' With any number fixed, the search runs once and reports its recall. In both cases, a query whose

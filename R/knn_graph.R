@@ -87,9 +87,9 @@
 #' @param group `NULL`, or a vector or factor that gives each observation's group, without `NA`.
 #'   See "Groups".
 #' @param method `"auto"`, `"exact"`, `"nndescent"`, or settings from [nn_descent()]. `"auto"` is
-#'   exact for up to 8 columns, for a `recall` above 0.9999, and wherever it expects that to cost
-#'   under 1.5 times as much. It judges from the data and the kind of device, never from timings or
-#'   the number of threads.
+#'   exact for up to 8 columns (except under Hamming distance), for a `recall` above 0.9999, and
+#'   wherever it expects that to cost under 1.5 times as much. It judges from the data and the kind
+#'   of device, never from timings or the number of threads.
 #' @param recall The target share of true neighbours, above 0 and at most 1. `1` means exact search,
 #'   and is an error with NN-descent. Falling short of the target is a warning. Numbers fixed in
 #'   [nn_descent()] win over the target, and then only a `recall` that you gave can cause a warning.

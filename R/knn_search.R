@@ -11,9 +11,9 @@
 #'   queries and small batches.
 #' * `"cells"` groups the rows by k-means, and scans the groups nearest to each query, which is an
 #'   IVF search. It suits batches of several thousand.
-#' * `"exact"` considers every row. It serves small data, up to 8 columns, strict filters, a large
-#'   `k`, one-off searches with few queries, and any search for which it is expected to cost under
-#'   1.5 times as much as the others.
+#' * `"exact"` considers every row. It serves small data, up to 8 columns (except under Hamming
+#'   distance), strict filters, a large `k`, one-off searches with few queries, and any search for
+#'   which it is expected to cost under 1.5 times as much as the others.
 #'
 #' @section Guarantees:
 #' The guarantees of [knn_graph()] about validity, distances, exactness and threads hold here too,

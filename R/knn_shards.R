@@ -26,14 +26,16 @@
 #' * A worker that dies gives an error of class `warpknn_error_worker`. An interrupt returns at
 #'   once, but workers first finish the parts that they have begun.
 #'
-#' An approximate graph has the method `"cells"`, or `"nndescent"` if you named that. It sorts the
-#' rows into k-means cells, finds the graph of each, and searches for each row in the few other
-#' cells that lie near it. `"auto"` is exact for fewer than 10,000 rows, for up to 8 columns, and
-#' for data with too little structure for cells to save work.
+#' A graph sorts the rows into k-means cells, finds the graph of each, and searches for each row in
+#' the few other cells that lie near it. If it is approximate, its method is `"cells"`, or
+#' `"nndescent"` if you named that. An exact graph, or a radius search, leaves out only the cells
+#' that are proved to be too far away. Under 10,000 rows, or where the data has too little structure
+#' for cells to save work, each row is searched for exactly in every shard. [knn_search()] always
+#' asks every shard.
 #'
 #' Approximate routes miss most for outliers. So unless you fix the numbers of [nn_descent()] or
 #' [cagra()], the rows or queries that are farthest from their neighbours are checked apart, and are
-#' solved exactly if their recall is short.
+#' searched for further if their recall is short.
 #' The recall of a search for under 1,000 queries is estimated from the shards' own figures, or is
 #' measured if those can't place it within 0.02.
 #'

@@ -1,12 +1,8 @@
-# `knn_graph()` for shards: exact, or approximate through the IVF lists of R/shards-ivf.R.
+# `knn_graph()` for shards, through the IVF lists of R/shards-ivf.R where those save work.
 #
-# The approximate graph finds the graph within each IVF list, and searches each list for the rows
-# that probe it. It then corrects the outliers and measures the recall. If that is short, rows probe
+# It finds the graph within each IVF list, and searches each list for the rows that probe it. An
+# approximate graph then corrects the outliers and measures the recall. If that is short, rows probe
 # more lists, and after the last such attempt the graph is solved exactly.
-
-# "auto" is exact below this many rows, or if a row would probe more than this share of the lists.
-least_ivf_rows <- 10000
-most_probed_share <- 1 / 2
 
 # The misses that the target allows are shared out. The searches within IVF lists may cause
 # `inner_loss` of them. The lists that a row does not probe may cause `probing_losses[i]` of them,
@@ -22,11 +18,11 @@ graph_of_shards <- function(table, job, runtime, call = caller_env()) {
     reference = with_targets(table), queries = table, k = job$k - job$self, self = FALSE
   )
   named <- job$method == "nndescent"
-  worthwhile <- table$rows >= least_ivf_rows && cpp_is_worth_approximating(table$cols, job$recall)
-  approximate <- named || job$method == "auto" && worthwhile
+  approximate <- named || job$method == "auto" && cpp_is_worth_approximating(table$cols, job)
+  has_lists <- named || table$rows >= least_ivf_rows && (approximate || has_own_centres(job$metric))
 
-  graph <- if (approximate && search$k > 0) ivf_graph_of_shards(run, search, job)
-  graph <- graph %||% exact_graph_of_shards(run, search, job)
+  graph <- if (has_lists && search$k > 0) ivf_graph_of_shards(run, search, job, approximate)
+  graph <- graph %||% block_graph_of_shards(run, search, job)
   settings <- list(
     streamed = FALSE, cells = 0L, rescanned_rows = 0L, direct_rows = 0L, degree = 0L,
     intermediate_degree = 0L, probes = 0L, iterations = 0L, exact_rows = 0L
@@ -40,7 +36,8 @@ graph_of_shards <- function(table, job, runtime, call = caller_env()) {
   )
 }
 
-exact_graph_of_shards <- function(run, search, job) {
+# Searches every block for every row.
+block_graph_of_shards <- function(run, search, job) {
   table <- search$queries
   if (search$k == 0) {
     check_tables(run)
@@ -49,117 +46,103 @@ exact_graph_of_shards <- function(run, search, job) {
     search[c("k", "self")] <- job[c("k", "self")]
     lists <- solve_exactly(run, search, NULL, "scanning")
   }
-  settings <- list(
-    streamed = isTRUE(lists$info$streamed),
-    exact_rows = if (job$method == "nndescent" && search$k > 0) table$rows else 0L
-  )
+  exact_graph(lists, job, list(streamed = isTRUE(lists$info$streamed)))
+}
+
+exact_graph <- function(lists, job, settings) {
+  settings$exact_rows <- if (job$method == "nndescent" && job$k > job$self) nrow(lists$idx) else 0L
   list(lists = lists, method = "exact", recall = 1, settings = settings)
 }
 
-# Returns NULL if exact search is the better way to the target. `search` is as in
+# Returns NULL if it is better to search every block for every row. `search` is as in
 # `search_targets()`, and leaves each row out of its own neighbours.
-ivf_graph_of_shards <- function(run, search, job) {
+ivf_graph_of_shards <- function(run, search, job, approximate) {
+  ivf <- train_ivf(run, search$queries, job)
+  sample <- draw_rows(sample_rows, search$queries$rows, job$seed, 1)
+  truth <- solve_exactly(run, search, sample, "measuring recall")
+  graph <- if (approximate) {
+    tuning <- tune_probes(run, search$queries, ivf, sample, truth$idx)
+    approximate_ivf_graph(run, search, job, ivf, tuning)
+  }
+  graph %||% exact_ivf_graph(run, search$queries, job, ivf, sample, truth$dist[, search$k])
+}
+
+# Each row probes every list that its neighbours in its own do not rule out. Returns NULL if the
+# true `radii` of a `sample` show that those are too many.
+exact_ivf_graph <- function(run, table, job, ivf, sample, radii) {
+  probing <- function(rows, radii) {
+    route_rows(run, table, ivf, rows, c(0, Inf), radii, members = FALSE)$probing
+  }
+  if (!saves_work(1 + sum(lengths(probing(sample, radii))) / length(sample), ivf)) {
+    return(NULL)
+  }
+  rows <- seq_len(table$rows)
+  slices <- as_slices(route_rows(run, table, ivf, rows)$members, table)
+  lists <- new_lists(table$rows, job$k, job$self, table$names)
+  streamed <- solve_ivf_lists(run, table, slices, job, list(recall = 1), lists)$streamed
+  specs <- visit_specs(slices, probing(rows, lists$dist[, job$k]), table, across = TRUE)
+  probe_ivf_lists(run, table, specs, job, recall = 1, lists)
+  exact_graph(lists, job, list(streamed = streamed, cells = as.integer(ivf$count)))
+}
+
+# Returns NULL if exact search is the better way to the target.
+approximate_ivf_graph <- function(run, search, job, ivf, tuning) {
   table <- search$queries
-  ivf <- train_ivf(run, table, job)
-  tuning <- tune_probes(run, search, ivf, job$seed)
   fixed <- fixes_numbers(job$descent)
+  inner <- list(recall = inner_recall(job$recall, inner_loss), descent = job$descent)
   scan <- function(rows) solve_exactly(run, search, rows, "scanning")
   measure <- function(rows) solve_exactly(run, search, rows, "measuring recall")
-  lists <- NULL
-  settings <- list(cells = nrow(ivf$centres))
-  previous <- Inf
+  settings <- list(cells = as.integer(ivf$count))
+  reached <- 0
 
   for (attempt in seq_along(probing_losses)) {
-    threshold <- tuning$threshold_for(probing_losses[[attempt]] * (1 - job$recall))
-    probes <- tuning$probes_at(threshold)
-    if (job$method == "auto" && any(threshold < 0, probes > most_probed_share * settings$cells)) {
+    ratio <- tuning$ratio_for(probing_losses[[attempt]] * (1 - job$recall))
+    if (job$method == "auto" && !saves_work(tuning$probes_at(ratio), ivf)) {
       return(NULL)
     }
-    if (threshold == previous) next
-    settings$probes <- as.integer(ceiling(probes))
+    if (ratio == reached) next
+    settings$probes <- as.integer(ceiling(tuning$probes_at(ratio)))
     # A later attempt adds only the probes that the earlier ones did not make.
-    assignments <- assign_rows(run, table, ivf, c(threshold, previous))
-    if (is.null(lists)) {
+    first <- attempt == 1
+    routes <- route_rows(run, table, ivf, seq_len(table$rows), c(reached, ratio), members = first)
+    if (first) {
+      slices <- as_slices(routes$members, table)
       lists <- new_lists(table$rows, job$k, job$self, table$names)
-      settings <- c(settings, solve_ivf_lists(run, table, assignments$members, job, lists))
+      settings <- c(settings, solve_ivf_lists(run, table, slices, job, inner, lists))
     }
-    probe_ivf_lists(run, table, assignments, job, lists, first = attempt == 1)
-    # A row has too few neighbours if its IVF lists have fewer than k members in all.
-    solve_lists(lists, which(is.na(lists$idx[, job$k])), scan)
-    if (!fixed) correct_outliers(lists, scan, job$recall)
+    specs <- visit_specs(slices, routes$probing, table, first, c(lists$solved, lists$improved))
+    probe_ivf_lists(run, table, specs, job, inner$recall, lists)
+    complete_lists(lists, scan)
+    reached <- ratio
+    if (!fixed) {
+      improve <- function(shortfall) probe_outliers(run, table, job, ivf, slices, lists, shortfall)
+      correct_outliers(lists, scan, job$recall, improve)
+    }
 
     recall <- validate_recall(lists, measure, job$seed, round = 1 + attempt)
     if (recall >= job$recall || fixed) {
       settings$exact_rows <- length(lists$solved)
       return(list(lists = lists, method = "cells", recall = recall, settings = settings))
     }
-    previous <- threshold
   }
   NULL
 }
 
-# Finds the graph within each slice of `members`, largest first, and merges it into `lists`. Returns
-# the settings for `info`, each the largest that any slice used.
-solve_ivf_lists <- function(run, table, members, job, lists) {
-  slices <- Filter(function(rows) length(rows) > 1, unlist(members, recursive = FALSE))
-  specs <- lapply(slices[order(-lengths(slices))], function(rows) list(rows = rows))
-  pack <- with_payload(run, table, job = job)
-  settings <- c(streamed = 0L, degree = 0L, intermediate_degree = 0L, iterations = 0L)
-  run_tasks(run, "solving cells", "ivf_graph_task", specs, pack, function(found, i) {
-    merge_lists(lists, specs[[i]]$rows, found, run$runtime)
-    settings <<- pmax(settings, unlist(found$info[names(settings)]))
-  })
-  c(list(streamed = settings[["streamed"]] > 0), as.list(settings[-1]))
-}
-
-ivf_graph_task <- function(args) {
-  job <- args$job
-  found <- knn_graph(
-    unpack_rows(args$payload), min(job$k - job$self, length(args$rows) - 1),
-    metric = job$metric, self = FALSE,
-    method = if (is.null(job$descent)) "auto" else do.call(nn_descent, job$descent),
-    recall = inner_recall(job$recall, inner_loss), seed = job$seed, progress = FALSE
-  )
-  renumber(found, args$rows)
-}
-
-# A result among some `rows`, with the row numbers of the whole table.
-renumber <- function(found, rows) {
-  list(idx = array(rows[found$idx], dim(found$idx)), dist = unname(found$dist), info = found$info)
-}
-
-# Searches each slice for the queries that probe its IVF list and, in the `first` attempt, for the
-# members of the list's other slices. Rows that are solved exactly already are left out, since a
-# merge must not be offered a neighbour twice.
-probe_ivf_lists <- function(run, table, assignments, job, lists, first) {
-  specs <- list()
-  for (ivf_list in seq_along(assignments$members)) {
-    slices <- assignments$members[[ivf_list]]
-    for (i in seq_along(slices)) {
-      queries <- sort(c(assignments$probing[[ivf_list]], if (first) unlist(slices[-i])))
-      blocks <- in_even_blocks(queries[!queries %in% lists$solved], slice_rows(table))
-      specs <- c(specs, lapply(blocks, function(rows) list(members = slices[[i]], rows = rows)))
-    }
+# As `improve()` in `correct_outliers()`. The outliers start again, and search exactly as many lists
+# as their sample shows that they need, their own included.
+probe_outliers <- function(run, table, job, ivf, slices, lists, shortfall) {
+  others <- seq_len(job$k - job$self) + job$self
+  neighbours <- lists$idx[shortfall$sample, others, drop = FALSE]
+  tuning <- tune_probes(run, table, ivf, shortfall$sample, neighbours)
+  ratio <- tuning$ratio_for(shortfall$miss_rate)
+  if (!saves_work(tuning$probes_at(ratio), ivf)) {
+    return(FALSE)
   }
-  pairs <- vapply(specs, function(spec) prod(lengths(spec)), numeric(1))
-  specs <- specs[order(-pairs)]
-  pack <- function(spec) {
-    list(
-      members = spec$members, job = job, payload = pack_rows(table, spec$members, run$call),
-      queries = pack_rows(table, spec$rows, run$call)
-    )
-  }
-  run_tasks(run, "scanning cells", "probe_task", specs, pack, function(found, i) {
-    merge_lists(lists, specs[[i]]$rows, found, run$runtime)
-  })
-}
-
-probe_task <- function(args) {
-  job <- args$job
-  k <- min(job$k - job$self, length(args$members))
-  found <- knn_search(
-    unpack_rows(args$payload), unpack_rows(args$queries), k,
-    metric = job$metric, recall = inner_recall(job$recall, inner_loss), progress = FALSE
-  )
-  renumber(found, args$members)
+  rows <- shortfall$rows
+  routes <- route_rows(run, table, ivf, rows, c(0, ratio), lists$dist[rows, job$k])
+  lists$idx[rows, others] <- NA
+  lists$dist[rows, others] <- NA
+  specs <- visit_specs(slices, Map(c, routes$members, routes$probing), table)
+  probe_ivf_lists(run, table, specs, job, recall = 1, lists)
+  TRUE
 }

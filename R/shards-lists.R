@@ -1,8 +1,9 @@
 # The neighbour lists that the tasks of a sharded call fill, and the checks of their recall.
 #
 # `lists` is an environment, so that it can change in place. It has the matrices `idx` and `dist`,
-# with a row for each query; `self`, which says that the first column holds the query itself; and
-# `solved`, the rows that have been given exact answers.
+# with a row for each query; `self`, which says that the first column holds the query itself;
+# `solved`, the rows that have been given exact answers; and `improved`, the outliers that have been
+# searched for again.
 #
 # The rules for recall are the core's (src/core/knn/recall.h and outliers.h). The functions here
 # only supply them with exact answers, through an argument `solve(rows)`, which returns the exact
@@ -48,24 +49,52 @@ solve_lists <- function(lists, rows, solve) {
   }
   truth <- solve(rows)
   recalls <- list_recalls(lists, rows, truth)
-  columns <- seq_len(ncol(truth$idx)) + lists$self
-  lists$idx[rows, columns] <- truth$idx
-  lists$dist[rows, columns] <- truth$dist
+  replace_lists(lists, rows, truth)
   lists$solved <- union(lists$solved, rows)
   recalls
 }
 
+replace_lists <- function(lists, rows, found) {
+  columns <- seq_len(ncol(found$idx)) + lists$self
+  lists$idx[rows, columns] <- found$idx
+  lists$dist[rows, columns] <- found$dist
+}
+
+# A copy of the lists of some `rows`.
+some_lists <- function(lists, rows) {
+  list(idx = lists$idx[rows, , drop = FALSE], dist = lists$dist[rows, , drop = FALSE])
+}
+
+# Solves the rows that have fewer than `k` neighbours, as one has if its IVF lists are that small.
+complete_lists <- function(lists, solve, k = ncol(lists$idx)) {
+  solve_lists(lists, which(is.na(lists$idx[, k])), solve)
+}
+
 # Brings the 0.5% of lists whose last neighbour is farthest to within 0.02 of the `target` recall.
 # A batch of under 100 has no such tail, and is left to the checks that each shard's search makes.
-correct_outliers <- function(lists, solve, target) {
+#
+# `improve(shortfall)` returns TRUE if it has spared many outliers an exact search. It is given their
+# ascending `rows`, a `sample` like them that has just been solved, and the `miss_rate` to reach.
+correct_outliers <- function(lists, solve, target, improve) {
   count <- nrow(lists$idx)
   last <- n_filled(lists)
-  if (count >= 100 && last > 0) {
-    correct <- function(rows) solve_lists(lists, rows, solve)
-    value_or_abort(
-      cpp_correct_outliers(count, target, sample_rows, function() lists$dist[, last], correct)
-    )
+  if (count < 100 || last == 0) {
+    return()
   }
+  callbacks <- list(
+    last_distances = function() lists$dist[, last],
+    correct = function(rows) solve_lists(lists, rows, solve),
+    improve = function(rows, sample, miss_rate) {
+      rows <- setdiff(rows, lists$solved)
+      if (length(rows) == 0 || !improve(list(rows = rows, sample = sample, miss_rate = miss_rate))) {
+        return(FALSE)
+      }
+      lists$improved <- union(lists$improved, rows)
+      complete_lists(lists, solve, last)
+      TRUE
+    }
+  )
+  value_or_abort(cpp_correct_outliers(count, target, sample_rows, callbacks))
 }
 
 # The mean recall of `lists`, from validation samples that grow until it is within the promised

@@ -1,5 +1,6 @@
-# `knn_radius()` for shards. The work is divided as in R/shards-search.R. Each task returns its
-# (query, row) pairs, and the caller sorts them into a list for each query.
+# `knn_radius()` for shards. The work is divided by the IVF lists of R/shards-ivf.R where those save
+# work, and otherwise as in R/shards-search.R. Each task returns its (query, row) pairs, and the
+# caller sorts them into a list for each query.
 
 # As `radius_here()`, where `data` or `queries` is sharded.
 radius_of_shards <- function(data, reference, queries, job, runtime, output, call = caller_env()) {
@@ -21,15 +22,18 @@ radius_of_shards <- function(data, reference, queries, job, runtime, output, cal
 # that have arrived show that the result will not fit in memory.
 radius_lists <- function(run, search, job, output) {
   count <- search$queries$rows
-  specs <- search_specs(search$reference, search$queries, seq_len(count), job)
+  specs <- ivf_radius_specs(run, search, job) %||%
+    search_specs(search$reference, search$queries, seq_len(count), job)
   # The tasks' pairs are held until they have been sorted into lists, so an entry needs room in
-  # both forms.
+  # both forms. They are sorted for one block of queries at a time.
   room <- (available_memory() - output$overhead) / (3 * entry_bytes)
+  blocks <- table_blocks(search$queries)
   by_task <- vector("list", length(specs))
   entries <- 0
   pack <- function(spec) pack_search(spec, search, run$call)
   run_tasks(run, "scanning", "radius_task", specs, pack, function(pairs, i) {
-    by_task[[i]] <<- pairs
+    block <- (pairs$query - 1L) %/% length(blocks[[1]]) + 1L
+    by_task[[i]] <<- lapply(pairs, split_by_number, block, length(blocks))
     entries <<- entries + length(pairs$idx)
     if (entries > room) {
       output$overhead <- output$overhead + 2 * entry_bytes * entries
@@ -37,22 +41,44 @@ radius_lists <- function(run, search, job, output) {
     }
   })
 
-  # The tasks of one block of queries share their first row.
   idx <- dist <- vector("list", count)
-  for (same in split(seq_along(specs), vapply(specs, function(spec) spec$rows[[1]], integer(1)))) {
-    rows <- specs[[same[[1]]]]$rows
-    pairs <- join_fields(by_task[same])
-    by_task[same] <- list(NULL)
-    ranked <- order(pairs$place, pairs$dist, pairs$idx)
-    places <- pairs$place[ranked]
+  for (rows in blocks) {
+    pairs <- join_fields(lapply(by_task, lapply, `[[`, 1))
+    by_task <- lapply(by_task, lapply, `[`, -1)
+    ranked <- order(pairs$query, pairs$dist, pairs$idx)
+    places <- pairs$query[ranked] - rows[[1]] + 1L
     idx[rows] <- split_by_number(pairs$idx[ranked], places, length(rows))
     dist[rows] <- split_by_number(pairs$dist[ranked], places, length(rows))
   }
   list(idx = idx, dist = dist)
 }
 
-# Returns three vectors with an element for each pair: the query's `place` in the task's block, the
-# row's number `idx` in the whole, and their `dist`.
+# Specs that search each IVF list for the queries that may have one of its members within the radius.
+# Returns NULL if lists would save no work.
+ivf_radius_specs <- function(run, search, job) {
+  table <- search$reference
+  queries <- search$queries
+  is_large <- min(table$rows, queries$rows) >= least_ivf_rows
+  if (is.null(table$shards) || !is_large || !has_own_centres(job$metric)) {
+    return(NULL)
+  }
+  ivf <- train_ivf(run, table, list(metric = job$metric, seed = 0))
+  route <- function(rows) {
+    route_rows(run, queries, ivf, rows, c(0, Inf), rep(job$radius, length(rows)))
+  }
+  sample <- draw_rows(sample_rows, queries$rows, 0, 1)
+  if (!saves_work(length(unlist(route(sample))) / length(sample), ivf)) {
+    return(NULL)
+  }
+  routes <- route(seq_len(queries$rows))
+  targets <- if (job$without_own) routes else route_rows(run, table, ivf, seq_len(table$rows))
+  visitors <- Map(c, routes$members, routes$probing)
+  specs <- visit_specs(as_slices(targets$members, table), visitors, queries)
+  if (length(specs) > 0) lapply(specs, c, list(job = job))
+}
+
+# Returns three vectors with an element for each pair: the numbers in the whole of the `query` and of
+# the row, `idx`, and their `dist`.
 radius_task <- function(args) {
   queries <- open_queries(args)
   join_fields(lapply(args$targets, function(target) {
@@ -60,14 +86,10 @@ radius_task <- function(args) {
       open_target(target), args$radius,
       queries = queries, metric = args$metric, progress = FALSE
     )
-    place <- rep(seq_along(found$idx), lengths(found$idx))
-    idx <- unlist(found$idx, use.names = FALSE)
-    kept <- target$filter[idx] %||% rep(TRUE, length(idx))
-    if (args$without_own) kept <- kept & idx + target$offset != args$own[place]
-    list(
-      place = place[kept],
-      idx = idx[kept] + target$offset,
-      dist = unlist(found$dist, use.names = FALSE)[kept]
-    )
+    query <- rep(args$rows, lengths(found$idx))
+    place <- unlist(found$idx, use.names = FALSE)
+    idx <- target$members[place] %||% (place + target$offset)
+    kept <- (target$filter[place] %||% TRUE) & (!args$without_own | idx != query)
+    list(query = query[kept], idx = idx[kept], dist = unlist(found$dist, use.names = FALSE)[kept])
   }))
 }

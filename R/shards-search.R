@@ -59,7 +59,7 @@ search_to_recall <- function(run, search, job, method, fixed) {
   } else {
     inner_recall(least_trusted, share = 1 / length(search$reference$targets))
   }
-  if (identical(method, "auto") && !cpp_is_worth_approximating(search$queries$cols, job$recall)) {
+  if (identical(method, "auto") && !cpp_is_worth_approximating(search$queries$cols, job)) {
     method <- "exact"
   }
   found <- search_targets(run, c(search, list(method = method, recall = recall)), "searching")
@@ -69,7 +69,9 @@ search_to_recall <- function(run, search, job, method, fixed) {
   }
 
   if (!fixed) {
-    correct_outliers(found, function(rows) solve_exactly(run, search, rows, "scanning"), job$recall)
+    scan <- function(rows) solve_exactly(run, search, rows, "scanning")
+    improve <- function(shortfall) search_outliers(run, search, found, shortfall)
+    correct_outliers(found, scan, job$recall, improve)
     info$exact_rows <- max(info$exact_rows, length(found$solved))
   }
   info[c("recall", "estimated")] <- list(1 - found$loss, TRUE)
@@ -83,6 +85,22 @@ search_to_recall <- function(run, search, job, method, fixed) {
     info[c("recall", "exact_rows")] <- list(1, as.integer(count))
   }
   list(idx = found$idx, dist = found$dist, info = info)
+}
+
+# As `improve()` in `correct_outliers()`. The outliers are a batch of their own, with a higher target.
+# Their sample goes with them, to show whether the merged answers reach it.
+search_outliers <- function(run, search, found, shortfall) {
+  rows <- sort(c(shortfall$rows, shortfall$sample))
+  recall <- inner_recall(1 - shortfall$miss_rate, share = 1 / 2)
+  again <- c(search, list(rows = rows, method = "auto", recall = recall))
+  again <- search_targets(run, again, "searching")
+  truth <- some_lists(found, shortfall$sample)
+  reached <- mean(list_recalls(again, match(shortfall$sample, rows), truth))
+  is_enough <- reached >= 1 - shortfall$miss_rate
+  if (is_enough) {
+    replace_lists(found, shortfall$rows, some_lists(again, match(shortfall$rows, rows)))
+  }
+  is_enough
 }
 
 # The exact lists of the queries numbered `rows`, or of all of them if that is NULL.
@@ -142,21 +160,21 @@ search_specs <- function(reference, queries, rows, job) {
   unlist(specs, recursive = FALSE)
 }
 
-# The arguments of a task. `own` has each query's row number, if that row is to be left out.
+# The arguments of a task, which has the numbers of its queries as `rows`. A spec that has the
+# `members` of an IVF list takes those as its one target.
 pack_search <- function(spec, search, call) {
-  targets <- lapply(search$reference$targets[spec$targets], function(target) {
-    rows <- target$offset + seq_len(target$rows)
-    if (!is.null(search$reference$shards)) {
-      target$payload <- pack_rows(search$reference, rows, call)
+  reference <- search$reference
+  targets <- if (is.null(spec$members)) reference$targets[spec$targets] else list(spec["members"])
+  targets <- lapply(targets, function(target) {
+    rows <- target$members %||% (target$offset + seq_len(target$rows))
+    if (!is.null(reference$shards)) {
+      target$payload <- pack_rows(reference, rows, call)
     }
     target$filter <- search$allowed[rows]
     target
   })
-  c(spec$job, list(
-    queries = pack_rows(search$queries, spec$rows, call),
-    own = if (spec$job$without_own) spec$rows,
-    targets = targets
-  ))
+  queries <- pack_rows(search$queries, spec$rows, call)
+  c(spec$job, list(queries = queries, rows = spec$rows, targets = targets))
 }
 
 open_target <- function(target) {
@@ -187,7 +205,7 @@ search_task <- function(args) {
       progress = FALSE
     )
     found$idx <- found$idx + target$offset
-    found$idx[which(found$idx == args$own)] <- NA
+    if (args$without_own) found$idx[which(found$idx == args$rows)] <- NA
     merge_lists(lists, seq_len(nrow(queries)), found, host_runtime())
     infos <- c(infos, list(found$info))
   }

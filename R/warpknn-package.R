@@ -36,9 +36,10 @@
 #'
 #' * An exact graph or search gives the same answer as it would whole, for cosine and
 #'   correlation up to double rounding.
-#' * An approximate graph searches large k-means cells, one at a time. For a GPU it takes a
-#'   row-major copy of data that lies by column, in single precision if that is lossless. If
-#'   NN-descent was named, it runs within each cell.
+#' * A graph, or a search for tens of thousands of queries, sorts the rows into large k-means cells,
+#'   and searches each cell for only the rows or queries that are near it. For a GPU, an approximate
+#'   graph takes a row-major copy of data that lies by column, in single precision if that is
+#'   lossless. If NN-descent was named, it runs within each cell.
 #' * An index that does not fit a GPU is finished on the host, where it always has to fit. That GPU
 #'   searches it exactly, and `method = "cagra"` is an error: use `device = "cpu"` for that method.
 #' * Layouts, clusters and [knn_radius()] are not streamed. Their pages say what they need.

@@ -39,7 +39,7 @@ re-ranked in double precision. Pass \code{cagra()} as the \code{method} of \code
 
 With no number fixed, the index's calibration chooses the list for the \code{recall} target. A batch
 of 1,000 queries or more is searched again with longer lists until it reaches the target, and its
-outliers are searched exactly if they fall short. In a smaller batch each query that proves hard
+outliers are searched further if they fall short. In a smaller batch each query that proves hard
 is searched again, with a longer list or exactly.
 
 With any number fixed, the search runs once and reports its recall. In both cases, a query whose

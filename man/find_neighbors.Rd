@@ -61,9 +61,9 @@ name.}
 \item{verbose}{Whether to report what ran, and the recall that was measured.}
 
 \item{method}{\code{"auto"}, \code{"exact"}, \code{"nndescent"}, or settings from \code{\link[=nn_descent]{nn_descent()}}. \code{"auto"} is
-exact for up to 8 columns, for a \code{recall} above 0.9999, and wherever it expects that to cost
-under 1.5 times as much. It judges from the data and the kind of device, never from timings or
-the number of threads.}
+exact for up to 8 columns (except under Hamming distance), for a \code{recall} above 0.9999, and
+wherever it expects that to cost under 1.5 times as much. It judges from the data and the kind
+of device, never from timings or the number of threads.}
 
 \item{recall}{The target share of true neighbours, above 0 and at most 1. \code{1} means exact search,
 and is an error with NN-descent. Falling short of the target is a warning. Numbers fixed in

@@ -80,9 +80,9 @@ By default it takes the cheapest of three routes to the \code{recall} target, an
 queries and small batches.
 \item \code{"cells"} groups the rows by k-means, and scans the groups nearest to each query, which is an
 IVF search. It suits batches of several thousand.
-\item \code{"exact"} considers every row. It serves small data, up to 8 columns, strict filters, a large
-\code{k}, one-off searches with few queries, and any search for which it is expected to cost under
-1.5 times as much as the others.
+\item \code{"exact"} considers every row. It serves small data, up to 8 columns (except under Hamming
+distance), strict filters, a large \code{k}, one-off searches with few queries, and any search for
+which it is expected to cost under 1.5 times as much as the others.
 }
 }
 \section{Guarantees}{

@@ -52,9 +52,10 @@ even a few hundred rows fit, the error gives the bytes needed and free. With a f
 \itemize{
 \item An exact graph or search gives the same answer as it would whole, for cosine and
 correlation up to double rounding.
-\item An approximate graph searches large k-means cells, one at a time. For a GPU it takes a
-row-major copy of data that lies by column, in single precision if that is lossless. If
-NN-descent was named, it runs within each cell.
+\item A graph, or a search for tens of thousands of queries, sorts the rows into large k-means cells,
+and searches each cell for only the rows or queries that are near it. For a GPU, an approximate
+graph takes a row-major copy of data that lies by column, in single precision if that is
+lossless. If NN-descent was named, it runs within each cell.
 \item An index that does not fit a GPU is finished on the host, where it always has to fit. That GPU
 searches it exactly, and \code{method = "cagra"} is an error: use \code{device = "cpu"} for that method.
 \item Layouts, clusters and \code{\link[=knn_radius]{knn_radius()}} are not streamed. Their pages say what they need.

@@ -423,18 +423,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_find_centres
-Rcpp::RObject cpp_find_centres(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime);
-RcppExport SEXP _warpknn_cpp_find_centres(SEXP dataSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type data(dataSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_find_centres(data, job, runtime));
-    return rcpp_result_gen;
-END_RCPP
-}
 // cpp_validate_recall
 Rcpp::RObject cpp_validate_recall(int queries, int size, SEXP measure);
 RcppExport SEXP _warpknn_cpp_validate_recall(SEXP queriesSEXP, SEXP sizeSEXP, SEXP measureSEXP) {
@@ -448,27 +436,26 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_correct_outliers
-Rcpp::RObject cpp_correct_outliers(int queries, double target, int free_queries, SEXP last_distances, SEXP correct);
-RcppExport SEXP _warpknn_cpp_correct_outliers(SEXP queriesSEXP, SEXP targetSEXP, SEXP free_queriesSEXP, SEXP last_distancesSEXP, SEXP correctSEXP) {
+Rcpp::RObject cpp_correct_outliers(int queries, double target, int free_queries, const Rcpp::List& callbacks);
+RcppExport SEXP _warpknn_cpp_correct_outliers(SEXP queriesSEXP, SEXP targetSEXP, SEXP free_queriesSEXP, SEXP callbacksSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type queries(queriesSEXP);
     Rcpp::traits::input_parameter< double >::type target(targetSEXP);
     Rcpp::traits::input_parameter< int >::type free_queries(free_queriesSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type last_distances(last_distancesSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type correct(correctSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_correct_outliers(queries, target, free_queries, last_distances, correct));
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type callbacks(callbacksSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_correct_outliers(queries, target, free_queries, callbacks));
     return rcpp_result_gen;
 END_RCPP
 }
 // cpp_is_worth_approximating
-bool cpp_is_worth_approximating(int cols, double target);
-RcppExport SEXP _warpknn_cpp_is_worth_approximating(SEXP colsSEXP, SEXP targetSEXP) {
+bool cpp_is_worth_approximating(int cols, const Rcpp::List& job);
+RcppExport SEXP _warpknn_cpp_is_worth_approximating(SEXP colsSEXP, SEXP jobSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type cols(colsSEXP);
-    Rcpp::traits::input_parameter< double >::type target(targetSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_is_worth_approximating(cols, target));
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_is_worth_approximating(cols, job));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -481,6 +468,54 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< std::size_t >::type cols(colsSEXP);
     Rcpp::traits::input_parameter< std::size_t >::type queries(queriesSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_repays_a_gpu(rows, cols, queries));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_find_centres
+Rcpp::RObject cpp_find_centres(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_find_centres(SEXP dataSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_find_centres(data, job, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_own_lists
+Rcpp::RObject cpp_own_lists(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_own_lists(SEXP dataSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_own_lists(data, job, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_list_ratios
+Rcpp::RObject cpp_list_ratios(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_list_ratios(SEXP dataSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_list_ratios(data, job, runtime));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_route_rows
+Rcpp::RObject cpp_route_rows(const Rcpp::List& data, const Rcpp::List& job, const Rcpp::List& runtime);
+RcppExport SEXP _warpknn_cpp_route_rows(SEXP dataSEXP, SEXP jobSEXP, SEXP runtimeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type data(dataSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type job(jobSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type runtime(runtimeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_route_rows(data, job, runtime));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -598,11 +633,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpknn_cpp_checksum_file", (DL_FUNC) &_warpknn_cpp_checksum_file, 2},
     {"_warpknn_cpp_merge_lists", (DL_FUNC) &_warpknn_cpp_merge_lists, 6},
     {"_warpknn_cpp_draw_rows", (DL_FUNC) &_warpknn_cpp_draw_rows, 4},
-    {"_warpknn_cpp_find_centres", (DL_FUNC) &_warpknn_cpp_find_centres, 3},
     {"_warpknn_cpp_validate_recall", (DL_FUNC) &_warpknn_cpp_validate_recall, 3},
-    {"_warpknn_cpp_correct_outliers", (DL_FUNC) &_warpknn_cpp_correct_outliers, 5},
+    {"_warpknn_cpp_correct_outliers", (DL_FUNC) &_warpknn_cpp_correct_outliers, 4},
     {"_warpknn_cpp_is_worth_approximating", (DL_FUNC) &_warpknn_cpp_is_worth_approximating, 2},
     {"_warpknn_cpp_repays_a_gpu", (DL_FUNC) &_warpknn_cpp_repays_a_gpu, 3},
+    {"_warpknn_cpp_find_centres", (DL_FUNC) &_warpknn_cpp_find_centres, 3},
+    {"_warpknn_cpp_own_lists", (DL_FUNC) &_warpknn_cpp_own_lists, 3},
+    {"_warpknn_cpp_list_ratios", (DL_FUNC) &_warpknn_cpp_list_ratios, 3},
+    {"_warpknn_cpp_route_rows", (DL_FUNC) &_warpknn_cpp_route_rows, 3},
     {"_warpknn_cpp_snn_graph", (DL_FUNC) &_warpknn_cpp_snn_graph, 3},
     {"_warpknn_cpp_limits", (DL_FUNC) &_warpknn_cpp_limits, 0},
     {"_warpknn_cpp_source_rows", (DL_FUNC) &_warpknn_cpp_source_rows, 3},

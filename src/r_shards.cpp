@@ -1,6 +1,6 @@
 // The parts of the core that R's code for shards calls: merging neighbour lists, drawing samples,
-// k-means, the validation sample's stopping rule, the outlier step, and the rules that choose a
-// device and a method.
+// the validation sample's stopping rule, the outlier step, and the rules that choose a device and a
+// method.
 //
 // Row numbers count from 1 on R's side. Only R can solve rows of shards, since that takes its
 // workers, so validation and the outlier step call back into R. An error or an interrupt in a
@@ -15,13 +15,11 @@
 #include "core/base/loops.h"
 #include "core/base/neighbours.h"
 #include "core/base/random.h"
-#include "core/batched/kmeans.h"
 #include "core/knn/outliers.h"
 #include "core/knn/recall.h"
 #include "glue/errors.h"
 #include "glue/monitor.h"
 #include "glue/settings.h"
-#include "glue/source.h"
 
 namespace warpknn::r {
 namespace {
@@ -97,13 +95,17 @@ std::vector<int> counted_from_one(const std::vector<Row>& rows) {
   return numbers;
 }
 
-/// Answers that R holds. `last_distances()` gives each query's distance to its last neighbour, and
-/// `correct(rows)` is as `ApproximateAnswers::correct`. R may move its matrices when it corrects
-/// them, so no pointer into them is kept.
+/// Answers that R holds, with a list of `callbacks`. `last_distances()` gives each query's distance
+/// to its last neighbour. `correct` and `improve` are as in ApproximateAnswers, and the second
+/// takes the fields of a Shortfall. R may move its matrices in either, so no pointer into them is
+/// kept.
 class CallbackAnswers final : public ApproximateAnswers {
  public:
-  CallbackAnswers(std::size_t queries, SEXP last_distances, SEXP correct)
-      : queries_(queries), last_distances_(last_distances), correct_(correct) {}
+  CallbackAnswers(std::size_t queries, const Rcpp::List& callbacks)
+      : queries_(queries),
+        last_distances_(callbacks["last_distances"]),
+        correct_(callbacks["correct"]),
+        improve_(callbacks["improve"]) {}
 
   std::size_t queries() const override { return queries_; }
 
@@ -116,10 +118,16 @@ class CallbackAnswers final : public ApproximateAnswers {
     return Rcpp::as<std::vector<double>>(correct_(counted_from_one(queries)));
   }
 
+  bool improve(const Shortfall& shortfall) override {
+    return Rcpp::as<bool>(improve_(counted_from_one(shortfall.queries),
+                                   counted_from_one(shortfall.sample), shortfall.miss_rate));
+  }
+
  private:
   std::size_t queries_;
   Rcpp::Function last_distances_;
   Rcpp::Function correct_;
+  Rcpp::Function improve_;
 };
 
 }  // namespace
@@ -142,21 +150,6 @@ std::vector<int> cpp_draw_rows(int size, int count, double seed, int round) {
   return r::counted_from_one(draw_sample(size, count, mix(mix(r::as_seed(seed), round), size)));
 }
 
-// The `job$count` centres of the rows of `data` under `job$metric`, one after another.
-// [[Rcpp::export(rng = false)]]
-Rcpp::RObject cpp_find_centres(const Rcpp::List& data, const Rcpp::List& job,
-                               const Rcpp::List& runtime) {
-  using namespace warpknn;
-  return r::value_or_failure([&] {
-    r::Session session(runtime);
-    const auto source = r::open_source(data, session.workers);
-    const auto count = Rcpp::as<std::size_t>(job["count"]);
-    const auto backend =
-        open_backend(r::as_device_request(runtime["device"]), source->shape(), count);
-    return find_centres(*backend, *source, r::metric_field(job), count, session.workers);
-  });
-}
-
 // The mean recall of `queries` answers, from samples of at least `size`. `measure(size)` gives the
 // recall of each query in a fresh sample of up to that size.
 // [[Rcpp::export(rng = false)]]
@@ -173,10 +166,10 @@ Rcpp::RObject cpp_validate_recall(int queries, int size, SEXP measure) {
 // `free_queries` is as in `OutlierPlan`, and the callbacks are those of `CallbackAnswers`.
 // [[Rcpp::export(rng = false)]]
 Rcpp::RObject cpp_correct_outliers(int queries, double target, int free_queries,
-                                   SEXP last_distances, SEXP correct) {
+                                   const Rcpp::List& callbacks) {
   using namespace warpknn;
   return r::value_or_failure([&] {
-    r::CallbackAnswers answers(queries, last_distances, correct);
+    r::CallbackAnswers answers(queries, callbacks);
     OutlierPlan plan;
     plan.target = target;
     plan.free_queries = free_queries;
@@ -186,9 +179,10 @@ Rcpp::RObject cpp_correct_outliers(int queries, double target, int free_queries,
   });
 }
 
+// `job` has a `metric` and a `recall`.
 // [[Rcpp::export(rng = false)]]
-bool cpp_is_worth_approximating(int cols, double target) {
-  return warpknn::is_worth_approximating(cols, target);
+bool cpp_is_worth_approximating(int cols, const Rcpp::List& job) {
+  return warpknn::is_worth_approximating(cols, warpknn::r::metric_field(job), job["recall"]);
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -234,6 +234,17 @@ agreement_faults <- function(nn, exact, near_ties) {
   }
 }
 
+# The same where both must be exact, and so have the same distances.
+exact_agreement_faults <- function(nn, exact) {
+  c(
+    agreement_faults(nn, exact, near_ties = nn$info$metric %in% c("cosine", "correlation")),
+    lacking(
+      "an exact method" = nn$info$method == "exact",
+      "the distances of other exact routes" = all_close(nn$dist, exact$dist, 1e-8, 1e-15)
+    )
+  )
+}
+
 expect_input_error <- function(object, regexp = NULL, ...) {
   testthat::expect_error(object, regexp, class = "warpknn_error_input", ...)
 }

@@ -39,6 +39,13 @@ for_each_worker_device <- function(f) {
   for (device in devices) withr::with_options(list(warpknn.device = device), f(device))
 }
 
+# Gives a constant of the package another value until the calling test ends.
+local_constant <- function(name, value, frame = parent.frame()) {
+  usual <- get(name, asNamespace("warpknn"))
+  utils::assignInNamespace(name, value, "warpknn")
+  withr::defer(utils::assignInNamespace(name, usual, "warpknn"), envir = frame)
+}
+
 # Flips the top bit of one byte of a file.
 flip_byte <- function(path, position) {
   bytes <- readBin(path, "raw", file.size(path))

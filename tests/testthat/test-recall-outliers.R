@@ -62,7 +62,68 @@ test_that("so do the remote queries of a large batch, by a walk or by cells", {
   })
 })
 
-test_that("in up to eight columns, auto is exact", {
+# The recall of the first `count` answers of `nn`, a search of `x` for `queries`.
+remote_recall <- function(nn, x, queries, count) {
+  exact <- knn_search(x, queries[1:count, ], ncol(nn$idx), metric = nn$info$metric, method = "exact")
+  mean(row_recalls(list(dist = nn$dist[1:count, ]), exact))
+}
+
+test_that("many remote queries reach it by further probes, and are not all solved", {
+  withr::local_seed(1)
+  count <- rows_needed(4e5, 1e6)
+  x <- clustered_rows(count + rows_needed(6e4, 4e5), 12, clusters = 100, spread = 1.5)
+  data <- hold_out(x, count)
+  remote <- count / 200
+  data$queries[1:remote, ] <- 4 * gaussian_rows(remote, 12)
+  for_each_worker_device(function(device) {
+    nn <- knn_search(data$x, data$queries, 5, recall = 0.97)
+    expect_identical(nn$info$method, "cells")
+    expect_gte(remote_recall(nn, data$x, data$queries, remote), 0.95, label = device)
+    expect_false(has_repeats(nn$idx), label = device)
+    expect_lt(nn$info$exact_rows, remote)
+  })
+})
+
+test_that("so do those of a million queries, by a walk, by inner product or streamed", {
+  if (!tests_gpu()) local_huge_run()
+  withr::local_seed(1)
+  n <- 3e6
+  remote <- n / 200
+  x <- flat_rows(n, 12, rank = 4)
+  x[1:remote, ] <- 2 * gaussian_rows(remote, 12)
+  rows <- x[n - 0:199999, ]
+  queries <- x[1:1e6, ]
+  queries[5001:remote, ] <- rows[5001:remote, ] + 0.01
+  for_each_worker_device(function(device) {
+    nn <- knn_search(knn_index(rows, degree = 8), queries, 3, method = "cagra", recall = 0.9)
+    expect_gte(remote_recall(nn, rows, queries, 5000), 0.88, label = device)
+    expect_lt(nn$info$exact_rows, 5000)
+
+    queries[1:5000, ] <- queries[1:5000, ] / 10
+    nn <- knn_search(rows, queries, 3, metric = "inner_product", recall = 0.9)
+    expect_gte(remote_recall(nn, rows, queries, 5000), 0.88, label = device)
+    expect_false(has_repeats(nn$idx), label = device)
+
+    empty_cache()
+    nn <- under_cap(200 * n, knn_graph(x, 3, method = "nndescent", recall = 0.9))
+    expect_true(nn$info$streamed)
+    expect_gte(remote_recall(nn, x, x, remote), 0.92, label = device)
+    expect_false(has_repeats(nn$idx), label = device)
+    expect_lt(nn$info$exact_rows, remote)
+  })
+})
+
+test_that("under Hamming distance, auto may be approximate in few columns", {
+  withr::local_seed(1)
+  x <- matrix(sample(10, 8 * rows_needed(25000, 300000), TRUE), ncol = 8)
+  for_each_worker_device(function(device) {
+    nn <- knn_graph(x, 3, metric = "hamming")
+    expect_identical(nn$info$method, "nndescent")
+    expect_gte(remote_recall(nn, x, x, 2000), 0.98, label = device)
+  })
+})
+
+test_that("under the other metrics it is exact in up to eight columns", {
   withr::local_seed(1)
   for_each_device(function(device) {
     for (d in c(2, 8)) {

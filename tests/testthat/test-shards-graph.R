@@ -1,25 +1,60 @@
 skip_if_not_installed("future")
 
-# Stands in for a steering sample that misleads.
-local_probing_losses <- function(losses, frame = parent.frame()) {
-  usual <- probing_losses
-  utils::assignInNamespace("probing_losses", losses, "warpknn")
-  withr::defer(utils::assignInNamespace("probing_losses", usual, "warpknn"), envir = frame)
-}
-
 test_that("a failed audit sends rows to more cells, and in the end to exact search", {
   x <- withr::with_seed(1, flat_rows(800, 8))
   exact <- knn_graph(x, 30, method = "exact")
   graph <- function() knn_graph(knn_shards(list(x)), 30, method = "nndescent")
   for_each_device(function(device) {
-    local_probing_losses(c(50, 0.5))
+    # This stands in for a tuning sample that misleads.
+    local_constant("probing_losses", c(50, 0.5))
     nn <- graph()
     expect_no_faults(c(graph_faults(nn, oracle(x), 30), recall_faults(nn, exact)), device)
     expect_lt(nn$info$recall, 1)
 
-    local_probing_losses(50)
+    local_constant("probing_losses", 50)
     nn <- graph()
     expect_same_graph(nn, exact)
     expect_identical(nn$info$exact_rows, 800L)
+  })
+})
+
+test_that("an exact graph searches only near lists, and is that of the whole", {
+  withr::local_seed(1)
+  local_constant("least_ivf_rows", 1000)
+  plane <- matrix(sample(60, 4000, TRUE), 2000)
+  cases <- list(
+    euclidean = plane,
+    haversine = cbind(3 * plane[, 1] + 100, 3 * plane[, 2] - 90),
+    cosine = flat_rows(2000, 12, rank = 3),
+    # Most rows share a list, which is then cut into slices, and some lists have fewer than k.
+    manhattan = rbind(plane[1:1990, ], 1e4 * gaussian_rows(10, 2), plane[rep(1, 1000), ])
+  )
+  for_each_worker_device(function(device) {
+    for (metric in names(cases)) {
+      x <- cases[[metric]]
+      graph <- function(x) knn_graph(x, 5, metric = metric, method = "exact", self = FALSE)
+      nn <- graph(knn_shards(cut_rows(x, 1:3)))
+      expect_identical(nn$info$cells, 8L)
+      expect_no_faults(exact_agreement_faults(nn, graph(x)), paste(metric, device))
+    }
+    noise <- gaussian_rows(1000, 20)
+    nn <- knn_graph(knn_shards(list(noise)), 5, method = "exact")
+    expect_identical(nn$info$cells, 0L)
+    expect_same_graph(nn, knn_graph(noise, 5, method = "exact"))
+  })
+})
+
+test_that("many outliers reach the target by further probes, and are not all solved", {
+  withr::local_seed(1)
+  local_constant("sample_rows", 256)
+  x <- flat_rows(120000, 9, rank = 2)
+  remote <- 1:600
+  x[remote, ] <- 2 * gaussian_rows(600, 9)
+  exact <- knn_search(x, x[remote, ], 4, method = "exact")
+  for_each_worker_device(function(device) {
+    nn <- knn_graph(knn_shards(list(x)), 4, recall = 0.97)
+    expect_gte(mean(nn$dist[remote, -1] <= exact$dist[, 4] * (1 + 1e-6)), 0.97, label = device)
+    expect_no_faults(graph_faults(nn, oracle(x, rows = 1:3), 4), device)
+    expect_lt(nn$info$exact_rows, 600)
   })
 })

@@ -13,7 +13,7 @@ test_that("outliers are solved even when worse misses hide them", {
   lists$idx[] <- 2L
   lists$dist[] <- truth$dist + rep(c(2000, 0.5), c(50, 950))
   solve <- function(rows) lapply(truth, function(x) x[rows, , drop = FALSE])
-  correct_outliers(lists, solve, target = 0.99)
+  correct_outliers(lists, solve, target = 0.99, improve = stop)
   expect_identical(lists$idx[996:1000], rep(1L, 5))
   expect_lt(length(lists$solved), 100)
 })
@@ -27,7 +27,7 @@ test_that("a sample never shows full recall, and a condition passes through the 
 
   fail <- function(rows) rlang::abort("A worker died.", class = "warpknn_error_worker")
   expect_error(validate_recall(lists, fail, seed = 0, round = 0), class = "warpknn_error_worker")
-  expect_error(correct_outliers(lists, fail, target = 0.99), class = "warpknn_error_worker")
+  expect_error(correct_outliers(lists, fail, 0.99, fail), class = "warpknn_error_worker")
 })
 
 test_that("the outliers of a graph or a search of shards reach the target", {
@@ -41,6 +41,31 @@ test_that("the outliers of a graph or a search of shards reach the target", {
     index <- knn_index(knn_shards(cut_rows(data$x, c(1, 1))), degree = 12)
     nn <- knn_search(index, data$queries, method = "cagra", recall = 0.7)
     expect_gte(outlier_recall(nn, knn_search(data$x, data$queries, method = "exact")), 0.98)
+  })
+})
+
+test_that("many outlying queries are searched for again, and are not all solved", {
+  withr::local_seed(1)
+  local_constant("sample_rows", 256)
+  x <- clustered_rows(3000, 12, 30, spread = 5, radius = 0.3)
+  queries <- x[sample(3000, 120000, TRUE), ] + 0.1 * gaussian_rows(120000, 12)
+  queries[1:600, ] <- 8 * gaussian_rows(600, 12)
+  exact <- knn_search(x, queries[1:600, ], 3, method = "exact")
+  found <- new_lists(120000, 3)
+  found$idx[] <- 1L
+  found$dist[] <- rep(c(1e3, 1e-3), c(600, 119400))
+  for_each_worker_device(function(device) {
+    table <- as_table(knn_shards(list(x)), FALSE, "index")
+    run <- new_run(runtime_settings(NULL, NULL, progress = FALSE), NULL, "euclidean", table)
+    search <- list(reference = with_targets(table), queries = as_table(queries, FALSE, "q"), k = 3)
+    lists <- rlang::env_clone(found)
+    correct_outliers(
+      lists, function(rows) solve_exactly(run, search, rows, "scanning"), 0.99,
+      function(shortfall) search_outliers(run, search, lists, shortfall)
+    )
+    expect_gte(mean(row_recalls(some_lists(lists, 1:600), exact)), 0.985)
+    expect_setequal(c(intersect(lists$solved, 1:600), lists$improved[lists$improved <= 600]), 1:600)
+    expect_length(intersect(lists$solved, 1:600), 256)
   })
 })
 

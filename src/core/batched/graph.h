@@ -1,8 +1,5 @@
-// The graph of more rows than fit on the device together.
-//
-// The exact graph passes all the rows, as queries, by one block of them at a time
-// (core/batched/scan.h). The approximate one makes the blocks large IVF lists, and searches each
-// only for the rows that are near it.
+// The graph of more rows than fit on the device together. It is a search of the rows among
+// themselves (core/batched/list_search.h).
 #pragma once
 
 #include "core/knn/graph.h"

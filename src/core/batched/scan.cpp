@@ -28,6 +28,10 @@ Nearest::Nearest(Shape shape, Workers& workers)
   for_each_index(shape.rows, workers, [&](std::size_t query) { clear(query); });
 }
 
+void Nearest::clear(const std::vector<Row>& queries, Workers& workers) {
+  for_each_index(queries.size(), workers, [&](std::size_t i) { clear(queries[i]); });
+}
+
 void Nearest::merge(std::size_t query, const std::vector<Neighbour>& found) {
   Neighbour* own = &entries_[query * width_];
   // To merge in place, count how many entries each side contributes, and fill from the back.
@@ -72,7 +76,7 @@ struct BatchedScan::Block {
 
 BatchedScan::BatchedScan(Backend& backend, const Workload& queries, Workers& workers,
                          std::size_t host_bytes)
-    : backend_(backend), workers_(workers), memory_(backend) {
+    : backend_(backend), workers_(workers), memory_(backend), queries_(queries) {
   const std::size_t taken = memory_.is_host() ? host_bytes : 0;
   const std::size_t usable = memory_.usable(kLanes) - std::min(taken, memory_.usable(kLanes));
   const std::size_t least = memory_.is_host() ? kLeastHostRows : kLeastRows;
@@ -89,45 +93,48 @@ BatchedScan::BatchedScan(Backend& backend, const Workload& queries, Workers& wor
 
 BatchedScan::~BatchedScan() = default;
 
+std::size_t BatchedScan::block_rows(const Source& source, const SampleStatistics& stats) const {
+  return memory_.rows_in(block_bytes_, Workload::of(Role::block, source, stats.type));
+}
+
 void BatchedScan::scan(const Source& source, const SampleStatistics& stats,
                        const std::vector<Row>& rows, const Pass& pass) {
-  const std::size_t most =
-      memory_.rows_in(block_bytes_, Workload::of(Role::block, source, stats.type));
-  const std::size_t count = ceil_div(rows.size(), most);
+  const std::size_t count = ceil_div(rows.size(), block_rows(source, stats));
   for (std::size_t i = 0; i < count; ++i) {
     const RowSubset block(source, {rows.data() + i * rows.size() / count,
                                    rows.data() + (i + 1) * rows.size() / count});
-    std::vector<std::uint8_t> allowed;
-    std::size_t passing = block.rows().size();
-    if (pass.allowed != nullptr) {
-      for (const Row row : block.rows()) allowed.push_back(pass.allowed[row]);
-      passing = std::count(allowed.begin(), allowed.end(), 1);
-    }
-    if (passing == 0) continue;
     const auto loaded = backend_.load(DeviceIndexJob{block, stats, {}, {}, workers_});
     const Targets targets{*loaded, backend_.traits(), block.shape()};
-    pass_by({targets, block.rows().data(), allowed.empty() ? nullptr : allowed.data(),
-             std::min(pass.nearest.width(), passing)},
+    pass_by({targets, block.rows().data(), nullptr,
+             std::min(pass.nearest.width(), block.rows().size())},
             pass);
   }
 }
 
-void BatchedScan::scan(const Targets& targets, const Pass& pass) {
-  pass_by({targets, nullptr, pass.allowed, pass.nearest.width()}, pass);
+void BatchedScan::scan(const Targets& targets, const std::uint8_t* allowed, const Pass& pass) {
+  pass_by({targets, nullptr, allowed, pass.nearest.width()}, pass);
 }
 
 Nearest BatchedScan::search(const Source& source, const SampleStatistics& stats,
-                            const Queries& queries, std::size_t width) {
+                            const std::vector<Row>& rows, const Queries& queries,
+                            std::size_t width) {
   const std::size_t count = queries.shape().rows;
   Nearest found({count, width}, workers_);
-  scan(source, stats, count_up(source.shape().rows), {queries, count_up(count), found});
+  scan(source, stats, rows, {queries, count_up(count), found});
   return found;
+}
+
+std::size_t BatchedScan::chunk_queries(std::size_t k) const {
+  Workload wider = queries_;
+  wider.width = std::max(wider.width, k);
+  return std::max<std::size_t>(memory_.rows_in(memory_.bytes(queries_, chunk_queries_), wider), 1);
 }
 
 void BatchedScan::pass_by(const Block& block, const Pass& pass) {
   const std::size_t total = pass.numbers.size();
-  const std::size_t chunks = std::min(round_up(ceil_div(total, chunk_queries_), kLanes),
-                                      ceil_div(total, std::min(chunk_queries_, kLeastRows)));
+  const std::size_t most = chunk_queries(block.k);
+  const std::size_t chunks = std::min(round_up(ceil_div(total, most), kLanes),
+                                      ceil_div(total, std::min(most, kLeastRows)));
   std::atomic<std::size_t> next{0};
   workers_.for_each(kLanes, [&](std::size_t number, unsigned worker) {
     Lane& lane = *lanes_[number];

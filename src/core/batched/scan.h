@@ -30,14 +30,16 @@ class Nearest {
   /// queries at once.
   void merge(std::size_t query, const std::vector<Neighbour>& found);
 
-  void clear(std::size_t query) {
-    std::fill_n(&entries_[query * width_], width_, Neighbour::none());
-  }
+  void clear(const std::vector<Row>& queries, Workers& workers);
 
   /// Fills a search's output.
   void write(GraphOutput output, Workers& workers) const;
 
  private:
+  void clear(std::size_t query) {
+    std::fill_n(&entries_[query * width_], width_, Neighbour::none());
+  }
+
   std::size_t width_;
   Buffer<Neighbour> entries_;
 };
@@ -48,8 +50,6 @@ struct Pass {
   /// Ascending. They number both `queries` and `nearest`.
   const std::vector<Row>& numbers;
   Nearest& nearest;
-  /// A byte for each of the source's rows, 0 if it may not be returned. Null for all.
-  const std::uint8_t* allowed = nullptr;
 };
 
 /// Loads a block of rows at a time, and passes the queries by it in chunks. Two lanes of threads
@@ -62,27 +62,35 @@ class BatchedScan {
               std::size_t host_bytes = 0);
   ~BatchedScan();
 
+  bool is_host() const { return memory_.is_host(); }
+
+  /// The most rows of `source` that are loaded at once.
+  std::size_t block_rows(const Source& source, const SampleStatistics& stats) const;
+
   /// Offers the ascending `rows` of `source` to the pass. `stats` has been through
   /// `scan_statistics`.
   void scan(const Source& source, const SampleStatistics& stats, const std::vector<Row>& rows,
             const Pass& pass);
 
-  /// Offers rows that are loaded already. `pass.allowed` is as `QueryJob::allowed`.
-  void scan(const Targets& targets, const Pass& pass);
+  /// Offers rows that are loaded already. `allowed` is as in a QueryJob.
+  void scan(const Targets& targets, const std::uint8_t* allowed, const Pass& pass);
 
-  /// The `width` nearest of all the rows of `source`, for every query.
-  Nearest search(const Source& source, const SampleStatistics& stats, const Queries& queries,
-                 std::size_t width);
+  /// The `width` nearest of the ascending `rows` of `source`, for every query.
+  Nearest search(const Source& source, const SampleStatistics& stats, const std::vector<Row>& rows,
+                 const Queries& queries, std::size_t width);
 
  private:
   struct Lane;
   struct Block;
 
+  /// The queries in a chunk. They are fewer than planned if they have more neighbours.
+  std::size_t chunk_queries(std::size_t k) const;
   void pass_by(const Block& block, const Pass& pass);
 
   Backend& backend_;
   Workers& workers_;
   MemoryPlan memory_;
+  Workload queries_;
   std::size_t chunk_queries_;
   std::size_t block_bytes_;
   std::vector<std::unique_ptr<Lane>> lanes_;

@@ -8,9 +8,8 @@
 
 namespace warpknn {
 
-bool is_worth_approximating(std::size_t cols, double target) {
-  constexpr std::size_t kFewColumns = 8;
-  return cols > kFewColumns && target <= kBestSampledRecall;
+bool is_worth_approximating(std::size_t cols, Metric metric, double target) {
+  return !has_few_columns(cols, metric) && target <= kBestSampledRecall;
 }
 
 std::vector<Row> Problem::all_rows() const { return count_up(queries()); }

@@ -21,9 +21,15 @@ constexpr double kHitFactor = 1 + 1e-6;
 /// "auto" searches exactly wherever that costs under this many times the approximate strategy.
 constexpr double kExactPremium = 1.5;
 
-/// Whether "auto" should consider an approximate strategy at all. In few columns, bounds rule out
-/// so much that exact search is about as fast. And no sample can confirm the highest targets.
-bool is_worth_approximating(std::size_t cols, double target);
+/// Whether bounds rule out so much among rows of this many columns, whatever their values, that an
+/// exact search costs little more for more rows. Hamming distance has no such bounds.
+constexpr bool has_few_columns(std::size_t cols, Metric metric) {
+  return cols <= 8 && metric != Metric::hamming;
+}
+
+/// Whether "auto" should consider an approximate strategy at all. In few columns exact search is
+/// about as fast, and no sample can confirm the highest targets.
+bool is_worth_approximating(std::size_t cols, Metric metric, double target);
 
 /// What the strategies need to know of one search for nearest neighbours.
 struct ScanSetup {
@@ -49,6 +55,8 @@ struct Problem : ScanSetup {
   }
 
   std::size_t queries() const { return ivf_lists.query_starts.back(); }
+
+  Shape answers() const { return {queries(), others}; }
 
   std::vector<Row> all_rows() const;
 };

@@ -15,16 +15,16 @@ float excess_quantile(std::vector<float> values, double share) {
 
 }  // namespace
 
-Recall recall_within(const Problem& problem, const std::vector<float>& excesses, float limit) {
-  const std::size_t others = problem.others;
+Recall recall_within(Shape answers, const std::vector<float>& excesses, float limit) {
+  const std::size_t others = answers.cols;
   std::vector<double> recalls(excesses.size() / others);
   for (std::size_t i = 0; i < excesses.size(); ++i)
     recalls[i / others] += excesses[i] <= limit ? 1 / static_cast<double>(others) : 0;
-  return summarise(recalls, problem.queries());
+  return summarise(recalls, answers.rows);
 }
 
-float needed_excess(const Problem& problem, const std::vector<float>& excesses, double target) {
-  const double error = recall_within(problem, excesses, excess_quantile(excesses, target)).error;
+float needed_excess(Shape answers, const std::vector<float>& excesses, double target) {
+  const double error = recall_within(answers, excesses, excess_quantile(excesses, target)).error;
   return excess_quantile(excesses, target + 2 * error);
 }
 

@@ -10,10 +10,11 @@
 namespace warpknn {
 
 /// The recall that some solved queries, whose neighbours have these `excesses`, would reach by
-/// probing to `limit`.
-Recall recall_within(const Problem& problem, const std::vector<float>& excesses, float limit);
+/// probing to `limit`. `answers` has the number of queries that they stand for, and of their
+/// neighbours.
+Recall recall_within(Shape answers, const std::vector<float>& excesses, float limit);
 
 /// The limit at which that recall passes `target` by two standard errors.
-float needed_excess(const Problem& problem, const std::vector<float>& excesses, double target);
+float needed_excess(Shape answers, const std::vector<float>& excesses, double target);
 
 }  // namespace warpknn

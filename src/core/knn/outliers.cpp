@@ -22,8 +22,6 @@ constexpr double kTolerance = 0.02;
 constexpr std::size_t kSample = 256;
 /// Outliers that are improved, and not solved, may miss this share of what is allowed.
 constexpr double kImprovedMisses = 0.5;
-/// Probing replaces an exact search only if that costs this many times as much.
-constexpr double kLeastSaving = 2;
 
 class Corrector {
  public:
@@ -123,14 +121,14 @@ class ScanAnswers final : public ApproximateAnswers {
 
   bool improve(const Shortfall& shortfall) override {
     if (depth_ == 0 || problem_.ivf_lists.count() == 1) return false;
-    const float excess =
-        needed_excess(problem_, excesses_of_misses(shortfall.sample), 1 - shortfall.miss_rate);
+    const float excess = needed_excess(problem_.answers(), excesses_of_misses(shortfall.sample),
+                                       1 - shortfall.miss_rate);
     const double each = problem_.scan.pairs_within({shortfall.sample, excess, 0}) /
                         static_cast<double>(shortfall.sample.size());
     const CostModel& costs = problem_.traits.costs;
     const double probed =
         each * costs.unpruned_pair + static_cast<double>(problem_.ivf_lists.count());
-    if (kLeastSaving * probed > static_cast<double>(problem_.shape.rows)) return false;
+    if (!is_far_cheaper(probed, static_cast<double>(problem_.shape.rows))) return false;
     problem_.progress.enter("scanning cells");
     problem_.scan.probe_within({shortfall.queries, excess, 0});
     solve_rest(problem_, problem_.scan.answer_from_lists(shortfall.queries, depth_));

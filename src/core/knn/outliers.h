@@ -3,8 +3,8 @@
 // The rows or queries that are farthest from their neighbours miss far more than the others, and
 // are too few to show in the mean recall. Yet an outlier score, or a rare cell type, is about
 // just those rows. So each approximate strategy ends by measuring their recall apart. If it is
-// short, they probe as many IVF lists as the sample shows that they need. They are solved exactly
-// where that costs about as much, or where the strategy has no candidate lists.
+// short, they are searched for further, as far as a sample shows that they need. They are solved
+// exactly where that costs about as much.
 #pragma once
 
 #include <cstddef>
@@ -38,8 +38,11 @@ class ApproximateAnswers {
 
   /// Searches further for those queries and returns true, if that is enough and costs far less than
   /// to correct them.
-  virtual bool improve(const Shortfall& /*shortfall*/) { return false; }
+  virtual bool improve(const Shortfall& shortfall) = 0;
 };
+
+/// Whether to improve outliers at the first cost, where solving them has the second.
+constexpr bool is_far_cheaper(double improving, double solving) { return 2 * improving <= solving; }
 
 struct OutlierPlan {
   double target = 0;

@@ -88,7 +88,8 @@ Recall validate_output(const Targets& targets, const QueryJob& job, const Valida
 
 class BeamAnswers final : public ApproximateAnswers {
  public:
-  BeamAnswers(const Targets& targets, const QueryJob& job) : targets_(targets), job_(job) {}
+  BeamAnswers(const Targets& targets, const QueryJob& job, const ValidatedPlan& plan)
+      : targets_(targets), job_(job), plan_(plan) {}
 
   std::size_t queries() const override { return job_.queries.shape().rows; }
 
@@ -105,9 +106,19 @@ class BeamAnswers final : public ApproximateAnswers {
     return recalls;
   }
 
+  bool improve(const Shortfall& shortfall) override {
+    if (shortfall.queries.size() < kLeastBatch) return false;
+    replace_answers(job_.output, queries(), shortfall.queries,
+                    search_subset(job_, shortfall.queries, [&](const QueryJob& outliers) {
+                      plan_.search_again(outliers, 1 - shortfall.miss_rate);
+                    }));
+    return true;
+  }
+
  private:
   const Targets& targets_;
   const QueryJob& job_;
+  const ValidatedPlan& plan_;
 };
 
 /// Whether a query's nearest row has several others far nearer to it than the query is. Such near
@@ -282,7 +293,7 @@ SearchReport search_with_validation(const Targets& targets, const QueryJob& job,
     kept.reset();
     if (plan.fixed) return report;
     if (report.recall >= plan.target) {
-      BeamAnswers answers(targets, job);
+      BeamAnswers answers(targets, job, plan);
       correct_outliers(answers, {plan.target, targets.traits.reading_queries}, report);
       return report;
     }

@@ -45,7 +45,9 @@ class IvfSearch {
         scan_(problem.scan),
         plan_(plan),
         outliers_{plan.target, problem.traits.reading_queries},
-        width_(ivf_search_width(problem.others)) {}
+        width_(ivf_search_width(problem.others)) {
+    outliers_.depth = width_;
+  }
 
   SearchReport run() {
     problem_.progress.enter("scanning cells");
@@ -61,8 +63,8 @@ class IvfSearch {
     const std::vector<Row> early = early_outliers(problem_, outliers_);
     Recall recall = measure(plan_.validation_rows, early);
     if (!recall.clears(plan_.target)) {
-      const float excess =
-          needed_excess(problem_, scan_.excesses(without(sample_, solved_)), plan_.target);
+      const float excess = needed_excess(problem_.answers(),
+                                         scan_.excesses(without(sample_, solved_)), plan_.target);
       const double further = probes_within(excess);
       if (is_exact_cheaper(probe_pairs(targets_, queries(), further))) return finish_exactly();
       report.probes += std::lround(further);
@@ -131,7 +133,7 @@ class IvfSearch {
   /// `OutlierPlan::miss_rate` after probing to `excess`, judging by some solved `outliers`.
   double miss_rate(const std::vector<Row>& outliers, float excess) const {
     if (outliers.empty()) return 1;
-    const Recall recall = recall_within(problem_, scan_.excesses(outliers), excess);
+    const Recall recall = recall_within(problem_.answers(), scan_.excesses(outliers), excess);
     return 1 - recall.mean + 4 * recall.error;
   }
 

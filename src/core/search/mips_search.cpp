@@ -78,25 +78,31 @@ class ProductAnswers {
     return report;
   }
 
-  /// Answers the queries with these ascending `numbers` exactly, but for ties.
-  void solve(const std::vector<Row>& numbers, std::size_t spare, const SearchRequest& request) {
+  /// Answers again the queries with these ascending `numbers`. It leaves their ties open.
+  SearchReport answer(const std::vector<Row>& numbers, std::size_t spare,
+                      const SearchRequest& request) {
     OwnedResult proposed({numbers.size(), width_with(spare)});
-    search_.propose(search_.queries.subset(numbers), exactly(request), proposed.output());
+    const SearchReport report =
+        search_.propose(search_.queries.subset(numbers), request, proposed.output());
     OwnedResult found({numbers.size(), job_.output.k});
-    rank({numbers, proposed.output(), found.output()}, SearchMethod::exact);
+    rank({numbers, proposed.output(), found.output()}, report.method);
     replace_answers(job_.output, all_.size(), numbers, found);
+    return report;
   }
 
   /// The strategies see to the queries that are farthest from their neighbours by transformed
-  /// distance. Users see products, so this solves the 1% whose last ones are least, and returns
-  /// their number.
-  std::size_t solve_outliers(const SearchRequest& request) {
+  /// distance. Users see products, so this answers again the 1% whose last ones are least. If they
+  /// are many, they are a batch that may miss half of what is allowed, so that either half of them
+  /// reaches the target. Returns the number that it solved exactly.
+  std::size_t correct_outliers(SearchRequest request) {
     const std::size_t count = lengths_.size();
     const double* const last = job_.output.dist + (job_.output.k - 1) * count;
     const std::vector<Row> some =
         farthest_of(ceil_div(count, 100), count, [&](Row query) { return last[query]; });
-    solve(some, 1, request);
-    return some.size();
+    request.method = some.size() < kLeastBatch ? SearchMethod::exact : SearchMethod::automatic;
+    request.recall = (1 + request.recall) / 2;
+    const SearchReport report = answer(some, 1, request);
+    return report.method == SearchMethod::exact ? some.size() : report.exact_rows;
   }
 
   /// Searches every row for the queries whose last product is too small for the transform to rank.
@@ -122,7 +128,7 @@ class ProductAnswers {
       const std::size_t step = ceil_div(kHeldNeighbours, width);
       for (std::size_t first = 0; first < open.size(); first += step) {
         const Row* const begin = &open[first];
-        solve({begin, begin + std::min(step, open.size() - first)}, spare, request);
+        answer({begin, begin + std::min(step, open.size() - first)}, spare, exactly(request));
       }
       open = still_tied(std::move(open));
     }
@@ -217,7 +223,7 @@ SearchReport search_products(const ProductSearch& search, const SearchRequest& r
     answers.answer_all(exactly(request));
   if (report.recall < 1 && !report.estimated && !request.cagra.is_fixed()) {
     report.exact_rows =
-        std::min(report.exact_rows + answers.solve_outliers(request), queries.shape().rows);
+        std::min(report.exact_rows + answers.correct_outliers(request), queries.shape().rows);
   }
   answers.search_unresolved();
   answers.break_ties(request);

@@ -35,12 +35,6 @@ std::size_t validation_size(bool is_loose) {
   return is_loose ? kValidationRows / 2 : kValidationRows;
 }
 
-bool is_big_batch(const Targets& targets, std::size_t queries) {
-  const std::size_t ivf_lists = targets.kmeans.ivf_lists;
-  return ivf_lists >= kLeastIvfLists && queries >= kLeastBatch &&
-         queries * batched_probes(targets, queries) >= kQueriesPerIvfList * ivf_lists;
-}
-
 class Planner {
  public:
   Planner(const SearchCase& given, const QueryJob& job)
@@ -97,7 +91,8 @@ class Planner {
 
   bool may_approximate() const {
     return request_.method == SearchMethod::automatic && share_ >= kStrictShare &&
-           is_worth_approximating(given_cols_, request_.recall);
+           is_worth_approximating(given_cols_, targets_.device_index.scaling().metric,
+                                  request_.recall);
   }
 
   bool has_graph() const { return index_.graph.edges.entries != nullptr; }
@@ -207,8 +202,15 @@ class Planner {
     const std::size_t depth = std::min<std::size_t>(depth_, beam_search.itopk);
     const bool is_loose =
         is_half_degree() || calibration_().usual_recall(beam_search.itopk, depth) < kLooseRecall;
+    const auto search_again = [&](const QueryJob& outliers, double target) {
+      SearchRequest request = request_;
+      request.method = SearchMethod::automatic;
+      request.recall = target;
+      run_cheapest({targets_, index_, calibration_, request, share_, given_cols_}, outliers);
+    };
     return search_with_validation(
-        targets_, job_, {beam_search, request_.recall, is_fixed(), validation_size(is_loose)});
+        targets_, job_,
+        {beam_search, request_.recall, is_fixed(), validation_size(is_loose), search_again});
   }
 
   SearchReport calibrated_search() const {
@@ -248,8 +250,14 @@ class Planner {
 
 }  // namespace
 
-bool may_choose_graph(Shape shape) {
-  return shape.rows > kSmallIndex && is_worth_approximating(shape.cols, 0);
+bool may_choose_graph(Shape shape, Metric metric) {
+  return shape.rows > kSmallIndex && !has_few_columns(shape.cols, metric);
+}
+
+bool is_big_batch(const Targets& targets, std::size_t queries) {
+  const std::size_t ivf_lists = targets.kmeans.ivf_lists;
+  return ivf_lists >= kLeastIvfLists && queries >= kLeastBatch &&
+         queries * batched_probes(targets, queries) >= kQueriesPerIvfList * ivf_lists;
 }
 
 bool would_use_graph(const SearchCase& given, const QueryJob& job) {

@@ -26,7 +26,10 @@ struct SearchCase {
 };
 
 /// Whether "auto" would ever take a beam search among rows of this shape, as the user gave them.
-bool may_choose_graph(Shape shape);
+bool may_choose_graph(Shape shape, Metric metric);
+
+/// Whether this many queries repay a scan of their nearest IVF lists.
+bool is_big_batch(const Targets& targets, std::size_t queries);
 
 /// Whether `run_cheapest` would take a beam search, which never holds many queries at once.
 bool would_use_graph(const SearchCase& given, const QueryJob& job);

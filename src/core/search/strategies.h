@@ -137,6 +137,8 @@ struct ValidatedPlan {
   bool fixed;
   /// The queries that a validation begins with.
   std::size_t validation_rows;
+  /// Answers a batch of outliers by whichever strategy is cheapest for them and a higher `target`.
+  std::function<void(const QueryJob& outliers, double target)> search_again;
 };
 
 /// For at least kValidatedQueries. Searches, validates, and searches again with longer lists until

@@ -32,7 +32,7 @@ GroupParts divide_groups(const Backend& backend, Shape shape, Metric metric, Gro
                          GroupedSide queries) {
   const CostModel costs = backend.traits().in_norm(norm_of(metric)).costs;
   const double fixed_pairs =
-      has_few_columns(shape) ? 0 : costs.descent_latency / costs.pair_columns(shape);
+      has_few_columns(shape.cols, metric) ? 0 : costs.descent_latency / costs.pair_columns(shape);
   const std::size_t room = MemoryPlan(backend).usable(2) / 4 * 3;
   GroupParts parts;
   std::size_t left = 0;

@@ -13,10 +13,6 @@
 
 namespace warpknn {
 
-/// Whether rows are so narrow that neighbours are often too close for a scan to tell apart, and
-/// that a k-d tree serves them well.
-constexpr bool has_few_columns(Shape shape) { return shape.cols <= 8; }
-
 /// The targets or the queries of a grouped search.
 struct GroupedSide {
   const Grouping& grouping;

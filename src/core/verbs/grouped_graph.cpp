@@ -140,8 +140,8 @@ bool graph_by_one_index(Backend& backend, GraphCall call, const Grouping& groupi
   if (call.request.method == Method::descent || call.request.metric == Metric::inner_product)
     return false;
   call.request.method = Method::exact;
-  if (!has_few_columns(call.source.shape()) || call.output.others() == 0 ||
-      !fits_whole(backend, call, ValueType::float64)) {
+  if (!has_few_columns(call.source.shape().cols, call.request.metric) ||
+      call.output.others() == 0 || !fits_whole(backend, call, ValueType::float64)) {
     return false;
   }
   call.workers.progress().enter("loading");

@@ -232,7 +232,7 @@ SearchGraph connect_added_to_live(Backend& backend, const Index& old, const Inde
 /// small one most of its build.
 bool lacks_calibration(const Index& index) {
   return index.calibration.figures.empty() &&
-         may_choose_graph({index.live_rows(), index.rows.shape().cols});
+         may_choose_graph({index.live_rows(), index.rows.shape().cols}, index.metric);
 }
 
 void load_and_calibrate(Backend& backend, BuiltIndex& built, const IndexCall& call) {

@@ -68,8 +68,8 @@ bool should_share(const Searcher& earlier, const Index& index) {
   const std::size_t rows = index.linked_rows();
   const std::size_t size = rows * (index.rows.shape().cols + index.graph.edges.width);
   // A fresh load would have to calibrate again, which takes far longer than the load itself.
-  const bool recalibrates =
-      index.calibration.figures.empty() && may_choose_graph({rows, index.rows.shape().cols});
+  const bool recalibrates = index.calibration.figures.empty() &&
+                            may_choose_graph({rows, index.rows.shape().cols}, index.metric);
   return stale == 0 ||
          ((size >= kLeastShared || recalibrates) && stale <= most_pending_rows(earlier.rows()));
 }

@@ -51,8 +51,10 @@ GraphReport graph_of_any_size(Backend& backend, const GraphCall& call, SampleSta
 }  // namespace
 
 GraphReport build_graph(Backend& backend, const GraphCall& given) {
-  const bool is_exact = given.request.method == Method::automatic &&
-                        !is_worth_approximating(given.source.shape().cols, given.request.recall);
+  const GraphRequest& request = given.request;
+  const bool is_exact =
+      request.method == Method::automatic &&
+      !is_worth_approximating(given.source.shape().cols, request.metric, request.recall);
   const GraphCall call = is_exact ? as_exact(given) : given;
   if (call.request.metric == Metric::inner_product) return product_graph(backend, call);
   if (const std::optional<GraphReport> report = two_valued_graph(backend, call)) return *report;

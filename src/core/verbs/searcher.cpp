@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/backend/memory.h"
 #include "core/base/errors.h"
 #include "core/base/loops.h"
-#include "core/batched/scan.h"
 #include "core/ivf/kmeans.h"
 #include "core/metric/underflow.h"
 #include "core/search/calibrate.h"
@@ -106,57 +106,14 @@ void Searcher::load(Backend& backend, Role role, Workers& workers, CompleteRows 
   scaling_ = device_index_->scaling();
 }
 
-bool Searcher::must_batch(const QueryJob& job, SearchMethod method) const {
-  const Shape shape = job.queries.shape();
-  const std::size_t bytes =
-      shape.rows * backend_->row_bytes(Workload::queries(shape, job.output.k));
-  // A beam search never holds many queries at once, and a few fit without asking the device.
-  constexpr std::size_t kFewBytes = std::size_t{1} << 20;
-  if (method == SearchMethod::cagra || bytes <= kFewBytes) return false;
-  const MemoryPlan memory(*backend_);
-  const bool swells = job.queries.is_sparse() && !keeps_zeros(scaling_.metric);
-  return !memory.fits(bytes) || (memory.is_host() && swells && bytes > kHostQueryBytes);
-}
-
-bool Searcher::search_by_exact_index(const QueryJob& job) const {
-  const Source& source = space_.source();
-  const std::size_t neighbours = job.queries.shape().rows * job.output.k;
-  if (!backend_->prefers_exact_index({source, space_.metric(), neighbours, job.workers}))
-    return false;
-  const auto most_pairs = static_cast<double>(rows());
-  if (is_loaded()) return device_index_->search_by_exact_index(job, most_pairs);
-  return backend_->load(DeviceIndexJob{source, stats_, {}, {}, job.workers})
-      ->search_by_exact_index(job, most_pairs);
-}
-
-SearchReport Searcher::batched_scan(const QueryJob& job, SearchMethod method) const {
-  if (method == SearchMethod::cagra) MemoryPlan(*backend_).refuse(bytes_, 1);
-  if (search_by_exact_index(job)) return {};
-  const Shape shape = job.queries.shape();
-  BatchedScan batched_scan(*backend_, Workload::queries(shape, job.output.k), job.workers,
-                           shape.rows * job.output.k * sizeof(Neighbour));
-  job.workers.progress().enter("scanning");
-  Nearest nearest({shape.rows, job.output.k}, job.workers);
-  const std::vector<Row> numbers = count_up(shape.rows);
-  if (is_loaded()) {
-    batched_scan.scan(targets(), {job.queries, numbers, nearest, job.allowed});
-  } else {
-    const Source& source = space_.source();
-    batched_scan.scan(source, stats_, count_up(source.shape().rows),
-                      {job.queries, numbers, nearest, job.allowed});
-  }
-  nearest.write(job.output, job.workers);
-  SearchReport report;
-  report.streamed = true;
-  return report;
-}
-
 Targets Searcher::targets() const {
-  const Shape shape = space_.source().shape();
+  return {*device_index_, traits_, space_.source().shape(), kmeans_, hit_factor(), &copies_};
+}
+
+double Searcher::hit_factor() const {
   // A transformed distance is mostly the sphere's radius, so only rounding may be forgiven in it.
-  const double rounding = static_cast<double>(shape.cols + 16) * 0x1p-52;
-  return {*device_index_, traits_, shape, kmeans_, space_.mips_rows() ? 1 + rounding : kHitFactor,
-          &copies_};
+  const double rounding = static_cast<double>(space_.source().shape().cols + 16) * 0x1p-52;
+  return space_.mips_rows() ? 1 + rounding : kHitFactor;
 }
 
 QueryForm Searcher::query_form() const {
@@ -175,15 +132,16 @@ SearchCase Searcher::case_of(const QueryJob& job, const SearchRequest& request,
 }
 
 SearchReport Searcher::route(const QueryJob& job, const SearchRequest& request, std::size_t passing,
-                             bool may_divide) const {
+                             CloseRows close_rows) const {
+  const bool may_divide = close_rows == CloseRows::separate;
   if (may_divide) {
     if (const auto separated = search_separated(job, request, passing)) return *separated;
   }
-  if (!is_loaded()) return batched_scan(job, request.method);
+  if (!is_loaded()) return batch_rows(job, request);
   SearchCase given = case_of(job, request, passing);
   if (may_divide) given.targets.search_parts = exact_search_of_parts();
   return must_batch(job, request.method) && !would_use_graph(given, job)
-             ? batched_scan(job, request.method)
+             ? batch_queries(job, request, passing)
              : run_cheapest(given, job);
 }
 
@@ -198,7 +156,7 @@ SearchReport Searcher::answer_products(const SearchInputs& pairs, const QueryJob
   form.held = held.get();
   const Queries queries(pairs.queries, form);
   const auto propose = [&](const Queries& some, const SearchRequest& asked, GraphOutput output) {
-    return route({some, job.allowed, output, job.workers}, asked, passing, false);
+    return route({some, job.allowed, output, job.workers}, asked, passing, CloseRows::leave);
   };
   const bool uses_graph = is_loaded() && would_use_graph(case_of(job, request, passing), job);
   return search_products(
@@ -227,7 +185,7 @@ SearchReport Searcher::search(const SearchCall& call) const {
     } else if (space_.mips_rows()) {
       report = answer_products(pairs, job, call.request, passing);
     } else {
-      report = route(job, call.request, passing, true);
+      report = route(job, call.request, passing, CloseRows::separate);
       refuse_underflow({pairs, job.allowed, job.output, job.workers}, scaling_);
     }
   } catch (const Queries::Invalid& invalid) {

@@ -40,7 +40,7 @@ struct RadiusCall;
 struct SearchCase;
 struct Targets;
 
-/// Rows loaded on a device, or searched exactly a block at a time if they do not fit. It may
+/// Rows loaded on a device, or searched a block at a time if they do not fit. It may
 /// outlive its back end, and be destroyed in a forked child.
 class Searcher {
  public:
@@ -97,15 +97,26 @@ class Searcher {
 
   /// `search_radius`, with answers that number the loaded rows.
   void search_radius_loaded(const Source& source, const RadiusCall& call) const;
+
+  // These are defined in batched_search.cpp.
+  /// Whether the queries do not fit beside the loaded rows.
   bool must_batch(const QueryJob& job, SearchMethod method) const;
   /// Returns false unless an exact index has answered where the rows or the queries do not fit.
   bool search_by_exact_index(const QueryJob& job) const;
-  SearchReport batched_scan(const QueryJob& job, SearchMethod method) const;
+  bool may_approximate(const SearchRequest& request) const;
+  /// As `route`, where the rows are not loaded, and where the queries do not fit.
+  SearchReport batch_rows(const QueryJob& job, const SearchRequest& request) const;
+  SearchReport batch_queries(const QueryJob& job, const SearchRequest& request,
+                             std::size_t passing) const;
+  /// Treats the queries as so many `batches`, each with its own strategy and validation.
+  SearchReport search_in_batches(const QueryJob& job, const SearchRequest& request,
+                                 std::size_t passing, std::size_t batches) const;
+
   SearchCase case_of(const QueryJob& job, const SearchRequest& request, std::size_t passing) const;
+  enum class CloseRows { separate, leave };
   /// Fills the output from the `passing` rows that may be returned, by the back end's distances.
-  /// `may_divide` lets close rows be separated.
   SearchReport route(const QueryJob& job, const SearchRequest& request, std::size_t passing,
-                     bool may_divide) const;
+                     CloseRows close_rows) const;
   /// As `route`, if the rows need separation and the queries repay it. This and the next two are
   /// defined in separated_search.cpp.
   std::optional<SearchReport> search_separated(const QueryJob& job, const SearchRequest& request,
@@ -120,6 +131,7 @@ class Searcher {
   SearchReport answer_products(const SearchInputs& pairs, const QueryJob& job,
                                const SearchRequest& request, std::size_t passing) const;
   Targets targets() const;
+  double hit_factor() const;
   QueryForm query_form() const;
 
   std::vector<Row> removed_;

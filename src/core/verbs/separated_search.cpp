@@ -92,8 +92,8 @@ std::shared_ptr<const SeparatedRows> Searcher::parts_for(const QueryJob& job,
   const std::size_t repaying = job.queries.shape().rows * passing / rows();
   // A k-d tree serves rows of few columns.
   if (!traits_.separates_every_job || parts_kind_ == Parts::none ||
-      has_few_columns(job.queries.shape()) || request.method == SearchMethod::cagra ||
-      repaying < (keeps ? 1 : kLeastSeparatedQueries)) {
+      has_few_columns(job.queries.shape().cols, space_.metric()) ||
+      request.method == SearchMethod::cagra || repaying < (keeps ? 1 : kLeastSeparatedQueries)) {
     return nullptr;
   }
   Progress& progress = job.workers.progress();
@@ -131,7 +131,7 @@ std::optional<SearchReport> Searcher::search_separated(const QueryJob& job,
   const Source& queries = some.rows().empty() ? job.queries.source() : some;
   const auto search_strays = [&](const std::vector<Row>& strays, GraphOutput output) {
     return route({job.queries.subset(strays), job.allowed, output, job.workers}, request, passing,
-                 false);
+                 CloseRows::leave);
   };
   // A part may refuse a value that all the rows take, and does not number it as the user does.
   // It may also find no room beside them. The undivided search then answers, or words the error.

@@ -1,0 +1,419 @@
+#include "core/batched/list_search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/base/loops.h"
+#include "core/base/random.h"
+#include "core/knn/excess.h"
+#include "core/knn/graph.h"
+#include "core/knn/outliers.h"
+#include "core/knn/recall.h"
+
+namespace warpknn {
+namespace {
+
+struct Sizes {
+  /// A query is read once for each IVF list or block that it visits, which costs as much as
+  /// scanning about this many rows. So IVF lists are at least this large.
+  std::size_t reading_rows;
+  /// How many times as long that takes for scattered queries that lie by column.
+  double scattered_reading;
+  /// The queries that are solved exactly to tune the work, and the fewest that validate its recall.
+  std::size_t sample_rows;
+};
+
+/// Solving a sample uploads every row again. On a GPU that costs more than the comparisons do, so a
+/// larger sample is nearly free there.
+constexpr Sizes kGpuSizes{32768, 8, 6144};
+constexpr Sizes kHostSizes{4096, 1, 1536};
+
+constexpr Sizes sizes_for(bool is_host) { return is_host ? kHostSizes : kGpuSizes; }
+
+/// Fewer lists than this would spare a query little.
+constexpr std::size_t kLeastLists = 8;
+constexpr std::size_t kLeastDescentLists = 4;
+/// Making the lists and solving the samples costs about as much as reading every row this often,
+/// beside gathering each list's members.
+constexpr std::size_t kSetupReadings = 5;
+constexpr std::size_t kTrainingRowsPerList = 128;
+/// The queries from which the cost of a probe is estimated.
+constexpr std::size_t kCostedQueries = 256;
+/// Each attempt leaves half as many true neighbours unvisited as the last one.
+constexpr std::size_t kAttempts = 4;
+/// The lists are scanned whenever this many visits for each row or query are waiting.
+constexpr std::size_t kWaitingVisits = 4;
+
+/// What lists take on the host for each row or query: a few row numbers, a share of the centres, an
+/// entry of a ranking, and the waiting visits, whose vectors may take twice their size.
+constexpr std::size_t kListBytes =
+    4 * sizeof(Row) + sizeof(double) + sizeof(Neighbour) + 2 * kWaitingVisits * sizeof(Row);
+
+std::size_t nearest_bytes(ListSearchPlan::Size size) {
+  return size.queries.rows * size.width * sizeof(Neighbour);
+}
+
+using RowsByList = std::vector<std::vector<Row>>;
+
+/// What it costs a query to be searched for among some rows, in scanned pairs. The plan has lists.
+class ScanCosts {
+ public:
+  explicit ScanCosts(const ListSearchJob& job)
+      : sizes(sizes_for(job.plan.blocks.is_host())),
+        job_(job),
+        block_rows_(job.plan.lists->block_rows(job.source, job.stats)),
+        has_tree_(has_few_columns(job.source.shape().cols, job.scaling.metric)) {}
+
+  double reading() const { return static_cast<double>(sizes.reading_rows); }
+
+  /// The same for one of some scattered rows. Few columns take little time even so.
+  double gathering(const Source& source) const {
+    const bool is_slow = source.layout() == Layout::by_column && !has_tree_;
+    return reading() * (is_slow ? sizes.scattered_reading : 1);
+  }
+
+  double every_row() const {
+    const std::size_t rows = job_.rows.size();
+    const std::size_t blocks = ceil_div(rows, job_.plan.blocks.block_rows(job_.source, job_.stats));
+    return static_cast<double>(blocks) * reading() + scanning(rows);
+  }
+
+  double list(std::size_t rows) const {
+    const auto blocks = static_cast<double>(ceil_div(rows, block_rows_));
+    return blocks * gathering(job_.queries.source()) + scanning(rows);
+  }
+
+  /// A k-d tree searches a whole block about as fast as a part of it. Otherwise lists grow only so
+  /// that their centres stay few beside their rows.
+  std::size_t list_rows() const {
+    constexpr std::size_t kRowsPerNeighbour = 16;
+    const auto root = static_cast<std::size_t>(std::sqrt(job_.rows.size()));
+    return std::max({sizes.reading_rows, has_tree_ ? block_rows_ / 2 : 0, 2 * root,
+                     job_.source.shape().cols, kRowsPerNeighbour * job_.nearest.width()});
+  }
+
+  const Sizes sizes;
+
+ private:
+  double scanning(std::size_t rows) const { return has_tree_ ? 0 : static_cast<double>(rows); }
+
+  const ListSearchJob& job_;
+  std::size_t block_rows_;
+  bool has_tree_;
+};
+
+/// The IVF lists to make, or 0 if none would repay itself.
+std::size_t count_lists(const ListSearchJob& job, const ListDescent* descent) {
+  if (!job.plan.lists) return 0;
+  const ScanCosts costs(job);
+  const std::size_t rows = job.rows.size();
+  if (descent != nullptr) {
+    const std::size_t wanted = rows / std::min(costs.list_rows(), descent->list_rows);
+    return std::min(std::max(wanted, kLeastDescentLists), rows);
+  }
+  const std::size_t wanted = rows / costs.list_rows();
+  const double setup = kSetupReadings * costs.reading() + costs.gathering(job.source);
+  const auto queries = static_cast<double>(job.queries.shape().rows);
+  const bool repays = queries * costs.every_row() >= static_cast<double>(rows) * setup;
+  return wanted >= kLeastLists && repays ? wanted : 0;
+}
+
+/// Replaces the answers of ascending `numbers` by exact ones, from every block of the rows.
+void scan_every_row(const ListSearchJob& job, BatchedScan& scan, const std::vector<Row>& numbers) {
+  if (numbers.empty()) return;
+  job.workers.progress().enter("scanning");
+  job.nearest.clear(numbers, job.workers);
+  scan.scan(job.source, job.stats, job.rows, {job.queries, numbers, job.nearest});
+}
+
+IvfRouter train_router(const ListSearchJob& job, const Queries& rows, std::size_t ivf_lists) {
+  const BatchedSpace space{*job.plan.lists, job.stats, job.scaling, job.workers};
+  std::vector<Row> training =
+      draw_sample(ivf_lists * kTrainingRowsPerList, job.rows.size(), job.seed);
+  for (Row& row : training) row = job.rows[row];
+  return {space, train_centres(space, rows, training, ivf_lists)};
+}
+
+class ListSearch final : public ApproximateAnswers {
+ public:
+  ListSearch(const ListSearchJob& job, const ListDescent* descent, std::size_t ivf_lists)
+      : job_(job),
+        descent_(descent),
+        costs_(job),
+        rows_(job.source, {job.scaling, std::nullopt}),
+        everyone_(count_up(job.queries.shape().rows)),
+        router_(train_router(job, rows_, ivf_lists)),
+        list_of_(router_.own_lists(rows_, job.rows)),
+        members_(by_list(job.rows, list_of_)) {}
+
+  /// Returns nothing if the lists turn out to save no work.
+  std::optional<ListSearchReport> run() {
+    search_own_lists();
+    ListSearchReport report;
+    if (job_.target == 1 || !approximate(report)) {
+      if (!finish_exactly()) return std::nullopt;
+      report = {};
+    }
+    report.ivf_lists = members_.size();
+    return report;
+  }
+
+  std::size_t queries() const override { return everyone_.size(); }
+
+  std::vector<Row> farthest(std::size_t count) override {
+    return farthest_of(count, queries(), [&](Row query) { return last_of(query).distance; });
+  }
+
+  std::vector<double> correct(const std::vector<Row>& numbers) override {
+    const Nearest truth = solve(numbers);
+    const std::vector<double> recalls = recalls_against(truth, numbers);
+    job_.nearest.clear(numbers, job_.workers);
+    for (std::size_t i = 0; i < numbers.size(); ++i)
+      job_.nearest.merge(numbers[i], {truth[i], truth[i] + truth.width()});
+    return recalls;
+  }
+
+  bool improve(const Shortfall& shortfall) override {
+    const std::vector<Row>& sample = shortfall.sample;
+    const std::vector<float> ratios =
+        ratios_of(sample, [&](std::size_t i) { return job_.nearest[sample[i]]; });
+    const float ratio = std::max(needed_ratio(ratios, 1 - shortfall.miss_rate), reached_);
+    if (!is_far_cheaper(probe_cost(sample, 0, ratio), costs_.every_row())) return false;
+    start_again(shortfall.queries);
+    probe(shortfall.queries, 0, ratio);
+    complete(shortfall.queries);
+    return true;
+  }
+
+ private:
+  Progress& progress() const { return job_.workers.progress(); }
+
+  RowsByList by_list(const std::vector<Row>& numbers, const std::vector<Row>& own_lists) const {
+    RowsByList lists(router_.ivf_lists());
+    for_each_in_turn(numbers.size(), progress(),
+                     [&](std::size_t i) { lists[own_lists[i]].push_back(numbers[i]); });
+    return lists;
+  }
+
+  /// Searches an IVF list for ascending queries, none of which has visited it before.
+  void scan(std::size_t ivf_list, const std::vector<Row>& numbers) {
+    if (numbers.empty()) return;
+    progress().enter("scanning cells");
+    job_.plan.lists->scan(job_.source, job_.stats, members_[ivf_list],
+                          {job_.queries, numbers, job_.nearest});
+  }
+
+  void search_own_lists() {
+    if (!job_.is_graph) return start_again(everyone_);
+    for (std::size_t ivf_list = 0; ivf_list < members_.size(); ++ivf_list) {
+      if (descent_ == nullptr || !descent_->descend(members_[ivf_list]))
+        scan(ivf_list, members_[ivf_list]);
+    }
+  }
+
+  /// Leaves some ascending queries with only their exact neighbours in their own lists.
+  void start_again(const std::vector<Row>& numbers) {
+    job_.nearest.clear(numbers, job_.workers);
+    const RowsByList visitors = by_list(numbers, router_.own_lists(job_.queries, numbers));
+    for (std::size_t ivf_list = 0; ivf_list < visitors.size(); ++ivf_list)
+      scan(ivf_list, visitors[ivf_list]);
+  }
+
+  /// Calls `IvfRouter::route`, with the neighbours found so far as the radii.
+  void route(const std::vector<Row>& numbers, float above, float most,
+             const std::function<void(Row, Row)>& visit) const {
+    const auto radius = [&](Row query) { return last_of(query).distance; };
+    router_.route(job_.queries, numbers, {above, most, radius}, visit);
+  }
+
+  /// What `probe` would cost for each query like these.
+  double probe_cost(const std::vector<Row>& sample, float above, float most) const {
+    double cost = 0;
+    route(sample, above, most,
+          [&](Row /*query*/, Row ivf_list) { cost += costs_.list(members_[ivf_list].size()); });
+    return costs_.reading() + cost / static_cast<double>(sample.size());
+  }
+
+  /// What it would cost for each query to visit every list that it has neither visited nor ruled
+  /// out.
+  double remaining_cost() const {
+    return probe_cost(draw_sample(kCostedQueries, queries(), job_.seed), reached_, HUGE_VALF);
+  }
+
+  /// Sends queries to the lists whose ratios lie in a range, as in a Reach. Returns the visits.
+  std::size_t probe(const std::vector<Row>& numbers, float above, float most) {
+    RowsByList waiting(members_.size());
+    const auto scan_waiting = [&] {
+      for (std::size_t ivf_list = 0; ivf_list < waiting.size(); ++ivf_list) {
+        std::vector<Row> visitors = std::exchange(waiting[ivf_list], {});
+        std::sort(visitors.begin(), visitors.end());
+        scan(ivf_list, visitors);
+      }
+    };
+    const std::size_t most_waiting = kWaitingVisits * std::max(job_.rows.size(), queries());
+    std::size_t visits = 0;
+    route(numbers, above, most, [&](Row query, Row ivf_list) {
+      waiting[ivf_list].push_back(query);
+      if (++visits % most_waiting == 0) scan_waiting();
+    });
+    scan_waiting();
+    return visits;
+  }
+
+  /// Returns false if it would cost less to scan every row.
+  bool finish_exactly() {
+    if (descent_ != nullptr) {
+      start_again(everyone_);
+      reached_ = 0;
+    }
+    if (remaining_cost() >= costs_.every_row()) return false;
+    probe(everyone_, reached_, HUGE_VALF);
+    return true;
+  }
+
+  /// Returns false if the target is out of reach, or would take about as much as exact search.
+  bool approximate(ListSearchReport& report) {
+    progress().enter("measuring recall");
+    const std::vector<Row> sample =
+        draw_sample(costs_.sizes.sample_rows, queries(), mix(job_.seed, 0));
+    const Nearest truth = solve(sample);
+    const std::vector<float> ratios = ratios_of(sample, [&](std::size_t i) { return truth[i]; });
+    const bool is_fixed = descent_ != nullptr && descent_->is_fixed;
+    std::size_t visits = queries();
+    for (std::size_t attempt = 0; attempt < kAttempts; ++attempt) {
+      const double missed = std::ldexp(1 - job_.target, -static_cast<int>(attempt));
+      const float ratio = needed_ratio(ratios, 1 - missed);
+      if (ratio <= reached_) continue;
+      if (descent_ == nullptr && is_exact_about_as_cheap(sample, ratio)) return false;
+      visits += probe(everyone_, std::exchange(reached_, ratio), ratio);
+      report.recall = validate(mix(job_.seed, attempt + 1)).mean;
+      if (report.recall < job_.target && !is_fixed) continue;
+      report.is_exact = false;
+      report.probes = ceil_div(visits, queries());
+      report.exact_rows = complete(everyone_);
+      if (!is_fixed) correct_outliers(*this, {job_.target, costs_.sizes.sample_rows}, report);
+      return true;
+    }
+    return false;
+  }
+
+  bool is_exact_about_as_cheap(const std::vector<Row>& sample, float ratio) const {
+    return std::min(remaining_cost(), costs_.every_row()) <
+           kExactPremium * probe_cost(sample, reached_, ratio);
+  }
+
+  /// The neighbours of `query` that count towards its recall, of those `found`.
+  std::vector<Neighbour> counted(const Neighbour* found, Row query) const {
+    std::vector<Neighbour> answer(found, found + job_.nearest.width());
+    return job_.is_graph ? without_self(std::move(answer), query) : answer;
+  }
+
+  /// NN-descent never lists a row as its own neighbour, so it may leave one more slot empty.
+  Neighbour last_of(Row query) const {
+    const Neighbour* const found = job_.nearest[query];
+    const Neighbour* const last = found + job_.nearest.width() - 1;
+    const auto is_self = [&](Neighbour one) { return one.row == query; };
+    return job_.is_graph && std::none_of(found, last, is_self) ? last[-1] : *last;
+  }
+
+  /// The ratio of the list of each counted neighbour in `answer_of(i)`, for each `sample[i]`.
+  std::vector<float> ratios_of(
+      const std::vector<Row>& sample,
+      const std::function<const Neighbour*(std::size_t)>& answer_of) const {
+    const std::vector<float> table = router_.ratios(job_.queries, sample);
+    std::vector<float> ratios;
+    for_each_in_turn(sample.size(), progress(), [&](std::size_t i) {
+      for (const Neighbour one : counted(answer_of(i), sample[i])) {
+        const auto place = std::lower_bound(job_.rows.begin(), job_.rows.end(), one.row);
+        ratios.push_back(table[i * members_.size() + list_of_[place - job_.rows.begin()]]);
+      }
+    });
+    return ratios;
+  }
+
+  /// The ratio to probe to for a recall of `target`, given `ratios_of` a sample's exact answers.
+  float needed_ratio(const std::vector<float>& ratios, double target) const {
+    return needed_excess({queries(), job_.nearest.width() - (job_.is_graph ? 1 : 0)}, ratios,
+                         target);
+  }
+
+  /// The exact neighbours of ascending queries, in turn.
+  Nearest solve(const std::vector<Row>& numbers) const {
+    return job_.plan.lists->search(job_.source, job_.stats, job_.rows, job_.queries.subset(numbers),
+                                   job_.nearest.width());
+  }
+
+  /// A query with too few neighbours counts as perfect, since `complete` solves it exactly.
+  std::vector<double> recalls_against(const Nearest& truth, const std::vector<Row>& numbers) const {
+    std::vector<double> recalls(numbers.size(), 1);
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      if (!last_of(numbers[i]).exists()) continue;
+      std::vector<double> found;
+      for (const Neighbour one : counted(job_.nearest[numbers[i]], numbers[i]))
+        found.push_back(one.distance);
+      const double limit = counted(truth[i], numbers[i]).back().distance * job_.hit_factor;
+      recalls[i] = row_recall(found.data(), found.size(), limit);
+    }
+    return recalls;
+  }
+
+  Recall validate(std::uint64_t seed) const {
+    progress().enter("measuring recall");
+    return validate_recall(costs_.sizes.sample_rows, [&](std::size_t size) {
+      const std::vector<Row> sample = draw_sample(size, queries(), mix(seed, size));
+      return summarise(recalls_against(solve(sample), sample), queries());
+    });
+  }
+
+  /// Solves those of the queries that have too few neighbours, and returns their number.
+  std::size_t complete(const std::vector<Row>& numbers) {
+    std::vector<Row> left;
+    for_each_in_turn(numbers.size(), progress(), [&](std::size_t i) {
+      if (!last_of(numbers[i]).exists()) left.push_back(numbers[i]);
+    });
+    scan_every_row(job_, *job_.plan.lists, left);
+    return left.size();
+  }
+
+  const ListSearchJob& job_;
+  const ListDescent* descent_;
+  ScanCosts costs_;
+  /// The whole source.
+  Queries rows_;
+  std::vector<Row> everyone_;
+  IvfRouter router_;
+  /// The own list of each of the job's rows in turn.
+  std::vector<Row> list_of_;
+  RowsByList members_;
+  /// Every query has visited the lists up to this ratio.
+  float reached_ = 0;
+};
+
+}  // namespace
+
+ListSearchPlan::ListSearchPlan(Backend& backend, Size size, Lists wanted, Workers& workers)
+    : blocks(backend, Workload::queries(size.queries, size.width), workers, nearest_bytes(size)) {
+  const std::size_t reading_rows = sizes_for(blocks.is_host()).reading_rows;
+  const bool is_large =
+      size.rows >= kLeastLists * reading_rows && size.queries.rows > kSetupReadings * reading_rows;
+  if (!is_large && wanted != Lists::always) return;
+  const std::size_t bytes = kListBytes * std::max(size.rows, size.queries.rows);
+  if (wanted == Lists::if_roomy && blocks.is_host() &&
+      !MemoryPlan(backend).fits(nearest_bytes(size) + 2 * bytes)) {
+    return;
+  }
+  const std::size_t width = std::max(size.width, IvfRouter::kFirstRanks);
+  lists.emplace(backend, Workload::queries(size.queries, width), workers,
+                nearest_bytes(size) + bytes);
+}
+
+ListSearchReport search_lists(const ListSearchJob& job, const ListDescent* descent) {
+  if (const std::size_t ivf_lists = count_lists(job, descent)) {
+    if (const auto report = ListSearch(job, descent, ivf_lists).run()) return *report;
+  }
+  scan_every_row(job, job.plan.blocks, count_up(job.queries.shape().rows));
+  return {};
+}
+
+}  // namespace warpknn

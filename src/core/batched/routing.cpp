@@ -1,0 +1,135 @@
+#include "core/batched/routing.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "core/base/loops.h"
+#include "core/data/row_blocks.h"
+
+namespace warpknn {
+namespace {
+
+constexpr std::size_t kRankGrowth = 4;
+/// Rankings are held for one piece of the queries at a time, with about one entry for each query of
+/// all the pieces, but within these limits.
+constexpr std::size_t kLeastRanked = std::size_t{1} << 16;
+constexpr std::size_t kMostRanked = std::size_t{1} << 23;
+
+float ratio_of(Neighbour centre, Neighbour own) {
+  return centre.distance > own.distance ? static_cast<float>(centre.distance / own.distance) : 1;
+}
+
+/// Proves that an IVF list has no member within a query's radius. Both proofs use only that a
+/// member is no farther from its own centre than from the query's.
+class ListBounds {
+ public:
+  ListBounds(const Scaling& scaling, Neighbour own, double radius)
+      : scaling_(scaling),
+        near_(scaling.mapped_distance(own.distance)),
+        radius_(scaling.mapped_distance(radius)) {}
+
+  /// By the triangle inequality, which then also rules out every centre that is farther.
+  bool is_too_far(Neighbour centre) const {
+    const double far = scaling_.mapped_distance(centre.distance);
+    return far - near_ > 2 * radius_ + 8 * error(far);
+  }
+
+  /// By the hyperplane between the two centres, which are `gap` apart. Only in the l2 norm.
+  bool is_across_border(Neighbour centre, double gap) const {
+    const double far = scaling_.mapped_distance(centre.distance);
+    const double rounding = 16 * error(far) * (far + radius_ + error(far));
+    return (far - near_) * (far + near_) > 2 * radius_ * gap + rounding;
+  }
+
+ private:
+  /// The most by which any mapped distance in either proof may have been rounded. Mapping rounds a
+  /// unit row, and other distances may underflow.
+  double error(double far) const {
+    const double absolute =
+        is_angular(scaling_.metric)
+            ? 0x1p-40
+            : 0x1p-500 + scaling_.mapped_distance(std::numeric_limits<double>::denorm_min());
+    return (scaling_.cols + 16) * 0x1p-48 * (far + radius_) + absolute;
+  }
+
+  const Scaling& scaling_;
+  double near_;
+  double radius_;
+};
+
+}  // namespace
+
+template <typename Take>
+void IvfRouter::rank(const Queries& queries, const std::vector<Row>& numbers, std::size_t width,
+                     Take take) const {
+  const std::size_t step = ceil_div(std::clamp(numbers.size(), kLeastRanked, kMostRanked), width);
+  for (std::size_t first = 0; first < numbers.size(); first += step) {
+    const std::vector<Row> piece(&numbers[first],
+                                 numbers.data() + std::min(first + step, numbers.size()));
+    const Nearest nearest = nearest_centres(space_, centres_, queries.subset(piece), width);
+    for_each_in_turn(piece.size(), space_.workers.progress(),
+                     [&](std::size_t i) { take(piece[i], nearest[i]); });
+  }
+}
+
+IvfRouter::IvfRouter(const BatchedSpace& space, std::vector<double> centres)
+    : space_(space), centres_(std::move(centres)) {
+  if (space.scaling.norm() != Norm::l2) return;
+  const std::size_t count = ivf_lists();
+  const IndexRows rows(centres_.data(), {count, space.scaling.cols});
+  gaps_.resize(count * count);
+  rank(Queries(rows, {space.scaling, std::nullopt}), count_up(count), count,
+       [&](Row from, const Neighbour* ranking) {
+         for (std::size_t i = 0; i < count; ++i)
+           gaps_[from * count + ranking[i].row] =
+               space.scaling.mapped_distance(ranking[i].distance);
+       });
+}
+
+std::vector<Row> IvfRouter::own_lists(const Queries& queries,
+                                      const std::vector<Row>& numbers) const {
+  std::vector<Row> own;
+  own.reserve(numbers.size());
+  rank(queries, numbers, 1,
+       [&](Row /*query*/, const Neighbour* ranking) { own.push_back(ranking[0].row); });
+  return own;
+}
+
+std::vector<float> IvfRouter::ratios(const Queries& queries,
+                                     const std::vector<Row>& numbers) const {
+  const std::size_t count = ivf_lists();
+  std::vector<float> table(numbers.size() * count);
+  float* line = table.data();
+  rank(queries, numbers, count, [&](Row /*query*/, const Neighbour* ranking) {
+    for (std::size_t i = 0; i < count; ++i) line[ranking[i].row] = ratio_of(ranking[i], ranking[0]);
+    line += count;
+  });
+  return table;
+}
+
+void IvfRouter::route(const Queries& queries, std::vector<Row> numbers, const Reach& reach,
+                      const std::function<void(Row, Row)>& visit) const {
+  const std::size_t count = ivf_lists();
+  for (std::size_t ranks = kFirstRanks; !numbers.empty(); ranks *= kRankGrowth) {
+    const std::size_t width = std::min(ranks, count);
+    std::vector<Row> further;
+    rank(queries, numbers, width, [&](Row query, const Neighbour* ranking) {
+      const Neighbour own = ranking[0];
+      const ListBounds bounds(space_.scaling, own, reach.radius(query));
+      const auto reaches = [&](Neighbour centre) {
+        return ratio_of(centre, own) <= reach.most && !bounds.is_too_far(centre);
+      };
+      if (width < count && reaches(ranking[width - 1])) return further.push_back(query);
+      for (std::size_t i = 1; i < width && reaches(ranking[i]); ++i) {
+        const Neighbour centre = ranking[i];
+        if (ratio_of(centre, own) <= reach.above) continue;
+        if (gaps_.empty() || !bounds.is_across_border(centre, gaps_[own.row * count + centre.row]))
+          visit(query, centre.row);
+      }
+    });
+    numbers = std::move(further);
+  }
+}
+
+}  // namespace warpknn
