@@ -35,6 +35,7 @@ on_cuda() {
   run groups "$data" cuda towns pcs50
   run choices "$data" cuda fashion text pcs50 gauss towns cube far table
   run threads "$data" cuda
+  run growth cuda 500000
 }
 
 on_cpu() {
@@ -57,6 +58,7 @@ on_cpu() {
   run choices "$data" cpu fashion pcs50-105k towns-200k table-200k
   run snn "$data" cpu 1 200000
   run shards "$data" cpu pcs50-105k
+  run growth cpu 100000
   run oversized "$data" 600
 }
 
