@@ -19,7 +19,7 @@ graph_of_shards <- function(table, job, runtime, call = caller_env()) {
   )
   named <- job$method == "nndescent"
   approximate <- named || job$method == "auto" && cpp_is_worth_approximating(table$cols, job)
-  has_lists <- named || table$rows >= least_ivf_rows && (approximate || has_own_centres(job$metric))
+  has_lists <- named || table$rows >= least_ivf_rows && (approximate || has_bounds(job$metric))
 
   graph <- if (has_lists && search$k > 0) ivf_graph_of_shards(run, search, job, approximate)
   graph <- graph %||% block_graph_of_shards(run, search, job)
@@ -70,9 +70,7 @@ ivf_graph_of_shards <- function(run, search, job, approximate) {
 # Each row probes every list that its neighbours in its own do not rule out. Returns NULL if the
 # true `radii` of a `sample` show that those are too many.
 exact_ivf_graph <- function(run, table, job, ivf, sample, radii) {
-  probing <- function(rows, radii) {
-    route_rows(run, table, ivf, rows, c(0, Inf), radii, members = FALSE)$probing
-  }
+  probing <- function(rows, radii) route_rows(run, table, ivf, rows, reach(radii = radii))$probing
   if (!saves_work(1 + sum(lengths(probing(sample, radii))) / length(sample), ivf)) {
     return(NULL)
   }
@@ -89,48 +87,59 @@ exact_ivf_graph <- function(run, table, job, ivf, sample, radii) {
 approximate_ivf_graph <- function(run, search, job, ivf, tuning) {
   table <- search$queries
   fixed <- fixes_numbers(job$descent)
-  inner <- list(recall = inner_recall(job$recall, inner_loss), descent = job$descent)
   scan <- function(rows) solve_exactly(run, search, rows, "scanning")
   measure <- function(rows) solve_exactly(run, search, rows, "measuring recall")
-  settings <- list(cells = as.integer(ivf$count))
-  reached <- 0
+  ratios <- unique(vapply(probing_losses * (1 - job$recall), tuning$ratio_for, numeric(1)))
+  graph <- NULL
 
-  for (attempt in seq_along(probing_losses)) {
-    ratio <- tuning$ratio_for(probing_losses[[attempt]] * (1 - job$recall))
-    if (job$method == "auto" && !saves_work(tuning$probes_at(ratio), ivf)) {
-      return(NULL)
-    }
-    if (ratio == reached) next
-    settings$probes <- as.integer(ceiling(tuning$probes_at(ratio)))
-    # A later attempt adds only the probes that the earlier ones did not make.
-    first <- attempt == 1
-    routes <- route_rows(run, table, ivf, seq_len(table$rows), c(reached, ratio), members = first)
-    if (first) {
-      slices <- as_slices(routes$members, table)
-      lists <- new_lists(table$rows, job$k, job$self, table$names)
-      settings <- c(settings, solve_ivf_lists(run, table, slices, job, inner, lists))
-    }
-    specs <- visit_specs(slices, routes$probing, table, first, c(lists$solved, lists$improved))
-    probe_ivf_lists(run, table, specs, job, inner$recall, lists)
-    complete_lists(lists, scan)
-    reached <- ratio
+  for (attempt in seq_along(ratios)) {
+    probes <- tuning$probes_at(ratios[[attempt]])
+    if (job$method == "auto" && !saves_work(probes, ivf)) break
+    graph <- probe_graph(run, table, job, ivf, graph, c(0, ratios)[attempt + 0:1])
+    complete_lists(graph$lists, scan)
     if (!fixed) {
-      improve <- function(shortfall) probe_outliers(run, table, job, ivf, slices, lists, shortfall)
-      correct_outliers(lists, scan, job$recall, improve)
+      improve <- function(shortfall) probe_outliers(run, table, job, ivf, graph, shortfall)
+      correct_outliers(graph$lists, scan, job$recall, improve)
     }
 
-    recall <- validate_recall(lists, measure, job$seed, round = 1 + attempt)
+    recall <- validate_recall(graph$lists, measure, job$seed, round = 1 + attempt)
     if (recall >= job$recall || fixed) {
-      settings$exact_rows <- length(lists$solved)
-      return(list(lists = lists, method = "cells", recall = recall, settings = settings))
+      settings <- c(graph$settings, list(
+        cells = as.integer(ivf$count), probes = as.integer(ceiling(probes)),
+        exact_rows = length(graph$lists$solved)
+      ))
+      return(list(lists = graph$lists, method = "cells", recall = recall, settings = settings))
     }
   }
   NULL
 }
 
+# Makes the probes of one `band` of ratios, and returns the `graph`: its neighbour `lists`, the
+# `slices` of its IVF lists, and some `settings`. If that is NULL, it begins a graph.
+probe_graph <- function(run, table, job, ivf, graph, band) {
+  inner <- list(recall = inner_recall(job$recall, inner_loss), descent = job$descent)
+  first <- is.null(graph)
+  # By inner product, a row's best list is seldom the one that it is a member of.
+  within <- first && job$metric != "inner_product"
+  rows <- seq_len(table$rows)
+  routes <- route_rows(run, table, ivf, rows, reach(band, own = first && !within), members = first)
+  graph <- graph %||% list(
+    lists = new_lists(table$rows, job$k, job$self, table$names),
+    slices = as_slices(routes$members, table)
+  )
+  if (within) {
+    graph$settings <- solve_ivf_lists(run, table, graph$slices, job, inner, graph$lists)
+  }
+  done <- c(graph$lists$solved, graph$lists$improved)
+  specs <- visit_specs(graph$slices, routes$probing, table, across = within, done)
+  probe_ivf_lists(run, table, specs, job, inner$recall, graph$lists)
+  graph
+}
+
 # As `improve()` in `correct_outliers()`. The outliers start again, and search exactly as many lists
 # as their sample shows that they need, their own included.
-probe_outliers <- function(run, table, job, ivf, slices, lists, shortfall) {
+probe_outliers <- function(run, table, job, ivf, graph, shortfall) {
+  lists <- graph$lists
   others <- seq_len(job$k - job$self) + job$self
   neighbours <- lists$idx[shortfall$sample, others, drop = FALSE]
   tuning <- tune_probes(run, table, ivf, shortfall$sample, neighbours)
@@ -139,10 +148,10 @@ probe_outliers <- function(run, table, job, ivf, slices, lists, shortfall) {
     return(FALSE)
   }
   rows <- shortfall$rows
-  routes <- route_rows(run, table, ivf, rows, c(0, ratio), lists$dist[rows, job$k])
+  routes <- route_rows(run, table, ivf, rows, reach(c(0, ratio), lists$dist[rows, job$k], TRUE))
   lists$idx[rows, others] <- NA
   lists$dist[rows, others] <- NA
-  specs <- visit_specs(slices, Map(c, routes$members, routes$probing), table)
+  specs <- visit_specs(graph$slices, routes$probing, table)
   probe_ivf_lists(run, table, specs, job, recall = 1, lists)
   TRUE
 }

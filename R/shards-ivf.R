@@ -9,13 +9,12 @@ least_ivf_rows <- 10000
 most_probed_share <- 1 / 2
 
 training_rows_per_list <- 256
-# A sample's ratios are those of no more than this many of a row's neighbours, evenly spaced in rank.
+# Tuning looks at no more than this many of a row's neighbours, evenly spaced in rank.
 tuning_neighbours <- 32
 
-# The inner product has no centres, and a mean is a poor one under Hamming distance. Those are
-# clustered as Euclidean. If that suits the data badly, the samples show it, since they use the real
-# metric. But then no bound rules a list out.
-has_own_centres <- function(metric) {
+# Whether a distance of this metric rules lists out. Products are no distances, and Hamming's rows
+# are clustered as Euclidean, since that gives better centres.
+has_bounds <- function(metric) {
   !metric %in% c("inner_product", "hamming")
 }
 
@@ -27,10 +26,9 @@ saves_work <- function(probes, ivf) {
 train_ivf <- function(run, table, job) {
   count <- min(block_count(table), table$rows)
   size <- max(min(count * training_rows_per_list, table$rows %/% 4), count)
-  ivf <- list(count = count, metric = if (has_own_centres(job$metric)) job$metric else "euclidean")
+  ivf <- list(count = count, metric = if (job$metric == "hamming") "euclidean" else job$metric)
   spec <- c(ivf, list(rows = draw_rows(size, table$rows, job$seed, 0)))
-  pack <- with_payload(run, table)
-  c(ivf, list(centres = collect_tasks(run, "clustering", "kmeans_task", list(spec), pack)[[1]]))
+  c(ivf, collect_tasks(run, "clustering", "kmeans_task", list(spec), with_payload(run, table))[[1]])
 }
 
 # Calls an export of src/r_shards_ivf.cpp for the rows of a task.
@@ -48,19 +46,22 @@ ratios_task <- function(args) {
   on_payload(cpp_list_ratios, args)
 }
 
-# For each IVF list, its `members` among some ascending `rows`, and those of them that are `probing`
-# it. A row probes the lists whose ratios are above `band[1]` and at most `band[2]`, unless they have
-# no member within its entry of `radii`. Without a `band` no row probes, and there are no `members`
-# unless they are wanted.
-route_rows <- function(run, table, ivf, rows, band = NULL, radii = NULL, members = TRUE) {
+# Which lists a row probes: those whose ratios are above `band[1]` and at most `band[2]`, and its
+# `own` if that is set. It skips any that has no member within its entry of `radii`.
+reach <- function(band = c(0, Inf), radii = NULL, own = FALSE) {
+  list(band = band, radii = radii, own = own)
+}
+
+# For each IVF list, its `members` among some ascending `rows` if those are wanted, and the rows
+# that are `probing` it if there is a `reach()`.
+route_rows <- function(run, table, ivf, rows, reach = NULL, members = is.null(reach)) {
   specs <- lapply(table_blocks(table, seq_along(rows)), function(places) {
-    spec <- c(ivf, list(rows = rows[places], members = members, band = band))
-    spec$radii <- if (has_own_centres(run$metric)) radii[places]
-    spec
+    reach$radii <- if (has_bounds(run$metric)) reach$radii[places]
+    c(ivf, reach, list(rows = rows[places], members = members))
   })
-  found <- collect_tasks(run, "routing", "route_task", specs, with_payload(run, table))
+  routes <- collect_tasks(run, "routing", "route_task", specs, with_payload(run, table))
   lapply(c(members = "members", probing = "probing"), function(field) {
-    join_fields(lapply(found, `[[`, field))
+    join_fields(lapply(routes, `[[`, field))
   })
 }
 
@@ -95,7 +96,7 @@ tune_probes <- function(run, table, ivf, sample, neighbours) {
   )
 }
 
-# Cuts each list's members into *slices*, so that no task gets most of the data. Most lists have one.
+# Cuts each list's members into *slices*, so that no task gets most of the data.
 as_slices <- function(members, table) {
   lapply(members, in_even_blocks, slice_rows(table))
 }
@@ -135,9 +136,9 @@ renumber <- function(found, rows) {
   list(idx = array(rows[found$idx], dim(found$idx)), dist = unname(found$dist), info = found$info)
 }
 
-# A spec for each of the `slices` of a list, as `members`, and each block of that list's `visitors`, as
-# `rows`. The largest come first. If `across`, the members of a list visit its other slices too. The
-# rows in `done` visit none.
+# A spec for each of the `slices` of a list, as `members`, and each block of that list's `visitors`,
+# as `rows`. The largest come first. If `across`, the members of a list visit its other slices too.
+# The rows in `done` visit none.
 visit_specs <- function(slices, visitors, queries, across = FALSE, done = NULL) {
   specs <- list()
   for (ivf_list in seq_along(slices)) {

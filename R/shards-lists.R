@@ -73,8 +73,9 @@ complete_lists <- function(lists, solve, k = ncol(lists$idx)) {
 # Brings the 0.5% of lists whose last neighbour is farthest to within 0.02 of the `target` recall.
 # A batch of under 100 has no such tail, and is left to the checks that each shard's search makes.
 #
-# `improve(shortfall)` returns TRUE if it has spared many outliers an exact search. It is given their
-# ascending `rows`, a `sample` like them that has just been solved, and the `miss_rate` to reach.
+# `improve(shortfall)` returns TRUE if it has spared many outliers an exact search. It is given
+# their ascending `rows`, a `sample` like them that has just been solved, and the `miss_rate` to
+# reach.
 correct_outliers <- function(lists, solve, target, improve) {
   count <- nrow(lists$idx)
   last <- n_filled(lists)
@@ -86,7 +87,8 @@ correct_outliers <- function(lists, solve, target, improve) {
     correct = function(rows) solve_lists(lists, rows, solve),
     improve = function(rows, sample, miss_rate) {
       rows <- setdiff(rows, lists$solved)
-      if (length(rows) == 0 || !improve(list(rows = rows, sample = sample, miss_rate = miss_rate))) {
+      shortfall <- list(rows = rows, sample = sample, miss_rate = miss_rate)
+      if (length(rows) == 0 || !improve(shortfall)) {
         return(FALSE)
       }
       lists$improved <- union(lists$improved, rows)

@@ -53,32 +53,31 @@ radius_lists <- function(run, search, job, output) {
   list(idx = idx, dist = dist)
 }
 
-# Specs that search each IVF list for the queries that may have one of its members within the radius.
-# Returns NULL if lists would save no work.
+# Specs that search each IVF list for the queries that may have a member within the radius. Returns
+# NULL if lists would save no work.
 ivf_radius_specs <- function(run, search, job) {
   table <- search$reference
   queries <- search$queries
   is_large <- min(table$rows, queries$rows) >= least_ivf_rows
-  if (is.null(table$shards) || !is_large || !has_own_centres(job$metric)) {
+  if (is.null(table$shards) || !is_large || !has_bounds(job$metric)) {
     return(NULL)
   }
   ivf <- train_ivf(run, table, list(metric = job$metric, seed = 0))
-  route <- function(rows) {
-    route_rows(run, queries, ivf, rows, c(0, Inf), rep(job$radius, length(rows)))
+  visitors <- function(rows) {
+    within <- reach(radii = rep(job$radius, length(rows)), own = TRUE)
+    route_rows(run, queries, ivf, rows, within)$probing
   }
   sample <- draw_rows(sample_rows, queries$rows, 0, 1)
-  if (!saves_work(length(unlist(route(sample))) / length(sample), ivf)) {
+  if (!saves_work(sum(lengths(visitors(sample))) / length(sample), ivf)) {
     return(NULL)
   }
-  routes <- route(seq_len(queries$rows))
-  targets <- if (job$without_own) routes else route_rows(run, table, ivf, seq_len(table$rows))
-  visitors <- Map(c, routes$members, routes$probing)
-  specs <- visit_specs(as_slices(targets$members, table), visitors, queries)
+  slices <- as_slices(route_rows(run, table, ivf, seq_len(table$rows))$members, table)
+  specs <- visit_specs(slices, visitors(seq_len(queries$rows)), queries)
   if (length(specs) > 0) lapply(specs, c, list(job = job))
 }
 
-# Returns three vectors with an element for each pair: the numbers in the whole of the `query` and of
-# the row, `idx`, and their `dist`.
+# Returns three vectors with an element for each pair: its `query`, its row `idx`, and their `dist`.
+# Both are numbered as in the whole.
 radius_task <- function(args) {
   queries <- open_queries(args)
   join_fields(lapply(args$targets, function(target) {

@@ -87,8 +87,8 @@ search_to_recall <- function(run, search, job, method, fixed) {
   list(idx = found$idx, dist = found$dist, info = info)
 }
 
-# As `improve()` in `correct_outliers()`. The outliers are a batch of their own, with a higher target.
-# Their sample goes with them, to show whether the merged answers reach it.
+# As `improve()` in `correct_outliers()`. The outliers are a batch of their own, with a higher
+# target. Their sample goes with them, to show whether the merged answers reach it.
 search_outliers <- function(run, search, found, shortfall) {
   rows <- sort(c(shortfall$rows, shortfall$sample))
   recall <- inner_recall(1 - shortfall$miss_rate, share = 1 / 2)

@@ -61,7 +61,7 @@ jobs <- list(
 )
 if (on_cpu) {
   jobs[["places in shards"]] <- sharded(function(x, rows) knn_graph(x))
-  jobs[["places in shards, by radius"]] <- sharded(function(x, rows) knn_radius(x, 0.1 / sqrt(rows)))
+  jobs[["the same by radius"]] <- sharded(function(x, rows) knn_radius(x, 0.1 / sqrt(rows)))
 }
 
 invisible(knn_graph(normal(1000, 2)))
@@ -70,9 +70,10 @@ for (name in names(jobs)) {
     set.seed(1)
     bench$time_runs(jobs[[name]](rows), 1)
   })
-  seconds <- vapply(runs, function(run) min(unlist(run[c("first", "seconds")])), numeric(1))
+  seconds <- vapply(runs, function(run) min(run$first, run$seconds), numeric(1))
   cat(sprintf(
-    "%s: %.3g s, then %.3g s by %s; %.1f times\n",
-    name, seconds[[1]], seconds[[2]], toString(runs[[2]]$result$info$method), seconds[[2]] / seconds[[1]]
+    "%s: %.3g s, then %.3g s; %.1f times; %s\n",
+    name, seconds[[1]], seconds[[2]], seconds[[2]] / seconds[[1]],
+    toString(runs[[2]]$result$info$method)
   ))
 }

@@ -64,7 +64,8 @@ test_that("so do the remote queries of a large batch, by a walk or by cells", {
 
 # The recall of the first `count` answers of `nn`, a search of `x` for `queries`.
 remote_recall <- function(nn, x, queries, count) {
-  exact <- knn_search(x, queries[1:count, ], ncol(nn$idx), metric = nn$info$metric, method = "exact")
+  remote <- queries[1:count, ]
+  exact <- knn_search(x, remote, ncol(nn$idx), metric = nn$info$metric, method = "exact")
   mean(row_recalls(list(dist = nn$dist[1:count, ]), exact))
 }
 

@@ -44,6 +44,20 @@ test_that("an exact graph searches only near lists, and is that of the whole", {
   })
 })
 
+test_that("a graph of inner products probes the lists of the long rows, and few of them", {
+  withr::local_seed(1)
+  local_constant("least_ivf_rows", 1000)
+  x <- flat_rows(3000, 10, rank = 3) * exp(0.3 * stats::rnorm(3000))
+  x[1:5, ] <- 0
+  graph <- function(x, ...) knn_graph(x, 4, metric = "inner_product", self = FALSE, ...)
+  for_each_worker_device(function(device) {
+    nn <- graph(knn_shards(list(x)), recall = 0.95)
+    expect_identical(nn$info$method, "cells")
+    faults <- graph_faults(nn, oracle(x, "inner_product"), 4, self = FALSE)
+    expect_no_faults(c(faults, recall_faults(nn, graph(x, method = "exact"), 0.95)), device)
+  })
+})
+
 test_that("many outliers reach the target by further probes, and are not all solved", {
   withr::local_seed(1)
   local_constant("sample_rows", 256)

@@ -121,6 +121,7 @@ void IvfRouter::route(const Queries& queries, std::vector<Row> numbers, const Re
         return ratio_of(centre, own) <= reach.most && !bounds.is_too_far(centre);
       };
       if (width < count && reaches(ranking[width - 1])) return further.push_back(query);
+      if (reach.includes_own) visit(query, own.row);
       for (std::size_t i = 1; i < width && reaches(ranking[i]); ++i) {
         const Neighbour centre = ranking[i];
         if (ratio_of(centre, own) <= reach.above) continue;

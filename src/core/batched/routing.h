@@ -15,14 +15,15 @@
 
 namespace warpknn {
 
-/// Which lists a query visits, beside its own.
+/// Which lists a query visits.
 struct Reach {
-  /// Their ratio is above the first of these, and at most the second.
+  /// Apart from its own, their ratio is above the first of these, and at most the second.
   float above = 0;
   float most = HUGE_VALF;
   /// A distance of the metric, which may be infinite. The query skips the lists that are proved to
   /// have no member that near. So with every ratio, it visits every row within its radius.
   std::function<double(Row query)> radius;
+  bool includes_own = false;
 };
 
 /// In each call, `numbers` are ascending, and choose among the `queries`.

@@ -29,7 +29,7 @@ void check_ratio(const std::vector<double>& norms) {
 /// The extra columns of a row of length `norm`: floats whose squares sum to radius^2 - norm^2.
 std::array<double, kMipsCols> missing_length(double norm, double radius) {
   std::array<double, kMipsCols> extras{};
-  if (norm == radius) return extras;
+  if (norm >= radius) return extras;
   const int exponent = std::ilogb(radius);
   double rest = std::ldexp(radius - norm, -exponent) * std::ldexp(radius + norm, -exponent);
   for (double& extra : extras) {
@@ -50,14 +50,19 @@ MipsRows::MipsRows(const Source& source, Workers& workers)
 const double* MipsRows::complete(const std::vector<double>& lengths, UnevenNorms uneven,
                                  Workers& workers) {
   if (uneven == UnevenNorms::refuse) check_ratio(lengths);
-  radius_ = lengths.empty() ? 0 : *std::max_element(lengths.begin(), lengths.end());
+  const double longest = lengths.empty() ? 0 : *std::max_element(lengths.begin(), lengths.end());
   // Any larger sphere will do, and on this one the extra values keep their digits.
-  if (radius_ > 0) radius_ = std::max(radius_, kLeastExtent);
+  place_on_sphere(longest > 0 ? std::max(longest, kLeastExtent) : longest, lengths, workers);
+  return extras_.data();
+}
+
+void MipsRows::place_on_sphere(double radius, const std::vector<double>& lengths,
+                               Workers& workers) {
+  radius_ = radius;
   for_each_index(lengths.size(), workers, [&](std::size_t row) {
     const std::array<double, kMipsCols> extras = missing_length(lengths[row], radius_);
     std::copy(extras.begin(), extras.end(), &extras_[row * kMipsCols]);
   });
-  return extras_.data();
 }
 
 const double* MipsRows::read(Run run, double* scratch) const {

@@ -35,6 +35,10 @@ class MipsRows final : public Source {
   /// refusal is an InputError. Values that are not finite are left for loading to report.
   const double* complete(const std::vector<double>& lengths, UnevenNorms uneven, Workers& workers);
 
+  /// The same for the sphere of other rows. A row that is longer than its radius stays outside it,
+  /// so distances then only roughly rank the products.
+  void place_on_sphere(double radius, const std::vector<double>& lengths, Workers& workers);
+
   Shape shape() const override { return {source_.shape().rows, source_.shape().cols + kMipsCols}; }
   Layout layout() const override { return source_.layout(); }
   const double* read(Run run, double* scratch) const override;
