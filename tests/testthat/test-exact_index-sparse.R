@@ -99,7 +99,9 @@ test_that("rows that share no column tie exactly, and copies differ by nothing",
     # A row that the filter hides does not count among the first of a tie.
     nn <- knn_search(x, x[1:40, ], 3, metric = "cosine", filter = 51:100)
     expect_identical(nn$idx, lowest(51:100)[1:40, ])
-    for (metric in c("euclidean", "manhattan", "hamming")) {
+    nn <- knn_search(x, -x[1:40, ], 3, metric = "inner_product", filter = 2:100)
+    expect_identical(nn$idx, lowest(2:100)[1:40, ])
+    for (metric in c("euclidean", "inner_product", "manhattan", "hamming")) {
       nn <- knn_graph(x != 0, 3, metric = metric, self = FALSE)
       expect_true(is_indexed(nn))
       expect_identical(nn$idx, lowest(1:100))

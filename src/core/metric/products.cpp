@@ -128,6 +128,17 @@ double product_of(const double* x, const double* y, std::size_t cols) {
   return total_of(sums);
 }
 
+double product_of(const std::vector<Nonzero>& x, const std::vector<Nonzero>& y) {
+  PartialSums sums{};
+  auto next = x.begin();
+  for (const Nonzero& one : y) {
+    while (next != x.end() && next->place < one.place) ++next;
+    if (next != x.end() && next->place == one.place)
+      sums[one.place % kPartialSums] += next->value * one.value;
+  }
+  return total_of(sums);
+}
+
 double product_of(const double* x, const std::vector<Nonzero>& y) {
   PartialSums sums{};
   for (const Nonzero& one : y) sums[one.place % kPartialSums] += x[one.place] * one.value;

@@ -19,6 +19,7 @@ constexpr unsigned kPartialSums = 8;
 
 double product_of(const double* x, const double* y, std::size_t cols);
 double product_of(const double* x, const std::vector<Nonzero>& y);
+double product_of(const std::vector<Nonzero>& x, const std::vector<Nonzero>& y);
 
 /// Throws the InputError for a query that has a product which is not finite.
 [[noreturn]] void reject_overflow(Row query);

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <iterator>
 #include <optional>
+#include <unordered_map>
 
 #include "core/base/buffer.h"
 #include "core/base/loops.h"
+#include "core/base/row_sets.h"
 #include "core/data/rows.h"
 #include "core/metric/products.h"
 
@@ -22,13 +24,29 @@ constexpr std::size_t kMeasuredQueries = 8;
 /// The most values that are gathered at once, unless one query's answer has more.
 constexpr std::size_t kGatheredValues = std::size_t{1} << 23;
 
+bool has_sparse_rows(const Source& source) {
+  return source.is_sparse() && source.layout() == Layout::by_row;
+}
+
+/// Whether a query is held as its stored values, so that no time is spent on its other columns.
+bool skips_query_zeros(const SearchInputs& pairs) {
+  // With fewer columns, a dense query is quicker to multiply.
+  constexpr std::size_t kLeastColumns = 1024;
+  return has_sparse_rows(pairs.queries) && has_sparse_rows(pairs.rows) &&
+         pairs.rows.shape().cols >= kLeastColumns;
+}
+
 struct Query {
   Query(const SearchInputs& pairs, Row row)
-      : number(row),
-        own(pairs.own != nullptr ? pairs.own[row] : Neighbour::none().row),
-        values(pairs.queries.shape().cols) {
+      : number(row), own(pairs.own != nullptr ? pairs.own[row] : Neighbour::none().row) {
+    const std::size_t cols = pairs.queries.shape().cols;
+    if (skips_query_zeros(pairs)) {
+      pairs.queries.nonzeros({row, 0, cols}, stored);
+      return;
+    }
+    values.resize(cols);
     const double* read = pairs.queries.row(row, values.data());
-    if (read != values.data()) std::copy_n(read, values.size(), values.data());
+    if (read != values.data()) std::copy_n(read, cols, values.data());
   }
 
   /// Adds a neighbour to `found`, which is sorted, unless it is the query itself, is too far or is
@@ -54,7 +72,9 @@ struct Query {
 
   Row number;
   Row own;
+  /// Empty if `skips_query_zeros`, and then `stored` has the query.
   std::vector<double> values;
+  std::vector<Nonzero> stored;
   std::vector<Neighbour> found;
 };
 
@@ -92,7 +112,7 @@ class Target {
       : inputs_(inputs),
         gathered_(gathered),
         cols_(inputs.rows.shape().cols),
-        skips_zeros_(inputs.rows.is_sparse() && inputs.rows.layout() == Layout::by_row),
+        skips_zeros_(has_sparse_rows(inputs.rows)),
         scratch_(skips_zeros_ ? 0 : cols_) {}
 
   void read(Row row) {
@@ -102,14 +122,19 @@ class Target {
   }
 
   Neighbour measure_from(const Query& query) const {
-    const double* const x = query.values.data();
-    const double product = skips_zeros_ ? product_of(x, stored_) : product_of(x, values_, cols_);
+    const double product = product_with(query);
     if (!std::isfinite(product)) reject_overflow(query.number);
     // Unlike a negation, the subtraction gives a zero no sign.
     return {0 - product, row_};
   }
 
  private:
+  double product_with(const Query& query) const {
+    if (query.values.empty()) return product_of(query.stored, stored_);
+    const double* const x = query.values.data();
+    return skips_zeros_ ? product_of(x, stored_) : product_of(x, values_, cols_);
+  }
+
   const SearchInputs& inputs_;
   const Gathered* gathered_;
   std::size_t cols_;
@@ -174,6 +199,44 @@ void offer_rows(const ReferenceSearch& job, const std::vector<Row>& queries, IsO
   for_each_chunk({queries.size(), kGroupQueries}, job.workers, search);
 }
 
+/// `search_by_reference` where `skips_query_zeros`. A row that shares no column with a query has a
+/// product of 0, so only the first few of those can be in its answer.
+void search_sparse_rows(const ReferenceSearch& job, const std::vector<Row>& queries) {
+  const Source& rows = job.pairs.rows;
+  const std::size_t cols = rows.shape().cols;
+  // The allowed rows that store a value in each of the queries' columns, ascending.
+  std::unordered_map<std::uint32_t, std::vector<Row>> postings;
+  std::vector<Nonzero> stored;
+  for_each_in_turn(queries.size(), job.workers.progress(), [&](std::size_t i) {
+    job.pairs.queries.nonzeros({queries[i], 0, cols}, stored);
+    for (const Nonzero one : stored) postings[one.place];
+  });
+  const std::vector<Row> allowed = allowed_rows(job, SIZE_MAX);
+  for_each_in_turn(allowed.size(), job.workers.progress(), [&](std::size_t i) {
+    rows.nonzeros({allowed[i], 0, cols}, stored);
+    for (const Nonzero one : stored) {
+      if (const auto found = postings.find(one.place); found != postings.end())
+        found->second.push_back(allowed[i]);
+    }
+  });
+
+  job.workers.for_each(queries.size(), [&](std::size_t i, unsigned worker) {
+    Query query(job.pairs, queries[i]);
+    query.read(job);
+    std::vector<Row> offered;
+    for (const Nonzero one : query.stored) offered = joined(offered, postings.at(one.place));
+    const std::size_t first = std::min(offered.size() + job.output.k + 1, allowed.size());
+    offered = joined(offered, {allowed.data(), allowed.data() + first});
+    Target target(job.pairs);
+    for (std::size_t j = 0; j < offered.size(); ++j) {
+      if (j % kCheckedRows == 0) job.workers.checkpoint(worker);
+      target.read(offered[j]);
+      query.insert(target.measure_from(query));
+    }
+    query.write(job.output, query.number, job.pairs.queries.shape().rows);
+  });
+}
+
 }  // namespace
 
 void measure_by_reference(const SearchInputs& inputs, std::vector<Match>& matches) {
@@ -205,6 +268,7 @@ std::vector<double> rank_by_reference(const SearchInputs& pairs, const Proposals
 
 void search_by_reference(const ReferenceSearch& job, const std::vector<Row>& queries) {
   if (queries.empty()) return;
+  if (skips_query_zeros(job.pairs)) return search_sparse_rows(job, queries);
   offer_rows(
       job, queries, [](const Query& /*query*/, Row /*row*/) { return true; },
       allowed_rows(job, SIZE_MAX));

@@ -105,13 +105,8 @@ bool write_graph(const ExactIndex& index, const Dataset& data, GraphOutput outpu
 bool write_answers(const ExactIndex& index, const QueryJob& job, double most_pairs) {
   const Shape shape = job.queries.shape();
   const Wanted wanted{job.output.k, job.allowed};
-  PerWorker<Buffer<double>> scratch(job.workers);
-  const auto read = [&](Range queries, Worker worker) {
-    job.queries.read(queries, scratch[worker].reserve(queries.size() * shape.cols));
-    return scratch[worker].data();
-  };
   const auto try_query = [&](ExactSearcher& searcher, Row query) {
-    searcher.search_query(read({query, query + 1}, {job.workers, 0}));
+    searcher.search_queries(job.queries, {query, query + 1}, [](Row, const Neighbour*) {});
   };
   // A trial would be a large part of a small batch.
   if (shape.rows >= 8 * kPilotQueries &&
@@ -124,9 +119,10 @@ bool write_answers(const ExactIndex& index, const QueryJob& job, double most_pai
   Searchers searchers(index, wanted, job.workers);
   const Pieces pieces(shape.rows, std::min(kMostSearches, rows_per_item(shape.cols)));
   for_each_item(job.workers, pieces, [&](Range queries, Worker worker) {
-    const double* mapped = read(queries, worker);
-    for (Row query = queries.begin; query < queries.end; ++query, mapped += shape.cols)
-      answers.write(query, searchers[worker].search_query(mapped));
+    searchers[worker].search_queries(job.queries, queries, [&](Row query, const Neighbour* answer) {
+      worker.checkpoint();
+      answers.write(query, answer);
+    });
   });
   return true;
 }

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -24,7 +25,9 @@ class ExactSearcher {
   /// The nearest other rows to one of the data's own.
   virtual const Neighbour* search_row(Row row) = 0;
 
-  virtual const Neighbour* search_query(const double* mapped) = 0;
+  /// Calls `take` with the nearest rows to each of `some` queries, in turn.
+  using Take = std::function<void(Row query, const Neighbour* answer)>;
+  virtual void search_queries(const Queries& queries, Range some, const Take& take) = 0;
 
   /// What all its searches so far have cost, in the columns of a CostModel.
   double cost = 0;

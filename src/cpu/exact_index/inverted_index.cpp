@@ -108,12 +108,11 @@ class InvertedIndex<N>::Searcher final : public ExactSearcher {
     return search(row);
   }
 
-  const Neighbour* search_query(const double* mapped) override {
-    query_.clear();
-    for (std::uint32_t col = 0; col < table_.cols; ++col) {
-      if (mapped[col] != 0) query_.push_back({col, mapped[col]});
+  void search_queries(const Queries& queries, Range some, const Take& take) override {
+    for (Row query = some.begin; query < some.end; ++query) {
+      query_ = queries.nonzeros(query);
+      take(query, search(Shortlist::kNoRow));
     }
-    return search(Shortlist::kNoRow);
   }
 
  private:

@@ -139,8 +139,11 @@ class KdTree::Searcher final : public ExactSearcher {
     return search(tree_.data_.mapped(row, scratch_), row);
   }
 
-  const Neighbour* search_query(const double* mapped) override {
-    return search(mapped, Shortlist::kNoRow);
+  void search_queries(const Queries& queries, Range some, const Take& take) override {
+    double* mapped = scratch_.reserve(some.size() * tree_.cols_);
+    queries.read(some, mapped);
+    for (Row query = some.begin; query < some.end; ++query, mapped += tree_.cols_)
+      take(query, search(mapped, Shortlist::kNoRow));
   }
 
  private:
