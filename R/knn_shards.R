@@ -26,12 +26,11 @@
 #' * A worker that dies gives an error of class `warpknn_error_worker`. An interrupt returns at
 #'   once, but workers first finish the parts that they have begun.
 #'
-#' A graph sorts the rows into k-means cells, finds the graph of each, and searches for each row in
-#' the few other cells that lie near it. If it is approximate, its method is `"cells"`, or
-#' `"nndescent"` if you named that. An exact graph, or a radius search, leaves out only the cells
-#' that are proved to be too far away. Under 10,000 rows, or where the data has too little structure
-#' for cells to save work, each row is searched for exactly in every shard. [knn_search()] always
-#' asks every shard.
+#' A graph sorts the rows into k-means cells, and searches for each row in its own cell and the few
+#' others that lie near it. So does a search of shards for very many queries. If that is
+#' approximate, its method is `"cells"`, or `"nndescent"` if you named that. If it is exact, or by
+#' radius, it leaves out only the cells that are proved to be too far away. Each query goes to every
+#' shard if there are under 10,000 rows, if cells would save no work, and in a search of an index.
 #'
 #' Approximate routes miss most for outliers. So unless you fix the numbers of [nn_descent()] or
 #' [cagra()], the rows or queries that are farthest from their neighbours are checked apart, and are

@@ -11,7 +11,10 @@ radius_of_shards <- function(data, reference, queries, job, runtime, output, cal
     reference = with_targets(reference, data), queries = queries %||% reference,
     allowed = reference[["live"]]
   )
-  found <- radius_lists(run, search, c(job, without_own = is.null(queries)), output)
+  job$without_own <- is.null(queries)
+  find <- function(specs) if (!is.null(specs)) radius_lists(run, search, specs, output)
+  found <- unless_refused(find(ivf_radius_specs(run, search, job))) %||%
+    find(search_specs(search$reference, search$queries, seq_len(search$queries$rows), job))
   info <- list(
     device = run_devices(run), threads = run$threads, seconds = now() - started, phases = run$phases
   )
@@ -20,10 +23,8 @@ radius_of_shards <- function(data, reference, queries, job, runtime, output, cal
 
 # Returns `idx` and `dist`, each a list with a vector for each query. Stops as soon as the pairs
 # that have arrived show that the result will not fit in memory.
-radius_lists <- function(run, search, job, output) {
+radius_lists <- function(run, search, specs, output) {
   count <- search$queries$rows
-  specs <- ivf_radius_specs(run, search, job) %||%
-    search_specs(search$reference, search$queries, seq_len(count), job)
   # The tasks' pairs are held until they have been sorted into lists, so an entry needs room in
   # both forms. They are sorted for one block of queries at a time.
   room <- (available_memory() - output$overhead) / (3 * entry_bytes)
@@ -56,24 +57,18 @@ radius_lists <- function(run, search, job, output) {
 # Specs that search each IVF list for the queries that may have a member within the radius. Returns
 # NULL if lists would save no work.
 ivf_radius_specs <- function(run, search, job) {
-  table <- search$reference
-  queries <- search$queries
-  is_large <- min(table$rows, queries$rows) >= least_ivf_rows
-  if (is.null(table$shards) || !is_large || !has_bounds(job$metric)) {
+  if (!may_repay_lists(search) || !has_bounds(run, search)) {
     return(NULL)
   }
-  ivf <- train_ivf(run, table, list(metric = job$metric, seed = 0))
-  visitors <- function(rows) {
-    within <- reach(radii = rep(job$radius, length(rows)), own = TRUE)
-    route_rows(run, queries, ivf, rows, within)$probing
-  }
-  sample <- draw_rows(sample_rows, queries$rows, 0, 1)
-  if (!saves_work(sum(lengths(visitors(sample))) / length(sample), ivf)) {
+  ivf <- train_ivf(run, search$reference, seed = 0)
+  radii <- rep(job$radius, search$queries$rows)
+  sample <- draw_rows(sample_rows, length(radii), 0, 1)
+  if (!bounds_save_work(run, search, ivf, sample, radii[sample])) {
     return(NULL)
   }
-  slices <- as_slices(route_rows(run, table, ivf, seq_len(table$rows))$members, table)
-  specs <- visit_specs(slices, visitors(seq_len(queries$rows)), queries)
-  if (length(specs) > 0) lapply(specs, c, list(job = job))
+  visitors <- find_visitors(run, search, ivf, seq_along(radii), own = TRUE, radii = radii)
+  specs <- visit_specs(find_slices(run, search, ivf), visitors, search, job)
+  if (length(specs) > 0) specs
 }
 
 # Returns three vectors with an element for each pair: its `query`, its row `idx`, and their `dist`.
@@ -87,7 +82,7 @@ radius_task <- function(args) {
     )
     query <- rep(args$rows, lengths(found$idx))
     place <- unlist(found$idx, use.names = FALSE)
-    idx <- target$members[place] %||% (place + target$offset)
+    idx <- target_rows(target, place)
     kept <- (target$filter[place] %||% TRUE) & (!args$without_own | idx != query)
     list(query = query[kept], idx = idx[kept], dist = unlist(found$dist, use.names = FALSE)[kept])
   }))

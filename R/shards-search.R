@@ -19,10 +19,23 @@ search_shards <- function(index, plan, queries, filter, runtime, call) {
   open_checkpoint(run, list("search", job, allowed, if (is_index(index)) index))
 
   search <- list(reference = reference, queries = queries, allowed = allowed, k = job$k)
-  found <- search_to_recall(run, search, job, plan$method, plan$fixed)
+  found <- probe_shards(run, search, job) %||%
+    search_to_recall(run, search, job, plan$method, plan$fixed)
   info <- found$info
   info[c("device", "seconds", "phases")] <- list(run_devices(run), now() - started, run$phases)
   list(idx = found$idx, dist = found$dist, info = c(threads = run$threads, info, run_info(run)))
+}
+
+# As `search_to_recall()`, through IVF lists. Returns NULL if those would save no work.
+probe_shards <- function(run, search, job) {
+  found <- search_by_lists(run, search, c(job, list(self = FALSE, seed = 0)))
+  if (is.null(found)) {
+    return(NULL)
+  }
+  info <- merge_infos(list())
+  known <- intersect(names(info), names(found$settings))
+  info[c("method", "recall", known)] <- c(found[c("method", "recall")], found$settings[known])
+  list(idx = found$lists$idx, dist = found$lists$dist, info = info)
 }
 
 # Adds the `targets` to a `reference`, which describes `data`. A table gets one for each block of
@@ -164,9 +177,13 @@ search_specs <- function(reference, queries, rows, job) {
 # `members` of an IVF list takes those as its one target.
 pack_search <- function(spec, search, call) {
   reference <- search$reference
-  targets <- if (is.null(spec$members)) reference$targets[spec$targets] else list(spec["members"])
+  targets <- if (is.null(spec$members)) {
+    reference$targets[spec$targets]
+  } else {
+    list(list(members = spec$members, rows = length(spec$members)))
+  }
   targets <- lapply(targets, function(target) {
-    rows <- target$members %||% (target$offset + seq_len(target$rows))
+    rows <- target_rows(target, seq_len(target$rows))
     if (!is.null(reference$shards)) {
       target$payload <- pack_rows(reference, rows, call)
     }
@@ -175,6 +192,11 @@ pack_search <- function(spec, search, call) {
   })
   queries <- pack_rows(search$queries, spec$rows, call)
   c(spec$job, list(queries = queries, rows = spec$rows, targets = targets))
+}
+
+# The numbers in the whole of the rows at some `places` of a target.
+target_rows <- function(target, places) {
+  target$members[places] %||% (places + target$offset)
 }
 
 open_target <- function(target) {
@@ -204,7 +226,7 @@ search_task <- function(args) {
       metric = args$metric, filter = target$filter, method = args$method, recall = args$recall,
       progress = FALSE
     )
-    found$idx <- found$idx + target$offset
+    found$idx[] <- target_rows(target, c(found$idx))
     if (args$without_own) found$idx[which(found$idx == args$rows)] <- NA
     merge_lists(lists, seq_len(nrow(queries)), found, host_runtime())
     infos <- c(infos, list(found$info))

@@ -21,7 +21,7 @@ test_that("the CPU streams what does not fit its budget, and gives the exact gra
 test_that("a file's approximate graph is built by cells, honestly and repeatably", {
   skip_without_cpu()
   withr::local_seed(1)
-  x <- as_single(clustered_rows(33000, 9, clusters = 40, spread = 1))
+  x <- as_single(clustered_rows(33000, 24, clusters = 40, spread = 1.5))
   file <- local_rows_file(x)
   exact <- within_bytes(Inf, knn_graph(file, 5, metric = "cosine", method = "exact"))
   for (method in c("auto", "nndescent")) {

@@ -43,12 +43,12 @@ test_that("a large streamed graph is built by cells, repeatably", {
   skip_without_gpu()
   empty_cache()
   withr::local_seed(1)
-  x <- flat_rows(300000, 9, rank = 4)
-  nn <- capped(100e6, knn_graph(x))
+  x <- clustered_rows(1e6, 24, clusters = 200, spread = 1.2)
+  nn <- capped(80e6, knn_graph(x))
   expect_identical(nn$info$method, "cells")
   exact <- capped(Inf, knn_graph(x, method = "exact"))
   expect_no_faults(c(graph_faults(nn, oracle(x), 15), recall_faults(nn, exact)), "cells")
-  expect_same_graph(capped(100e6, knn_graph(x, threads = 1)), nn)
+  expect_same_graph(capped(80e6, knn_graph(x, threads = 1)), nn)
 })
 
 test_that("a search streams its rows or its queries, with filters and removals", {

@@ -4,9 +4,15 @@ on_cpu <- function() {
   getOption("warpknn.device") == "cpu"
 }
 
-# Just enough rows for eight lists on the default device.
+# Enough rows to repay lists on the default device.
 listed_rows <- function() {
-  if (on_cpu()) 33000 else 264000
+  if (on_cpu()) 33000 else 1e6
+}
+
+# Streams that many rows, with `bytes` for each on the CPU.
+streaming <- function(bytes, code) {
+  empty_cache()
+  under_cap(if (on_cpu()) bytes * listed_rows() else 6e7, code)
 }
 
 used_lists <- function(nn) {
@@ -14,23 +20,21 @@ used_lists <- function(nn) {
     !identical(nn$info$cells, 0L)
 }
 
-# Whole numbers near a plane, so that many distances tie across the borders of lists.
+# Rounded values near a plane, so that many distances tie across the borders of lists.
 tied_rows <- function(n) {
-  round(sqrt(n) / 4 * matrix(stats::runif(2 * n), n) %*% gaussian_rows(2, 24))
+  round(sqrt(n) / 4 * matrix(stats::runif(2 * n), n) %*% gaussian_rows(2, 24)) + 0.5
 }
 
 test_that("an exact graph visits only near lists, and is the one that is built whole", {
   withr::local_seed(1)
   for_each_worker_device(function(device) {
-    empty_cache()
     n <- listed_rows()
-    # A GPU gathers rows that lie by column too slowly for eight lists to repay that.
-    x <- t(tied_rows(n))
+    x <- tied_rows(n)
     for (metric in c("euclidean", if (!on_cpu()) c("manhattan", "cosine"))) {
-      graph <- function() knn_graph(x, 3, metric = metric, method = "exact", transposed = TRUE)
-      nn <- under_cap(250 * n, graph())
+      graph <- function() knn_graph(x, 3, metric = metric, method = "exact")
+      nn <- streaming(250, graph())
       faults <- c(
-        graph_faults(nn, oracle(t(x), metric, c(1, n)), 3),
+        graph_faults(nn, oracle(x, metric, c(1, n)), 3),
         exact_agreement_faults(nn, graph()),
         lacking("lists" = used_lists(nn))
       )
@@ -54,7 +58,6 @@ test_that("so does a GPU's graph of places that fill many blocks", {
 test_that("so does an exact search, with a filter and for queries that are far away", {
   withr::local_seed(1)
   for_each_worker_device(function(device) {
-    empty_cache()
     n <- listed_rows()
     x <- t(tied_rows(n + 500))
     queries <- x[, seq_len(0.8 * n)] + 0.5
@@ -62,7 +65,7 @@ test_that("so does an exact search, with a filter and for queries that are far a
     search <- function() {
       knn_search(x, queries, 2, filter = 500 + seq_len(n), method = "exact", transposed = TRUE)
     }
-    nn <- under_cap(230 * n, search())
+    nn <- streaming(230, search())
     expect_true(used_lists(nn))
     expect_same_graph(nn, search(), device)
   })
@@ -71,12 +74,11 @@ test_that("so does an exact search, with a filter and for queries that are far a
 test_that("an approximate search of rows that do not fit reaches its target, and says so", {
   withr::local_seed(1)
   for_each_worker_device(function(device) {
-    empty_cache()
     n <- listed_rows()
-    data <- hold_out(clustered_rows(1.8 * n, 24, clusters = 40, spread = 1), 0.8 * n)
+    data <- hold_out(clustered_rows(1.8 * n, 24, clusters = sqrt(n) %/% 5, spread = 1.2), 0.8 * n)
     sample <- seq(1, 0.8 * n, length.out = 3000)
     for (metric in c("euclidean", "inner_product")) {
-      nn <- under_cap(260 * n, knn_search(
+      nn <- streaming(260, knn_search(
         t(data$x), t(data$queries), 2,
         metric = metric, recall = 0.9, transposed = TRUE
       ))

@@ -63,9 +63,12 @@ test_that("the route by cells is valid and honest on awkward data", {
 test_that("a cell that has most of the rows is solved and visited in slices", {
   x <- withr::with_seed(8, rbind(gaussian_rows(200, 3), matrix(0, 600, 3)))
   seen <- rlang::env(most = 0)
-  record <- rlang::expr(assign("most", max(length(args$rows), (!!seen)$most), !!seen))
+  # A sample's task has every query, and targets that are no slices.
+  record <- rlang::expr(if (is.null(args$targets[[1]]$offset)) {
+    assign("most", max(length(args$rows), (!!seen)$most), !!seen)
+  })
   namespace <- asNamespace("warpknn")
-  tasks <- c("ivf_graph_task", "probe_task")
+  tasks <- c("slice_graph_task", "search_task")
   suppressMessages(trace(tasks, record, print = FALSE, where = namespace))
   withr::defer(suppressMessages(untrace(tasks, where = namespace)))
   knn_graph(knn_shards(list(x)), 3, method = "nndescent", recall = 0.9, device = "cpu")

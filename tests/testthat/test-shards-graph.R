@@ -44,10 +44,44 @@ test_that("an exact graph searches only near lists, and is that of the whole", {
   })
 })
 
+test_that("rows that a list alone could not be compared with are searched by blocks", {
+  withr::local_seed(1)
+  local_constant("least_ivf_rows", 1000)
+  x <- rbind(1e-30 * gaussian_rows(400, 2), 10 + gaussian_rows(640, 2))[sample(1040), ]
+  x[77, ] <- 1
+  for_each_worker_device(function(device) {
+    expect_same_graph(knn_graph(knn_shards(list(x)), 5), knn_graph(x, 5), device)
+    expect_input_error(knn_graph(knn_shards(list(replace(x, 900, NA))), 5), "Row 900, column 1")
+  })
+})
+
+test_that("a search for many queries probes only near lists, under a filter too", {
+  withr::local_seed(1)
+  local_constant("least_ivf_rows", 1000)
+  places <- cbind(lat = sample(-80:80, 3000, TRUE), lon = sample(-170:170, 3000, TRUE))
+  rownames(places) <- paste0("p", 1:3000)
+  wide <- hold_out(flat_rows(3000, 12, rank = 3), 1000)
+  for_each_worker_device(function(device) {
+    for (filter in list(NULL, seq(1, 2000, by = 2))) {
+      search <- function(x) {
+        knn_search(x, places[2001:3000, 2:1], 4, metric = "haversine", filter = filter)
+      }
+      nn <- search(knn_shards(cut_rows(places[1:2000, ], 1:3)))
+      expect_same_graph(nn, search(places[1:2000, ]), device)
+      expect_true("scanning cells" %in% names(nn$info$phases))
+    }
+    nn <- knn_search(knn_shards(list(wide$x)), knn_shards(list(wide$queries)), 4, recall = 0.95)
+    expect_identical(nn$info$method, "cells")
+    recalls <- row_recalls(nn, knn_search(wide$x, wide$queries, 4, method = "exact"))
+    faults <- search_faults(nn, search_oracle(wide$x, wide$queries), 4)
+    expect_no_faults(c(faults, mean_recall_faults(recalls, nn$info$recall, 0.95)), device)
+  })
+})
+
 test_that("a graph of inner products probes the lists of the long rows, and few of them", {
   withr::local_seed(1)
   local_constant("least_ivf_rows", 1000)
-  x <- flat_rows(3000, 10, rank = 3) * exp(0.3 * stats::rnorm(3000))
+  x <- gaussian_rows(3000, 3) * exp(0.3 * stats::rnorm(3000))
   x[1:5, ] <- 0
   graph <- function(x, ...) knn_graph(x, 4, metric = "inner_product", self = FALSE, ...)
   for_each_worker_device(function(device) {

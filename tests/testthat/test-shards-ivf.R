@@ -20,11 +20,12 @@ test_that("a row visits every list that has a member within its radius, and few 
       exact <- knn_graph(x, 6, metric = metric, method = "exact")
       # Over 64 lists make a row with a long radius rank them three times.
       args <- list(payload = list(x), metric = metric, count = 70, rows = 1:1200)
-      args <- c(args, kmeans_task(args), members = TRUE)
+      args <- c(args, kmeans_task(args))
       radii <- replace(exact$dist[, 6], 1, NA)
-      found <- route_task(c(args, reach(radii = radii, own = TRUE)))
-      own <- rep(1:70, lengths(found$members))[order(unlist(found$members))]
-      visits <- vapply(found$probing, tabulate, integer(1200), 1200)
+      members <- members_task(args)
+      own <- rep(1:70, lengths(members))[order(unlist(members))]
+      visitors <- visitors_task(c(args, list(own = TRUE, band = c(0, Inf), radii = radii)))
+      visits <- vapply(visitors, tabulate, integer(1200), 1200)
       faults <- lacking(
         "every neighbour's list" = all(visits[cbind(1:1200, own[exact$idx])] == 1),
         "no second visit" = all(visits <= 1),
@@ -46,8 +47,10 @@ test_that("a band of ratios takes the lists whose centres are that much farther 
   args$centres <- c(t(centres))
   for_each_worker_device(function(device) {
     expect_equal(t(matrix(ratios_task(args), 40)), ratios, tolerance = 1e-6)
-    found <- route_task(c(args, list(members = TRUE, band = c(1.2, 1.7), own = FALSE)))
-    expect_identical(found$members, apply(ratios == 1, 2, which, simplify = FALSE))
-    expect_identical(found$probing, apply(ratios > 1.2 & ratios <= 1.7, 2, which, simplify = FALSE))
+    expect_identical(members_task(args), apply(ratios == 1, 2, which, simplify = FALSE))
+    expect_identical(
+      visitors_task(c(args, list(own = FALSE, band = c(1.2, 1.7)))),
+      apply(ratios > 1.2 & ratios <= 1.7, 2, which, simplify = FALSE)
+    )
   })
 })

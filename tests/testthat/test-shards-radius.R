@@ -17,7 +17,7 @@ test_that("a radius search visits only near lists, and finds what that of the wh
   )
   for_each_worker_device(function(device) {
     for (case in cases) {
-      for (queries in list(NULL, case$x[1:500, ])) {
+      for (queries in list(NULL, case$x[seq_len(0.6 * nrow(case$x)), ])) {
         search <- function(x) knn_radius(x, case$radius, queries = queries, metric = case$metric)
         used_lists <<- FALSE
         near <- search(knn_shards(cut_rows(case$x, 1:3)))

@@ -6,9 +6,10 @@ paths <- local_shard_files(x, c(1, 70, 9, 20), frame = environment())
 # Makes a worker kill itself in the `visit`-th part that scans a cell.
 doom <- function(worker, visit) {
   arm <- function(left) {
-    scan <- warpknn:::probe_task
-    utils::assignInNamespace("probe_task", ns = "warpknn", function(args) {
-      if ((left <<- left - 1) == 0) tools::pskill(Sys.getpid(), tools::SIGKILL)
+    scan <- warpknn:::search_task
+    utils::assignInNamespace("search_task", ns = "warpknn", function(args) {
+      left <<- left - !is.null(args$targets[[1]]$members)
+      if (left == 0) tools::pskill(Sys.getpid(), tools::SIGKILL)
       scan(args)
     })
   }

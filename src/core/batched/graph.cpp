@@ -115,9 +115,8 @@ class BatchedGraph {
 GraphReport batched_graph(Backend& backend, const GraphCall& call, SampleStatistics stats) {
   const Shape shape = call.source.shape();
   const Method method = call.request.method;
-  using Lists = ListSearchPlan::Lists;
   ListSearchPlan plan(backend, {shape.rows, shape, call.output.others() + 1},
-                      method == Method::descent ? Lists::always : Lists::if_large, call.workers);
+                      method == Method::descent, call.workers);
 
   std::optional<RowCopy> copy;
   if (plan.lists && method != Method::exact && !plan.blocks.is_host() &&

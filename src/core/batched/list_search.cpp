@@ -1,6 +1,7 @@
 #include "core/batched/list_search.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -18,6 +19,8 @@ struct Sizes {
   /// A query is read once for each IVF list or block that it visits, which costs as much as
   /// scanning about this many rows. So IVF lists are at least this large.
   std::size_t reading_rows;
+  /// What a visit costs beside that, however narrow the query is, in rows times their columns.
+  double visit_columns;
   /// How many times as long that takes for scattered queries that lie by column.
   double scattered_reading;
   /// The queries that are solved exactly to tune the work, and the fewest that validate its recall.
@@ -26,8 +29,8 @@ struct Sizes {
 
 /// Solving a sample uploads every row again. On a GPU that costs more than the comparisons do, so a
 /// larger sample is nearly free there.
-constexpr Sizes kGpuSizes{32768, 8, 6144};
-constexpr Sizes kHostSizes{4096, 1, 1536};
+constexpr Sizes kGpuSizes{32768, 1.3e7, 2, 6144};
+constexpr Sizes kHostSizes{4096, 0, 1, 1536};
 
 constexpr Sizes sizes_for(bool is_host) { return is_host ? kHostSizes : kGpuSizes; }
 
@@ -40,8 +43,9 @@ constexpr std::size_t kSetupReadings = 5;
 constexpr std::size_t kTrainingRowsPerList = 128;
 /// The queries from which the cost of a probe is estimated.
 constexpr std::size_t kCostedQueries = 256;
-/// Each attempt leaves half as many true neighbours unvisited as the last one.
-constexpr std::size_t kAttempts = 4;
+/// The share of the misses that the target allows which the unvisited lists may cause, in each
+/// attempt. A first one that aimed at the target itself would leave many outliers to correct.
+constexpr std::array<double, 3> kProbingLosses = {0.6, 0.25, 0.05};
 /// The lists are scanned whenever this many visits for each row or query are waiting.
 constexpr std::size_t kWaitingVisits = 4;
 
@@ -65,7 +69,11 @@ class ScanCosts {
         block_rows_(job.plan.lists->block_rows(job.source, job.stats)),
         has_tree_(has_few_columns(job.source.shape().cols, job.scaling.metric)) {}
 
-  double reading() const { return static_cast<double>(sizes.reading_rows); }
+  double reading() const {
+    constexpr std::size_t kLeastCols = 64;
+    const auto cols = static_cast<double>(std::max(job_.source.shape().cols, kLeastCols));
+    return static_cast<double>(sizes.reading_rows) + sizes.visit_columns / cols;
+  }
 
   /// The same for one of some scattered rows. Few columns take little time even so.
   double gathering(const Source& source) const {
@@ -281,9 +289,8 @@ class ListSearch final : public ApproximateAnswers {
     const std::vector<float> ratios = ratios_of(sample, [&](std::size_t i) { return truth[i]; });
     const bool is_fixed = descent_ != nullptr && descent_->is_fixed;
     std::size_t visits = queries();
-    for (std::size_t attempt = 0; attempt < kAttempts; ++attempt) {
-      const double missed = std::ldexp(1 - job_.target, -static_cast<int>(attempt));
-      const float ratio = needed_ratio(ratios, 1 - missed);
+    for (std::size_t attempt = 0; attempt < kProbingLosses.size(); ++attempt) {
+      const float ratio = needed_ratio(ratios, 1 - kProbingLosses[attempt] * (1 - job_.target));
       if (ratio <= reached_) continue;
       if (descent_ == nullptr && is_exact_about_as_cheap(sample, ratio)) return false;
       visits += probe(everyone_, std::exchange(reached_, ratio), ratio);
@@ -392,17 +399,16 @@ class ListSearch final : public ApproximateAnswers {
 
 }  // namespace
 
-ListSearchPlan::ListSearchPlan(Backend& backend, Size size, Lists wanted, Workers& workers)
+ListSearchPlan::ListSearchPlan(Backend& backend, Size size, bool needs_lists, Workers& workers)
     : blocks(backend, Workload::queries(size.queries, size.width), workers, nearest_bytes(size)) {
   const std::size_t reading_rows = sizes_for(blocks.is_host()).reading_rows;
   const bool is_large =
       size.rows >= kLeastLists * reading_rows && size.queries.rows > kSetupReadings * reading_rows;
-  if (!is_large && wanted != Lists::always) return;
   const std::size_t bytes = kListBytes * std::max(size.rows, size.queries.rows);
-  if (wanted == Lists::if_roomy && blocks.is_host() &&
-      !MemoryPlan(backend).fits(nearest_bytes(size) + 2 * bytes)) {
-    return;
-  }
+  // A quarter as much again leaves room for the blocks and the chunks of queries.
+  const bool fits =
+      !blocks.is_host() || MemoryPlan(backend).fits(nearest_bytes(size) + bytes / 4 * 5);
+  if (!needs_lists && !(is_large && fits)) return;
   const std::size_t width = std::max(size.width, IvfRouter::kFirstRanks);
   lists.emplace(backend, Workload::queries(size.queries, width), workers,
                 nearest_bytes(size) + bytes);

@@ -25,12 +25,10 @@ struct ListSearchPlan {
     Shape queries;
     std::size_t width;
   };
-  /// Whether it has lists: if they are large enough and fit easily, if they are large enough, or in
-  /// any case.
-  enum class Lists { if_roomy, if_large, always };
 
-  /// Throws MemoryError if the search, or the lists that it must have, do not fit.
-  ListSearchPlan(Backend& backend, Size size, Lists wanted, Workers& workers);
+  /// It has lists if the job is large enough for them and they fit, or in any case if
+  /// `needs_lists`. Throws MemoryError if what it must have does not fit.
+  ListSearchPlan(Backend& backend, Size size, bool needs_lists, Workers& workers);
 
   /// For passing every query by every block.
   BatchedScan blocks;

@@ -64,8 +64,7 @@ SearchReport Searcher::batch_rows(const QueryJob& job, const SearchRequest& requ
   if (search_by_exact_index(job)) return {};
   const Shape shape = job.queries.shape();
   const std::vector<Row> allowed = allowed_rows(job, rows());
-  ListSearchPlan plan(*backend_, {allowed.size(), shape, job.output.k},
-                      ListSearchPlan::Lists::if_roomy, job.workers);
+  ListSearchPlan plan(*backend_, {allowed.size(), shape, job.output.k}, false, job.workers);
   job.workers.progress().enter("scanning");
   Nearest nearest({shape.rows, job.output.k}, job.workers);
   ListSearchJob lists{plan,    space_.source(), stats_,  scaling_,
