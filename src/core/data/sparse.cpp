@@ -62,6 +62,15 @@ std::optional<std::size_t> mean_nonzeros(const Source& source) {
   return ceil_div(total, std::max<std::size_t>(source.shape().rows, 1));
 }
 
+std::size_t visited_rows(const Source& source) {
+  constexpr std::size_t kUsualRows = 1024;
+  const std::size_t cols = source.shape().cols;
+  if (!source.is_sparse()) return std::min(kUsualRows, ceil_div(1 << 24, cols));
+  if (source.layout() == Layout::by_row) return kUsualRows;
+  // The rows are looked for in every column, so they must store about one value for each.
+  return std::max(kUsualRows, cols / std::max<std::size_t>(*mean_nonzeros(source), 1));
+}
+
 RowCensus count_nonzeros(const Source& source, Workers& workers) {
   std::vector<std::size_t> starts(source.shape().rows + 1);
   std::atomic<bool> lossy{false};

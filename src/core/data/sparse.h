@@ -102,14 +102,13 @@ void visit_nonzeros(const Source& source, Range rows, Visit visit) {
   }
 }
 
-/// The same for every row, from several threads. One row's calls all come from one thread.
+/// How many rows to give `visit_nonzeros` at once.
+std::size_t visited_rows(const Source& source);
+
+/// `visit_nonzeros` for every row, from several threads. One row's calls all come from one thread.
 template <typename Visit>
 void for_each_nonzero(const Source& source, Workers& workers, Visit visit) {
-  // A chunk has enough rows to repay the search for them in each column, but fewer if they are
-  // dense and very wide.
-  const Shape shape = source.shape();
-  const std::size_t most = source.is_sparse() ? SIZE_MAX : ceil_div(1 << 24, shape.cols);
-  for_each_chunk({shape.rows, std::min<std::size_t>(1024, most)}, workers,
+  for_each_chunk({source.shape().rows, visited_rows(source)}, workers,
                  [&](Row first, Row end, unsigned) {
                    visit_nonzeros(source, {first, end}, visit);
                  });
