@@ -8,13 +8,14 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-flags=(-std=c++17 -DNDEBUG -Isrc)
+flags=(-std=c++17 -DNDEBUG "-I$PWD/src")
 
-# Checks the files named on the standard input, with the changes $1 to the list of checks and with
-# any further flags.
+# Checks the files named on the standard input, $1 to a process, with the changes $2 to the list of
+# checks and with any further flags.
 tidy() {
-  xargs -P "$(nproc)" -I {} clang-tidy --quiet --config-file=.clang-tidy --checks="$1" {} \
-    -- "${flags[@]}" "${@:2}" 2>&1 | sed '/^[0-9]* warnings* generated\.$/d'
+  printf '%s\n' "${flags[@]}" "${@:3}" >"$work/compile_flags.txt"
+  xargs -r -P "$(nproc)" -n "$1" clang-tidy --quiet --config-file=.clang-tidy --checks="$2" \
+    -p "$work" 2>&1 | sed '/^[0-9]* warnings* generated\.$/d'
 }
 
 unit() { printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' "${@/#/$PWD/}"; }
@@ -26,11 +27,16 @@ unit "${rest[@]}" >"$work/rest.cpp"
 hooks=tests/hooks/no_gpu.cpp
 status=0
 printf '%s\n' "$work"/*.cpp "$hooks" |
-  tidy '-clang-analyzer-*,-misc-unused-using-decls' || status=1
+  tidy 1 '-clang-analyzer-*,-misc-unused-using-decls' || status=1
 
 # The two left out above look only at the file that they are given.
-clang++ "${flags[@]}" -fpch-instantiate-templates -x c++-header tools/precompiled.h -o "$work/pch"
-printf '%s\n' "${core[@]}" "${rest[@]}" "$hooks" |
-  tidy '-bugprone-*,-concurrency-*,-misc-definitions-*,-performance-*' -include-pch "$work/pch" ||
-  status=1
+files=("${core[@]}" "${rest[@]}" "$hooks")
+clang++ "${flags[@]}" -fpch-instantiate-templates -include core/backend/backend.h \
+  -x c++-header tools/precompiled.h -o "$work/pch"
+printf '%s\n' "${files[@]}" |
+  tidy 16 '-bugprone-*,-concurrency-*,-misc-*,-performance-*' -include-pch "$work/pch" || status=1
+# This one walks all the headers of a file, so it is given only those with a `using` that is neither
+# an alias nor a directive.
+{ grep -l -P '^(?!\s*//).*\busing\b(?! namespace | \w+ =)' "${files[@]}" || true; } |
+  tidy 1 '-*,misc-unused-using-decls' || status=1
 exit $status
