@@ -9,8 +9,11 @@ base_forms <- function(env = parent.frame()) {
   )
 }
 
+# `as.big.matrix()` does the same, and then runs the garbage collector, which takes up to a second.
 as_big <- function(x, type = "double") {
-  bigmemory::as.big.matrix(if (type == "double") x else `storage.mode<-`(x, "integer"), type = type)
+  big <- bigmemory::big.matrix(nrow(x), ncol(x), type, dimnames = dimnames(x))
+  big[, ] <- if (type == "double") x else `storage.mode<-`(x, "integer")
+  big
 }
 
 # Several blocks, of which the last is short.
