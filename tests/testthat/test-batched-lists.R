@@ -11,7 +11,7 @@ listed_rows <- function() {
 
 # Streams that many rows, with `bytes` for each on the CPU.
 streaming <- function(bytes, code) {
-  empty_cache()
+  if (!on_cpu()) empty_cache()
   under_cap(if (on_cpu()) bytes * listed_rows() else 6e7, code)
 }
 
@@ -93,7 +93,7 @@ test_that("an approximate search of rows that do not fit reaches its target, and
 test_that("queries that do not fit beside the rows are searched in approximate batches", {
   withr::local_seed(1)
   for_each_worker_device(function(device) {
-    empty_cache()
+    if (!on_cpu()) empty_cache()
     count <- if (on_cpu()) 40000 else 400000
     data <- hold_out(flat_rows(1.5 * count, 12, rank = 10), count)
     sample <- seq(1, count, length.out = 3000)

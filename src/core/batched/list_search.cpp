@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "core/base/loops.h"
 #include "core/base/random.h"
+#include "core/batched/routing.h"
 #include "core/knn/excess.h"
 #include "core/knn/graph.h"
 #include "core/knn/outliers.h"
@@ -15,117 +17,13 @@
 namespace warpknn {
 namespace {
 
-struct Sizes {
-  /// A query is read once for each IVF list or block that it visits, which costs as much as
-  /// scanning about this many rows. So IVF lists are at least this large.
-  std::size_t reading_rows;
-  /// What a visit costs beside that, however narrow the query is, in rows times their columns.
-  double visit_columns;
-  /// How many times as long that takes for scattered queries that lie by column.
-  double scattered_reading;
-  /// The queries that are solved exactly to tune the work, and the fewest that validate its recall.
-  std::size_t sample_rows;
-};
-
-/// Solving a sample uploads every row again. On a GPU that costs more than the comparisons do, so a
-/// larger sample is nearly free there.
-constexpr Sizes kGpuSizes{32768, 1.3e7, 2, 6144};
-constexpr Sizes kHostSizes{4096, 0, 1, 1536};
-
-constexpr Sizes sizes_for(bool is_host) { return is_host ? kHostSizes : kGpuSizes; }
-
-/// Fewer lists than this would spare a query little.
-constexpr std::size_t kLeastLists = 8;
-constexpr std::size_t kLeastDescentLists = 4;
-/// Making the lists and solving the samples costs about as much as reading every row this often,
-/// beside gathering each list's members.
-constexpr std::size_t kSetupReadings = 5;
 constexpr std::size_t kTrainingRowsPerList = 128;
 /// The queries from which the cost of a probe is estimated.
 constexpr std::size_t kCostedQueries = 256;
 /// The share of the misses that the target allows which the unvisited lists may cause, in each
 /// attempt. A first one that aimed at the target itself would leave many outliers to correct.
 constexpr std::array<double, 3> kProbingLosses = {0.6, 0.25, 0.05};
-/// The lists are scanned whenever this many visits for each row or query are waiting.
-constexpr std::size_t kWaitingVisits = 4;
-
-/// What lists take on the host for each row or query: a few row numbers, a share of the centres, an
-/// entry of a ranking, and the waiting visits, whose vectors may take twice their size.
-constexpr std::size_t kListBytes =
-    4 * sizeof(Row) + sizeof(double) + sizeof(Neighbour) + 2 * kWaitingVisits * sizeof(Row);
-
-std::size_t nearest_bytes(ListSearchPlan::Size size) {
-  return size.queries.rows * size.width * sizeof(Neighbour);
-}
-
 using RowsByList = std::vector<std::vector<Row>>;
-
-/// What it costs a query to be searched for among some rows, in scanned pairs. The plan has lists.
-class ScanCosts {
- public:
-  explicit ScanCosts(const ListSearchJob& job)
-      : sizes(sizes_for(job.plan.blocks.is_host())),
-        job_(job),
-        block_rows_(job.plan.lists->block_rows(job.source, job.stats)),
-        has_tree_(has_few_columns(job.source.shape().cols, job.scaling.metric)) {}
-
-  double reading() const {
-    constexpr std::size_t kLeastCols = 64;
-    const auto cols = static_cast<double>(std::max(job_.source.shape().cols, kLeastCols));
-    return static_cast<double>(sizes.reading_rows) + sizes.visit_columns / cols;
-  }
-
-  /// The same for one of some scattered rows. Few columns take little time even so.
-  double gathering(const Source& source) const {
-    const bool is_slow = source.layout() == Layout::by_column && !has_tree_;
-    return reading() * (is_slow ? sizes.scattered_reading : 1);
-  }
-
-  double every_row() const {
-    const std::size_t rows = job_.rows.size();
-    const std::size_t blocks = ceil_div(rows, job_.plan.blocks.block_rows(job_.source, job_.stats));
-    return static_cast<double>(blocks) * reading() + scanning(rows);
-  }
-
-  double list(std::size_t rows) const {
-    const auto blocks = static_cast<double>(ceil_div(rows, block_rows_));
-    return blocks * gathering(job_.queries.source()) + scanning(rows);
-  }
-
-  /// A k-d tree searches a whole block about as fast as a part of it. Otherwise lists grow only so
-  /// that their centres stay few beside their rows.
-  std::size_t list_rows() const {
-    constexpr std::size_t kRowsPerNeighbour = 16;
-    const auto root = static_cast<std::size_t>(std::sqrt(job_.rows.size()));
-    return std::max({sizes.reading_rows, has_tree_ ? block_rows_ / 2 : 0, 2 * root,
-                     job_.source.shape().cols, kRowsPerNeighbour * job_.nearest.width()});
-  }
-
-  const Sizes sizes;
-
- private:
-  double scanning(std::size_t rows) const { return has_tree_ ? 0 : static_cast<double>(rows); }
-
-  const ListSearchJob& job_;
-  std::size_t block_rows_;
-  bool has_tree_;
-};
-
-/// The IVF lists to make, or 0 if none would repay itself.
-std::size_t count_lists(const ListSearchJob& job, const ListDescent* descent) {
-  if (!job.plan.lists) return 0;
-  const ScanCosts costs(job);
-  const std::size_t rows = job.rows.size();
-  if (descent != nullptr) {
-    const std::size_t wanted = rows / std::min(costs.list_rows(), descent->list_rows);
-    return std::min(std::max(wanted, kLeastDescentLists), rows);
-  }
-  const std::size_t wanted = rows / costs.list_rows();
-  const double setup = kSetupReadings * costs.reading() + costs.gathering(job.source);
-  const auto queries = static_cast<double>(job.queries.shape().rows);
-  const bool repays = queries * costs.every_row() >= static_cast<double>(rows) * setup;
-  return wanted >= kLeastLists && repays ? wanted : 0;
-}
 
 /// Replaces the answers of ascending `numbers` by exact ones, from every block of the rows.
 void scan_every_row(const ListSearchJob& job, BatchedScan& scan, const std::vector<Row>& numbers) {
@@ -145,10 +43,11 @@ IvfRouter train_router(const ListSearchJob& job, const Queries& rows, std::size_
 
 class ListSearch final : public ApproximateAnswers {
  public:
-  ListSearch(const ListSearchJob& job, const ListDescent* descent, std::size_t ivf_lists)
+  ListSearch(const ListSearchJob& job, const ListDescent* descent, const ListCosts& costs,
+             std::size_t ivf_lists)
       : job_(job),
         descent_(descent),
-        costs_(job),
+        costs_(costs),
         rows_(job.source, {job.scaling, std::nullopt}),
         everyone_(count_up(job.queries.shape().rows)),
         router_(train_router(job, rows_, ivf_lists)),
@@ -175,7 +74,7 @@ class ListSearch final : public ApproximateAnswers {
 
   std::vector<double> correct(const std::vector<Row>& numbers) override {
     const Nearest truth = solve(numbers);
-    const std::vector<double> recalls = recalls_against(truth, numbers);
+    std::vector<double> recalls = recalls_against(truth, numbers);
     job_.nearest.clear(numbers, job_.workers);
     for (std::size_t i = 0; i < numbers.size(); ++i)
       job_.nearest.merge(numbers[i], {truth[i], truth[i] + truth.width()});
@@ -284,7 +183,7 @@ class ListSearch final : public ApproximateAnswers {
   bool approximate(ListSearchReport& report) {
     progress().enter("measuring recall");
     const std::vector<Row> sample =
-        draw_sample(costs_.sizes.sample_rows, queries(), mix(job_.seed, 0));
+        draw_sample(job_.plan.sample_queries(), queries(), mix(job_.seed, 0));
     const Nearest truth = solve(sample);
     const std::vector<float> ratios = ratios_of(sample, [&](std::size_t i) { return truth[i]; });
     const bool is_fixed = descent_ != nullptr && descent_->is_fixed;
@@ -299,7 +198,7 @@ class ListSearch final : public ApproximateAnswers {
       report.is_exact = false;
       report.probes = ceil_div(visits, queries());
       report.exact_rows = complete(everyone_);
-      if (!is_fixed) correct_outliers(*this, {job_.target, costs_.sizes.sample_rows}, report);
+      if (!is_fixed) correct_outliers(*this, {job_.target, job_.plan.sample_queries()}, report);
       return true;
     }
     return false;
@@ -367,7 +266,7 @@ class ListSearch final : public ApproximateAnswers {
 
   Recall validate(std::uint64_t seed) const {
     progress().enter("measuring recall");
-    return validate_recall(costs_.sizes.sample_rows, [&](std::size_t size) {
+    return validate_recall(job_.plan.sample_queries(), [&](std::size_t size) {
       const std::vector<Row> sample = draw_sample(size, queries(), mix(seed, size));
       return summarise(recalls_against(solve(sample), sample), queries());
     });
@@ -385,7 +284,7 @@ class ListSearch final : public ApproximateAnswers {
 
   const ListSearchJob& job_;
   const ListDescent* descent_;
-  ScanCosts costs_;
+  ListCosts costs_;
   /// The whole source.
   Queries rows_;
   std::vector<Row> everyone_;
@@ -397,27 +296,20 @@ class ListSearch final : public ApproximateAnswers {
   float reached_ = 0;
 };
 
-}  // namespace
-
-ListSearchPlan::ListSearchPlan(Backend& backend, Size size, bool needs_lists, Workers& workers)
-    : blocks(backend, Workload::queries(size.queries, size.width), workers, nearest_bytes(size)) {
-  const std::size_t reading_rows = sizes_for(blocks.is_host()).reading_rows;
-  const bool is_large =
-      size.rows >= kLeastLists * reading_rows && size.queries.rows > kSetupReadings * reading_rows;
-  const std::size_t bytes = kListBytes * std::max(size.rows, size.queries.rows);
-  // A quarter as much again leaves room for the blocks and the chunks of queries.
-  const bool fits =
-      !blocks.is_host() || MemoryPlan(backend).fits(nearest_bytes(size) + bytes / 4 * 5);
-  if (!needs_lists && !(is_large && fits)) return;
-  const std::size_t width = std::max(size.width, IvfRouter::kFirstRanks);
-  lists.emplace(backend, Workload::queries(size.queries, width), workers,
-                nearest_bytes(size) + bytes);
+/// Returns nothing if lists would save no work.
+std::optional<ListSearchReport> try_lists(const ListSearchJob& job, const ListDescent* descent) {
+  if (!job.plan.lists) return std::nullopt;
+  const ListCosts costs(job.plan, job.source, job.stats, job.queries.source());
+  const std::size_t count =
+      descent != nullptr ? costs.whole_lists(descent->list_rows) : costs.repaying_lists();
+  if (count == 0) return std::nullopt;
+  return ListSearch(job, descent, costs, count).run();
 }
 
+}  // namespace
+
 ListSearchReport search_lists(const ListSearchJob& job, const ListDescent* descent) {
-  if (const std::size_t ivf_lists = count_lists(job, descent)) {
-    if (const auto report = ListSearch(job, descent, ivf_lists).run()) return *report;
-  }
+  if (const std::optional<ListSearchReport> report = try_lists(job, descent)) return *report;
   scan_every_row(job, job.plan.blocks, count_up(job.queries.shape().rows));
   return {};
 }

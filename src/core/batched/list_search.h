@@ -9,32 +9,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <vector>
 
-#include "core/batched/routing.h"
+#include "core/batched/list_plan.h"
 #include "core/knn/exact.h"
 
 namespace warpknn {
-
-/// How a search divides the device's memory. Make it before anything is allocated for the search.
-struct ListSearchPlan {
-  /// `width` neighbours are wanted for each of the `queries`, among so many `rows`.
-  struct Size {
-    std::size_t rows;
-    Shape queries;
-    std::size_t width;
-  };
-
-  /// It has lists if the job is large enough for them and they fit, or in any case if
-  /// `needs_lists`. Throws MemoryError if what it must have does not fit.
-  ListSearchPlan(Backend& backend, Size size, bool needs_lists, Workers& workers);
-
-  /// For passing every query by every block.
-  BatchedScan blocks;
-  /// The same beside the arrays that IVF lists take on the host.
-  std::optional<BatchedScan> lists;
-};
 
 struct ListSearchJob {
   ListSearchPlan& plan;
