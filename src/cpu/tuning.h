@@ -181,6 +181,8 @@ constexpr double kPostingColumns = 40;
 constexpr double kMergeColumns = 200;
 /// Reading a posting again costs as much as sweeping this many rows' overlaps.
 constexpr double kPostingsPerSweep = 6;
+/// A search that may skip common columns takes its first ceiling from one in this many postings.
+constexpr std::size_t kPostingsPerSeed = 128;
 
 /// An exact index is tried on this many queries, and its cost is estimated for this many
 /// neighbours.

@@ -91,6 +91,8 @@ constexpr std::size_t kPinnedQueries = 16;
 constexpr unsigned kInvertedSlots = 2048;
 constexpr unsigned kPostingsAhead = 4;
 constexpr unsigned kInvertedWarps = 24;
+/// Measuring a sparse row costs about as much as this many postings.
+constexpr float kPostingsPerMeasuredRow = 64;
 /// Such a warp takes no further query once it has run for this many cycles, so that a launch ends
 /// in time for an interrupt. No answer depends on which launch finds it.
 constexpr long long kInvertedLaunchCycles = 100'000'000;

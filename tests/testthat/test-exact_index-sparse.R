@@ -86,6 +86,35 @@ test_that("very sparse rows meet the oracle through an inverted index", {
   }
 })
 
+test_that("common columns are skipped only where they can't bring a row near", {
+  metrics <- c("cosine", "euclidean", "inner_product")
+  for (seed in tested_seeds(seq_len(rows_needed(3, 9)))) {
+    withr::local_seed(seed)
+    metric <- metrics[[seed %% 3 + 1]]
+    n <- rows_needed(5000, 20000)
+    # Every row has the first eight columns. Their values range from negligible to decisive.
+    common <- gaussian_rows(n, 8) * 10^stats::runif(n, -2.5, 0)
+    rare <- matrix(0, n, 192)
+    rare[cbind(1:n, sample(192, 3 * n, TRUE))] <- stats::rnorm(3 * n)
+    x <- cbind(common, rare)
+    x <- x / sqrt(rowSums(x^2)) * stats::runif(n, 1, 1.1)
+    allowed <- stats::runif(n) < 0.8
+    k <- sample(c(2, 20), 1)
+    truth <- search_oracle(x, x[1:300, ], metric, allowed, c(1:4, 300))
+    search <- function(x) {
+      knn_search(x, x[1:300, ], k, metric = metric, filter = allowed, method = "exact")
+    }
+    for_each_worker_device(function(device) {
+      nn <- search(widened(x, 2e5))
+      faults <- c(
+        exact_agreement_faults(nn, search(x)), lacking("an inverted index" = is_indexed(nn)),
+        search_faults(nn, truth, k, near_ties = TRUE)
+      )
+      expect_no_faults(faults, paste("seed", seed, metric, "on", device))
+    })
+  }
+})
+
 test_that("rows that share no column tie exactly, and copies differ by nothing", {
   withr::local_seed(1)
   x <- widened(kronecker(diag(100), t(stats::runif(3))) * stats::runif(30000))

@@ -5,6 +5,10 @@
 // from a row of zeros its *size*. Two rows that share no column have the sum of their sizes, and
 // each shared column takes an *overlap* off that. So a search only reads the postings of the
 // query's own columns.
+//
+// In weighted text, most postings are those of a few *common* columns, whose values are small. In
+// l2, their overlaps add up to at most twice the product of the two rows' lengths in them. So a
+// search may skip them, if that is too little to bring near a row that shares no other column.
 #pragma once
 
 #include <cfloat>
@@ -25,6 +29,22 @@ WARPKNN_SHARED inline double column_term(Norm norm, double difference) {
 /// sizes. Each term adds a few roundings to a size and to an overlap, which is at most both sizes.
 WARPKNN_SHARED inline double sum_rounding(std::size_t values) {
   return 4 * DBL_EPSILON * static_cast<double>(values + 2);
+}
+
+/// Whether a column with this many postings is common, among so many rows.
+WARPKNN_SHARED constexpr bool is_common_column(std::size_t postings, std::size_t rows) {
+  return postings * 256 >= rows;
+}
+
+/// Skipped columns may make up this share of the overlap that a neighbour needs. With more, too
+/// many rows would have to be measured.
+constexpr double kMostSkippedOverlap = 0.9;
+
+/// A query with fewer postings than this skips none.
+constexpr std::size_t kLeastSkippingPostings = 32768;
+
+WARPKNN_SHARED constexpr bool is_worth_skipping(std::size_t postings, std::size_t total) {
+  return 4 * postings >= 3 * total;
 }
 
 /// What a search takes, or searches take on average.

@@ -32,13 +32,21 @@ class Shortlist {
 
   std::size_t k() const { return wanted_.k; }
 
-  /// Starts a query, which must not be answered by the row `self`.
-  void reset(Row self) {
+  /// Starts a query, which must not be answered by the row `self`. At least k rows are known to
+  /// have sums of at most `ceiling`.
+  void reset(Row self, double ceiling = HUGE_VAL) {
     self_ = self;
-    limit_ = HUGE_VAL;
+    limit_ = ceiling * ErrorModel::kSlack;
     entries_.clear();
-    highs_.assign(wanted_.k, HUGE_VAL);
+    highs_.assign(wanted_.k, ceiling);
   }
+
+  bool allows(Row row) const {
+    return row != self_ && (wanted_.allowed == nullptr || wanted_.allowed[row] != 0);
+  }
+
+  /// How many rows it has taken.
+  std::size_t size() const { return entries_.size(); }
 
   /// No row whose sum is above this can be in the answer, or tie with its last.
   double limit() const { return limit_; }
@@ -46,7 +54,7 @@ class Shortlist {
   /// Offers a row, at most once, whose sum is `sum` give or take `error` and a relative rounding
   /// error. Returns false if the row may not be returned.
   bool offer(Row row, double sum, double error = 0) {
-    if (row == self_ || (wanted_.allowed != nullptr && wanted_.allowed[row] == 0)) return false;
+    if (!allows(row)) return false;
     entries_.push_back({sum - error, row});
     if (sum + error < highs_.front()) replace_highest(sum + error);
     return true;

@@ -66,6 +66,23 @@ Buffer<Posting> make_postings(Context& context, const InvertedView& index,
   return postings;
 }
 
+Buffer<float> find_common_shares(Context& context, const InvertedView& index) {
+  Buffer<float> shares(context, index.row_count);
+  for_each(context.queue(), "find_common_shares", shares.size(),
+           [index, out = shares.data()] __device__(std::size_t position) {
+             const SparseRow row = index.rows[index.source_rows[position]];
+             double size = 0;
+             for (std::uint32_t i = 0; i < row.count; ++i) {
+               const std::size_t* const start = index.column_starts + row.places[i];
+               if (is_common_column(start[1] - start[0], index.row_count))
+                 size += row.values[i] * row.values[i];
+             }
+             const double whole = padded_length(Norm::l2, index.sizes[position]);
+             out[position] = __double2float_ru(sqrt(size) / whole * (1 + sum_rounding(row.count)));
+           });
+  return shares;
+}
+
 }  // namespace
 
 InvertedIndex::InvertedIndex(const Settings& settings, const SparseInput& input, Workers& workers)
@@ -89,6 +106,10 @@ InvertedIndex::InvertedIndex(const Settings& settings, const SparseInput& input,
   view_.postings = postings_.data();
   view_.column_starts = column_starts_.data();
   columns = {};
+  if (input.scaling.norm() == Norm::l2) {
+    common_shares_ = find_common_shares(context_, view_);
+    view_.common_shares = common_shares_.data();
+  }
   context_.retire();
 }
 

@@ -33,6 +33,7 @@ class InvertedIndex {
   Buffer<double> sizes_;
   Buffer<std::size_t> column_starts_;
   Buffer<Posting> postings_;
+  Buffer<float> common_shares_;
   InvertedView view_{};
 };
 

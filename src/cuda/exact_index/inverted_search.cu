@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/exact_index/common_columns.cuh"
 #include "cuda/exact_index/overlap_bound.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/tuning.cuh"
@@ -91,6 +92,7 @@ class QuerySearch {
         cursors_(job.cursors + job.queries.starts[number]),
         self_(job.is_graph ? number : Neighbour::none().row),
         bound_(query_.size(index_.scaling.metric), query_.count, index_.longest),
+        skipped_(job.index, query_),
         answer_(WarpList<Neighbour>::emptied(job.answers[number], job.answers.width)) {}
 
   __device__ void run() {
@@ -101,6 +103,9 @@ class QuerySearch {
       if (window.size() <= kSlots || postings <= Sums::kMostHashed) {
         if (postings > 0) search_window(window);
         window.begin = window.end;
+        if (N == Norm::l2 && window.begin < index_.row_count &&
+            skipped_.update(window.begin, bound_))
+          move_cursors(window.begin);
       }
       window.end = min(window.begin + length, index_.row_count);
     }
@@ -115,6 +120,17 @@ class QuerySearch {
     return hashed < 2 * kSlots ? kSlots : min(hashed, std::size_t{index_.row_count});
   }
 
+  /// Moves the start of each cursor past the postings before `position`.
+  __device__ void move_cursors(Row position) const {
+    for (std::uint32_t i = lane(); i < query_.count; i += kWarp) {
+      const std::size_t* const start = index_.column_starts + query_.places[i];
+      const Posting* const postings = index_.postings + start[0];
+      cursors_[i].begin =
+          partition_point({cursors_[i].begin, static_cast<Row>(start[1] - start[0])},
+                          [&](Row posting) { return postings[posting].position < position; });
+    }
+  }
+
   /// Moves the end of each cursor to the end of the window, and returns the postings within it.
   __device__ std::size_t find_postings(Range window) const {
     std::size_t total = 0;
@@ -122,7 +138,8 @@ class QuerySearch {
       const std::size_t* const start = index_.column_starts + query_.places[i];
       const Posting* const postings = index_.postings + start[0];
       const Row first = cursors_[i].begin;
-      const Row most = min(static_cast<Row>(start[1] - start[0]), first + window.size());
+      const auto count = static_cast<Row>(start[1] - start[0]);
+      const Row most = skipped_.contains(count) ? first : min(count, first + window.size());
       const Row end = partition_point(
           {first, most}, [&](Row posting) { return postings[posting].position < window.end; });
       cursors_[i].end = end;
@@ -137,19 +154,27 @@ class QuerySearch {
     const Sums sums(memory_.sums, window);
     for (std::uint32_t first = 0; first < query_.count; first += kWarp) add_shares(first, sums);
 
-    int least = bound_.least_share(smallest, largest);
+    int least = bound_.least_share(smallest, largest) - skipped_.share();
     sums.for_each(least, [&](bool is_near, Row position, int share) {
       const Row row = is_near ? index_.source_rows[position] : 0;
-      if (is_near && smallest < largest)
-        is_near = share >= bound_.least_share(index_.sizes[position], index_.sizes[position]);
+      if (is_near && (smallest < largest || skipped_.share() > 0)) {
+        const double size = index_.sizes[position];
+        is_near = share >= bound_.least_share(size, size) - skipped_share(position);
+      }
       const bool is_listed = is_near && allows(row);
       const Tally listed = warp_tally(is_listed);
       if (is_listed) memory_.shortlist[waiting_ + listed.before] = row;
       waiting_ += listed.total;
       if (waiting_ < kWarp) return;
       measure(kWarp);
-      least = bound_.least_share(smallest, largest);
+      least = bound_.least_share(smallest, largest) - skipped_.share();
     });
+  }
+
+  /// The most that the skipped columns add to the shares of one row.
+  __device__ int skipped_share(Row position) const {
+    if (skipped_.share() == 0) return 0;
+    return __double2int_ru(static_cast<double>(skipped_.share()) * index_.common_shares[position]);
   }
 
   /// Adds the window's postings for 32 of the query's values, from `first` on, and moves their
@@ -190,6 +215,7 @@ class QuerySearch {
   /// Moves the last `count` rows of the shortlist to the answer, if they are near enough.
   __device__ void measure(unsigned count) {
     waiting_ -= count;
+    skipped_.count_measured(count);
     __syncwarp();
     Neighbour found = Neighbour::none();
     if (lane() < count) {
@@ -238,6 +264,7 @@ class QuerySearch {
   Range* cursors_;
   Row self_;
   OverlapBound<N> bound_;
+  SkippedColumns skipped_;
   WarpList<Neighbour> answer_;
   /// The rows on the shortlist.
   unsigned waiting_ = 0;

@@ -30,6 +30,9 @@ struct InvertedView {
   /// These two are indexed by position.
   const Row* source_rows;
   const double* sizes;
+  /// So is this: at least the share of a row's length that lies in common columns. Null unless the
+  /// norm is l2.
+  const float* common_shares;
   /// Where each column's postings start, and then their total. Their positions ascend.
   const std::size_t* column_starts;
   const Posting* postings;

@@ -60,6 +60,11 @@ class OverlapBound {
     return 2 * __float2int_rz(half);
   }
 
+  /// In l2, the most that the query's values of this total `size` can add to a sum of shares.
+  __device__ int most_share(double size) const {
+    return __double2int_ru(padded_length(N, size) / length_ * kWhole * (1 + rounding_)) + 1;
+  }
+
   /// Rules out rows that are sure to be farther than `distance`, from now on.
   __device__ void limit_to(double distance, const Scaling& scaling) {
     // The smallest distances are subnormal, and have an absolute error.
