@@ -70,6 +70,10 @@ visitors_task <- function(args) {
   lapply(on_payload(cpp_route_rows, args), function(places) args$rows[sort(places)])
 }
 
+both_task <- function(args) {
+  c(members_task(args), visitors_task(args))
+}
+
 ratios_task <- function(args) {
   on_payload(cpp_list_ratios, args)
 }
@@ -92,7 +96,11 @@ find_members <- function(run, search, ivf, rows) {
 # task gets most of the data. Most lists have one slice.
 find_slices <- function(run, search, ivf) {
   rows <- if (is.null(search$allowed)) seq_len(search$reference$rows) else which(search$allowed)
-  lapply(find_members(run, search, ivf, rows), in_even_blocks, slice_rows(search$reference))
+  as_slices(find_members(run, search, ivf, rows), search)
+}
+
+as_slices <- function(members, search) {
+  lapply(members, in_even_blocks, slice_rows(search$reference))
 }
 
 slice_rows <- function(table) {
@@ -107,6 +115,19 @@ find_visitors <- function(run, search, ivf, rows, own, band = c(0, Inf), radii =
     c(list(own = own, band = band), if (!is.null(radii)) list(radii = radii[places]))
   }
   join_fields(route_blocks(run, search$queries, ivf, "visitors_task", rows, fields))
+}
+
+# `find_slices()` and `find_visitors()` for every query. In a graph they share one pass.
+route_all <- function(run, search, ivf, own, band) {
+  rows <- seq_len(search$queries$rows)
+  if (is.null(search$self)) {
+    visitors <- find_visitors(run, search, ivf, rows, own, band)
+    return(list(slices = find_slices(run, search, ivf), visitors = visitors))
+  }
+  fields <- function(places) list(own = own, band = band)
+  both <- join_fields(route_blocks(run, search$queries, ivf, "both_task", rows, fields))
+  members <- seq_len(ivf$count)
+  list(slices = as_slices(both[members], search), visitors = both[-members])
 }
 
 # Whether lists save work for a `sample` of queries that probe every list within their `radii`.

@@ -92,22 +92,16 @@ probe_to_recall <- function(run, search, job, ivf, tuning) {
 # `inner` has the `recall` to reach within each list, and `descent` if NN-descent was named.
 start_probes <- function(run, search, job, ivf, inner, band) {
   queries <- search$queries
-  state <- list(
-    lists = new_lists(queries$rows, job$k, job$self, queries$names),
-    slices = find_slices(run, search, ivf)
-  )
   # In a graph, a row is a member of its own list. But not under the inner product, where a row and
   # a query are different points.
   within <- !is.null(search$self) && job$metric != "inner_product"
+  routes <- route_all(run, search, ivf, own = !within, band)
+  lists <- new_lists(queries$rows, job$k, job$self, queries$names)
+  state <- list(lists = lists, slices = routes$slices)
   if (within) {
     state$settings <- solve_slices(run, queries, state, job, inner)
   }
-  visitors <- if (within && band[[2]] == 0) {
-    vector("list", ivf$count)
-  } else {
-    find_visitors(run, search, ivf, seq_len(queries$rows), own = !within, band)
-  }
-  probe_lists(run, search, state, visitors, inner, across = within)
+  probe_lists(run, search, state, routes$visitors, inner, across = within)
   state
 }
 

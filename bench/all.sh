@@ -31,6 +31,7 @@ on_cuda() {
   run cluster "$data" pcs50 cuda
   run metrics "$data" cuda
   run words cuda 100000
+  run tfidf "$data" cuda
   run updates "$data" cuda text 200
   run groups "$data" cuda towns pcs50
   run choices "$data" cuda fashion text pcs50 gauss towns cube far table
@@ -52,6 +53,7 @@ on_cpu() {
     run cluster "$data" "$set" cpu "$threads" 1 0.3 2
   done
   run words cpu 20000 1
+  run tfidf "$data" cpu
   run updates "$data" cpu pcs50-200k 5000
   run answers 1000000 2 "$threads"
   run groups "$data" cpu towns

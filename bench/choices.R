@@ -15,8 +15,8 @@ methods <- c("auto", "exact", "cagra")
 # Each method's milliseconds for a batch of `size`. Small batches differ, so their time is the mean
 # of several. The methods take turns, so that none gets all of R's garbage or of a busy spell. Quick
 # turns vary most, so there are as many as take about a second, from 5 to 101.
-# A turn starts with an untimed pass. Otherwise a method that follows one with the same route finds
-# its rows in the cache, and looks up to 1.4 times as fast as the very same search before it.
+# A method that follows one with the same route finds the caches and the branch predictor ready, and
+# looks up to 1.4 times as fast. So the order is random, and each starts with an untimed pass.
 time_batches <- function(index, queries, size) {
   batches <- lapply(seq_len(min(nrow(queries) / size, ceiling(100 / sqrt(size)))), function(i) {
     queries[(i - 1) * size + seq_len(size), , drop = FALSE]
@@ -26,7 +26,7 @@ time_batches <- function(index, queries, size) {
     search()
     bench$timed(search)$seconds
   }
-  take_turns <- function() vapply(methods, time_method, numeric(1))
+  take_turns <- function() vapply(sample(methods), time_method, numeric(1))[methods]
   seconds <- replicate(min(max(ceiling(0.5 / sum(take_turns())), 5), 101), take_turns())
   1000 * apply(seconds, 1, median) / length(batches)
 }

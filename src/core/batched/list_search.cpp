@@ -8,6 +8,7 @@
 
 #include "core/base/loops.h"
 #include "core/base/random.h"
+#include "core/base/row_sets.h"
 #include "core/batched/routing.h"
 #include "core/knn/excess.h"
 #include "core/knn/graph.h"
@@ -22,7 +23,7 @@ constexpr std::size_t kTrainingRowsPerList = 128;
 constexpr std::size_t kCostedQueries = 256;
 /// The share of the misses that the target allows which the unvisited lists may cause, in each
 /// attempt. A first one that aimed at the target itself would leave many outliers to correct.
-constexpr std::array<double, 3> kProbingLosses = {0.6, 0.25, 0.05};
+constexpr std::array<double, 3> kProbingLosses = {0.8, 0.3, 0.05};
 using RowsByList = std::vector<std::vector<Row>>;
 
 /// Replaces the answers of ascending `numbers` by exact ones, from every block of the rows.
@@ -40,6 +41,23 @@ IvfRouter train_router(const ListSearchJob& job, const Queries& rows, std::size_
   for (Row& row : training) row = job.rows[row];
   return {space, train_centres(space, rows, training, ivf_lists)};
 }
+
+/// The exact neighbours of some ascending queries.
+class Solved {
+ public:
+  Solved(const ListSearchJob& job, std::vector<Row> numbers)
+      : numbers_(std::move(numbers)),
+        truth_(job.plan.lists->search(job.source, job.stats, job.rows, job.queries.subset(numbers_),
+                                      job.nearest.width())) {}
+
+  const Neighbour* operator()(Row query) const {
+    return truth_[std::lower_bound(numbers_.begin(), numbers_.end(), query) - numbers_.begin()];
+  }
+
+ private:
+  std::vector<Row> numbers_;
+  Nearest truth_;
+};
 
 class ListSearch final : public ApproximateAnswers {
  public:
@@ -73,18 +91,18 @@ class ListSearch final : public ApproximateAnswers {
   }
 
   std::vector<double> correct(const std::vector<Row>& numbers) override {
-    const Nearest truth = solve(numbers);
+    const Solved truth(job_, numbers);
     std::vector<double> recalls = recalls_against(truth, numbers);
     job_.nearest.clear(numbers, job_.workers);
-    for (std::size_t i = 0; i < numbers.size(); ++i)
-      job_.nearest.merge(numbers[i], {truth[i], truth[i] + truth.width()});
+    for (const Row query : numbers)
+      job_.nearest.merge(query, {truth(query), truth(query) + job_.nearest.width()});
     return recalls;
   }
 
   bool improve(const Shortfall& shortfall) override {
     const std::vector<Row>& sample = shortfall.sample;
     const std::vector<float> ratios =
-        ratios_of(sample, [&](std::size_t i) { return job_.nearest[sample[i]]; });
+        ratios_of(sample, [&](Row query) { return job_.nearest[query]; });
     const float ratio = std::max(needed_ratio(ratios, 1 - shortfall.miss_rate), reached_);
     if (!is_far_cheaper(probe_cost(sample, 0, ratio), costs_.every_row())) return false;
     start_again(shortfall.queries);
@@ -182,10 +200,10 @@ class ListSearch final : public ApproximateAnswers {
   /// Returns false if the target is out of reach, or would take about as much as exact search.
   bool approximate(ListSearchReport& report) {
     progress().enter("measuring recall");
-    const std::vector<Row> sample =
-        draw_sample(job_.plan.sample_queries(), queries(), mix(job_.seed, 0));
-    const Nearest truth = solve(sample);
-    const std::vector<float> ratios = ratios_of(sample, [&](std::size_t i) { return truth[i]; });
+    // The first validation sample shares the tuning sample's pass over the rows.
+    const std::vector<Row> sample = draw(job_.plan.sample_queries(), 0);
+    const Solved first(job_, joined(sample, draw(job_.plan.sample_queries(), 1)));
+    const std::vector<float> ratios = ratios_of(sample, std::cref(first));
     const bool is_fixed = descent_ != nullptr && descent_->is_fixed;
     std::size_t visits = queries();
     for (std::size_t attempt = 0; attempt < kProbingLosses.size(); ++attempt) {
@@ -193,7 +211,7 @@ class ListSearch final : public ApproximateAnswers {
       if (ratio <= reached_) continue;
       if (descent_ == nullptr && is_exact_about_as_cheap(sample, ratio)) return false;
       visits += probe(everyone_, std::exchange(reached_, ratio), ratio);
-      report.recall = validate(mix(job_.seed, attempt + 1)).mean;
+      report.recall = validate(attempt + 1, attempt == 0 ? &first : nullptr).mean;
       if (report.recall < job_.target && !is_fixed) continue;
       report.is_exact = false;
       report.probes = ceil_div(visits, queries());
@@ -223,14 +241,13 @@ class ListSearch final : public ApproximateAnswers {
     return job_.is_graph && std::none_of(found, last, is_self) ? last[-1] : *last;
   }
 
-  /// The ratio of the list of each counted neighbour in `answer_of(i)`, for each `sample[i]`.
-  std::vector<float> ratios_of(
-      const std::vector<Row>& sample,
-      const std::function<const Neighbour*(std::size_t)>& answer_of) const {
+  /// The ratio of the list of each counted neighbour in `answer_of` each query of the sample.
+  std::vector<float> ratios_of(const std::vector<Row>& sample,
+                               const std::function<const Neighbour*(Row)>& answer_of) const {
     const std::vector<float> table = router_.ratios(job_.queries, sample);
     std::vector<float> ratios;
     for_each_in_turn(sample.size(), progress(), [&](std::size_t i) {
-      for (const Neighbour one : counted(answer_of(i), sample[i])) {
+      for (const Neighbour one : counted(answer_of(sample[i]), sample[i])) {
         const auto place = std::lower_bound(job_.rows.begin(), job_.rows.end(), one.row);
         ratios.push_back(table[i * members_.size() + list_of_[place - job_.rows.begin()]]);
       }
@@ -244,31 +261,34 @@ class ListSearch final : public ApproximateAnswers {
                          target);
   }
 
-  /// The exact neighbours of ascending queries, in turn.
-  Nearest solve(const std::vector<Row>& numbers) const {
-    return job_.plan.lists->search(job_.source, job_.stats, job_.rows, job_.queries.subset(numbers),
-                                   job_.nearest.width());
-  }
-
   /// A query with too few neighbours counts as perfect, since `complete` solves it exactly.
-  std::vector<double> recalls_against(const Nearest& truth, const std::vector<Row>& numbers) const {
+  std::vector<double> recalls_against(const Solved& truth, const std::vector<Row>& numbers) const {
     std::vector<double> recalls(numbers.size(), 1);
     for (std::size_t i = 0; i < numbers.size(); ++i) {
       if (!last_of(numbers[i]).exists()) continue;
       std::vector<double> found;
       for (const Neighbour one : counted(job_.nearest[numbers[i]], numbers[i]))
         found.push_back(one.distance);
-      const double limit = counted(truth[i], numbers[i]).back().distance * job_.hit_factor;
+      const double limit = counted(truth(numbers[i]), numbers[i]).back().distance * job_.hit_factor;
       recalls[i] = row_recall(found.data(), found.size(), limit);
     }
     return recalls;
   }
 
-  Recall validate(std::uint64_t seed) const {
+  /// Up to `size` queries. Round 0 tunes, and each later one validates an attempt.
+  std::vector<Row> draw(std::size_t size, std::size_t round) const {
+    return draw_sample(size, queries(), mix(mix(job_.seed, round), size));
+  }
+
+  /// `known` has the round's first sample, or is null.
+  Recall validate(std::size_t round, const Solved* known) const {
     progress().enter("measuring recall");
     return validate_recall(job_.plan.sample_queries(), [&](std::size_t size) {
-      const std::vector<Row> sample = draw_sample(size, queries(), mix(seed, size));
-      return summarise(recalls_against(solve(sample), sample), queries());
+      const std::vector<Row> sample = draw(size, round);
+      const Solved* const truth = std::exchange(known, nullptr);
+      return summarise(truth != nullptr ? recalls_against(*truth, sample)
+                                        : recalls_against(Solved(job_, sample), sample),
+                       queries());
     });
   }
 
