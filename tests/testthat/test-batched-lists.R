@@ -12,7 +12,7 @@ listed_rows <- function() {
 # Streams that many rows, with `bytes` for each on the CPU.
 streaming <- function(bytes, code) {
   if (!on_cpu()) empty_cache()
-  under_cap(if (on_cpu()) bytes * listed_rows() else 6e7, code)
+  under_cap(if (on_cpu()) bytes * listed_rows() else 4e7, code)
 }
 
 used_lists <- function(nn) {

@@ -110,7 +110,8 @@ test_that("so do those of a million queries, by a walk, by inner product or stre
     expect_true(nn$info$streamed)
     expect_gte(remote_recall(nn, x, x, remote), 0.92, label = device)
     expect_false(has_repeats(nn$idx), label = device)
-    expect_lt(nn$info$exact_rows, remote)
+    # At this size a GPU solves them sooner than it would visit their lists.
+    if (device == "cpu") expect_lt(nn$info$exact_rows, remote)
   })
 })
 

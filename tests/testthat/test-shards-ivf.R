@@ -18,7 +18,7 @@ test_that("a row visits every list that has a member within its radius, and few 
     if (metric %in% c("euclidean", "manhattan")) x <- x * 2^sample(c(-900, 0, 900), 1)
     for_each_worker_device(function(device) {
       exact <- knn_graph(x, 6, metric = metric, method = "exact")
-      # Over 64 lists make a row with a long radius rank them three times.
+      # Over 64 lists make a row with a long radius rank them four times.
       args <- list(payload = list(x), metric = metric, count = 70, rows = 1:1200)
       args <- c(args, kmeans_task(args))
       radii <- replace(exact$dist[, 6], 1, NA)

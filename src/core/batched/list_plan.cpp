@@ -18,13 +18,16 @@ struct ListTraits {
   double visit_columns;
   /// How many times as long it takes to read scattered rows that lie by column.
   double scattered_reading;
+  /// An exact search may gain nothing from lists, so it must stand to gain this many times their
+  /// cost, unless its rows have few columns.
+  double exact_setup;
   std::size_t sample_queries;
 };
 
 /// Solving a sample uploads every row again. On a GPU that costs more than the comparisons do, so a
 /// larger sample is nearly free there.
-constexpr ListTraits kGpuListTraits{32768, 1.3e7, 2, 6144};
-constexpr ListTraits kHostListTraits{4096, 0, 1, 1536};
+constexpr ListTraits kGpuListTraits{32768, 1.3e7, 2, 2, 6144};
+constexpr ListTraits kHostListTraits{4096, 0, 1, 1, 1536};
 
 constexpr ListTraits list_traits(bool is_host) {
   return is_host ? kHostListTraits : kGpuListTraits;
@@ -95,6 +98,7 @@ ListCosts::ListCosts(const ListSearchPlan& plan, const Source& rows, const Sampl
     const bool is_slow = source.layout() == Layout::by_column && !has_tree_;
     return reading_ * (is_slow ? traits.scattered_reading : 1);
   };
+  exact_setup_ = has_tree_ ? 1 : traits.exact_setup;
   gathering_row_ = gathering(rows);
   gathering_query_ = gathering(queries);
   const std::size_t blocks = ceil_div(size_.rows, plan.blocks.block_rows(rows, stats));
@@ -105,11 +109,12 @@ double ListCosts::list(std::size_t members) const {
   return static_cast<double>(ceil_div(members, block_rows_)) * gathering_query_ + scanning(members);
 }
 
-std::size_t ListCosts::repaying_lists() const {
+std::size_t ListCosts::repaying_lists(bool is_exact) const {
   const std::size_t wanted = size_.rows / list_rows_;
   const double setup =
       static_cast<double>(size_.rows) * (kSetupReadings * reading_ + gathering_row_);
-  const bool repays = static_cast<double>(size_.queries.rows) * every_row_ >= setup;
+  const bool repays =
+      static_cast<double>(size_.queries.rows) * every_row_ >= (is_exact ? exact_setup_ : 1) * setup;
   return wanted >= kLeastLists && repays ? wanted : 0;
 }
 

@@ -51,7 +51,7 @@ class ListCosts {
   double every_row() const { return every_row_; }
 
   /// The lists to make, or 0 if none would repay itself.
-  std::size_t repaying_lists() const;
+  std::size_t repaying_lists(bool is_exact) const;
   /// The same where each list must be searched whole, and so should have at most `most_rows`.
   std::size_t whole_lists(std::size_t most_rows) const;
 
@@ -68,6 +68,7 @@ class ListCosts {
   double gathering_row_;
   double gathering_query_;
   double every_row_;
+  double exact_setup_;
 };
 
 }  // namespace warpknn

@@ -74,7 +74,6 @@ class ListSearch final : public ApproximateAnswers {
 
   /// Returns nothing if the lists turn out to save no work.
   std::optional<ListSearchReport> run() {
-    search_own_lists();
     ListSearchReport report;
     if (job_.target == 1 || !approximate(report)) {
       if (!finish_exactly()) return std::nullopt;
@@ -104,9 +103,10 @@ class ListSearch final : public ApproximateAnswers {
     const std::vector<float> ratios =
         ratios_of(sample, [&](Row query) { return job_.nearest[query]; });
     const float ratio = std::max(needed_ratio(ratios, 1 - shortfall.miss_rate), reached_);
-    if (!is_far_cheaper(probe_cost(sample, 0, ratio), costs_.every_row())) return false;
-    start_again(shortfall.queries);
-    probe(shortfall.queries, 0, ratio);
+    if (!is_far_cheaper(probe_cost(sample, reach(0, ratio, true)), costs_.every_row()))
+      return false;
+    job_.nearest.clear(shortfall.queries, job_.workers);
+    probe(shortfall.queries, reach(0, ratio, true));
     complete(shortfall.queries);
     return true;
   }
@@ -129,45 +129,34 @@ class ListSearch final : public ApproximateAnswers {
                           {job_.queries, numbers, job_.nearest});
   }
 
-  void search_own_lists() {
-    if (!job_.is_graph) return start_again(everyone_);
-    for (std::size_t ivf_list = 0; ivf_list < members_.size(); ++ivf_list) {
-      if (descent_ == nullptr || !descent_->descend(members_[ivf_list]))
-        scan(ivf_list, members_[ivf_list]);
+  /// Leaves every query with only its neighbours in its own list, which are exact unless `descent`
+  /// finds them.
+  void search_own_lists(const ListDescent* descent) {
+    job_.nearest.clear(everyone_, job_.workers);
+    const RowsByList visitors =
+        job_.is_graph ? members_ : by_list(everyone_, router_.own_lists(job_.queries, everyone_));
+    for (std::size_t ivf_list = 0; ivf_list < visitors.size(); ++ivf_list) {
+      if (descent == nullptr || !descent->descend(members_[ivf_list]))
+        scan(ivf_list, visitors[ivf_list]);
     }
   }
 
-  /// Leaves some ascending queries with only their exact neighbours in their own lists.
-  void start_again(const std::vector<Row>& numbers) {
-    job_.nearest.clear(numbers, job_.workers);
-    const RowsByList visitors = by_list(numbers, router_.own_lists(job_.queries, numbers));
-    for (std::size_t ivf_list = 0; ivf_list < visitors.size(); ++ivf_list)
-      scan(ivf_list, visitors[ivf_list]);
-  }
-
-  /// Calls `IvfRouter::route`, with the neighbours found so far as the radii.
-  void route(const std::vector<Row>& numbers, float above, float most,
-             const std::function<void(Row, Row)>& visit) const {
-    const auto radius = [&](Row query) { return last_of(query).distance; };
-    router_.route(job_.queries, numbers, {above, most, radius}, visit);
+  /// A Reach whose radii are those of the neighbours found so far.
+  Reach reach(float above, float most, bool includes_own) const {
+    return {above, most, [this](Row query) { return last_of(query).distance; }, includes_own};
   }
 
   /// What `probe` would cost for each query like these.
-  double probe_cost(const std::vector<Row>& sample, float above, float most) const {
+  double probe_cost(const std::vector<Row>& sample, const Reach& reach) const {
     double cost = 0;
-    route(sample, above, most,
-          [&](Row /*query*/, Row ivf_list) { cost += costs_.list(members_[ivf_list].size()); });
+    router_.route(job_.queries, sample, reach, [&](Row /*query*/, Row ivf_list) {
+      cost += costs_.list(members_[ivf_list].size());
+    });
     return costs_.reading() + cost / static_cast<double>(sample.size());
   }
 
-  /// What it would cost for each query to visit every list that it has neither visited nor ruled
-  /// out.
-  double remaining_cost() const {
-    return probe_cost(draw_sample(kCostedQueries, queries(), job_.seed), reached_, HUGE_VALF);
-  }
-
-  /// Sends queries to the lists whose ratios lie in a range, as in a Reach. Returns the visits.
-  std::size_t probe(const std::vector<Row>& numbers, float above, float most) {
+  /// Searches the lists that some ascending queries reach. Returns the number of visits.
+  std::size_t probe(const std::vector<Row>& numbers, const Reach& reach) {
     RowsByList waiting(members_.size());
     const auto scan_waiting = [&] {
       for (std::size_t ivf_list = 0; ivf_list < waiting.size(); ++ivf_list) {
@@ -178,7 +167,7 @@ class ListSearch final : public ApproximateAnswers {
     };
     const std::size_t most_waiting = kWaitingVisits * std::max(job_.rows.size(), queries());
     std::size_t visits = 0;
-    route(numbers, above, most, [&](Row query, Row ivf_list) {
+    router_.route(job_.queries, numbers, reach, [&](Row query, Row ivf_list) {
       waiting[ivf_list].push_back(query);
       if (++visits % most_waiting == 0) scan_waiting();
     });
@@ -188,12 +177,12 @@ class ListSearch final : public ApproximateAnswers {
 
   /// Returns false if it would cost less to scan every row.
   bool finish_exactly() {
-    if (descent_ != nullptr) {
-      start_again(everyone_);
-      reached_ = 0;
-    }
-    if (remaining_cost() >= costs_.every_row()) return false;
-    probe(everyone_, reached_, HUGE_VALF);
+    if (descent_ != nullptr) reached_ = 0;
+    if (reached_ == 0) search_own_lists(nullptr);
+    const Reach rest = reach(reached_, HUGE_VALF, false);
+    const std::vector<Row> sample = draw_sample(kCostedQueries, queries(), job_.seed);
+    if (probe_cost(sample, rest) >= costs_.every_row()) return false;
+    probe(everyone_, rest);
     return true;
   }
 
@@ -205,12 +194,15 @@ class ListSearch final : public ApproximateAnswers {
     const Solved first(job_, joined(sample, draw(job_.plan.sample_queries(), 1)));
     const std::vector<float> ratios = ratios_of(sample, std::cref(first));
     const bool is_fixed = descent_ != nullptr && descent_->is_fixed;
-    std::size_t visits = queries();
+    if (descent_ != nullptr) search_own_lists(descent_);
+    std::size_t visits = descent_ != nullptr ? queries() : 0;
     for (std::size_t attempt = 0; attempt < kProbingLosses.size(); ++attempt) {
       const float ratio = needed_ratio(ratios, 1 - kProbingLosses[attempt] * (1 - job_.target));
       if (ratio <= reached_) continue;
-      if (descent_ == nullptr && is_exact_about_as_cheap(sample, ratio)) return false;
-      visits += probe(everyone_, std::exchange(reached_, ratio), ratio);
+      const Reach further = reach(reached_, ratio, visits == 0);
+      if (descent_ == nullptr && is_exact_about_as_cheap(sample, first, further)) return false;
+      visits += probe(everyone_, further);
+      reached_ = ratio;
       report.recall = validate(attempt + 1, attempt == 0 ? &first : nullptr).mean;
       if (report.recall < job_.target && !is_fixed) continue;
       report.is_exact = false;
@@ -222,9 +214,14 @@ class ListSearch final : public ApproximateAnswers {
     return false;
   }
 
-  bool is_exact_about_as_cheap(const std::vector<Row>& sample, float ratio) const {
-    return std::min(remaining_cost(), costs_.every_row()) <
-           kExactPremium * probe_cost(sample, reached_, ratio);
+  /// Whether it would cost little more to go on to exact answers than to probe `further`.
+  bool is_exact_about_as_cheap(const std::vector<Row>& sample, const Solved& truth,
+                               const Reach& further) const {
+    Reach rest = further;
+    rest.most = HUGE_VALF;
+    rest.radius = [&](Row query) { return truth(query)[job_.nearest.width() - 1].distance; };
+    return std::min(probe_cost(sample, rest), costs_.every_row()) <
+           kExactPremium * probe_cost(sample, further);
   }
 
   /// The neighbours of `query` that count towards its recall, of those `found`.
@@ -320,8 +317,8 @@ class ListSearch final : public ApproximateAnswers {
 std::optional<ListSearchReport> try_lists(const ListSearchJob& job, const ListDescent* descent) {
   if (!job.plan.lists) return std::nullopt;
   const ListCosts costs(job.plan, job.source, job.stats, job.queries.source());
-  const std::size_t count =
-      descent != nullptr ? costs.whole_lists(descent->list_rows) : costs.repaying_lists();
+  const std::size_t count = descent != nullptr ? costs.whole_lists(descent->list_rows)
+                                               : costs.repaying_lists(job.target == 1);
   if (count == 0) return std::nullopt;
   return ListSearch(job, descent, costs, count).run();
 }

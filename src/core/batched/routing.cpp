@@ -11,8 +11,8 @@ namespace warpknn {
 namespace {
 
 constexpr std::size_t kRankGrowth = 4;
-/// Rankings are held for one piece of the queries at a time, with about one entry for each query of
-/// all the pieces, but within these limits.
+/// Rankings are held for one piece of the queries at a time, and have this many entries. Where the
+/// host's memory is the limit, they have about one for each query of all the pieces.
 constexpr std::size_t kLeastRanked = std::size_t{1} << 16;
 constexpr std::size_t kMostRanked = std::size_t{1} << 23;
 
@@ -63,7 +63,10 @@ class ListBounds {
 template <typename Take>
 void IvfRouter::rank(const Queries& queries, const std::vector<Row>& numbers, std::size_t width,
                      Take take) const {
-  const std::size_t step = ceil_div(std::clamp(numbers.size(), kLeastRanked, kMostRanked), width);
+  const std::size_t entries = space_.batched_scan.is_host()
+                                  ? std::clamp(numbers.size(), kLeastRanked, kMostRanked)
+                                  : kMostRanked;
+  const std::size_t step = ceil_div(entries, width);
   for (std::size_t first = 0; first < numbers.size(); first += step) {
     const std::vector<Row> piece(&numbers[first],
                                  numbers.data() + std::min(first + step, numbers.size()));

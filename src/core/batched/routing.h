@@ -33,7 +33,7 @@ class IvfRouter {
   IvfRouter(const BatchedSpace& space, std::vector<double> centres);
 
   /// The lists that are ranked at first. Only a query that reaches past them ranks more.
-  static constexpr std::size_t kFirstRanks = 16;
+  static constexpr std::size_t kFirstRanks = 4;
 
   std::size_t ivf_lists() const { return centres_.size() / space_.scaling.cols; }
 
