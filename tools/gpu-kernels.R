@@ -173,6 +173,9 @@ containers <- function() {
     stopifnot("searching" %in% names(nn$info$phases))
   }
   knn_graph(x[1:500, ])
+  # Common columns of small values, which a search skips.
+  x <- cbind(x, 0.02 * gaussian(6000, 8))
+  knn_search(x, x[1:200, ], metric = "cosine")
   old <- options(warpknn.gpu_memory = 16e6)
   on.exit(options(old))
   stopifnot(knn_graph(gaussian(9000, 300), method = "exact")$info$streamed)
