@@ -43,7 +43,7 @@ test_that("a large streamed graph is built by cells, repeatably", {
   skip_without_gpu()
   empty_cache()
   withr::local_seed(1)
-  x <- clustered_rows(1e6, 24, clusters = 200, spread = 1.2)
+  x <- clustered_rows(1e6, 24, clusters = 200, spread = 2)
   nn <- capped(80e6, knn_graph(x))
   expect_identical(nn$info$method, "cells")
   exact <- capped(Inf, knn_graph(x, method = "exact"))

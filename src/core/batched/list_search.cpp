@@ -149,10 +149,11 @@ class ListSearch final : public ApproximateAnswers {
   /// What `probe` would cost for each query like these.
   double probe_cost(const std::vector<Row>& sample, const Reach& reach) const {
     double cost = 0;
-    router_.route(job_.queries, sample, reach, [&](Row /*query*/, Row ivf_list) {
+    const std::size_t readings = router_.route(job_.queries, sample, reach, [&](Row, Row ivf_list) {
       cost += costs_.list(members_[ivf_list].size());
     });
-    return costs_.reading() + cost / static_cast<double>(sample.size());
+    cost += static_cast<double>(readings) * costs_.reading();
+    return cost / static_cast<double>(sample.size());
   }
 
   /// Searches the lists that some ascending queries reach. Returns the number of visits.

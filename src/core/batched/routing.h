@@ -8,6 +8,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct Reach {
   float most = HUGE_VALF;
   /// A distance of the metric, which may be infinite. The query skips the lists that are proved to
   /// have no member that near. So with every ratio, it visits every row within its radius.
+  /// Any thread may call this.
   std::function<double(Row query)> radius;
   bool includes_own = false;
 };
@@ -44,18 +46,29 @@ class IvfRouter {
   std::vector<float> ratios(const Queries& queries, const std::vector<Row>& numbers) const;
 
   /// Calls `visit` for each list that a query reaches, on the calling thread. The queries come in
-  /// no particular order. `visit` may use the scan.
-  void route(const Queries& queries, std::vector<Row> numbers, const Reach& reach,
-             const std::function<void(Row query, Row ivf_list)>& visit) const;
+  /// no particular order. `visit` may use the scan. Returns how often it read a query.
+  std::size_t route(const Queries& queries, std::vector<Row> numbers, const Reach& reach,
+                    const std::function<void(Row query, Row ivf_list)>& visit) const;
 
  private:
-  /// Calls `take(query, ranking)` for each query in turn, with its `width` nearest centres.
+  /// Calls `take(piece, rankings)` for each piece of the numbers in turn. A query's *ranking* is
+  /// its `width` nearest centres.
   template <typename Take>
   void rank(const Queries& queries, const std::vector<Row>& numbers, std::size_t width,
             Take take) const;
+  /// The same, but calls `take(ranking)` for each query in turn.
+  template <typename Take>
+  void for_each_ranking(const Queries& queries, const std::vector<Row>& numbers, std::size_t width,
+                        Take take) const;
+
+  /// Marks the places of a ranking that the query visits. Returns false, and marks none, if it
+  /// reaches past them all.
+  bool choose_visits(Row query, const Neighbour* ranking, std::size_t width, const Reach& reach,
+                     std::uint8_t* is_visited) const;
 
   BatchedSpace space_;
   std::vector<double> centres_;
+  double absolute_error_;
   /// The mapped distance between each two centres. Empty unless the norm is l2.
   std::vector<double> gaps_;
 };
