@@ -50,7 +50,7 @@ probe_exactly <- function(run, search, job, ivf, sample, radii) {
   rows <- seq_len(search$queries$rows)
   visitors <- find_visitors(run, search, ivf, rows, own = FALSE, radii = state$lists$dist[, job$k])
   probe_lists(run, search, state, visitors, exact)
-  settings <- list(streamed = isTRUE(state$settings$streamed), cells = as.integer(ivf$count))
+  settings <- list(streamed = state$lists$streamed, cells = as.integer(ivf$count))
   list(lists = state$lists, method = "exact", recall = 1, settings = settings)
 }
 
@@ -80,7 +80,7 @@ probe_to_recall <- function(run, search, job, ivf, tuning) {
     if (recall >= job$recall || fixed) {
       settings <- c(state$settings, list(
         cells = as.integer(ivf$count), probes = as.integer(ceiling(probes)),
-        exact_rows = length(state$lists$solved)
+        exact_rows = length(state$lists$solved), streamed = state$lists$streamed
       ))
       return(list(lists = state$lists, method = "cells", recall = recall, settings = settings))
     }
@@ -97,6 +97,7 @@ start_probes <- function(run, search, job, ivf, inner, band) {
   within <- !is.null(search$self) && job$metric != "inner_product"
   routes <- route_all(run, search, ivf, own = !within, band)
   lists <- new_lists(queries$rows, job$k, job$self, queries$names)
+  lists$streamed <- FALSE
   state <- list(lists = lists, slices = routes$slices)
   if (within) {
     state$settings <- solve_slices(run, queries, state, job, inner)
@@ -115,8 +116,14 @@ probe_lists <- function(run, search, state, visitors, inner, across = FALSE) {
   specs <- visit_specs(state$slices, visitors, search, job, across)
   pack <- function(spec) pack_search(spec, search, run$call)
   run_tasks(run, "scanning cells", "search_task", specs, pack, function(found, i) {
-    merge_lists(state$lists, specs[[i]]$rows, found, run$runtime)
+    take_answers(run, state$lists, specs[[i]]$rows, found, merge_infos(found$infos))
   })
+}
+
+# Merges what a task has `found` for some `rows`, and notes from its `info` whether it was streamed.
+take_answers <- function(run, lists, rows, found, info) {
+  merge_lists(lists, rows, found, run$runtime)
+  lists$streamed <- lists$streamed || info$streamed
 }
 
 # Finds the graph within each slice, largest first. Returns the settings for `info`, each the
@@ -125,12 +132,12 @@ solve_slices <- function(run, table, state, job, inner) {
   slices <- Filter(function(rows) length(rows) > 1, unlist(state$slices, recursive = FALSE))
   specs <- lapply(slices[order(-lengths(slices))], function(rows) c(inner, list(rows = rows)))
   pack <- with_payload(run, table, job = job)
-  settings <- c(streamed = 0L, degree = 0L, intermediate_degree = 0L, iterations = 0L)
+  settings <- c(degree = 0L, intermediate_degree = 0L, iterations = 0L)
   run_tasks(run, "solving cells", "slice_graph_task", specs, pack, function(found, i) {
-    merge_lists(state$lists, specs[[i]]$rows, found, run$runtime)
+    take_answers(run, state$lists, specs[[i]]$rows, found, found$info)
     settings <<- pmax(settings, unlist(found$info[names(settings)]))
   })
-  c(list(streamed = settings[["streamed"]] > 0), as.list(settings[-1]))
+  as.list(settings)
 }
 
 slice_graph_task <- function(args) {

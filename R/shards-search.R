@@ -26,9 +26,11 @@ search_shards <- function(index, plan, queries, filter, runtime, call) {
   list(idx = found$idx, dist = found$dist, info = c(threads = run$threads, info, run_info(run)))
 }
 
-# As `search_to_recall()`, through IVF lists. Returns NULL if those would save no work.
+# As `search_to_recall()`, through IVF lists. Returns NULL if those would save no work, or if the
+# user has asked for a beam search.
 probe_shards <- function(run, search, job) {
-  found <- search_by_lists(run, search, c(job, list(self = FALSE, seed = 0)))
+  job <- c(job, list(self = FALSE, seed = 0))
+  found <- if (job$method != "cagra") search_by_lists(run, search, job)
   if (is.null(found)) {
     return(NULL)
   }

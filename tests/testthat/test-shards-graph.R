@@ -78,6 +78,23 @@ test_that("a search for many queries probes only near lists, under a filter too"
   })
 })
 
+test_that("such a search keeps a method that was named, and says if a part was streamed", {
+  skip_without_cpu()
+  withr::local_seed(1)
+  withr::local_options(warpknn.device = "cpu")
+  local_constant("least_ivf_rows", 1000)
+  x <- clustered_rows(1200, 200, clusters = 16, spread = 10)
+  shards <- knn_shards(list(x))
+  nn <- knn_search(shards, x, 2, method = cagra(itopk = 32))
+  expect_identical(nn$info[c("method", "itopk")], list(method = "cagra", itopk = 32L))
+
+  whole <- knn_search(shards, x, 2, method = "exact")
+  expect_false(whole$info$streamed)
+  nn <- under_cap(5e5, knn_search(shards, x, 2, method = "exact"))
+  expect_true(nn$info$streamed && "scanning cells" %in% names(nn$info$phases))
+  expect_same_graph(nn, whole)
+})
+
 test_that("a graph of inner products probes the lists of the long rows, and few of them", {
   withr::local_seed(1)
   local_constant("least_ivf_rows", 1000)
