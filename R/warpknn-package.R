@@ -36,7 +36,7 @@
 #'
 #' * An exact graph or search gives the same answer as it would whole, for cosine and
 #'   correlation up to double rounding.
-#' * A graph, or a search for tens of thousands of queries, sorts the rows into large k-means cells,
+#' * A large graph, or a search for very many queries, sorts the rows into large k-means cells,
 #'   and searches each cell for only the rows or queries that are near it. For a GPU, an approximate
 #'   graph takes a row-major copy of data that lies by column, in single precision if that is
 #'   lossless. If NN-descent was named, it runs within each cell.

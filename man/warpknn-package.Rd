@@ -52,7 +52,7 @@ even a few hundred rows fit, the error gives the bytes needed and free. With a f
 \itemize{
 \item An exact graph or search gives the same answer as it would whole, for cosine and
 correlation up to double rounding.
-\item A graph, or a search for tens of thousands of queries, sorts the rows into large k-means cells,
+\item A large graph, or a search for very many queries, sorts the rows into large k-means cells,
 and searches each cell for only the rows or queries that are near it. For a GPU, an approximate
 graph takes a row-major copy of data that lies by column, in single precision if that is
 lossless. If NN-descent was named, it runs within each cell.
