@@ -19,6 +19,7 @@
 #include "core/knn/recall.h"
 #include "glue/errors.h"
 #include "glue/monitor.h"
+#include "glue/result.h"
 #include "glue/settings.h"
 
 namespace warpknn::r {
@@ -87,12 +88,6 @@ void merge(const Lists& lists, bool self, const std::vector<int>& places, const 
       lists.assign(both, places[i] - 1, first_col);
     }
   });
-}
-
-std::vector<int> counted_from_one(const std::vector<Row>& rows) {
-  std::vector<int> numbers(rows.begin(), rows.end());
-  for (int& number : numbers) ++number;
-  return numbers;
 }
 
 /// Answers that R holds, with a list of `callbacks`. `last_distances()` gives each query's distance

@@ -18,6 +18,7 @@
 #include "glue/errors.h"
 #include "glue/monitor.h"
 #include "glue/places.h"
+#include "glue/result.h"
 #include "glue/settings.h"
 
 namespace warpknn::r {
@@ -101,10 +102,7 @@ Rcpp::RObject cpp_own_lists(const Rcpp::List& data, const Rcpp::List& job,
   using namespace warpknn;
   return r::with_router(
       data, job, runtime, r::Side::members, [](const IvfRouter& router, const Queries& rows) {
-        const std::vector<Row> own = router.own_lists(rows, count_up(rows.shape().rows));
-        std::vector<int> numbers(own.begin(), own.end());
-        for (int& number : numbers) ++number;
-        return numbers;
+        return r::counted_from_one(router.own_lists(rows, count_up(rows.shape().rows)));
       });
 }
 

@@ -15,6 +15,13 @@
 
 namespace warpknn::r {
 
+/// The numbers that R gives these rows.
+inline std::vector<int> counted_from_one(const std::vector<Row>& rows) {
+  std::vector<int> numbers(rows.begin(), rows.end());
+  for (int& number : numbers) ++number;
+  return numbers;
+}
+
 /// The `idx` and `dist` matrices. They start uninitialised: the core writes every entry, and first
 /// touches their pages from many threads, which is far faster than clearing them from one.
 class ResultMatrices {

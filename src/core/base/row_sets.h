@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <vector>
 
@@ -21,6 +23,18 @@ inline std::vector<Row> without(const std::vector<Row>& rows, const std::vector<
   std::set_difference(rows.begin(), rows.end(), dropped.begin(), dropped.end(),
                       std::back_inserter(kept));
   return kept;
+}
+
+/// The first `most` of the rows below `count` whose byte of `mask` is not 0. A null mask allows
+/// all.
+inline std::vector<Row> allowed_rows(const std::uint8_t* mask, std::size_t count,
+                                     std::size_t most = SIZE_MAX) {
+  std::vector<Row> rows;
+  rows.reserve(std::min(count, most));
+  for (Row row = 0; row < count && rows.size() < most; ++row) {
+    if (mask == nullptr || mask[row] != 0) rows.push_back(row);
+  }
+  return rows;
 }
 
 }  // namespace warpknn

@@ -143,6 +143,7 @@ bool IvfRouter::choose_visits(Row query, const Neighbour* ranking, std::size_t w
 
 std::size_t IvfRouter::route(const Queries& queries, std::vector<Row> numbers, const Reach& reach,
                              const std::function<void(Row, Row)>& visit) const {
+  if (reach.most <= reach.above && !reach.includes_own) return 0;
   std::size_t readings = 0;
   for (std::size_t ranks = kFirstRanks; !numbers.empty(); ranks *= kRankGrowth) {
     const std::size_t width = std::min(ranks, ivf_lists());

@@ -167,15 +167,6 @@ void rank_slots(const SearchInputs& pairs, const Proposals& proposals, Range slo
   for_each_chunk({slots.size(), kMeasuredQueries}, workers, rank);
 }
 
-/// The first `most` rows that may be returned.
-std::vector<Row> allowed_rows(const ReferenceSearch& job, std::size_t most) {
-  std::vector<Row> rows;
-  for (Row row = 0; row < job.pairs.rows.shape().rows && rows.size() < most; ++row) {
-    if (job.allowed == nullptr || job.allowed[row] != 0) rows.push_back(row);
-  }
-  return rows;
-}
-
 /// Offers ascending `rows` to the answers of `queries`, each for as long as `is_open(query, row)`.
 template <typename IsOpen>
 void offer_rows(const ReferenceSearch& job, const std::vector<Row>& queries, IsOpen is_open,
@@ -211,7 +202,7 @@ void search_sparse_rows(const ReferenceSearch& job, const std::vector<Row>& quer
     job.pairs.queries.nonzeros({queries[i], 0, cols}, stored);
     for (const Nonzero one : stored) postings[one.place];
   });
-  const std::vector<Row> allowed = allowed_rows(job, SIZE_MAX);
+  const std::vector<Row> allowed = allowed_rows(job.allowed, job.pairs.rows.shape().rows);
   for_each_in_turn(allowed.size(), job.workers.progress(), [&](std::size_t i) {
     rows.nonzeros({allowed[i], 0, cols}, stored);
     for (const Nonzero one : stored) {
@@ -271,12 +262,12 @@ void search_by_reference(const ReferenceSearch& job, const std::vector<Row>& que
   if (skips_query_zeros(job.pairs)) return search_sparse_rows(job, queries);
   offer_rows(
       job, queries, [](const Query& /*query*/, Row /*row*/) { return true; },
-      allowed_rows(job, SIZE_MAX));
+      allowed_rows(job.allowed, job.pairs.rows.shape().rows));
 }
 
 std::vector<Row> break_ties_by_reference(const ReferenceSearch& job,
                                          const std::vector<Row>& queries, std::size_t most) {
-  const std::vector<Row> offered = allowed_rows(job, most);
+  const std::vector<Row> offered = allowed_rows(job.allowed, job.pairs.rows.shape().rows, most);
   offer_rows(
       job, queries, [](const Query& query, Row row) { return row < query.found.back().row; },
       offered);

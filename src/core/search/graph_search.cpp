@@ -23,14 +23,6 @@ BeamSearch lengthened(const BeamSearch& beam_search, std::uint32_t itopk, std::s
   return longer;
 }
 
-/// The answers of ascending `queries`, as `search(job)` gives them.
-template <typename Search>
-OwnedResult search_subset(const QueryJob& job, const std::vector<Row>& queries, Search search) {
-  OwnedResult found({queries.size(), job.output.k});
-  search(QueryJob{job.queries.subset(queries), job.allowed, found.output(), job.workers});
-  return found;
-}
-
 OwnedResult solve_subset(const Targets& targets, const QueryJob& job,
                          const std::vector<Row>& queries) {
   return search_subset(job, queries, [&](const QueryJob& some) { search_exactly(targets, some); });

@@ -90,9 +90,8 @@ class Planner {
   bool is_loose() const { return request_.recall <= kLooseRecall - kLooseTolerance; }
 
   bool may_approximate() const {
-    return request_.method == SearchMethod::automatic && share_ >= kStrictShare &&
-           is_worth_approximating(given_cols_, targets_.device_index.scaling().metric,
-                                  request_.recall);
+    return share_ >= kStrictShare &&
+           allows_approximation(request_, given_cols_, targets_.device_index.scaling().metric);
   }
 
   bool has_graph() const { return index_.graph.edges.entries != nullptr; }

@@ -25,6 +25,13 @@ struct SearchCase {
   std::size_t cols;
 };
 
+/// Whether the request leaves the choice open, and an approximate strategy may repay it among rows
+/// that have the user's `cols`.
+inline bool allows_approximation(const SearchRequest& request, std::size_t cols, Metric metric) {
+  return request.method == SearchMethod::automatic &&
+         is_worth_approximating(cols, metric, request.recall);
+}
+
 /// Whether "auto" would ever take a beam search among rows of this shape, as the user gave them.
 bool may_choose_graph(Shape shape, Metric metric);
 

@@ -105,6 +105,14 @@ Problem make_problem(const Targets& targets, const QueryJob& job, KnnScan& lists
 /// find, where no strategy would read them.
 void read_all(const Queries& queries, Workers& workers);
 
+/// The answers of ascending `queries`, as `search(job)` gives them.
+template <typename Search>
+OwnedResult search_subset(const QueryJob& job, const std::vector<Row>& queries, Search search) {
+  OwnedResult found({queries.size(), job.output.k});
+  search(QueryJob{job.queries.subset(queries), job.allowed, found.output(), job.workers});
+  return found;
+}
+
 /// Overwrites the answers of some ascending `queries`, of the `count` that `output` has, with the
 /// rows of `found`.
 void replace_answers(GraphOutput output, std::size_t count, const std::vector<Row>& queries,

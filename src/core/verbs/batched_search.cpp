@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/base/loops.h"
+#include "core/base/row_sets.h"
 #include "core/batched/list_search.h"
 #include "core/search/planner.h"
 #include "core/verbs/searcher.h"
@@ -10,14 +11,6 @@
 
 namespace warpknn {
 namespace {
-
-/// The ascending rows, of so many, that the job may return.
-std::vector<Row> allowed_rows(const QueryJob& job, std::size_t rows) {
-  std::vector<Row> allowed = count_up(rows);
-  const auto is_hidden = [&](Row row) { return job.allowed != nullptr && job.allowed[row] == 0; };
-  allowed.erase(std::remove_if(allowed.begin(), allowed.end(), is_hidden), allowed.end());
-  return allowed;
-}
 
 /// How many queries like the job's the device can search for at once, beside the loaded rows.
 std::size_t fitting_queries(const Backend& backend, const QueryJob& job) {
@@ -54,16 +47,14 @@ bool Searcher::search_by_exact_index(const QueryJob& job) const {
 }
 
 bool Searcher::may_approximate(const SearchRequest& request) const {
-  return request.method == SearchMethod::automatic &&
-         is_worth_approximating(space_.original_rows().shape().cols, space_.metric(),
-                                request.recall);
+  return allows_approximation(request, space_.original_rows().shape().cols, space_.metric());
 }
 
 SearchReport Searcher::batch_rows(const QueryJob& job, const SearchRequest& request) const {
   if (request.method == SearchMethod::cagra) MemoryPlan(*backend_).refuse(bytes_, 1);
   if (search_by_exact_index(job)) return {};
   const Shape shape = job.queries.shape();
-  const std::vector<Row> allowed = allowed_rows(job, rows());
+  const std::vector<Row> allowed = allowed_rows(job.allowed, rows());
   ListSearchPlan plan(*backend_, {allowed.size(), shape, job.output.k}, false, job.workers);
   job.workers.progress().enter("scanning");
   Nearest nearest({shape.rows, job.output.k}, job.workers);
@@ -116,11 +107,10 @@ SearchReport Searcher::search_in_batches(const QueryJob& job, const SearchReques
       const std::size_t query = first + (mix(0, first) % batches + batch) % batches;
       if (query < count) numbers.push_back(static_cast<Row>(query));
     }
-    OwnedResult found({numbers.size(), job.output.k});
-    const Queries queries = job.queries.subset(numbers);
-    const QueryJob some{queries, job.allowed, found.output(), job.workers};
-    report.add(run_cheapest(case_of(some, request, passing), some), numbers.size());
-    replace_answers(job.output, count, numbers, found);
+    replace_answers(
+        job.output, count, numbers, search_subset(job, numbers, [&](const QueryJob& some) {
+          report.add(run_cheapest(case_of(some, request, passing), some), numbers.size());
+        }));
   }
   return report.whole();
 }

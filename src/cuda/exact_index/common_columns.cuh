@@ -60,10 +60,10 @@ class SkippedColumns {
   __device__ Cut cut_at(Row from) const {
     Cut cut;
     for (std::uint32_t i = lane(); i < query_.count; i += kWarp) {
-      const std::size_t* const start = index_.column_starts + query_.places[i];
-      if (start[1] - start[0] < from) continue;
+      const Row count = index_.posting_count(query_.places[i]);
+      if (count < from) continue;
       cut.size += query_.values[i] * query_.values[i];
-      cut.postings += start[1] - start[0];
+      cut.postings += count;
     }
     return {warp_read(warp_sum(cut.size), 0), warp_sum(cut.postings)};
   }

@@ -73,8 +73,7 @@ Buffer<float> find_common_shares(Context& context, const InvertedView& index) {
              const SparseRow row = index.rows[index.source_rows[position]];
              double size = 0;
              for (std::uint32_t i = 0; i < row.count; ++i) {
-               const std::size_t* const start = index.column_starts + row.places[i];
-               if (is_common_column(start[1] - start[0], index.row_count))
+               if (is_common_column(index.posting_count(row.places[i]), index.row_count))
                  size += row.values[i] * row.values[i];
              }
              const double whole = padded_length(Norm::l2, index.sizes[position]);

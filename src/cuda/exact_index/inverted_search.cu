@@ -123,10 +123,9 @@ class QuerySearch {
   /// Moves the start of each cursor past the postings before `position`.
   __device__ void move_cursors(Row position) const {
     for (std::uint32_t i = lane(); i < query_.count; i += kWarp) {
-      const std::size_t* const start = index_.column_starts + query_.places[i];
-      const Posting* const postings = index_.postings + start[0];
+      const Posting* const postings = index_.postings_of(query_.places[i]);
       cursors_[i].begin =
-          partition_point({cursors_[i].begin, static_cast<Row>(start[1] - start[0])},
+          partition_point({cursors_[i].begin, index_.posting_count(query_.places[i])},
                           [&](Row posting) { return postings[posting].position < position; });
     }
   }
@@ -135,10 +134,9 @@ class QuerySearch {
   __device__ std::size_t find_postings(Range window) const {
     std::size_t total = 0;
     for (std::uint32_t i = lane(); i < query_.count; i += kWarp) {
-      const std::size_t* const start = index_.column_starts + query_.places[i];
-      const Posting* const postings = index_.postings + start[0];
+      const Posting* const postings = index_.postings_of(query_.places[i]);
       const Row first = cursors_[i].begin;
-      const auto count = static_cast<Row>(start[1] - start[0]);
+      const Row count = index_.posting_count(query_.places[i]);
       const Row most = skipped_.contains(count) ? first : min(count, first + window.size());
       const Row end = partition_point(
           {first, most}, [&](Row posting) { return postings[posting].position < window.end; });

@@ -36,6 +36,14 @@ struct InvertedView {
   /// Where each column's postings start, and then their total. Their positions ascend.
   const std::size_t* column_starts;
   const Posting* postings;
+
+  __device__ const Posting* postings_of(std::uint32_t column) const {
+    return postings + column_starts[column];
+  }
+
+  __device__ Row posting_count(std::uint32_t column) const {
+    return static_cast<Row>(column_starts[column + 1] - column_starts[column]);
+  }
 };
 
 struct InvertedSearch {
