@@ -158,8 +158,9 @@ constexpr double kPairsPerReranked = 100;
 /// Stored rows of this many bytes are as quick to read in any order, so they are never moved.
 constexpr std::size_t kUnmovedRowBytes = 1024;
 
-/// A beam search with a longer queue than this sorts each step's candidates, and merges them in.
-constexpr std::size_t kLongQueue = 256;
+/// A beam search with a longer queue than this merges its candidates in, a batch at a time.
+constexpr std::size_t kLongQueue = 48;
+constexpr std::size_t kQueueBatch = 16;
 
 /// A k-d tree (cpu/exact_index/) is considered for up to this many columns, and from this many
 /// rows. A trial tree has that many rows too.

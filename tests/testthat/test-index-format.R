@@ -195,8 +195,8 @@ test_that("a stored value that can't be searched is a format error on every devi
 
 test_that("a graph that is in range but useless still gives valid answers", {
   withr::local_seed(1)
-  # Each graph is calibrated at every length of queue. The CPU's long queues hold over 256 rows.
-  n <- rows_needed(400, 1500)
+  # Each graph is calibrated at every length of queue.
+  n <- rows_needed(200, 1500)
   data <- hold_out(as_single(gaussian_rows(n + 40, 3)), 40)
   truth <- search_oracle(data$x, data$queries)
   for_each_device(function(device) {

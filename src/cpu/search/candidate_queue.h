@@ -40,16 +40,14 @@ class CandidateQueue {
     cursor_ = std::min(cursor_, rank);
   }
 
-  /// The same for any candidates, which are overwritten.
-  void insert_all(Span<Candidate> candidates) {
-    if (candidates.size() == 0) return;
-    std::sort(candidates.begin(), candidates.end());
-    const auto same = [](Candidate a, Candidate b) { return a.bits == b.bits; };
-    const Span<Candidate> sorted = candidates.slice(
-        0, std::unique(candidates.begin(), candidates.end(), same) - candidates.begin());
-    cursor_ = std::min(cursor_, rank_in(list(), sorted[0]));
-    for (std::size_t first = 0; first < sorted.size(); first += kBlockRows)
-      merge(list(), sorted.slice(first, kBlockRows));
+  /// The same for any candidates. Their searches overlap, and the queue moves once for each batch.
+  void insert_all(Span<const Candidate> candidates) {
+    for (std::size_t first = 0; first < candidates.size(); first += kQueueBatch) {
+      Candidate buffer[kQueueBatch];
+      const Span<Candidate> sorted = sort_distinct(candidates.slice(first, kQueueBatch), buffer);
+      cursor_ = std::min(cursor_, rank_in(list(), sorted[0]));
+      merge(list(), sorted);
+    }
   }
 
   /// Writes up to `out.size()` of the best rows that have not been expanded, marks them as
@@ -66,6 +64,18 @@ class CandidateQueue {
   }
 
  private:
+  /// Sorts by counting, which has no branch to mispredict. `out` has room for kQueueBatch.
+  static Span<Candidate> sort_distinct(Span<const Candidate> batch, Candidate* out) {
+    std::fill_n(out, kQueueBatch, Candidate::none());
+    for (const Candidate one : batch) {
+      const auto is_lower = [one](Candidate other) { return other < one; };
+      out[std::count_if(batch.begin(), batch.end(), is_lower)] = one;
+    }
+    // Repeats have landed in one place, and left gaps.
+    const auto is_gap = [](Candidate slot) { return !slot.exists(); };
+    return {out, static_cast<std::size_t>(std::remove_if(out, out + batch.size(), is_gap) - out)};
+  }
+
   std::vector<Candidate> slots_;
   std::size_t cursor_ = 0;  ///< no entry before this one is new
 };
