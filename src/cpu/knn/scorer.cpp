@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace warpknn::cpu {
 namespace {
@@ -17,14 +18,6 @@ std::size_t stride_for(std::size_t cols) { return (ceil_div(cols, kMaxLanes) | 1
 /// The lanes that one row fills.
 std::size_t depth_of(const Table& table, const Kernels& kernels) {
   return table.codes != nullptr ? ceil_div(table.cols, kernels.lane_codes) : table.cols;
-}
-
-Scores scores_in(Buffer<float>& buffer, Shape shape) {
-  if (buffer.size() == 0) {
-    const std::size_t size = kBlockRows * stride_for(kBlockRows);
-    std::fill_n(buffer.reserve(size), size, 0.0F);
-  }
-  return {buffer.data(), stride_for(shape.cols), shape};
 }
 
 }  // namespace
@@ -49,6 +42,15 @@ void Scorer::Operand::pack(const Kernels& kernels, Block block, Range cols) {
   }
 }
 
+Scores Scorer::scores_for(Shape shape) {
+  float* const scores = scores_.reserve(kBlockRows * stride_for(kBlockRows));
+  // Kernels read whole vectors and squares, past the scores that they have written. Clearing only
+  // as far as that spares a small call the page faults of the rest.
+  const std::size_t reach = round_up(shape.rows, kMaxLanes) * stride_for(shape.cols);
+  if (reach > cleared_) std::fill(scores + std::exchange(cleared_, reach), scores + reach, 0.0F);
+  return {scores, stride_for(shape.cols), shape};
+}
+
 template <class Pack>
 Scores Scorer::multiply(Product product, const Table& table, Worker worker, Pack pack) {
   const Pieces slabs(depth_of(table, *kernels_), kSlabCols, kMaxLanes);
@@ -69,7 +71,7 @@ Scores Scorer::cross(Block left, Block right, Worker worker) {
   Product product;
   product.left = left_.prepare(left);
   product.right = right_.prepare(right);
-  product.scores = scores_in(scores_, {left.rows.size(), right.rows.size()});
+  product.scores = scores_for({left.rows.size(), right.rows.size()});
   if (left.table.norm == right.table.norm) product.norm = left.table.norm;
   return multiply(product, left.table, worker, [&](Range cols) {
     left_.pack(*kernels_, left, cols);
@@ -81,7 +83,7 @@ Scores Scorer::within(Block members, std::size_t leaders, Worker worker) {
   Product product;
   product.left = product.right = left_.prepare(members);
   product.right.rows = leaders;
-  product.scores = scores_in(scores_, {members.rows.size(), members.rows.size()});
+  product.scores = scores_for({members.rows.size(), members.rows.size()});
   product.symmetric = true;
   product.norm = members.table.norm;
   const Scores scores = multiply(product, members.table, worker,

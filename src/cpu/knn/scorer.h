@@ -77,6 +77,7 @@ class Scorer {
     std::int32_t sums_[kBlockRows + kMaxLanes] = {};
   };
 
+  Scores scores_for(Shape shape);
   template <class Pack>
   Scores multiply(Product product, const Table& table, Worker worker, Pack pack);
 
@@ -84,6 +85,8 @@ class Scorer {
   Operand left_;
   Operand right_;
   Buffer<float> scores_;
+  /// How many of those have been given a value.
+  std::size_t cleared_ = 0;
 };
 
 /// The threads of one call, each with a Scorer.
