@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <numeric>
 #include <optional>
-#include <unordered_map>
 
 #include "core/base/buffer.h"
 #include "core/base/loops.h"
@@ -190,32 +190,58 @@ void offer_rows(const ReferenceSearch& job, const std::vector<Row>& queries, IsO
   for_each_chunk({queries.size(), kGroupQueries}, job.workers, search);
 }
 
+/// Calls `visit(row, column)` for each stored value of some `rows` of a sparse source, in turn.
+template <typename Visit>
+void for_each_stored(const Source& source, const std::vector<Row>& rows, Progress& progress,
+                     Visit visit) {
+  std::vector<Nonzero> stored;
+  for_each_in_turn(rows.size(), progress, [&](std::size_t i) {
+    source.nonzeros({rows[i], 0, source.shape().cols}, stored);
+    for (const Nonzero one : stored) visit(rows[i], one.place);
+  });
+}
+
+/// For each column in which one of the `queries` stores a value, the `allowed` rows that do too.
+class Postings {
+ public:
+  Postings(const ReferenceSearch& job, const std::vector<Row>& queries,
+           const std::vector<Row>& allowed)
+      : starts_(job.pairs.rows.shape().cols + 1) {
+    Progress& progress = job.workers.progress();
+    std::vector<bool> is_wanted(starts_.size());
+    for_each_stored(job.pairs.queries, queries, progress,
+                    [&](Row /*query*/, std::size_t col) { is_wanted[col] = true; });
+    for_each_stored(job.pairs.rows, allowed, progress, [&](Row /*row*/, std::size_t col) {
+      if (is_wanted[col]) ++starts_[col + 1];
+    });
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    rows_.resize(starts_.back());
+    std::vector<std::size_t> next = starts_;
+    for_each_stored(job.pairs.rows, allowed, progress, [&](Row row, std::size_t col) {
+      if (is_wanted[col]) rows_[next[col]++] = row;
+    });
+  }
+
+  /// They ascend.
+  std::vector<Row> of(std::size_t col) const {
+    return {rows_.data() + starts_[col], rows_.data() + starts_[col + 1]};
+  }
+
+ private:
+  std::vector<std::size_t> starts_;
+  std::vector<Row> rows_;
+};
+
 /// `search_by_reference` where `skips_query_zeros`. A row that shares no column with a query has a
 /// product of 0, so only the first few of those can be in its answer.
 void search_sparse_rows(const ReferenceSearch& job, const std::vector<Row>& queries) {
-  const Source& rows = job.pairs.rows;
-  const std::size_t cols = rows.shape().cols;
-  // The allowed rows that store a value in each of the queries' columns, ascending.
-  std::unordered_map<std::uint32_t, std::vector<Row>> postings;
-  std::vector<Nonzero> stored;
-  for_each_in_turn(queries.size(), job.workers.progress(), [&](std::size_t i) {
-    job.pairs.queries.nonzeros({queries[i], 0, cols}, stored);
-    for (const Nonzero one : stored) postings[one.place];
-  });
   const std::vector<Row> allowed = allowed_rows(job.allowed, job.pairs.rows.shape().rows);
-  for_each_in_turn(allowed.size(), job.workers.progress(), [&](std::size_t i) {
-    rows.nonzeros({allowed[i], 0, cols}, stored);
-    for (const Nonzero one : stored) {
-      if (const auto found = postings.find(one.place); found != postings.end())
-        found->second.push_back(allowed[i]);
-    }
-  });
-
+  const Postings postings(job, queries, allowed);
   job.workers.for_each(queries.size(), [&](std::size_t i, unsigned worker) {
     Query query(job.pairs, queries[i]);
     query.read(job);
     std::vector<Row> offered;
-    for (const Nonzero one : query.stored) offered = joined(offered, postings.at(one.place));
+    for (const Nonzero one : query.stored) offered = joined(offered, postings.of(one.place));
     const std::size_t first = std::min(offered.size() + job.output.k + 1, allowed.size());
     offered = joined(offered, {allowed.data(), allowed.data() + first});
     Target target(job.pairs);
