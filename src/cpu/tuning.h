@@ -161,6 +161,7 @@ constexpr std::size_t kUnmovedRowBytes = 1024;
 /// A beam search with a longer queue than this merges its candidates in, a batch at a time.
 constexpr std::size_t kLongQueue = 48;
 constexpr std::size_t kQueueBatch = 16;
+static_assert(kQueueBatch <= kBlockRows, "`merge` takes no more at once");
 
 /// A k-d tree (cpu/exact_index/) is considered for up to this many columns, and from this many
 /// rows. A trial tree has that many rows too.

@@ -7,6 +7,7 @@
 #include <iterator>
 #include <vector>
 
+#include "core/base/loops.h"
 #include "core/base/types.h"
 
 namespace warpknn {
@@ -29,11 +30,15 @@ inline std::vector<Row> without(const std::vector<Row>& rows, const std::vector<
 /// all.
 inline std::vector<Row> allowed_rows(const std::uint8_t* mask, std::size_t count,
                                      std::size_t most = SIZE_MAX) {
-  std::vector<Row> rows;
-  rows.reserve(std::min(count, most));
-  for (Row row = 0; row < count && rows.size() < most; ++row) {
-    if (mask == nullptr || mask[row] != 0) rows.push_back(row);
+  std::vector<Row> rows = count_up(std::min(count, most));
+  if (mask == nullptr) return rows;
+  std::size_t kept = 0;
+  // A branch on the mask would often be mispredicted.
+  for (Row row = 0; row < count && kept < most; ++row) {
+    rows[kept] = row;
+    kept += mask[row] != 0 ? 1 : 0;
   }
+  rows.resize(kept);
   return rows;
 }
 

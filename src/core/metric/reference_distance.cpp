@@ -206,23 +206,23 @@ class Postings {
  public:
   Postings(const ReferenceSearch& job, const std::vector<Row>& queries,
            const std::vector<Row>& allowed)
-      : starts_(job.pairs.rows.shape().cols + 1) {
+      : starts_(job.pairs.rows.shape().cols + 2) {
     Progress& progress = job.workers.progress();
     std::vector<bool> is_wanted(starts_.size());
     for_each_stored(job.pairs.queries, queries, progress,
                     [&](Row /*query*/, std::size_t col) { is_wanted[col] = true; });
+    // Each start is first stored one place late. Filling its column moves it on to the next start.
     for_each_stored(job.pairs.rows, allowed, progress, [&](Row /*row*/, std::size_t col) {
-      if (is_wanted[col]) ++starts_[col + 1];
+      if (is_wanted[col]) ++starts_[col + 2];
     });
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
     rows_.resize(starts_.back());
-    std::vector<std::size_t> next = starts_;
     for_each_stored(job.pairs.rows, allowed, progress, [&](Row row, std::size_t col) {
-      if (is_wanted[col]) rows_[next[col]++] = row;
+      if (is_wanted[col]) rows_[starts_[col + 1]++] = row;
     });
   }
 
-  /// They ascend.
+  /// The column's rows, ascending.
   std::vector<Row> of(std::size_t col) const {
     return {rows_.data() + starts_[col], rows_.data() + starts_[col + 1]};
   }

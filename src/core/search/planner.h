@@ -25,8 +25,7 @@ struct SearchCase {
   std::size_t cols;
 };
 
-/// Whether the request leaves the choice open, and an approximate strategy may repay it among rows
-/// that have the user's `cols`.
+/// Whether the method is automatic, and approximating is worthwhile. `cols` is as in SearchCase.
 inline bool allows_approximation(const SearchRequest& request, std::size_t cols, Metric metric) {
   return request.method == SearchMethod::automatic &&
          is_worth_approximating(cols, metric, request.recall);

@@ -85,7 +85,7 @@ class Scorer {
   Operand left_;
   Operand right_;
   Buffer<float> scores_;
-  /// How many of those have been given a value.
+  /// The scores before this one have been initialised.
   std::size_t cleared_ = 0;
 };
 

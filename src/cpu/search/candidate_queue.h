@@ -40,7 +40,7 @@ class CandidateQueue {
     cursor_ = std::min(cursor_, rank);
   }
 
-  /// The same for any candidates. Their searches overlap, and the queue moves once for each batch.
+  /// The same for any candidates. The queue moves only once for each batch of them.
   void insert_all(Span<const Candidate> candidates) {
     for (std::size_t first = 0; first < candidates.size(); first += kQueueBatch) {
       Candidate buffer[kQueueBatch];

@@ -7,6 +7,7 @@
 #include "core/base/lazy.h"
 #include "core/base/loops.h"
 #include "core/base/random.h"
+#include "core/base/row_sets.h"
 #include "cpu/data/int8_codes.h"
 #include "cpu/data/query_rows.h"
 #include "cpu/exact_index/exact_index.h"
@@ -17,18 +18,6 @@
 
 namespace warpknn::cpu {
 namespace {
-
-std::vector<Row> allowed_rows(const std::uint8_t* allowed, std::size_t rows) {
-  std::vector<Row> passing = count_up(rows);
-  if (allowed == nullptr) return passing;
-  std::size_t count = 0;
-  for (Row row = 0; row < rows; ++row) {
-    passing[count] = row;
-    count += allowed[row] != 0 ? 1 : 0;
-  }
-  passing.resize(count);
-  return passing;
-}
 
 /// A counted cost of an exact index takes this many times as long as that of a beam search.
 constexpr double kIndexBesideBeam = 3.5;
